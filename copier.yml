@@ -1,0 +1,104 @@
+_min_copier_version: "9.10"
+_subdirectory: template
+
+# `copier update` applies this list to the old version too, where a newer question has no
+# answer: hence each `default`.
+_exclude:
+  - __pycache__
+  - ".*_cache"
+  - /_parts
+  - /_starters
+  - /app/server/adapters/*/
+  - "!/app/server/adapters/{{ framework | replace('-', '_') }}/"
+  - /app/server/stores/*/
+  - "!/app/server/stores/{{ store | default('memory') }}/"
+  - "{% if store | default('memory') == 'memory' %}/app/server/admin{% endif %}"
+  - "{% if store | default('memory') not in ['postgres', 'redis'] %}/compose.yaml{% endif %}"
+  - "{% if not protocols | default([]) %}/app/server/protocols{% endif %}"
+  - "{% if 'ag-ui' not in protocols | default([]) %}/app/server/protocols/ag_ui{% endif %}"
+  - "{% if 'responses' not in protocols | default([]) %}/app/server/protocols/responses{% endif %}"
+  - "{% if not extras | default([]) %}/app/server/extras{% endif %}"
+  - "{% if 'chat-page' not in extras | default([]) %}/app/server/extras/chat_page{% endif %}"
+  - "{% if 'jwt' not in extras | default([]) %}/app/server/extras/jwt{% endif %}"
+  - "{% if 'mcp' not in extras | default([]) %}/app/server/extras/mcp{% endif %}"
+  - "{% if 'mcp' not in extras | default([]) %}/mcp.json{% endif %}"
+  - "{% if 'telemetry' not in extras | default([]) %}/app/server/extras/telemetry{% endif %}"
+  - /app/demo/wires/[!_]*.py
+  - "!/app/demo/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
+  - "{% if provider | default('openai') == 'azure-openai' %}!/app/demo/wires/openai*.py{% endif %}"
+
+_message_after_copy: |
+  Next, in {{ _copier_conf.dst_path }}:
+
+    uv run agent serve --demo    a scripted model, with no key
+    uv run agent chat            in a second terminal
+
+  For a real model, copy .env.example to .env. `copier update` needs the project in git.
+
+project_name:
+  type: str
+  help: Project name
+  default: "{{ _folder_name }}"
+  validator: "{% if not project_name.strip() %}Give the project a name.{% endif %}"
+
+framework:
+  type: str
+  help: Agent framework
+  default: strands
+  choices:
+    Strands: strands
+    OpenAI Agents: openai-agents
+    Google ADK: adk
+    LangGraph: langgraph
+    AutoGen: autogen
+    Microsoft Agent Framework: maf
+
+provider:
+  type: str
+  help: Model provider
+  default: openai
+  choices:
+    OpenAI, or any compatible endpoint: openai
+    Azure OpenAI: azure-openai
+    Anthropic: anthropic
+    Amazon Bedrock: bedrock
+    Google Gemini: gemini
+
+model:
+  type: str
+  help: Model, or on Azure the deployment's name (AGENT_MODEL overrides it)
+  default: >-
+    {{ {"openai": "gpt-5-mini", "azure-openai": "gpt-5-mini", "anthropic": "claude-sonnet-4-6",
+    "bedrock": "global.anthropic.claude-sonnet-4-6", "gemini": "gemini-flash-latest"}[provider] }}
+  validator: "{% if not model.strip() %}Name a model.{% endif %}"
+
+store:
+  type: str
+  help: Where sessions are kept (AgentCore Memory is for one process per session, as on AgentCore Runtime)
+  default: memory
+  choices:
+    Memory, lost on restart: memory
+    SQLite, with no set-up: sqlite
+    PostgreSQL: postgres
+    Redis: redis
+    AgentCore Memory, one process per session: agentcore
+
+protocols:
+  type: str
+  help: Protocols beside /invocations
+  multiselect: true
+  default: []
+  choices:
+    AG-UI: ag-ui
+    OpenAI Responses: responses
+
+extras:
+  type: str
+  help: Extras
+  multiselect: true
+  default: [chat-page]
+  choices:
+    Chat page: chat-page
+    JWT authentication: jwt
+    MCP servers as tools: mcp
+    Prometheus metrics and OpenTelemetry: telemetry
