@@ -1,0 +1,47 @@
+"""An app/main.py that exposes the inputs which only protocols and extras give an adapter."""
+
+from dataclasses import asdict
+
+from fastapi import Request
+
+from app.agent import build_agent
+from app.server import Caller, create_app
+from app.server.adapters.base import ExternalTool
+from app.server.events import TextMessage
+from app.server.turn import TurnInput
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "text": {"type": "string"},
+        "more": {"type": "array", "items": {"type": "integer"}},
+    },
+    "required": ["text"],
+}
+
+
+async def shout(arguments):
+    if arguments["text"] == "raise":
+        raise ValueError("secret-in-exception")
+    return f"{arguments['text'].upper()} {sorted(arguments)}"
+
+
+app = create_app(build_agent)
+server = app.state.server
+server.agent.tools.append(ExternalTool("shout", "Shout a text.", SCHEMA, shout))
+
+
+@app.post("/turn/{session}")
+async def turn(session: str, request: Request):
+    body = await request.json()
+    body["seed"] = [TextMessage(*message) for message in body.get("seed", ())]
+    body["client_tools"] = [
+        ExternalTool(n, "In the client.", SCHEMA) for n in body.get("client_tools", ())
+    ]
+    record = await server.turns.start(Caller("local"), session, "-", TurnInput(**body)).result()
+    return {
+        "text": record.text,
+        "results": {call.id: result for call, result in record.calls()},
+        "approvals": {name: asdict(call) for name, call in record.approvals.items()},
+        "client_calls": [asdict(call) for call in record.client_calls],
+    }

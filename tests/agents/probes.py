@@ -1,0 +1,73 @@
+"""Tool bodies that tests steer. Each framework's probe.py offers them beside the starter tools."""
+
+import asyncio
+import hashlib
+import time
+from pathlib import Path
+
+from app.server import current_turn
+
+
+def _mark(path: str) -> None:
+    with open(path, "a") as file:
+        file.write("ran\n")
+
+
+async def touch(path: str) -> str:
+    """Add a line to a file: an outside effect that can be counted."""
+    _mark(path)
+    return "touched"
+
+
+async def spend(path: str) -> str:
+    """Like touch, but each probe.py makes it need approval."""
+    _mark(path)
+    return "spent"
+
+
+async def explode() -> str:
+    """Raise."""
+    raise ValueError("secret-in-exception")
+
+
+def block(path: str) -> str:
+    """Touch the file, block until it is removed, then write to the session's state."""
+    _mark(path)
+    deadline = time.monotonic() + 120
+    while Path(path).exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    current_turn().state["count"] = current_turn().state.get("count", 0) + 100
+    return "unblocked"
+
+
+async def stubborn(path: str) -> str:
+    """Touch the file, then wait until it is removed, ignoring cancellation."""
+    _mark(path)
+    deadline = time.monotonic() + 120
+    while Path(path).exists() and time.monotonic() < deadline:
+        try:
+            await asyncio.sleep(0.02)
+        except asyncio.CancelledError:
+            continue
+    return "gave in"
+
+
+def count() -> str:
+    """Count calls in the server's own session state. It is sync, so it runs in a thread."""
+    state = current_turn().state
+    state["count"] = state.get("count", 0) + 1
+    return f"count={state['count']}"
+
+
+async def token_digest() -> str:
+    """Prove that the caller's token arrived, without putting it in the history."""
+    return hashlib.sha256((current_turn().token or "").encode()).hexdigest()
+
+
+async def store_a_set() -> str:
+    """Write a value that is not JSON."""
+    current_turn().state["bad"] = {1}
+    return "stored"
+
+
+PLAIN = [touch, explode, block, stubborn, count, token_digest, store_a_set]

@@ -1,0 +1,23 @@
+"""Renders projects, runs them as real processes and records what their model receives."""
+
+from app.demo.conversation import Call
+from tests.harness.model import Fail, Gate, Model, say
+from tests.harness.projects import FRAMEWORKS, ROOT, Project, render
+from tests.harness.servers import Server, error_code, free_port, new_id, wait_for
+
+__all__ = [
+    "FRAMEWORKS",
+    "ROOT",
+    "Call",
+    "Fail",
+    "Gate",
+    "Model",
+    "Project",
+    "Server",
+    "error_code",
+    "free_port",
+    "new_id",
+    "render",
+    "say",
+    "wait_for",
+]

@@ -1,0 +1,119 @@
+"""A rendered project running as a real process, and a client for it."""
+
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from urllib.parse import quote
+
+import httpx2
+
+from tests.harness.projects import clean_environment, scratch_folder
+
+
+def new_id():
+    return secrets.token_hex(8)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=30):
+    """Returns the condition's first true value. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def error_code(response):
+    assert response.is_error, response.text
+    return response.status_code, response.json()["error"]["code"]
+
+
+class Server:
+    """`agent serve` on a free port. Keyword arguments are its environment variables."""
+
+    def __init__(self, project, arguments=(), **variables):
+        self.project = project
+        self.variables = variables
+        self._arguments = arguments
+        self._log = scratch_folder() / "server.log"
+        self._pool = ThreadPoolExecutor(64)
+        self.start()
+
+    def start(self, **changes):
+        self.variables |= changes
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx2.Client(base_url=self.url, timeout=90, trust_env=False)
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [self.project.python, "-m", "app", "serve", *self._arguments],
+                cwd=self.project.path,
+                env=clean_environment(PORT=self.port, **self.variables),
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        try:
+            wait_for(self._answers, 240)
+        except BaseException:
+            self.kill()
+            raise
+
+    def _answers(self):
+        assert self.process.poll() is None, f"the server exited:\n{self.log}"
+        with suppress(httpx2.TransportError):
+            return self.http.get("/ping").is_success
+
+    def kill(self):
+        """kill -9, with any workers."""
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def restart(self, **changes):
+        self.kill()
+        self.start(**changes)
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def post(self, prompt=None, session=None, headers=None, **fields):
+        body = {"prompt": prompt, "session_id": session, **fields}
+        return self.http.post("/invocations", json=body, headers=headers)
+
+    def ask(self, prompt=None, session=None, headers=None, **fields):
+        """The reply of a turn that must succeed."""
+        response = self.post(prompt, session, headers, **fields)
+        assert response.status_code == 200, f"{response.text}\n{self.log[-4000:]}"
+        return response.json()
+
+    def stream(self, prompt=None, session=None, headers=None, **fields):
+        """The frames of a streamed turn."""
+        response = self.post(prompt, session, headers, stream=True, **fields)
+        assert response.headers["content-type"].startswith("text/event-stream"), response.text
+        lines = response.text.split("\n")
+        return [json.loads(line[6:]) for line in lines if line.startswith("data: ")]
+
+    def post_later(self, *arguments, **fields):
+        """`post` in a thread. Returns a future."""
+        return self._pool.submit(self.post, *arguments, **fields)
+
+    def session(self, session, method="GET", suffix="", headers=None):
+        path = f"/sessions/{quote(session, safe='')}{suffix}"
+        return self.http.request(method, path, headers=headers)
+
+    def cancel(self, session, headers=None):
+        return self.session(session, "POST", "/cancel", headers)
