@@ -1,0 +1,6 @@
+"""Lets the template's code be imported in place. Copier renders project.py.jinja over it."""
+
+NAME = "template"
+DEFAULT_MODEL = "scripted"
+PROVIDER = "openai"
+DURABLE = False
