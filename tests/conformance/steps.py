@@ -1,6 +1,7 @@
 """Moves that many tests make."""
 
 import json
+import socket
 
 from tests.harness import Call
 
@@ -38,3 +39,16 @@ def runs(path):
 
 def answers(reply, approved=True):
     return [{"id": approval["id"], "approved": approved} for approval in reply["approvals"]]
+
+
+def send_raw(server, prompt, session, **fields):
+    """Send a request and return its socket. The server has taken it in when this returns."""
+    body = json.dumps({"prompt": prompt, "session_id": session, **fields}).encode()
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=60)
+    connection.sendall(
+        b"POST /invocations HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer key-of-ana\r\n"
+        b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+    )
+    for _ in range(3):  # each answer takes the server's event loop at least one round
+        server.http.get("/ping")
+    return connection

@@ -1,26 +1,10 @@
 """order, once, honest, bounded and detached."""
 
-import json
-import socket
-
 import pytest
 
-from tests.conformance.steps import history, runs
+from tests.conformance.steps import history, runs, send_raw
 from tests.conformance.targets import CACHED, MAX_SESSION, QUEUED
 from tests.harness import Call, Fail, Gate, error_code, new_id, wait_for
-
-
-def send_raw(server, prompt, session, **fields):
-    """Send a request and return its socket. The server has taken it in when this returns."""
-    body = json.dumps({"prompt": prompt, "session_id": session, **fields}).encode()
-    connection = socket.create_connection(("127.0.0.1", server.port), timeout=60)
-    connection.sendall(
-        b"POST /invocations HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer key-of-ana\r\n"
-        b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
-    )
-    for _ in range(3):  # each answer takes the server's event loop at least one round
-        server.http.get("/ping")
-    return connection
 
 
 def test_order_of_arrival_with_a_bounded_queue(server, model, session):

@@ -29,6 +29,8 @@ def serve(
     workers: Annotated[int | None, typer.Option(min=1, help="Needs a durable store.")] = None,
 ) -> None:
     """Start the server."""
+    if (workers or 1) > 1 and not DURABLE:
+        raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
     settings = load_settings(Settings)
     logs.configure(settings.log_level)
     with ExitStack() as stack:

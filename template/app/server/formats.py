@@ -120,7 +120,8 @@ def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
 def encode(value: Head | Record | Snapshot) -> bytes:
     if isinstance(value, Snapshot):
         # Unlike pydantic, `json` refuses a value that would come back as another type.
-        body = json.dumps(vars(value), separators=(",", ":")).encode()
+        text = json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))
+        body = text.encode(errors="replace")  # a lone surrogate would fail every later model call
     else:
         body = value.model_dump_json().encode()
     return b'{"format":%d,"crc32":%d}\n%b' % (FORMAT, zlib.crc32(body), body)

@@ -25,7 +25,8 @@ class QuietFormatter(logging.Formatter):
         for error in causes(record.exc_info[1] if record.exc_info else None):
             lines.append(f"{type(error).__name__} (AGENT_LOG_LEVEL=debug shows its text) at:")
             frames = traceback.walk_tb(error.__traceback__)
-            lines += [f"  {frame.f_code.co_filename}:{line}" for frame, line in list(frames)[-6:]]
+            places = [f"  {frame.f_code.co_filename}:{line}" for frame, line in frames]
+            lines += [place for place in places[:-3] if "site-packages" not in place] + places[-3:]
         return "\n".join(lines)
 
 
