@@ -3,6 +3,9 @@
 import gc
 import logging
 
+import pytest
+
+from app.server.errors import NoSessionError
 from app.server.stores.base import Key
 from tests.core.in_process import make_server, settle, start
 
@@ -40,3 +43,12 @@ async def test_a_session_keeps_one_snapshot_unless_a_protocol_asks_for_more():
     assert await snapshots_after(5) == [5]
     server.turns.checkpoints = 3
     assert await snapshots_after(5) == [7, 8, 9, 10]
+
+
+async def test_a_read_that_races_with_a_delete_finds_nothing():
+    server, key = make_server(), Key("ana", "a")
+    await start(server, "a", "hi").result()
+    reading = await server.sessions.read(key)
+    await server.turns.delete(key)
+    with pytest.raises(NoSessionError):
+        await reading.conversation(1)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness import error_code, new_id, render
+from tests.harness import Call, error_code, new_id, render
 
 pytestmark = pytest.mark.xdist_group("requests")
 JSON = {"Content-Type": "application/json"}
@@ -134,6 +134,15 @@ def test_a_lone_surrogate_from_the_model_does_not_break_the_session(server, mode
     session = new_id()
     assert server.ask(model.script("half \ud83d"), session)["result"] == "half ?"
     assert server.ask(model.script(), session)["turn"] == 2
+
+
+@pytest.mark.parametrize(
+    "odd", [float("nan"), json.loads("[" * 220 + "]" * 220)], ids=["nan", "deep"]
+)
+def test_odd_arguments_from_the_model_leave_the_transcript_readable(server, model, odd):
+    session = new_id()
+    server.ask(model.script(Call("whoami", {"odd": odd, "plain": 1})), session)
+    assert server.session(session).json()["messages"][1]["tool_calls"][0]["arguments"]["plain"] == 1
 
 
 def test_the_last_32_idempotency_keys_are_kept(server):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from urllib.request import getproxies
 
 import uvicorn
 from starlette.applications import Starlette
@@ -24,7 +25,9 @@ def scripted_model(script: Script, provider: str) -> Iterator[dict[str, str]]:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            yield wire.environment(f"http://127.0.0.1:{listener.getsockname()[1]}")
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            direct = f"{getproxies().get('no', '')},127.0.0.1".lstrip(",")
+            yield wire.environment(url) | {"NO_PROXY": direct, "no_proxy": direct}
         finally:
             server.should_exit = server.force_exit = True
             thread.join(5)

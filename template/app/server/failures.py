@@ -11,8 +11,10 @@ logger = logging.getLogger(__name__)
 TOO_LONG = re.compile(
     r"context.?(length|window|overflow)|(prompt|input) is too long|maximum number of tokens", re.I
 )
+# Gemini reports a bad key as HTTP 400, and AWS clients find out before they send anything.
+BAD_KEY = re.compile(r"API.key.(not valid|invalid)|(locate|resolve|No) ?credentials", re.I)
 REFUSALS = {
-    401: "the model provider rejected the API key. Check the provider's variables",
+    401: "the model provider got no valid API key or credentials. Check the provider's variables",
     403: "the model provider denied access. Check the API key and its permissions",
     404: "the model provider does not know this model or path. Check AGENT_MODEL and the base URL",
     429: "the model provider's rate limit or quota was reached. Wait, then try again",
@@ -51,7 +53,10 @@ def _reason(chain: list[BaseException]) -> str:
     status = next(filter(None, map(_http_status, chain)), None)
     if status in REFUSALS:
         return REFUSALS[status]
-    if any(TOO_LONG.search(f"{type(cause).__name__} {cause}") for cause in chain):
+    text = " ".join(f"{type(cause).__name__} {cause}" for cause in chain)
+    if BAD_KEY.search(text):
+        return REFUSALS[401]
+    if TOO_LONG.search(text):
         return (
             "the conversation exceeds the model's context length. Send less, lower "
             "AGENT_HISTORY_TURNS or start a new session"

@@ -5,7 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from app.server.cache import Cache
-from app.server.errors import LeaseLostError, SessionFullError, StoreUnavailableError
+from app.server.errors import (
+    LeaseLostError,
+    NoSessionError,
+    SessionFullError,
+    StoreUnavailableError,
+)
 from app.server.formats import Head, Record, decode, encode, record_name, snapshot_name
 from app.server.stores.base import Change, Key, Lease, Store
 
@@ -26,6 +31,10 @@ class Session:
     async def records(self, turns: Iterable[int]) -> list[Record]:
         names = [record_name(turn) for turn in turns]
         parts = await self._store.read(self.key, names) if names else {}
+        if not parts.keys() >= set(names):  # a reader with no lease can race with a delete
+            head = await self._store.head(self.key)
+            if head is None or decode(Head, head).incarnation != self.head.incarnation:
+                raise NoSessionError
         return [decode(Record, parts.get(name)) for name in names]
 
     async def conversation(self, tip: int) -> list[Record]:

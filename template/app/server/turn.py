@@ -1,6 +1,7 @@
 """A turn in progress: what was asked, what has happened so far, and how it ended."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from app.server.settings import Settings
 from app.server.stores.base import Key
 
 KEEPALIVE_SECONDS = 15
+MAX_DEPTH = 64
 
 
 @dataclass(frozen=True)
@@ -208,10 +210,12 @@ class Turn:
         return False
 
 
-def _encodable(value: Any) -> Any:
-    """Models and tools can produce lone surrogates, which no store or client could take."""
+def _encodable(value: Any, depth: int = 0) -> Any:
+    """Models can write lone surrogates, NaN and endless nesting, which would not load again."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
+    if depth > MAX_DEPTH or (isinstance(value, float) and not math.isfinite(value)):
+        return None
     if isinstance(value, dict):
-        return {_encodable(name): _encodable(item) for name, item in value.items()}
-    return [_encodable(item) for item in value] if isinstance(value, list) else value
+        return {_encodable(name): _encodable(item, depth + 1) for name, item in value.items()}
+    return [_encodable(item, depth + 1) for item in value] if isinstance(value, list) else value
