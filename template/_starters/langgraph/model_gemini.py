@@ -1,0 +1,12 @@
+"""Your model. One client serves every session."""
+
+from functools import cache
+
+from langchain_google_genai import ChatGoogleGenerativeAI
+
+from app.server import model_name, require_env
+
+
+@cache
+def get_model() -> ChatGoogleGenerativeAI:
+    return ChatGoogleGenerativeAI(model=model_name(), api_key=require_env("GEMINI_API_KEY"))
