@@ -48,14 +48,17 @@ class Session:
 
     async def snapshot(self, turn: int) -> bytes | None:
         if self._store.durable:
-            # A snapshot never changes, so the pair names its content whoever wrote the session.
             version, cached = self._cache.get(self.key) or (None, None)
-            hit = version == (self.head.incarnation, turn)
+            hit = version == self._version(turn)
             self._cache.count_lookup(hit)
             if hit:
                 return cached
         name = snapshot_name(turn)
         return (await self._store.read(self.key, [name])).get(name)
+
+    def _version(self, turn: int) -> tuple[str, int, int]:
+        """Differs once anyone else has written the session, re-created it or restored a backup."""
+        return self.head.incarnation, self.head.updated_at, turn
 
 
 class HeldSession(Session):
@@ -87,7 +90,7 @@ class HeldSession(Session):
             await self._commit_again(change, release)
         self.released, self._drop = release, []
         if self._store.durable and (snapshot := put.get(snapshot_name(head.turn))):
-            self._cache.put(self.key, ((head.incarnation, head.turn), snapshot), len(snapshot))
+            self._cache.put(self.key, (self._version(head.turn), snapshot), len(snapshot))
 
     async def _commit_again(self, change: Change, release: bool) -> None:
         """A broken connection leaves it unknown whether the write landed, so find out."""
