@@ -82,7 +82,7 @@ def load_settings(kind: type[S]) -> S:
 def load_env_file() -> None:
     """Copy `.env` into the environment, where model clients look too. The environment wins."""
     path = Path(".env")
-    if not path.is_file():
+    if not path.is_file() or os.environ.get("PYTHON_DOTENV_DISABLED") == "1":
         return
     data = path.read_bytes()
     # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark.
