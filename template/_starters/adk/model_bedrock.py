@@ -1,0 +1,21 @@
+"""Your model. One client serves every session."""
+
+import os
+from functools import cache
+
+# LiteLLM would otherwise download these tables, the first as it is imported.
+os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+
+import litellm
+from google.adk.models.lite_llm import LiteLlm
+
+from app.server import model_name, require_env
+
+litellm.suppress_debug_info = True  # or it prints advice with each error
+
+
+@cache
+def get_model() -> LiteLlm:
+    # Credentials are found as boto3 finds them: an API key, access keys, a profile or a role.
+    return LiteLlm(f"bedrock/converse/{model_name()}", aws_region_name=require_env("AWS_REGION"))
