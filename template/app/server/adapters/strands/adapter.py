@@ -1,25 +1,20 @@
 """Strands: an agent holds its conversation, so each turn builds one and loads a snapshot."""
 
 from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Any
 
 from strands import Agent
-from strands.hooks import AfterToolCallEvent, BeforeModelCallEvent
-from strands.types._snapshot import Snapshot
-from strands.types.content import Message
-from strands.types.session import decode_bytes_values, encode_bytes_values
+from strands.interrupt import Interrupt
+from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from app.server.adapters.base import (
-    ExternalTool,
-    Outcome,
-    Run,
-    parse_arguments,
-    refuse_name_clash,
-    result_text,
-)
-from app.server.errors import StartupError
-from app.server.events import Text, ToolCall, ToolResult
-from app.server.failures import tool_failure
+from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash
+from app.server.adapters.strands import agents, hooks, pauses, snapshots
+from app.server.errors import ApiError, UnreadableStateError
+from app.server.events import Text, ToolResult
+
+ROOT = "/"
 
 
 class StrandsAdapter:
@@ -27,65 +22,87 @@ class StrandsAdapter:
 
     def __init__(self, build_agent: Callable[[], Agent]) -> None:
         self._build_agent = build_agent
-        agent = build_agent()
-        if agent is build_agent():
-            raise StartupError("build_agent() must return a new Agent on each call.")
-        self._tool_names = set(agent.tool_names)
+        # Kept, because an MCPClient disconnects when its last agent goes.
+        self._sample = agents.checked(build_agent)
+        hooks.hook_agents()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
-        refuse_name_clash(tools, self._tool_names)
+        """Strands takes - and _ in a name for the same character."""
+        taken = {name.replace("-", "_") for name in self._sample.tool_names}
+        refuse_name_clash([replace(t, name=t.name.replace("-", "_")) for t in tools], taken)
 
     async def run(self, run: Run) -> Outcome:
         agent = self._build_agent()
-        agent.callback_handler = lambda **_: None
-        agent.add_hook(lambda _: run.count_model_call(), BeforeModelCallEvent)
-        agent.add_hook(_hide_exception, AfterToolCallEvent)
-        if run.state:
-            agent.load_snapshot(Snapshot.from_dict(decode_bytes_values(run.state["snapshot"])))
-        agent.messages = run.window(agent.messages, _starts_turn)
-        prompt: Any = run.prompt or [
-            {
-                "interruptResponse": {
-                    "interruptId": run.state["interrupts"][call],
-                    "response": answer,
-                }
-            }
-            for call, answer in run.answers.items()
-        ]
-        async for event in agent.stream_async(prompt):
+        scope = hooks.Scope(run, agent)
+        hooks.SCOPE.set(scope)
+        helpers = dict(agents.helpers(agent))
+        scope.helpers = [tool.agent for tool in helpers.values()]
+        kept = {path: tool.agent for path, tool in helpers.items() if tool._preserve_context}
+        kept[ROOT] = agent
+        for each in kept.values():
+            scope.adopt(each)
+        prompt = await _load(kept, run)
+        _extend(agent, run)
+        interrupts: Sequence[Interrupt] = ()
+        try:
+            with suppress(MaxTokensReachedException):  # the reply ends there, as in the history
+                interrupts = await _stream(agent, prompt, run)
+        finally:
+            agent.cancel()  # after a failure, this stops a model client that reads in a thread
+        if scope.error:
+            raise scope.error
+        if agent._interrupt_state.activated and not interrupts:
+            raise ApiError("turn_failed", "The agent cancelled itself while resuming.")
+        saved = {path: await snapshots.dump(each) for path, each in kept.items()}
+        return pauses.outcome(saved, interrupts, scope.calls)
+
+
+async def _load(kept: dict[str, Agent], run: Run) -> Any:
+    """Put the session into the agents, and return the first one's input."""
+    if run.state is None:
+        snapshots.seed(kept[ROOT], run)
+        return [snapshots.message("user", run.prompt or "")]
+    try:
+        saved = run.state["agents"]
+        for path in {ROOT} | (kept.keys() & saved.keys()):
+            await snapshots.load(kept[path], saved[path], run)
+        if run.prompt is not None:
+            return [snapshots.message("user", run.prompt)]
+        responses = pauses.responses(run)
+    except (LookupError, TypeError, ValueError, AttributeError, SessionException) as error:
+        raise UnreadableStateError("its state is not a Strands conversation") from error
+    for name, call in run.state["pauses"].items():
+        if name == call:  # shown as a call, but no tool will give its result
+            run.emit(ToolResult(call, "Approved." if run.answers[call] else "Denied."))
+    return responses
+
+
+def _extend(agent: Agent, run: Run) -> None:
+    for tool in run.tools:
+        agent.tool_registry.register_tool(pauses.as_tool(tool))
+    if run.instructions:
+        blocks: Any = [*(agent.system_prompt_content or ()), {"text": run.instructions}]
+        plain = all(block.keys() == {"text"} for block in blocks)  # else it has cache points
+        agent.system_prompt = "\n\n".join(block["text"] for block in blocks) if plain else blocks
+
+
+async def _stream(agent: Agent, prompt: Any, run: Run) -> Sequence[Interrupt]:
+    events: Any = agent.stream_async(prompt)
+    spoke = False  # since the last tool call
+    async with aclosing(events):
+        async for event in events:
             if "data" in event:
+                spoke = True
                 run.emit(Text(event["data"]))
             elif "message" in event:
-                _emit_tools(run, event["message"])
+                for block in event["message"]["content"]:
+                    if "toolUse" in block:
+                        spoke = False
+                        run.emit(hooks.as_call(block["toolUse"]))
+                    elif "toolResult" in block:
+                        run.emit(hooks.as_result(block["toolResult"]))
             elif "result" in event:
                 result = event["result"]
-        usage = result.metrics.latest_agent_invocation.usage
-        run.add_usage(usage["inputTokens"], usage["outputTokens"])
-        calls = _calls(agent.messages[-1])
-        waiting = {c.id: i.id for c in calls for i in result.interrupts or () if c.id in i.id}
-        snapshot = encode_bytes_values(agent.take_snapshot(preset="session").to_dict())
-        approvals = [call for call in calls if call.id in waiting]
-        return Outcome({"snapshot": snapshot, "interrupts": waiting}, approvals)
-
-
-def _starts_turn(message: Message) -> bool:
-    return message["role"] == "user" and not any("toolResult" in b for b in message["content"])
-
-
-def _hide_exception(event: AfterToolCallEvent) -> None:
-    if event.exception:
-        event.result["content"] = [{"text": tool_failure(event.exception)}]
-
-
-def _calls(message: Message) -> list[ToolCall]:
-    uses = [block["toolUse"] for block in message["content"] if "toolUse" in block]
-    return [ToolCall(use["toolUseId"], use["name"], parse_arguments(use["input"])) for use in uses]
-
-
-def _emit_tools(run: Run, message: Message) -> None:
-    for call in _calls(message):
-        run.emit(call)
-    for block in message["content"]:
-        if result := block.get("toolResult"):
-            parts = [result_text(p.get("text", p.get("json", ""))) for p in result["content"]]
-            run.emit(ToolResult(result["toolUseId"], "\n".join(parts)))
+    if not spoke and result.stop_reason == "end_turn":  # a hook wrote the reply
+        run.emit(Text("".join(block.get("text", "") for block in result.message["content"])))
+    return result.interrupts or ()
