@@ -13,4 +13,5 @@ from app.server import model_name, require_env
 def get_model() -> OpenAILlm:
     url = urljoin(require_env("AZURE_OPENAI_ENDPOINT"), "/openai/v1/")
     client = AsyncOpenAI(base_url=url, api_key=require_env("AZURE_OPENAI_API_KEY"))
-    return OpenAILlm(model=model_name(), client=client)
+    # ADK always sends a limit on a reply's tokens, and reasoning counts towards it.
+    return OpenAILlm(client=client, model=model_name(), max_tokens=4096)

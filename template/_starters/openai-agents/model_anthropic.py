@@ -1,0 +1,20 @@
+"""Your model. One client serves every session."""
+
+import os
+from functools import cache
+
+# LiteLLM would otherwise download these tables, the first as it is imported.
+os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+
+import litellm
+from agents.extensions.models.litellm_model import LitellmModel
+
+from app.server import model_name, require_env
+
+litellm.suppress_debug_info = True  # or it prints advice with each error
+
+
+@cache
+def get_model() -> LitellmModel:
+    return LitellmModel(f"anthropic/{model_name()}", api_key=require_env("ANTHROPIC_API_KEY"))
