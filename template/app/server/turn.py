@@ -64,6 +64,7 @@ class Turn:
         self.began = self.replayed = self.sealed = self.done = False
         self._task: asyncio.Task[Any] | None = None
         self._limits = limits
+        self._loop = asyncio.get_running_loop()
         self._events: list[Event] = []
         self._unanswered: set[str] = set()
         self._not_run: set[str] = set()
@@ -111,7 +112,9 @@ class Turn:
         self._model_calls += 1
         if self._model_calls > (limit := self._limits.max_model_calls):
             message = f"The turn needed more than {limit} model calls (AGENT_MAX_MODEL_CALLS)."
-            self.stop(ApiError("model_call_limit", message))
+            error = ApiError("model_call_limit", message)
+            self._loop.call_soon_threadsafe(self.stop, error)  # the framework may swallow it
+            raise error
         if self.error:  # also halts a framework that went on after being cancelled
             raise ApiError(self.error.code, self.error.message)
 

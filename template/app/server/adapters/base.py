@@ -39,7 +39,7 @@ class Run:
     emit: Callable[[Event], None]
     """Call it on the event loop. A repeat of an unanswered call, or of a result, is ignored."""
     count_model_call: Callable[[], None]
-    """Call it before each model call. Past the limit it raises, and the turn has failed."""
+    """Call it before each model call, from any thread. Past the limit it fails the turn."""
     add_usage: Callable[[int, int], None]
 
     def window(self, history: Sequence[T], starts_turn: Callable[[T], bool]) -> list[T]:

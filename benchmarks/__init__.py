@@ -1,0 +1,1 @@
+"""Compares rendered servers with the bare framework and a usual server: `scripts/bench`."""
