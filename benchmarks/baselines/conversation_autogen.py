@@ -1,0 +1,17 @@
+"""A conversation kept as the framework documents it: live, in memory."""
+
+from collections.abc import AsyncIterator
+
+from autogen_agentchat.messages import ModelClientStreamingChunkEvent
+
+from app.agent import build_agent
+
+
+class Conversation:
+    def __init__(self, session_id: str) -> None:
+        self._agent = build_agent()
+
+    async def stream(self, prompt: str) -> AsyncIterator[str]:
+        async for event in self._agent.run_stream(task=prompt):
+            if isinstance(event, ModelClientStreamingChunkEvent):
+                yield event.content

@@ -1,0 +1,77 @@
+"""What one turn costs, and how long starting takes."""
+
+import random
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from statistics import median
+
+from benchmarks.contenders import Client, Timing, Variables, running, usual_project
+from benchmarks.result import Result, ratio
+from tests.harness import ROOT, render
+from tests.harness.projects import clean_environment, scratch_folder
+
+STORES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "redis": "Redis"}
+WARM_UP, SESSIONS, TURNS, STARTS = 4, 40, 5, 5
+
+
+def turns(framework: str, model: Variables) -> Iterator[Result]:
+    with ExitStack() as stack:
+        servers = {
+            store: stack.enter_context(running(render(framework, store), model))
+            for store in ("memory", *STORES)
+        }
+        # Two processes, so that neither baseline runs on caches that the other just warmed.
+        for name in ("usual", "bare"):
+            servers[name] = stack.enter_context(running(usual_project(framework), model))
+        contenders: dict[str, Callable[[str], Timing]] = {
+            name: Client(server).bare_turn if name == "bare" else Client(server).turn
+            for name, server in servers.items()
+        }
+        timings: dict[str, list[Timing]] = defaultdict(list)
+        order = random.Random(0)
+        for session in range(-WARM_UP, SESSIONS):
+            for name in order.sample(list(contenders), len(contenders)):
+                measured = [contenders[name](str(session)) for _ in range(TURNS)]
+                timings[name] += measured if session >= 0 else []
+    whole = {name: 1000 * median(t.whole for t in each) for name, each in timings.items()}
+    first = {name: 1000 * median(t.first_text for t in each) for name, each in timings.items()}
+    yield ratio("Turn in memory / bare", framework, whole["memory"], whole["bare"], 1.35, "ms")
+    yield ratio("Turn in memory / usual", framework, whole["memory"], whole["usual"], 1.1, "ms")
+    for store, name in STORES.items():
+        yield ratio(f"Turn on {name} / bare", framework, whole[store], whole["bare"], 1.8, "ms")
+    yield ratio("First text / usual", framework, first["memory"], first["usual"], 1.25, "ms")
+
+
+def _alternate(ours: Callable[[], float], base: Callable[[], float]) -> tuple[float, float]:
+    pairs = [(ours(), base()) for _ in range(STARTS + 1)][1:]  # the first pair writes bytecode
+    return 1000 * median(pair[0] for pair in pairs), 1000 * median(pair[1] for pair in pairs)
+
+
+def start_up(framework: str, model: Variables) -> Iterator[Result]:
+    def seconds(project: object) -> float:
+        start = time.perf_counter()
+        with running(project, model):
+            return time.perf_counter() - start
+
+    project, usual = render(framework), usual_project(framework)
+    ours, base = _alternate(lambda: seconds(project), lambda: seconds(usual))
+    yield ratio("Start-up / usual", framework, ours, base, 1.25, "ms")
+
+
+def new_project(model: Variables) -> Iterator[Result]:
+    def seconds(program: str, *arguments: str) -> float:
+        command = [f"{sys.prefix}/bin/{program}", *arguments, str(scratch_folder() / "agent")]
+        start = time.perf_counter()
+        subprocess.run(
+            [*command, "--defaults"], check=True, capture_output=True, env=clean_environment()
+        )
+        return time.perf_counter() - start
+
+    ours, base = _alternate(
+        lambda: seconds("agent-server", "new"), lambda: seconds("copier", "copy", str(ROOT))
+    )
+    yield ratio("`agent-server new` / `copier copy`", "default answers", ours, base, 1.2, "ms")
