@@ -1,4 +1,4 @@
-_min_copier_version: "9.10"
+_min_copier_version: "9.19"
 _subdirectory: template
 
 # `copier update` applies this list to the old version too, where a newer question has no
@@ -26,6 +26,7 @@ _exclude:
   - /app/demo/wires/[!_]*.py
   - "!/app/demo/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
   - "{% if provider | default('openai') == 'azure-openai' %}!/app/demo/wires/openai*.py{% endif %}"
+  - "{% if provider | default('openai') == 'bedrock' %}!/app/demo/wires/anthropic.py{% endif %}"
 
 _message_after_copy: |
   Next, in {{ _copier_conf.dst_path }}:
@@ -35,11 +36,24 @@ _message_after_copy: |
 
   For a real model, copy .env.example to .env. `copier update` needs the project in git.
 
+# This is printed before the questions, when the new answers are not known yet.
+_message_before_update: |
+  If you change an answer (`git reset --hard` undoes the update until you commit it):
+  - framework: app/agent.py, app/tools.py and app/model.py become the new framework's starter
+    files, with conflicts where you edited them. Stored sessions stay readable, but a new turn on
+    one is refused unless AGENT_ON_UNREADABLE_STATE=recover, which goes on from its text.
+  - provider: change the model too.
+  - store: stored sessions stay in the old store.
+
+_message_after_update: |
+  `git status` shows any conflicts as unmerged. Then run `uv run pytest` and commit.
+
 project_name:
   type: str
   help: Project name
   default: "{{ _folder_name }}"
-  validator: "{% if not project_name.strip() %}Give the project a name.{% endif %}"
+  # `encode` refuses bytes that are not text, before any file is written.
+  validator: "{% if not project_name.strip().encode() %}Give the project a name.{% endif %}"
 
 framework:
   type: str
@@ -62,15 +76,19 @@ provider:
     Azure OpenAI: azure-openai
     Anthropic: anthropic
     Amazon Bedrock: bedrock
-    Google Gemini: gemini
+    Google Gemini:
+      value: gemini
+      validator: >-
+        {% if framework == "autogen" %}AutoGen drops the thought signatures that Gemini needs with
+        tool calls{% endif %}
 
 model:
   type: str
   help: Model, or on Azure the deployment's name (AGENT_MODEL overrides it)
   default: >-
-    {{ {"openai": "gpt-5-mini", "azure-openai": "gpt-5-mini", "anthropic": "claude-sonnet-4-6",
+    {{ {"openai": "gpt-5.4-mini", "azure-openai": "gpt-5.4-mini", "anthropic": "claude-sonnet-4-6",
     "bedrock": "global.anthropic.claude-sonnet-4-6", "gemini": "gemini-flash-latest"}[provider] }}
-  validator: "{% if not model.strip() %}Name a model.{% endif %}"
+  validator: "{% if not model.strip().encode() %}Name a model.{% endif %}"
 
 store:
   type: str

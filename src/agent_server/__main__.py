@@ -1,0 +1,3 @@
+from agent_server.cli import cli
+
+cli()
