@@ -1,4 +1,4 @@
-"""The template's server. Your files import these names and nothing else from it."""
+"""The template's server. These names, and any that README.md lists, are for your files."""
 
 from app.server.application import create_app
 from app.server.auth import Caller, current_caller

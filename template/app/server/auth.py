@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from fastapi import Request
@@ -90,6 +91,7 @@ async def _loopback_only(request: Request) -> Caller:
     return await _anyone(request)
 
 
+@lru_cache(64)
 def _is_loopback(host: str) -> bool:
     try:
         if host.count(":") == 1 or host.startswith("["):

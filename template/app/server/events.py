@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Text:
     text: str
     type: Literal["text"] = "text"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolCall:
     id: str
     tool: str
@@ -18,7 +18,7 @@ class ToolCall:
     type: Literal["tool_call"] = "tool_call"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolResult:
     id: str
     result: str
@@ -28,13 +28,13 @@ class ToolResult:
 Event = Text | ToolCall | ToolResult
 
 
-@dataclass(slots=True)
+@dataclass
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TextMessage:
     role: Literal["user", "assistant"]
     content: str

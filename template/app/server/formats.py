@@ -8,7 +8,7 @@ import json
 import secrets
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
@@ -114,7 +114,7 @@ def iso_time(microseconds: int) -> str:
 
 
 def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
-    return {name: value for name, value in asdict(call).items() if name != "type"} | changes
+    return {"id": call.id, "tool": call.tool, "arguments": call.arguments} | changes
 
 
 def encode(value: Head | Record | Snapshot) -> bytes:

@@ -17,8 +17,11 @@ class QuietFormatter(logging.Formatter):
     """Keeps where and what kind. Libraries' messages and exception texts quote prompts and keys."""
 
     def format(self, record: logging.LogRecord) -> str:
+        ours = record.name.partition(".")[0] in ("app", "uvicorn")
+        if ours and not record.exc_info:
+            return super().format(record)
         quiet = logging.makeLogRecord(vars(record) | {"exc_info": None, "exc_text": None})
-        if record.name.partition(".")[0] not in ("app", "uvicorn"):
+        if not ours:
             quiet.msg = "%s:%d logged a message (AGENT_LOG_LEVEL=debug shows it)"
             quiet.args = (record.filename, record.lineno)
         lines = [super().format(quiet)]

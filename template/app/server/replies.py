@@ -15,6 +15,7 @@ from app.server.turn import Turn
 
 KEEPALIVE = b": keep-alive\n\n"
 STALLED_SECONDS = 60
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def error_response(request: Request, error: ApiError) -> Response:
@@ -27,7 +28,7 @@ def error_response(request: Request, error: ApiError) -> Response:
 
 def data_frame(value: Any) -> bytes:
     # ASCII only: some clients split lines on U+2028 and its kin.
-    return b"data: %b\n\n" % json.dumps(value, separators=(",", ":")).encode()
+    return b"data: %b\n\n" % _to_json(value).encode()
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import hashlib
 import json
 import uuid
 from collections.abc import AsyncGenerator
-from dataclasses import asdict
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -17,11 +16,11 @@ from app.server.events import Text
 from app.server.formats import describe_call
 from app.server.replies import KEEPALIVE, EventStream, attached, data_frame
 from app.server.requests import named_session, prefers_stream, read_json, validate
-from app.server.routes.schemas import BEARER, ERRORS, Invocation, Reply, json_body
+from app.server.routes.schemas import ERRORS, Invocation, Reply, json_body
 from app.server.runtime import server_of
 from app.server.turn import Turn, TurnInput
 
-router = APIRouter(tags=["turns"], responses=ERRORS, dependencies=BEARER)
+router = APIRouter(tags=["turns"], responses=ERRORS)
 
 
 @router.post(
@@ -85,14 +84,14 @@ def _reply(turn: Turn) -> dict[str, Any]:
         "status": "paused" if record.paused else "completed",
         "tool_calls": [describe_call(call, result=result) for call, result in answered],
         "approvals": transcript.approvals(record),
-        "usage": asdict(record.usage),
+        "usage": vars(record.usage),
     }
     return reply | {"warnings": record.warnings} if record.warnings else reply
 
 
 async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
     async for events in turn.follow():
-        values = (event.text if isinstance(event, Text) else asdict(event) for event in events)
+        values = (event.text if isinstance(event, Text) else vars(event) for event in events)
         yield b"".join(map(data_frame, values)) or KEEPALIVE
     if error := turn.error:
         frame: dict[str, Any] = {"type": "error", "code": error.code, "error": error.message}

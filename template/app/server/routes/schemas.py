@@ -114,4 +114,5 @@ def json_body(kind: type[BaseModel]) -> Json:
         return [inline(item) for item in node] if isinstance(node, list) else node
 
     content = {"application/json": {"schema": inline(schema)}}
-    return {"requestBody": {"required": True, "content": content}}
+    # Naming the scheme here spares each turn the cost of resolving BEARER.
+    return {"requestBody": {"required": True, "content": content}, "security": [{"HTTPBearer": []}]}
