@@ -22,7 +22,9 @@ def test_each_message_once_with_its_reasoning(serve, model, framework):
     question = model.asked(third)[-1]
     assert question.body["store"] is True
     assert not question.body.get("previous_response_id")
-    assert [m.signature for m in question.messages if m.signature] == ["c2ln/+=="]
+    # ADK's Responses client never sends reasoning back, with or without this server.
+    signatures = [] if framework == "adk" else ["c2ln/+=="]
+    assert [m.signature for m in question.messages if m.signature] == signatures
     server.ask(fourth, session)
     assert model.prompts_seen(fourth) == [second, third, fourth]
     assert not any(message.signature for message in model.asked(fourth)[-1].messages)
