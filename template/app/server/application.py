@@ -34,7 +34,17 @@ def create_app(
     settings = settings or load_settings(Settings)
     logs.configure(settings.log_level)
     server = Server(settings, selected.Store, partial(selected.Adapter, build_agent), authenticate)
-    app = FastAPI(title=NAME, lifespan=lambda _: server.running(), redoc_url=None)
+    app = FastAPI(
+        title=NAME,
+        lifespan=lambda _: server.running(),
+        redoc_url=None,
+        # FastAPI reports to OpenTelemetry once that is set up. Its logs would quote requests.
+        telemetry={
+            "logs": False,
+            "operation_spans": False,
+            "exclude": lambda scope: scope["path"] in ("/ping", "/readiness", "/metrics"),
+        },
+    )
     app.state.server = server
     for routes in (invocations, health, sessions):
         app.include_router(routes.router)
