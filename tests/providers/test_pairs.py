@@ -40,7 +40,11 @@ def project_for(framework, provider):
 
 @each_pair
 def test_a_conversation(framework, provider, model, serve, owners_settings, elsewhere):
-    server = serve(project_for(framework, provider), **(owners_settings | model.environment))
+    # With no keys, each Bedrock client must find the role's credentials.
+    no_keys = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
+    key, fetched = ("ROLEKEY", {"GET /role"}) if provider == "bedrock" else ("scripted", set())
+    variables = owners_settings | model.environment | no_keys
+    server = serve(project_for(framework, provider), **variables)
     session = new_id()
     # Chat Completions has no signatures, and AutoGen's starter turns Claude's thinking off.
     thinks = provider != "azure-openai" and framework != "autogen"
@@ -107,6 +111,6 @@ def test_a_conversation(framework, provider, model, serve, owners_settings, else
 
     for request in model.requests:
         assert re.fullmatch(PATHS[provider].format(model=default_model(provider)), request.url.path)
-        assert any("scripted" in request.headers.get(name, "") for name in KEY_HEADERS)
+        assert any(key in request.headers.get(name, "") for name in KEY_HEADERS)
         assert "owners-key" not in str(request.headers)
-    assert (model.refusals, elsewhere.reached) == ([], [])
+    assert (model.refusals, set(elsewhere.reached)) == ([], fetched)
