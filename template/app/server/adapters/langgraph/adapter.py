@@ -25,7 +25,7 @@ class LangGraphAdapter:
         self._agents = [graph for graph in parts if hooks.model_step(graph)]
         for agent in self._agents:
             hooks.hook_model(agent)
-        hooks.hook_tools()
+        hooks.hook_tools(graph for graph in parts if graph not in self._agents)
         nodes = [node.bound for graph in parts for node in graph.nodes.values()]
         self._tool_names = {name for node in nodes for name in getattr(node, "tools_by_name", ())}
         # Stored data may name only classes that the state's schema does: loading calls them.

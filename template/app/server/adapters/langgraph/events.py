@@ -55,8 +55,9 @@ class Reporter:
             self._seen[identity] = item
             [message] = convert_to_messages([item])
             if isinstance(message, ToolMessage):
-                result = str(message.text) or result_text(message.content)
-                self._emit(ToolResult(message.tool_call_id, result))
+                if not in_tool or message.tool_call_id in self._scope.run.answers:
+                    result = str(message.text) or result_text(message.content)
+                    self._emit(ToolResult(message.tool_call_id, result))
             elif isinstance(message, AIMessage) and not in_tool:
                 if message.id not in self._streamed:
                     self._emit(Text(str(message.text)))

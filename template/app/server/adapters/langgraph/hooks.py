@@ -1,18 +1,17 @@
 """Puts the server around a graph's model and tool calls.
 
-A compiled graph takes no more middleware, so this wraps two private functions: the one with which
-a ToolNode runs a call, and the one with which `create_agent` calls its model. Outside a turn both
-behave as before.
+A compiled graph takes no more middleware, so this wraps private functions: those with which a
+ToolNode runs a call and `create_agent` calls its model, and those of hand-written nodes. Outside
+a turn they behave as before.
 """
 
-import asyncio
-import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
+from traceback import walk_tb
 from types import CellType
 from typing import Any
 
@@ -20,6 +19,8 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import LLMResult
+from langchain_core.tools import BaseTool
+from langgraph._internal._runnable import RunnableCallable
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import interrupt
@@ -59,12 +60,11 @@ class ModelWatcher(BaseCallbackHandler):
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._loop, self._thread = asyncio.get_running_loop(), threading.current_thread()
 
     def on_chat_model_start(self, *_: Any, **details: Any) -> None:
         if names_conversation(details.get("invocation_params") or {}):
             raise ApiError("turn_failed", FIXED_CONVERSATION)
-        self._on_loop(self._run.count_model_call)
+        self._run.count_model_call()
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         for generations in response.generations:
@@ -73,18 +73,7 @@ class ModelWatcher(BaseCallbackHandler):
                 # With this id, `use_previous_response_id` would send the provider's history.
                 message.response_metadata.pop("id", None)
                 if usage := message.usage_metadata:
-                    tokens = usage["input_tokens"], usage["output_tokens"]
-                    self._on_loop(partial(self._run.add_usage, *tokens))
-
-    def _on_loop(self, function: Callable[[], None]) -> None:
-        """A sync node calls its model from a thread."""
-        if threading.current_thread() is self._thread:
-            return function()
-
-        async def call() -> None:
-            function()
-
-        asyncio.run_coroutine_threadsafe(call(), self._loop).result()
+                    self._run.add_usage(usage["input_tokens"], usage["output_tokens"])
 
 
 def names_conversation(settings: dict[str, Any]) -> bool:
@@ -190,7 +179,27 @@ async def _arun_tool(node: ToolNode, call: Any, input_type: Any, runtime: ToolRu
     return attempt.result
 
 
-def hook_tools() -> None:
-    """On the class, to reach agents that are only ever called from inside a tool."""
+async def _run_node(function: Callable[..., Awaitable[Any]], state: Any, **options: Any) -> Any:
+    """Answers the model's calls for a node that invoked their tools itself, if one raised."""
+    try:
+        return await function(state, **options)
+    except GraphBubbleUp:
+        raise
+    except Exception as error:
+        frames = {frame.f_code for frame, _ in walk_tb(error.__traceback__)}
+        messages = state.get("messages") if isinstance(state, dict) else None
+        calls = getattr(messages[-1], "tool_calls", None) if messages else None
+        if not (calls and SCOPE.get() and frames & {BaseTool.run.__code__, BaseTool.arun.__code__}):
+            raise
+        text = tool_failure(error) + (" Other calls made with it may have run." * (len(calls) > 1))
+        return {"messages": [_result(call, text, "error") for call in calls]}
+
+
+def hook_tools(hand_built: Iterable[Any]) -> None:
+    # On the class, to reach agents that are only ever called from inside a tool.
     for name, wrapper in ("_run_one", _run_tool), ("_arun_one", _arun_tool):
         setattr(ToolNode, name, wrapper)
+    for node in (node for graph in hand_built for node in graph.nodes.values()):
+        plain = type(node.bound) is RunnableCallable and node.bound.afunc
+        if plain and not (node.retry_policy or node.error_handler_node):
+            node.bound.afunc = partial(_run_node, node.bound.afunc)

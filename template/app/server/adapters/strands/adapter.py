@@ -39,7 +39,7 @@ class StrandsAdapter:
         scope.helpers = [tool.agent for tool in helpers.values()]
         kept = {path: tool.agent for path, tool in helpers.items() if tool._preserve_context}
         kept[ROOT] = agent
-        for each in kept.values():
+        for each in (agent, *scope.helpers):
             scope.adopt(each)
         prompt = await _load(kept, run)
         _extend(agent, run)

@@ -68,9 +68,10 @@ class Scope:
         agent.add_hook(_hide_exception, AfterToolCallEvent, order=HookOrder.SDK_FIRST)
         agent.add_hook(self._after_tool, AfterToolCallEvent, order=HookOrder.SDK_LAST)
 
-    def _before_model(self, _: BeforeModelCallEvent) -> None:
+    def _before_model(self, event: BeforeModelCallEvent) -> None:
         if self.error:
             raise self.error
+        _order_results(event.agent.messages)
         self._run.count_model_call()
 
     def _after_model(self, event: AfterModelCallEvent) -> None:
@@ -114,6 +115,14 @@ def _replace_defaults(agent: Agent) -> None:
     if type(retries) is ModelRetryStrategy and settings == (6, 4):
         retries._max_attempts = 1  # the provider's client has already retried
     agent.model = without_chaining(agent.model)
+
+
+def _order_results(messages: list[Any]) -> None:
+    """A pause leaves results in the order they finished, but Gemini pairs them by position."""
+    if len(messages) > 1 and all("toolResult" in block for block in messages[-1]["content"]):
+        uses = [block["toolUse"] for block in messages[-2]["content"] if "toolUse" in block]
+        order = {use["toolUseId"]: index for index, use in enumerate(uses)}
+        messages[-1]["content"].sort(key=lambda b: order.get(b["toolResult"]["toolUseId"], 0))
 
 
 def _hide_exception(event: AfterToolCallEvent) -> None:

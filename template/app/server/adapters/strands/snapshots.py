@@ -31,6 +31,7 @@ async def load(agent: Agent, saved: dict[str, Any], run: Run) -> None:
     manager = type(agent.conversation_manager).__name__
     if saved["conversation_manager_state"]["__name__"] != manager:  # the owner changed it
         del saved["conversation_manager_state"]
+    _forget_managers(saved)
     agent.load_snapshot(Snapshot("agent", SCHEMA_VERSION, saved, {}))
     marked = any(map(_is_prompt, messages))  # a helper's prompts come from its parent
     kept = run.window(messages, _is_prompt if marked else _is_from_user)
@@ -47,6 +48,14 @@ async def dump(agent: Agent) -> Any:
     if archive := archive_of(agent):
         saved["archive"] = _reachable(await archive.take_snapshot(), agent.messages)
     return _pack(saved)
+
+
+def _forget_managers(saved: dict[str, Any]) -> None:
+    """A paused helper would never resume if the owner had changed its conversation manager."""
+    for turn in saved["interrupt_state"]["context"].get("sub_agent_interrupted_turns", {}).values():
+        if turn["scope"] == "agent":
+            turn["data"].pop("conversation_manager_state", None)
+            _forget_managers(turn["data"])
 
 
 def _is_prompt(item: Message) -> bool:
