@@ -1,9 +1,11 @@
 """Decides what a run asks of its session: a prompt, answers to a pause, or nothing."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ag_ui.core import AssistantMessage, ResumeEntry, RunAgentInput, TextPart, ToolMessage
+from pydantic import BaseModel
 
 from app.server.errors import ApiError
 from app.server.formats import Head, Record
@@ -26,6 +28,8 @@ class Planner:
     def __init__(self, body: RunAgentInput) -> None:
         self.body = body
         self.imported = self.rewound = self.prompt_waits = False
+        self.client_results: set[str] = set()
+        """Calls whose results came from the client, which must not get them back."""
 
     async def plan(self, session: Session) -> TurnInput:
         body, head = self.body, session.head
@@ -46,14 +50,16 @@ class Planner:
         answered = self.prompt_waits or (receipt is not None and receipt[0] in head.idempotency)
         self.prompt_waits = False
         if answered and receipt and goes_on and not has_news:  # the reply was lost: send it again
+            self.client_results = set(self._results())
             return replace(ask, idempotency=receipt)
         if goes_on and not answered:
             is_paused = head.checkpoints[head.tip].paused
             paused = (await session.records([head.tip]))[0] if is_paused else Record()
-            approvals, results = self._approvals(paused), self._results(paused)
+            approvals, sent = self._approvals(paused), self._results()
+            results = {call.id: sent[call.id] for call in paused.client_calls if call.id in sent}
             abandoned = has_news and len(results) < len(paused.client_calls)
             if approvals or (results and not abandoned):
-                self.prompt_waits = has_news
+                self.prompt_waits, self.client_results = has_news, set(results)
                 return replace(
                     ask, approvals=approvals, client_results=results, idempotency=receipt
                 )
@@ -90,7 +96,7 @@ class Planner:
             if entry.status == "resolved" or entry.interrupt_id in paused.approvals
         }
 
-    def _results(self, paused: Record) -> dict[str, str]:
+    def _results(self) -> dict[str, str]:
         results: dict[str, str] = {}
         for message in self.body.messages:
             if isinstance(message, ToolMessage):
@@ -99,12 +105,13 @@ class Planner:
             elif isinstance(message, AssistantMessage):
                 for call in message.tool_calls or ():  # some models reuse call ids
                     results.pop(call.id, None)
-        return {call.id: results[call.id] for call in paused.client_calls if call.id in results}
+        return results
 
     def _receipt(self) -> tuple[str, str] | None:
         """An idempotency key for the answers that the run ends with."""
         body = self.body
-        answers = body.resume or [m for m in body.messages[-1:] if isinstance(m, ToolMessage)]
+        results = [message for message in body.messages[-1:] if message.role == "tool"]
+        answers: Sequence[BaseModel] = body.resume or results
         text = "".join(answer.model_dump_json() for answer in answers)
         return (hashlib.sha256(text.encode()).hexdigest()[:32], "") if answers else None
 

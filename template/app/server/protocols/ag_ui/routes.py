@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from ag_ui.core import RunAgentInput, RunStartedEvent, StateSnapshotEvent, ToolMessage
+from ag_ui.core import RunAgentInput, RunStartedEvent, StateSnapshotEvent
 from fastapi import APIRouter, FastAPI, Request, Response
 
 from app.server.auth import Caller, current_caller
@@ -95,8 +95,9 @@ async def _turn_frames(planner: Planner, turn: Turn) -> AsyncGenerator[bytes, No
         yield KEEPALIVE
     if planner.imported and turn.began:
         yield encode(warning("thread_imported", IMPORTED))
-    held = {m.tool_call_id for m in planner.body.messages if isinstance(m, ToolMessage)}
-    messages = Messages(from_client=held & {call.id for call in turn.record.resumed})
+    messages = Messages(
+        from_client=planner.client_results & {call.id for call in turn.record.resumed}
+    )
     async for events in turn.follow():
         yield encode(*(made for event in events for made in messages.add(event))) or KEEPALIVE
     yield encode(*messages.close())

@@ -14,7 +14,8 @@ from app.server.routes.schemas import Json
 
 logger = logging.getLogger(__name__)
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-PARAMETER = re.compile(r"([\w.]+): ")  # how a message about one parameter begins
+# How a message about one parameter begins. Pydantic adds `.str` where text is one of its forms.
+PARAMETER = re.compile(r"([\w.]+?)(\.str)?: ")
 
 
 def problem(error: ApiError, request_id: str) -> Json:

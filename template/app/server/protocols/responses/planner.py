@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from fastapi import Request
 
-from app.server.auth import Caller
+from app.server.auth import Caller, is_valid_id
 from app.server.errors import ApiError
 from app.server.formats import Record
 from app.server.protocols.responses import foundry, stored
 from app.server.protocols.responses.inputs import turn_input
 from app.server.protocols.responses.retries import Attempt
 from app.server.protocols.responses.schemas import Conversation, CreateResponse
-from app.server.requests import checked_session_id
 from app.server.runtime import server_of
 from app.server.session import Session
 from app.server.turn import Turn, TurnInput
@@ -44,7 +43,9 @@ class Planner:
             if previous_id is not None:
                 message = "conversation: send either this or previous_response_id."
                 raise ApiError("invalid_request", message)
-            session_id = checked_session_id(self._conversation)
+            if not is_valid_id(session_id := self._conversation):
+                message = "conversation: an id is 1 to 256 printable characters."
+                raise ApiError("invalid_request", message)
         elif previous_id is not None:
             try:
                 self._previous = await stored.address(
