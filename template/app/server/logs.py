@@ -39,6 +39,7 @@ def configure(level: str) -> None:
     handler.setFormatter(logging.Formatter(LINE) if level == "debug" else QuietFormatter(LINE))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("app").setLevel(level.upper())
+    logging.captureWarnings(True)  # pydantic quotes the values that it warns about
 
 
 @contextmanager
