@@ -10,13 +10,14 @@ from typing import Any
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from app.server.extras.mcp.config import Entry
 from app.server.failures import causes
 
 logger = logging.getLogger(__name__)
 CHECK_SECONDS = 30
+# A server that restarted refuses its old clients. Only such a call is safe to send again.
+FORGOTTEN = ("Session not found", "Session terminated")
 
 
 class Connection:
@@ -46,10 +47,9 @@ class Connection:
             try:
                 return _text(await client.call_tool(tool, arguments))
             except MCPError as error:
-                if isinstance(error, ConnectionClosedError | SessionNotFoundError):
-                    self._client = None
+                self._client = None  # until a check has shown that it still works
                 self._check_now.set()
-                if not isinstance(error, SessionNotFoundError):  # only then has nothing run
+                if not error.message.startswith(FORGOTTEN):
                     problem = f"gave no result ({_reason(error)}). The tool may have run"
                     break
         logger.warning("MCP server %r %s", self.name, problem)
@@ -102,10 +102,7 @@ class Connection:
             timeout = httpx2.Timeout(self._request_seconds, connect=self._connect_seconds)
             http = httpx2.AsyncClient(headers=entry.headers, timeout=timeout)
             await stack.enter_async_context(http)
-            # One request's network error must not end every other session's call.
-            target = streamable_http_client(
-                entry.url, http_client=http, keep_open_on_network_error=True
-            )
+            target = streamable_http_client(entry.url, http_client=http)
         client = Client(target, read_timeout_seconds=self._request_seconds, cache=None)
         return await stack.enter_async_context(client)
 

@@ -1,0 +1,79 @@
+"""A real MCP server: on stdio, or on streamable HTTP when given a port."""
+
+import os
+import sys
+
+import uvicorn
+from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import BaseModel
+from starlette.responses import Response
+
+server = MCPServer("test", log_level="ERROR")
+
+
+class Item(BaseModel):
+    name: str
+    count: int = 1
+
+
+@server.tool()
+def total(items: list[Item], unit: str | None = None) -> str:
+    """Count the items."""
+    return f"{sum(item.count for item in items)} {unit}"
+
+
+@server.tool()
+def pid() -> str:
+    return str(os.getpid())
+
+
+@server.tool()
+def variable(name: str) -> str:
+    return os.environ.get(name, "unset")
+
+
+@server.tool()
+def header(name: str, context: Context) -> str:
+    return context.request_context.request.headers.get(name, "unset")
+
+
+@server.tool()
+def refuse() -> str:
+    raise ToolError("out of stock")
+
+
+@server.tool(name="draw.chart")
+def draw() -> Image:
+    return Image(data=b"png", format="png")
+
+
+@server.tool()
+def note() -> str:
+    """On a server named `add`, this has the name of a starter tool."""
+    return "from MCP"
+
+
+@server.tool()
+def crash(path: str) -> str:
+    with open(path, "a") as file:
+        file.write("ran\n")
+    os._exit(1)
+
+
+def with_sessions(app):
+    """Like servers from before the stateless protocol, which forget their clients on a restart."""
+
+    async def older(scope, receive, send):
+        probing = (b"mcp-method", b"server/discover") in scope.get("headers", ())
+        await (Response(status_code=400) if probing else app)(scope, receive, send)
+
+    return older
+
+
+if len(sys.argv) == 1:
+    server.run()
+else:
+    app = server.streamable_http_app()
+    app = with_sessions(app) if "sessions" in sys.argv else app
+    uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="error")

@@ -1,0 +1,234 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.extras.services import bearer
+from tests.harness import Call, Fail, Gate, error_code, new_id, render, say
+
+pytestmark = pytest.mark.xdist_group("extras-chat-page")
+NAME = "Tom & <b>Jerry</b>"
+USERS = [f"user{number}" for number in range(30)]
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Install Debian's chromium")
+    with sync_playwright() as playwright:
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=program, args=[offline])
+
+
+@pytest.fixture(scope="module")
+def server(serve_module):
+    project = render(extras=("chat-page",)).edited(
+        "app/server/project.py", 'NAME = "project"', f"NAME = {NAME!r}"
+    )
+    keys = ",".join(f"{user}:{user}" for user in USERS)
+    return serve_module(project, AGENT_AUTH="api-key", AGENT_API_KEYS=keys)
+
+
+@pytest.fixture
+def blank(browser):
+    """A page that fails its test on a script error, a policy breach or a turn sent unguarded."""
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda line: "Policy" in line.text and problems.append(line.text))
+
+    def check(request):
+        unguarded = request.url.endswith("/invocations") and "expect_turn" not in request.post_data
+        if unguarded or not request.url.startswith("http://127.0.0.1:"):
+            problems.append(request)
+
+    page.on("request", check)
+    yield page
+    page.close()
+    assert not problems
+
+
+@pytest.fixture
+def key():
+    return USERS.pop()
+
+
+@pytest.fixture
+def page(blank, server, key):
+    blank.goto(server.url)
+    expect(blank.get_by_role("alert")).to_have_text("This server needs an API key or token.")
+    blank.keyboard.type(f" {key} \n")  # the field has the focus
+    expect(blank.get_by_role("alert")).to_be_empty()
+    return blank
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def send(page, prompt):
+    expect(button(page, "Send")).to_be_enabled()
+    page.get_by_label("Message").fill(prompt)
+    page.keyboard.press("Enter")
+
+
+def shows(page, *texts):
+    expect(page.locator("#log > p")).to_have_text(list(texts))
+    expect(button(page, "Send")).to_be_enabled()
+
+
+def session_of(page):
+    return page.url.partition("#session=")[2]
+
+
+def test_a_reply_streams_and_is_there_after_a_reload(page, model):
+    gate = Gate()
+    prompt = model.script(say("One moment.", Call("add_note", {"text": "milk"})), gate, "Noted.")
+    send(page, prompt)
+    expect(page.locator(".tool summary")).to_have_text("add_noteSaved.")
+    expect(page.locator(".assistant")).to_have_text("One moment.")
+    gate.open()
+    shows(page, prompt, "One moment.", "Noted.")
+    streamed = page.get_by_role("log").inner_html()
+    page.reload()
+    shows(page, prompt, "One moment.", "Noted.")
+    assert page.get_by_role("log").inner_html() == streamed
+    send(page, "Next")
+    shows(page, prompt, "One moment.", "Noted.", "Next", "re: Next")
+    assert model.prompts_seen(prompt) == [prompt, "Next"]
+
+
+def test_text_is_never_html(page, model):
+    markup = '<img src="x"><b>bold</b> &amp; 日本語 🙂'
+    calls = [Call("add_note", {"text": markup}), Call("list_notes")]
+    send(page, model.script(*calls, markup, prompt=markup))
+    shows(page, markup, markup)
+    expect(page.get_by_role("link")).to_have_text(markup)
+    expect(page.get_by_role("heading")).to_have_text(NAME)
+    assert page.locator("b, main img, aside img").count() == 0
+    with pytest.raises(Exception, match="TrustedHTML"):
+        page.evaluate("document.body.innerHTML = '<b></b>'")
+
+
+def test_approvals_survive_a_reload_and_work_by_keyboard(page, model):
+    prompt = model.script([Call("clear_notes"), Call("clear_notes")], "Done.")
+    send(page, prompt)
+    expect(button(page, "Approve")).to_have_count(2)
+    page.reload()
+    expect(page.locator(".approval").first).to_be_focused()
+    expect(button(page, "Send")).to_be_disabled()
+    for pressed in ("Enter", "Tab", "Enter", "Tab", "Tab", "Enter"):  # nothing, approve, deny
+        page.keyboard.press(pressed)
+    shows(page, prompt, "Done.")
+    expect(page.locator(".tool summary")).to_contain_text(["Cleared.", "denied"])
+    expect(page.get_by_label("Message")).to_be_focused()
+
+
+def test_stop_undoes_the_turn_and_gives_the_prompt_back(page, model):
+    prompt = model.script(Call("add_note", {"text": "milk"}), gate := Gate())
+    send(page, prompt)
+    gate.wait()
+    button(page, "Stop").click()
+    expect(page.get_by_role("alert")).to_contain_text("cancelled")
+    expect(page.get_by_role("alert")).to_contain_text("already run: add_note")
+    expect(page.get_by_label("Message")).to_have_value(prompt)
+    shows(page)
+    gate.open()
+
+
+def test_a_failed_resume_leaves_the_session_usable(page, model):
+    send(page, model.script(Call("clear_notes"), Fail()))
+    button(page, "Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("The turn failed")
+    send(page, "Again")
+    shows(page, "Again", "re: Again")
+
+
+def test_a_lost_session_is_said_to_be_lost(page, server, key, model):
+    send(page, "First")
+    shows(page, "First", "re: First")
+    address = page.url
+    server.session(session_of(page), "DELETE", headers=bearer(key))
+    send(page, prompt := new_id())
+    expect(page.get_by_role("alert")).to_contain_text("lost or erased")
+    assert not model.asked(prompt)
+    page.goto(address)
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("lost or erased")
+    send(page, prompt)
+    shows(page, prompt, f"re: {prompt}")
+
+
+def test_a_turn_made_elsewhere_is_shown_before_going_on(page, server, key):
+    send(page, "First")
+    shows(page, "First", "re: First")
+    server.ask("Elsewhere", session_of(page), bearer(key))
+    send(page, "Mine")
+    expect(page.get_by_role("alert")).to_contain_text("changed elsewhere")
+    shows(page, "First", "re: First", "Elsewhere", "re: Elsewhere")
+    expect(page.get_by_label("Message")).to_have_value("Mine")
+
+
+def test_a_broken_connection_keeps_the_prompt(page):
+    page.context.set_offline(True)
+    send(page, "Hello")
+    expect(page.get_by_role("alert")).to_contain_text("could not be reached")
+    expect(page.get_by_label("Message")).to_have_value("Hello")
+    page.context.set_offline(False)
+    send(page, "Hello")
+    shows(page, "Hello", "re: Hello")
+
+
+def test_sessions_are_listed_opened_and_deleted(page, server, key, model):
+    odd = "a/b #?%+é"
+    server.ask("Oldest", odd, bearer(key))
+    for number in range(50):
+        server.ask(f"Chat {number}", headers=bearer(key))
+    page.reload()
+    send(page, model.script(gate := Gate(), "Late."))
+    gate.wait()
+    button(page, "Show older").click()
+    page.get_by_role("link", name="Oldest").click()
+    shows(page, "Oldest", "re: Oldest")
+    gate.open()
+    send(page, "More")
+    shows(page, "Oldest", "re: Oldest", "More", "re: More")
+    page.on("dialog", lambda dialog: dialog.accept())
+    button(page, "Delete Oldest").click()
+    shows(page)
+    assert error_code(server.session(odd, headers=bearer(key)))[0] == 404
+
+
+def test_a_phone_in_dark_mode(page, model):
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.emulate_media(color_scheme="dark")
+    long = "w" * 900
+    prompt = model.script(Call("add_note", {"text": long}), Call("list_notes"), f"{long} end")
+    send(page, prompt)
+    shows(page, prompt, f"{long} end")
+    expect(button(page, "Send")).to_be_in_viewport(ratio=1)
+    for part in ("html", "#log"):
+        assert page.locator(part).evaluate("node => node.scrollWidth <= node.clientWidth")
+    assert page.locator("#log").evaluate("n => n.scrollHeight - n.scrollTop - n.clientHeight") < 2
+    expect(page.locator("body")).to_have_css("background-color", "rgb(22, 24, 29)")
+    expect(button(page, "New chat")).to_be_hidden()
+    button(page, "Sessions").click()
+    button(page, "New chat").click()
+    shows(page)
+
+
+def test_with_no_session_list_the_address_keeps_the_chat(blank, serve):
+    blank.goto(serve(render(extras=("chat-page",)), AGENT_AUTH="none").url)
+    expect(blank.get_by_text("This server lists no sessions")).to_be_visible()
+    send(blank, "Hello")
+    shows(blank, "Hello", "re: Hello")
+    blank.reload()
+    shows(blank, "Hello", "re: Hello")
+    expect(blank.get_by_role("alert")).to_be_empty()
+
+
+def test_the_page_can_be_turned_off(serve):
+    server = serve(render(extras=("chat-page",)), AGENT_CHAT_PAGE="False")
+    for path in ("/", "/chat-page/page.js"):
+        assert error_code(server.http.get(path)) == (404, "not_found")

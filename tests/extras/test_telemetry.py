@@ -1,0 +1,90 @@
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.extras.services import Collector, bearer, http_server, with_extras
+from tests.harness import Fail, Gate, error_code, new_id, wait_for
+
+REMOTE = {"X-Forwarded-For": "203.0.113.7"}
+
+
+def figures(server):
+    families = text_string_to_metric_families(server.http.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return {" ".join([s.name, *s.labels.values()]): s.value for s in samples}
+
+
+def test_metrics_count_what_happened(serve, model):
+    server = serve(with_extras(store="sqlite"), AGENT_AUTH="none", AGENT_CACHE_MAX_SESSIONS=1)
+    session, gate, once = new_id(), Gate(), {"Idempotency-Key": "once"}
+    first = server.post_later(model.script(gate, "Done."), session)
+    gate.wait()
+    second = server.post_later("Second", session, once)
+    wait_for(lambda: figures(server)["agent_turns_active"] == 2)
+    gate.open()
+    assert first.result().is_success and second.result().is_success
+    assert figures(server)["agent_cache_hits_total"] == 1
+    server.ask("Second", session, once)
+    server.ask("Another session")
+    server.post(model.script(Fail()), session)
+    server.post("Out of step", session, expect_turn=9)
+
+    seen = figures(server)
+    expected = {
+        "agent_turns_total completed": 3,
+        "agent_turns_total replayed": 1,
+        "agent_turns_total turn_failed": 1,
+        "agent_turns_total turn_mismatch": 1,
+        "agent_turns_active": 0,
+        "agent_turn_seconds_count": 4,
+        "agent_queue_wait_seconds_count": 6,
+        "agent_tokens_total input": 30,
+        "agent_tokens_total output": 15,
+        "agent_cache_misses_total": 1,
+        "agent_cache_sessions": 1,
+    }
+    assert {name: seen[name] for name in expected} == expected
+    for name in ("cache_evictions_total", "cache_bytes", "queue_wait_seconds_sum"):
+        assert seen[f"agent_{name}"] > 0
+    assert session not in "".join(seen)
+    assert error_code(server.http.get("/metrics", headers=REMOTE)) == (403, "forbidden")
+
+
+def test_the_metrics_key_opens_metrics_and_nothing_else(serve):
+    users = {"AGENT_AUTH": "api-key", "AGENT_API_KEYS": "ana:hers"}
+    server = serve(with_extras(), AGENT_METRICS_KEY="scraper", **users)
+    assert server.http.get("/metrics", headers=REMOTE | bearer("scraper")).is_success
+    for headers in (None, bearer("hers")):
+        assert error_code(server.http.get("/metrics", headers=headers))[0] == 401
+    assert error_code(server.post("Hi", headers=bearer("scraper")))[0] == 401
+
+
+def test_no_span_is_recorded_until_an_endpoint_is_set(serve, model):
+    recording = "__import__('opentelemetry.trace').trace.get_current_span().is_recording()"
+    project = with_extras().edited("app/tools.py", '"Saved."', f"str({recording})")
+    server = serve(project, arguments=["--demo"])
+    assert server.ask("note: this")["tool_calls"][0]["result"] == "False"
+
+
+def test_content_can_be_asked_for_and_shutdown_sends_the_last_spans(serve):
+    with http_server(collector := Collector()) as url:
+        server = serve(
+            with_extras(),
+            OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=url,
+            OTEL_BSP_SCHEDULE_DELAY=600_000,
+            OTEL_SERVICE_NAME="front-desk",
+            AGENT_TRACE_CONTENT="true",
+        )
+        server.ask("A prompt to trace", session := new_id())
+        server.process.terminate()
+        collector.turn(session)
+    assert b"A prompt to trace" in collector.raw and b"front-desk" in collector.raw
+    assert not any("/ping" in span.name for span in collector.spans)
+
+
+@pytest.mark.parametrize(("name", "value"), [("ENDPOINT", "localhost:1"), ("PROTOCOL", "grpc")])
+def test_a_bad_setting_stops_the_start(name, value):
+    with http_server(Collector()) as url:
+        variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, f"OTEL_EXPORTER_OTLP_{name}": value}
+        done = with_extras().run("serve", PORT=0, OPENAI_API_KEY="dummy", **variables)
+    assert done.returncode != 0
+    assert f"OTEL_EXPORTER_OTLP_{name} must" in done.stderr and "Traceback" not in done.stderr
