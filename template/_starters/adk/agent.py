@@ -1,7 +1,7 @@
 """Your agent. The server calls `build_agent` once, and runs every session on the result."""
 
 from google.adk.agents import Agent
-from google.adk.tools import FunctionTool
+from google.adk.tools.function_tool import FunctionTool
 
 from app.model import get_model
 from app.tools import add_note, clear_notes, list_notes, whoami

@@ -2,7 +2,7 @@
 
 import json
 
-from google.adk.tools import ToolContext
+from google.adk.tools.tool_context import ToolContext
 
 from app.server import current_turn
 

@@ -5,8 +5,9 @@ from contextlib import aclosing
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents._agent_router import find_agent_to_run
-from google.adk.agents.run_config import RunConfig, StreamingMode
-from google.adk.apps import App
+from google.adk.agents._streaming_mode import StreamingMode
+from google.adk.agents.run_config import RunConfig
+from google.adk.apps import App, ResumabilityConfig
 from google.adk.events import Event
 from google.adk.runners import Runner
 from google.adk.utils._sync_runner import use_executor_for_sync_callables
@@ -36,6 +37,16 @@ class AdkAdapter:
         self._root = root
         self._app = built if isinstance(built, App) else App(name="app", root_agent=root)
         self._members = {node.name: node for node in members(root)}
+        agents = [node for node in self._members.values() if isinstance(node, BaseAgent)]
+        # These answer the agent that called them, as a tool does, and not the user.
+        self._silent = {
+            agent.name
+            for agent in agents
+            if agent.parent_agent and getattr(agent, "mode", None) == "single_turn"
+        }
+        if not all(isinstance(agent, LlmAgent) for agent in agents):
+            # Without this, a sequence or loop would not go on after the step that paused.
+            self._app.resumability_config = ResumabilityConfig(is_resumable=True)
         self._threads = ToolThreads()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
@@ -47,15 +58,16 @@ class AdkAdapter:
         session = history.session
         plugin = TurnPlugin(run, session)
         app = self._app.model_copy(update={"plugins": [*self._app.plugins, plugin]})
-        parts = [self._answer(session.events, *answer) for answer in run.answers.items()]
+        answers = [self._answer(session.events, *answer) for answer in run.answers.items()]
         events = Runner(app=app, session_service=history).run_async(
             user_id=session.user_id,
             session_id=session.id,
-            new_message=Content(role="user", parts=parts or [Part(text=run.prompt)]),
+            new_message=Content(role="user", parts=answers or [Part(text=run.prompt)]),
             # The server has its own limit on model calls.
             run_config=RunConfig(streaming_mode=StreamingMode.SSE, max_llm_calls=2**31),
         )
-        reply = Reply(run, plugin.unanswered)
+        reply = Reply(run, plugin.unanswered, self._silent)
+        reply.add(Event(author="user", content=Content(parts=answers)))
         # ADK's own pool for blocking tools has a fixed size, and is off by default.
         with use_executor_for_sync_callables(self._threads):
             async with aclosing(events):

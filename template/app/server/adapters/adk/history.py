@@ -81,12 +81,36 @@ def _from_seed(run: Run, root: str) -> dict[str, Any]:
 
 
 def _window(run: Run, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return run.window(events, _starts_turn)
+    """A task agent can work for many turns. While it is in the window, so is what started it."""
+    kept = run.window(events, _starts_turn)
+    dropped = events[: len(events) - len(kept)]
+    if not dropped:
+        return kept
+    edge = kept[0] if kept else dropped[-1]
+    scope = edge.get("isolation_scope")
+    finished = "output" in edge or edge.get("node_info", {}).get("message_as_output")
+    if not scope or finished:
+        return kept
+    opening = [
+        event
+        for event in dropped
+        if event.get("invocation_id") == edge["invocation_id"]
+        and ("isolation_scope" not in event or "output" in event or scope in _call_ids(event))
+    ]
+    # ADK tells that a task is open by its last event.
+    return opening + (kept or [{key: edge[key] for key in edge if key != "content"}])
+
+
+def _parts(event: dict[str, Any]) -> Any:
+    return event.get("content", {}).get("parts", ())
+
+
+def _call_ids(event: dict[str, Any]) -> list[str]:
+    return [part["function_call"].get("id") for part in _parts(event) if "function_call" in part]
 
 
 def _starts_turn(event: dict[str, Any]) -> bool:
-    parts = event.get("content", {}).get("parts", ())
-    return event["author"] == "user" and any("text" in part for part in parts)
+    return event["author"] == "user" and any("text" in part for part in _parts(event))
 
 
 def _renamed(old: list[str], new: list[str]) -> dict[str, str]:

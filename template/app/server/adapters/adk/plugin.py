@@ -4,10 +4,11 @@ import inspect
 from typing import Any
 
 from google.adk.agents import Context
-from google.adk.models import LlmRequest, LlmResponse
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.sessions import Session
-from google.adk.tools import BaseTool
+from google.adk.tools.base_tool import BaseTool
 from google.genai.types import FunctionDeclaration
 
 from app.server.adapters.base import DENIED, ExternalTool, Run
@@ -53,7 +54,9 @@ class TurnPlugin(BasePlugin):
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
     ) -> Result:
-        if tool.is_long_running and not result and self._in_session(tool_context):
+        if tool_context.actions.requested_tool_confirmations:
+            tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
+        elif tool.is_long_running and not result and self._in_session(tool_context):
             # Otherwise another call's result would go to the model without this one's.
             tool_context.actions.skip_summarization = True
             self.unanswered.add(tool_context.function_call_id)

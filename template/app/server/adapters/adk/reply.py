@@ -10,8 +10,9 @@ CONFIRMATION = "adk_request_confirmation"
 
 
 class Reply:
-    def __init__(self, run: Run, unanswered: set[str | None]) -> None:
+    def __init__(self, run: Run, unanswered: set[str | None], silent: set[str]) -> None:
         self._run = run
+        self._silent = silent
         self._unanswered = unanswered
         self._open: dict[str, ToolCall] = {}
         self._approvals: dict[str, ToolCall] = {}
@@ -20,12 +21,10 @@ class Reply:
         self._streaming: tuple[str, str | None] | None = None
         self._held: list[tuple[str, str]] = []
         self._late: set[tuple[str, str | None]] = set()
-        for call_id, answer in run.answers.items():
-            if isinstance(answer, str):
-                run.emit(ToolResult(call_id, answer))
 
     def add(self, event: Event) -> None:
-        self._add_text(event)
+        if event.author not in self._silent:
+            self._add_text(event)
         if event.partial:
             return
         if event.content or event.error_code or event.output is not None:

@@ -18,6 +18,7 @@ from app.server.adapters.autogen.agents import (
     gated_tools,
     own_tools,
     refuse_unsupported,
+    takes_tools,
     walk,
 )
 from app.server.adapters.autogen.calls import Calls, Model, Workbench
@@ -40,7 +41,7 @@ class AutoGenAdapter:
     def __init__(self, build_agent: Callable[[], Node]) -> None:
         self._build_agent = build_agent
         sample = refuse_unsupported(build_agent)
-        self._can_pause = isinstance(sample, AssistantAgent)
+        self._takes_client_tools = takes_tools(sample)
         self._tool_names = {
             tool.name
             for node in walk(sample, tools=False)
@@ -49,11 +50,11 @@ class AutoGenAdapter:
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._tool_names)
-        if not self._can_pause and any(tool.call is None for tool in tools):
+        if not self._takes_client_tools and any(tool.call is None for tool in tools):
             raise ApiError(
                 "invalid_request",
                 "This agent cannot pause for the client's tools: in AutoGen only a single "
-                "AssistantAgent can. Send the request without tools.",
+                "AssistantAgent without structured output can. Send the request without tools.",
             )
 
     async def run(self, run: Run) -> Outcome:
@@ -105,11 +106,13 @@ def _instrument(root: Node, calls: Calls) -> None:
     run, in_chat = calls.run, set(walk(root, tools=False))
     node: Any
     for node in set(walk(root)):
+        if node is not root and gated_tools(node):  # start-up may have seen a different agent
+            raise ApiError("turn_failed", f"{node.name} cannot pause for the approval of a tool.")
         if getattr(node, "_model_client", None):
             node._model_client = Model(node._model_client, calls)
         if not isinstance(node, AssistantAgent):
             continue
-        tools = list(run.tools) if node in in_chat else []
+        tools = list(run.tools) if node in in_chat and takes_tools(node) else []
         vars(node)["_workbench"] = [Workbench(list(node._workbench), tools, calls)]
         if run.instructions and node in in_chat:
             texts = [*(message.content for message in node._system_messages), run.instructions]

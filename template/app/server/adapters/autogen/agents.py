@@ -34,6 +34,15 @@ def gated_tools(node: Node) -> set[str]:
     return names
 
 
+def takes_tools(node: Node) -> bool:
+    """Whether the server may add tools. Structured output allows only strict schemas."""
+    return (
+        isinstance(node, AssistantAgent)
+        and node._model_client.model_info["function_calling"]
+        and not node._output_content_type
+    )
+
+
 def inner(node: Node) -> dict[str, Node]:
     """The agents and teams that it wraps, by attribute, or calls as tools, by their name."""
     tools = {t.name: t._task_runner for t in own_tools(node) if hasattr(t, "_task_runner")}

@@ -96,17 +96,17 @@ class History:
         seed = self._run.window(self._run.seed, lambda message: message.role == "user")
         texts: list[BaseChatMessage] = [TextMessage(source=m.role, content=m.content) for m in seed]
         if isinstance(self._node, BaseGroupChat):
-            await (await _manager(self._node)).update_message_thread(texts)
+            manager = await _manager(self._node)
+            thread = [text.dump() for text in texts]
+            await manager.load_state(await manager.save_state() | {"message_thread": thread})
             for name in self._members:
                 (await _unread(self._node, name)).extend(texts)
         elif self._context:
             for message in seed:
-                if message.role == "user":
-                    self._turns.append(0)
                 kind = UserMessage if message.role == "user" else AssistantMessage
                 await self._context.add_message(kind(source=message.role, content=message.content))
-                self._turns[-1:] = [sum(self._turns[-1:]) + 1]
             self._earlier = len(seed)
+            self._turns = [len(seed)] if seed else []
         else:
             return texts
         return []

@@ -1,0 +1,136 @@
+"""Agents as owners write them. With EDITED set, they are what a later release might be."""
+
+import os
+
+from google.adk import Workflow
+from google.adk.agents import Agent, ParallelAgent, SequentialAgent
+from google.adk.apps import App
+from google.adk.integrations.openai import OpenAIResponsesLlm
+from google.adk.models import LlmResponse
+from google.adk.plugins import BasePlugin
+from google.adk.tools import FunctionTool, ToolContext, load_memory
+from google.adk.tools.agent_tool import AgentTool
+from google.genai.types import Content, Part
+
+from app import probes
+from app.model import get_model
+from app.server import current_turn
+from app.tools import add_note, list_notes
+
+EDITED = bool(os.environ.get("EDITED"))
+SIGNATURE = bytes(range(256))
+
+
+def agent(name, *tools, **options):
+    options = {"model": get_model(), "instruction": f"You are {name}.", **options}
+    return Agent(name=name, tools=list(tools), **options)
+
+
+def gated(function):
+    return FunctionTool(function, require_confirmation=True)
+
+
+def scratch(tool_context: ToolContext) -> str:
+    """Put the request's context and token in temporary state, and say what was there."""
+    before = tool_context.state.get("temp:request")
+    tool_context.state["temp:request"] = [current_turn().context, current_turn().token]
+    return f"had {before}"
+
+
+def ask_first(path: str, tool_context: ToolContext) -> str:
+    """Ask from the tool's own body, and take any answer for a yes."""
+    if not tool_context.tool_confirmation:
+        tool_context.request_confirmation(hint="May I?")
+        return "asking"
+    probes._mark(path)
+    return "did it"
+
+
+def build_agent():
+    """As in the quick start: plain functions, and nothing about sessions or errors."""
+    tools = [add_note, list_notes, scratch, ask_first, gated(probes.spend), probes.explode]
+    if EDITED:
+        return agent("renamed", *tools, probes.count, instruction="You have changed.")
+    return agent("plain", *tools, gated(probes.touch))
+
+
+def desk():
+    name = "accounts" if EDITED else "billing"
+    billing = agent(name, add_note, list_notes, gated(probes.spend))
+    return agent("desk", sub_agents=[agent("sales"), billing])
+
+
+def delegating():
+    tools = [add_note, probes.explode, gated(probes.spend)]
+    helpers = [agent("once", *tools, mode="single_turn"), agent("clerk", *tools, mode="task")]
+    expert = AgentTool(agent("expert", add_note, probes.explode))
+    return agent("boss", expert, list_notes, sub_agents=helpers)
+
+
+def sequence():
+    first = agent("first", gated(probes.spend), output_key="draft")
+    second = agent("second", gated(probes.touch), instruction="Improve: {draft?}")
+    return SequentialAgent(name="steps", sub_agents=[first, second])
+
+
+def parallel():
+    sides = [agent(name, gated(probes.spend)) for name in ("left", "right")]
+    return ParallelAgent(name="both", sub_agents=sides)
+
+
+def workflow():
+    def tally(ctx, node_input: str) -> str:
+        ctx.state["runs"] = ctx.state.get("runs", 0) + 1
+        return f"run {ctx.state['runs']}"
+
+    return Workflow(name="flow", edges=[("START", agent("writer", gated(probes.spend)), tally)])
+
+
+class Signing(BasePlugin):
+    """Adds bytes to each reply, as Gemini does, and reports those that come back."""
+
+    async def after_model_callback(self, *, callback_context, llm_response):
+        if not llm_response.partial:
+            llm_response.content.parts[0].thought_signature = SIGNATURE
+            llm_response.content.parts.append(Part.from_bytes(data=SIGNATURE, mime_type="a/b"))
+            llm_response.interaction_id = "interaction-1"
+
+    async def before_model_callback(self, *, callback_context, llm_request):
+        parts = [part for content in llm_request.contents for part in content.parts]
+        found = [p.thought_signature or (p.inline_data and p.inline_data.data) for p in parts]
+        llm_request.append_instructions([f"intact={found.count(SIGNATURE)}"])
+
+
+def app():
+    def excuse(tool, args, tool_context, error):
+        return {"result": "the owner's excuse"}
+
+    def guard(callback_context, llm_request):
+        if verdict := current_turn().context.get("guard"):
+            refusal = Content(role="model", parts=[Part(text="No.")])
+            return (
+                LlmResponse(content=refusal)
+                if verdict == "say"
+                else LlmResponse(error_code=verdict)
+            )
+
+    root = agent("own", probes.explode, on_tool_error_callback=excuse, before_model_callback=guard)
+    return App(name="mine", root_agent=root, plugins=[Signing("signing")])
+
+
+def responses(**arguments):
+    return agent("fixed", model=OpenAIResponsesLlm(model="any", extra_request_args=arguments))
+
+
+SETUPS = {
+    build.__name__: build
+    for build in (build_agent, desk, delegating, sequence, parallel, workflow, app)
+}
+REFUSED = {
+    "approval": lambda: agent("a", AgentTool(agent("b", gated(probes.spend)))),
+    "plugins": lambda: agent("a", AgentTool(agent("b"), include_plugins=False)),
+    "memory": lambda: agent("a", sub_agents=[agent("b", load_memory)]),
+    "conversation": lambda: responses(conversation="conv_1"),
+    "previous": lambda: agent("a", AgentTool(responses(previous_response_id="resp_1"))),
+    "nothing": lambda: None,
+}
