@@ -38,7 +38,7 @@ _message_after_copy: |
 
 # This is printed before the questions, when the new answers are not known yet.
 _message_before_update: |
-  If you change an answer (`git reset --hard` undoes the update until you commit it):
+  If you change an answer (nothing is committed, so git can undo it):
   - framework: app/agent.py, app/tools.py and app/model.py become the new framework's starter
     files, with conflicts where you edited them. Stored sessions stay readable, but a new turn on
     one is refused unless AGENT_ON_UNREADABLE_STATE=recover, which goes on from its text.

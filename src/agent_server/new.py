@@ -72,7 +72,8 @@ def serve(project: Path, *, demo: bool, port: int | None) -> None:
     for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):  # they name another project's
         os.environ.pop(name, None)
     typer.echo("\nInstalling its packages...")
-    if subprocess.run([program, "sync", "--quiet"]).returncode:
+    # With this Python, or uv might download another.
+    if subprocess.run([program, "sync", "--quiet", "--python", sys.executable]).returncode:
         raise CommandError(f"uv could not install the packages. Run `uv sync` in {project}.")
     with suppress(GitError):  # uncommitted, it would block the first update
         commit(Path.cwd(), "Lock the dependencies", "uv.lock")

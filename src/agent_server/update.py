@@ -20,6 +20,9 @@ Changing the framework from {old} to {new}:
   edited them you get conflicts, and your versions stay in git. Port your agent by hand.
 - Stored sessions stay readable, but a new turn on one is refused with session_incompatible.
   AGENT_ON_UNREADABLE_STATE=recover continues them from their text, without their tool state."""
+RESOLVE = """\
+Resolve the <<<<<<< marks in each, then commit. Or, to undo the update, in the project's folder:
+  git checkout HEAD -- . && git clean -fd"""
 
 
 def update(project: Path, changes: Answers, *, ref: str | None, preview: bool, yes: bool) -> None:
@@ -34,11 +37,10 @@ def update(project: Path, changes: Answers, *, ref: str | None, preview: bool, y
         _summarise(project, before)
     if conflicts:
         listed = "".join(f"\n  {path}" for path in conflicts)
-        remedy = "Resolve the <<<<<<< marks in each, then commit. `git reset --merge` backs out."
         raise CommandError(
             f"These files would have conflicts:{listed}"
             if preview
-            else f"These files have conflicts:{listed}\n{remedy}"
+            else f"These files have conflicts:{listed}\n{RESOLVE}"
         )
 
 

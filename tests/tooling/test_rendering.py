@@ -1,0 +1,115 @@
+"""What must hold for every rendered project, checked without installing any."""
+
+import ast
+import functools
+import itertools
+import re
+import shutil
+import tomllib
+
+import copier
+import jinja2
+import pytest
+from packaging.requirements import Requirement
+
+from agent_server.snapshots import read_files
+from agent_server.template import choices
+from tests.harness import FRAMEWORKS, ROOT
+from tests.harness.projects import scratch_folder, template_copy
+from tests.tooling import programs
+from tests.tooling.repositories import run
+
+CHOSEN_MODULES = ("adapter.py", "store.py", "routes.py", "feature.py")
+NOT_ON_WINDOWS = re.compile(
+    r"\b(import|from) (fcntl|pwd|grp|resource|termios|tty|pty|uvloop)\b"
+    r"|\bos\.(fork|killpg|setsid|get[eu]+id|uname|f?chown|O_NONBLOCK)\b"
+    r"|\bsignal\.(SIGKILL|SIGHUP|SIGUSR\d|SIGALRM|SIGPIPE|alarm)\b"
+    r"|add_signal_handler|AF_UNIX|[\"']/tmp\b|\.(read_text\(\)|write_text\([^,]*\)$)"
+)
+
+
+def subsets(values):
+    sizes = range(len(values) + 1)
+    return [list(subset) for size in sizes for subset in itertools.combinations(values, size)]
+
+
+@functools.cache
+def varying_part():
+    """The template less the files that are copied as they are, but for those chosen by name."""
+    folder = shutil.copytree(template_copy(), scratch_folder() / "template")
+    for path in [*folder.glob("template/app/**/*"), *folder.glob("template/tests/**/*")]:
+        if path.is_file() and path.suffix != ".jinja" and path.name not in CHOSEN_MODULES:
+            path.unlink()
+    return folder
+
+
+@pytest.fixture
+def compile_jinja_once(monkeypatch):
+    """Copier compiles every path as a template, each time, which is most of a render's cost."""
+    compiled, compile_anew = {}, jinja2.Environment.compile
+
+    def compile_once(environment, source, *arguments):
+        if (source, *arguments) not in compiled:
+            compiled[source, *arguments] = compile_anew(environment, source, *arguments)
+        return compiled[source, *arguments]
+
+    monkeypatch.setattr(jinja2.Environment, "compile", compile_once)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_every_combination_renders_and_compiles(framework, compile_jinja_once):
+    values = choices()
+    providers = [p for p in values["provider"] if (framework, p) != ("autogen", "gemini")]
+    combinations = itertools.product(values["store"], subsets(values["protocols"]))
+    rest = zip(itertools.cycle(providers), itertools.cycle(subsets(values["extras"])))
+    for (store, protocols), (provider, extras) in zip(combinations, rest, strict=False):
+        answers = {"framework": framework, "store": store, "protocols": protocols}
+        answers |= {"provider": provider, "extras": extras}
+        project = scratch_folder()
+        copier.run_copy(str(varying_part()), project, answers, defaults=True, quiet=True)
+
+        files = read_files(project)
+        for path, content in files.items():
+            if path.endswith(".py"):
+                compile(content, f"{path} of {answers}", "exec")
+        metadata = tomllib.loads(files["pyproject.toml"].decode())["project"]
+        assert all(map(Requirement, metadata["dependencies"]))
+        assert_holds_only_what_it_imports(files, 2 + len(protocols) + len(extras))
+
+
+def assert_holds_only_what_it_imports(files, count):
+    pattern = r"app/server/(adapters|stores|protocols|extras)/\w+/"
+    held = {path for path in files if re.match(pattern, path)}
+    nodes = ast.parse(files["app/server/selected.py"]).body
+    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    imported = {f"{module.replace('.', '/')}.py" for module in modules}
+    assert held <= imported
+    assert len(held) == count
+
+
+def test_file_names_suit_windows():
+    paths = read_files(template_copy()).keys() | read_files(ROOT / "snapshots").keys()
+
+    assert len({path.lower() for path in paths}) == len(paths)
+    for part in {part for path in paths for part in path.split("/")}:
+        assert not re.search(r'[<>:"\\|?*\x00-\x1f]|[ .]$', part), part
+        assert not re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", part), part
+
+
+def test_code_makes_no_call_that_windows_lacks_or_reads_differently():
+    found = [
+        f"{path}: {line.strip()}"
+        for path, content in read_files(template_copy()).items()
+        if ".py" in path
+        for line in content.decode().splitlines()
+        if NOT_ON_WINDOWS.search(line)
+    ]
+
+    assert not found
+
+
+def test_workflows_pass_actionlint():
+    workflows = [*ROOT.glob(".github/workflows/*"), *ROOT.glob("template/.github/workflows/*")]
+
+    assert len(workflows) == 3
+    run(programs.actionlint(), *workflows)
