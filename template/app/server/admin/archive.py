@@ -27,7 +27,7 @@ async def export_session(store: Store, key: Key) -> str:
             raise NoSessionError
         parts = await store.read(key, list(decode(Head, head).part_names()))
         if await store.head(key) == head:
-            texts = {name: _text(data) for name, data in parts.items()}
+            texts = {name: _text(data) for name, data in sorted(parts.items())}
             line = {"format": FORMAT, **key._asdict(), "crc32": _checksum(head, parts)}
             return json.dumps(line | {"head": _text(head), "parts": texts})
     raise ApiError("busy", "It kept changing while it was read. Try again.")

@@ -15,7 +15,7 @@ import typer
 
 from app.server import transcript
 from app.server.admin.archive import DurableStore, export_session, import_session
-from app.server.auth import LOCAL_USER
+from app.server.auth import LOCAL_USER, is_valid_id
 from app.server.cache import Cache
 from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from app.server.formats import Head, decode, iso_time
@@ -51,7 +51,7 @@ def show(session_id: str, user: Owner = LOCAL_USER) -> None:
 
     async def work(store: DurableStore) -> None:
         key = Key(user, session_id)
-        if (head := await store.head(key)) is None:
+        if not all(map(is_valid_id, key)) or (head := await store.head(key)) is None:
             raise _missing(key)
         session = Session(store, Cache(0, 0), key, head)
         records = await session.conversation(session.head.tip)
@@ -70,7 +70,8 @@ def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
     """Erase all of a session, and stop its running turn."""
 
     async def work(store: DurableStore) -> None:
-        if not await store.delete(key := Key(user, session_id)):
+        key = Key(user, session_id)
+        if not all(map(is_valid_id, key)) or not await store.delete(key):
             raise _missing(key)
 
     _run(work)
@@ -144,7 +145,7 @@ async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
 
 
 def _missing(key: Key) -> ApiError:
-    message = f"{key.user} has no session {key.session_id}. See: agent sessions list"
+    message = f"{key.user} has no session {key.session_id!r}. See: agent sessions list"
     return ApiError("not_found", message)
 
 
@@ -166,7 +167,9 @@ def _reading(file: Path) -> TextIO:
     data = open(sys.stdin.fileno() if file == STANDARD else file, "rb")  # noqa: SIM115
     # Windows PowerShell's `>` writes UTF-16.
     wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return io.TextIOWrapper(data, "utf-16" if wide else "utf-8", errors="replace")
+    if wide:
+        return io.TextIOWrapper(data, "utf-16", errors="replace")
+    return io.TextIOWrapper(data, "utf-8", errors="surrogateescape")  # which no valid id holds
 
 
 @contextmanager

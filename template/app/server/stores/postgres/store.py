@@ -59,7 +59,8 @@ COMMIT = f"""
     ), dropped AS (
         DELETE FROM agent_parts USING held WHERE session = id AND name = ANY ($7::text[])
     ), put AS (
-        INSERT INTO agent_parts SELECT * FROM held, unnest($8::text[], $9::bytea[])
+        INSERT INTO agent_parts (session, name, data)
+        SELECT * FROM held, unnest($8::text[], $9::bytea[])
         ON CONFLICT (session, name) DO UPDATE SET data = excluded.data
     ) SELECT id FROM held"""
 

@@ -140,7 +140,7 @@ class SqliteStore:
                 [(row, name) for name in change.drop],
             )
             db.executemany(
-                "INSERT OR REPLACE INTO agent_parts VALUES (?, ?, ?)",
+                "INSERT OR REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, ?)",
                 [(row, name, data) for name, data in change.put.items()],
             )
             db.execute(
