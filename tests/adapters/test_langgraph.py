@@ -97,6 +97,14 @@ def test_approvals_in_a_subgraph(team, model, to, session, tmp_path, node):
     assert [role for role, _ in model.saw(prompt)] == ["user", "assistant", *["tool"] * 3]
 
 
+def test_a_write_beside_a_paused_call_survives(team, model, to, session, tmp_path):
+    team.ask(to("notes", Call("add_note", {"text": "old"})), session)
+    calls = [Call("clear_notes"), spend(tmp_path / "spent")]
+    prompt = to("notes", calls, Call("add_note", {"text": "new"}), Call("list_notes"))
+    team.ask(None, session, approvals=answers(team.ask(prompt, session)))
+    assert model.saw(prompt)[-1] == ("tool", '["new"]')
+
+
 def test_a_batch_of_approvals_with_a_client_tool(team, model, to, session, tmp_path):
     pick = Call("pick", {"text": "a"})
     prompt = to("batch", [pick, spend(tmp_path / "spent")], "Both.")

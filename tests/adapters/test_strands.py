@@ -83,6 +83,21 @@ def test_approvals_inside_a_helper(team, model, session, tmp_path, helper):
     assert sorted(call["tool"] for call in done["tool_calls"]) == [helper, "spend", "spend"]
 
 
+def test_an_approval_inside_a_function_is_refused(team, model, session, tmp_path):
+    task = model.script(spend(tmp_path / "spent"))
+    response = team.post(model.script(give("research", task)), session)
+    assert error_code(response) == (502, "turn_failed")
+    assert "as_tool()" in response.text
+    assert runs(tmp_path / "spent") == 0
+
+
+def test_a_reply_cut_at_the_token_limit_stands(team, model):
+    session, first, second = f"short-{new_id()}", model.script("Half a"), model.script()
+    assert team.ask(first, session)["result"] == "Half a"
+    team.ask(second, session)
+    assert model.saw(second) == [("user", first), ("assistant", "Half a"), ("user", second)]
+
+
 def test_a_delegate_answers_the_user_once(team, model, session):
     reply = team.ask(model.script(give("expert", model.script("From the expert."))), session)
     assert reply["result"] == "From the expert."

@@ -15,6 +15,8 @@ from langgraph.types import interrupt
 
 from app import probes
 from app.model import get_model
+from app.tools import State as Notes
+from app.tools import add_note, clear_notes, list_notes
 
 EDITED = bool(os.environ.get("EDITED"))
 
@@ -26,6 +28,7 @@ class Visit:
 
 
 class State(MessagesState):
+    notes: list[str]
     visits: Annotated[list[Visit], lambda old, new: (old + new)[-2:]]
 
 
@@ -82,6 +85,10 @@ def build_agent():
     graph.add_node("renamed" if EDITED else "ask", ask)
     graph.add_node("loop", loop.compile())
     graph.add_node("batch", create_agent(model, tools, middleware=[gate("batched")]))
+    notes = [add_note, clear_notes, list_notes, probes.spend]
+    graph.add_node(
+        "notes", create_agent(model, notes, middleware=[gate("per_call")], state_schema=Notes)
+    )
     graph.add_node("lasting", create_agent(model, checkpointer=True))
     worker = create_agent(
         model,

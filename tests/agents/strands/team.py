@@ -5,6 +5,7 @@ import os
 from strands import Agent, ToolContext, tool
 from strands.agent.conversation_manager import SummarizingConversationManager
 from strands.hooks import BeforeModelCallEvent
+from strands.models.openai import OpenAIModel
 from strands.vended_interventions.hitl import HumanInTheLoop
 
 from app import probes
@@ -20,7 +21,7 @@ SHARED = Agent(model=get_model())
 @tool
 def research(query: str) -> str:
     """Build an agent and call it from a thread, as Strands' guide does."""
-    return str(Agent(model=get_model(), tools=TOOLS)(query))
+    return str(Agent(model=get_model(), tools=TOOLS, interventions=gate())(query))
 
 
 @tool
@@ -47,6 +48,13 @@ async def finish(tool_context: ToolContext) -> str:
     """End the turn without another model call."""
     tool_context.agent.cancel(after_current_tools=True)
     return "finished"
+
+
+class CutShort(OpenAIModel):
+    def format_chunk(self, event, **options):
+        if event["chunk_type"] == "message_stop":
+            event = event | {"data": "length"}
+        return super().format_chunk(event, **options)
 
 
 def ask_first(event: BeforeModelCallEvent) -> None:
@@ -77,16 +85,16 @@ def build_agent():
             conversation_manager=SummarizingConversationManager(),
         )
     return Agent(
-        model=get_model(),
+        model=CutShort(model_id="any") if session_is("short") else get_model(),
         tools=[*TOOLS, *helpers, research, gossip, photo, report, finish],
         interventions=gate(),
         hooks=[ask_first],
-        context_manager="auto" if is_managed() else None,
+        context_manager="auto" if session_is("managed") else None,
     )
 
 
-def is_managed():
+def session_is(kind):
     try:
-        return current_turn().session_id.startswith("managed")
+        return current_turn().session_id.startswith(kind)
     except RuntimeError:  # at start-up
         return False

@@ -30,6 +30,7 @@ MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
     "tool": ToolMessage,
     "system": SystemMessage,
 }
+OFTEN_EMPTY = {"additional_kwargs", "response_metadata", "tool_calls", "invalid_tool_calls"}
 
 
 @dataclass
@@ -101,7 +102,8 @@ class TurnSaver(BaseCheckpointSaver[int]):
         if kind is dict and all(type(key) is str and key[:1] != "$" for key in value):
             return {key: self._pack(item) for key, item in value.items()}
         if kind in MESSAGE_TYPES.values():
-            fields = {name: item for name, item in value if item or name == "content"}
+            given = ((name, item) for name, item in value if item is not None)
+            fields = {name: item for name, item in given if name not in OFTEN_EMPTY or item}
             return {"$message": fields.pop("type"), **self._pack(fields)}
         encoding, data = self.serde.dumps_typed(value)
         return {"$encoding": encoding, "data": b64encode(data).decode()}

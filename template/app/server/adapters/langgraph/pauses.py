@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
@@ -67,10 +67,17 @@ def node_results(run: Run, pauses: dict[str, Any]) -> list[ToolResult]:
 
 
 def _proposed_calls(saver: TurnSaver) -> list[ToolCall]:
-    """The calls of each history that ends in some."""
-    last = [message for values, key in histories(saver) for message in values[key][-1:]]
-    calls = [call for m in last if isinstance(m, AIMessage) for call in m.tool_calls]
-    return [ToolCall(call["id"] or "", call["name"], call["args"]) for call in calls]
+    """The calls that have no result yet, in any history."""
+    calls: list[ToolCall] = []
+    for values, key in histories(saver):
+        open_calls: dict[Any, Any] = {}
+        for message in values[key]:
+            if isinstance(message, AIMessage):
+                open_calls = {call["id"]: call for call in message.tool_calls}
+            elif isinstance(message, ToolMessage):
+                open_calls.pop(message.tool_call_id, None)
+        calls += [ToolCall(name, call["name"], call["args"]) for name, call in open_calls.items()]
+    return calls
 
 
 def _take(proposed: list[ToolCall], action: dict[str, Any], taken: list[ToolCall]) -> ToolCall:

@@ -1,5 +1,6 @@
 """Strands: an agent holds its conversation, so each turn builds one and loads a snapshot."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -15,6 +16,10 @@ from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Text, ToolResult
 
 ROOT = "/"
+LOST_PAUSE = (
+    "The turn was not saved: an agent paused for an approval that could not be passed on. Give "
+    "such an agent to its parent with as_tool(), instead of calling it from a function."
+)
 
 
 class StrandsAdapter:
@@ -51,8 +56,8 @@ class StrandsAdapter:
             agent.cancel()  # after a failure, this stops a model client that reads in a thread
         if scope.error:
             raise scope.error
-        if agent._interrupt_state.activated and not interrupts:
-            raise ApiError("turn_failed", "The agent cancelled itself while resuming.")
+        if not interrupts and any(each._interrupt_state.activated for each in scope.agents):
+            raise ApiError("turn_failed", LOST_PAUSE)
         saved = {path: await snapshots.dump(each) for path, each in kept.items()}
         return pauses.outcome(saved, interrupts, scope.calls)
 
@@ -92,8 +97,10 @@ async def _stream(agent: Agent, prompt: Any, run: Run) -> Sequence[Interrupt]:
     async with aclosing(events):
         async for event in events:
             if "data" in event:
-                spoke = True
                 run.emit(Text(event["data"]))
+                if not spoke:  # send it now: Strands reads buffered chunks without yielding
+                    await asyncio.sleep(0)
+                spoke = True
             elif "message" in event:
                 for block in event["message"]["content"]:
                     if "toolUse" in block:

@@ -46,21 +46,21 @@ class Scope:
     def __init__(self, run: Run, root: Agent) -> None:
         self.calls: dict[str, ToolCall] = {}
         """Those of nested agents too."""
+        self.agents: set[Agent] = set()
         self.helpers: list[Agent] = []
         self.error: ApiError | None = None
         self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
         self._run, self._root = run, root
         self._denied = {call for call, answer in run.answers.items() if answer is False}
-        self._agents: WeakSet[Agent] = WeakSet()
 
     def adopt(self, agent: Agent) -> None:
-        if agent in self._agents:
+        if agent in self.agents:
             return
         if agent in _used:
             self.error = ApiError("turn_failed", SHARED_AGENT)
             raise self.error
         _used.add(agent)
-        self._agents.add(agent)
+        self.agents.add(agent)
         _replace_defaults(agent)
         agent.add_hook(self._before_model, BeforeModelCallEvent, order=HookOrder.SDK_LAST)
         agent.add_hook(self._after_model, AfterModelCallEvent)
