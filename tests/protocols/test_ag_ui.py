@@ -92,6 +92,22 @@ def test_a_message_whose_run_failed_goes_with_the_next(model, thread):
     assert model.prompts_seen(first) == [first, f"{failed}\n\ntry again"]
 
 
+def test_an_edit_whose_run_failed_still_counts(model, thread):
+    first, second = talk(thread, model, 2)
+    edited = thread.cut_after(second)["content"] = model.script(Fail())
+    assert thread.attempt().error == "turn_failed"
+    thread.run("try again")
+    assert model.prompts_seen(first) == [first, f"{edited}\n\ntry again"]
+
+
+def test_a_pause_made_through_another_protocol_can_be_resumed(server, model, thread, effect):
+    [first] = talk(thread, model, 1)
+    prompt = model.script(Call("spend", {"path": str(effect)}))
+    [approval] = server.ask(prompt, thread.id)["approvals"]
+    thread.run(resume=[{"interruptId": approval["id"], "status": "resolved", "payload": True}])
+    assert (history(server, model, thread.id), runs(effect)) == ([first, prompt], 1)
+
+
 def test_an_imported_thread_can_be_regenerated_and_edited(model, thread):
     old = [model.script() for _ in range(2)]
     for prompt in old:

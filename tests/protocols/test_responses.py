@@ -67,6 +67,7 @@ def test_the_sdk_streams_text_and_approvals(server, model):
         paused = stream.get_final_response()
     assert deltas == ["May ", "I ", "do ", "it?"]
     assert refusal(respond, server, "Something else.", paused)[:2] == (409, "approval_pending")
+    assert refusal(respond, server, decisions(paused), paused, store=False)[2] == "store"
     assert respond(server, decisions(paused), paused).output[1].output == "Cleared."
 
 

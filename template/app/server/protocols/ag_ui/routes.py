@@ -15,12 +15,12 @@ from app.server.protocols.ag_ui.events import Messages, encode, failed, finished
 from app.server.protocols.ag_ui.planner import NothingToRunError, Planner
 from app.server.replies import KEEPALIVE, EventStream, attached
 from app.server.requests import checked_session_id, read_json, validate
-from app.server.routes.schemas import BEARER, ERRORS, json_body
+from app.server.routes.schemas import ERRORS, json_body
 from app.server.runtime import Server, server_of
 from app.server.turn import Turn
 
 logger = logging.getLogger(__name__)
-router = APIRouter(tags=["ag-ui"], responses=ERRORS, dependencies=BEARER)
+router = APIRouter(tags=["ag-ui"], responses=ERRORS)
 IMPORTED = (
     "The server did not have this thread, so it goes on from the text of your messages. What "
     "its tools had stored is gone."

@@ -70,20 +70,21 @@ async def _by_id(session: Session, messages: Sequence[Message]) -> Position | No
     if set(head.notes.get(NOTES, ())).isdisjoint(map(_checksum, places)):
         return None
     turn = parent = head.tip
-    is_last = True
     while turn:
         [record] = await session.records([turn])
         ids = record.notes.get(NOTES, [])
         if found := [places[name] for name in ids if name in places]:
-            if places.get(ids[-1], len(users)) < len(users) - 1:
-                return Position(parent, users[found[-1] + 1 :])
+            following = users[found[-1] + 1 :] if ids[-1] in places else []
+            if following and not _is_failed_edit(record, users[found[-1]], messages):
+                return Position(parent, following)
+            is_last = parent == head.tip
             if record.seed:
                 earlier, asked = _split(messages)
                 return _again(record, asked, is_last, earlier)
             return _again(record, users[min(found) :], is_last)
         if ids:  # the client has removed this turn; it never saw those of other protocols
             parent = record.parent
-        turn, is_last = record.parent, is_last and record.prompt is None
+        turn = record.parent
     return None
 
 
@@ -98,6 +99,12 @@ async def _by_text(session: Session, users: list[UserMessage]) -> Position | Non
     if same == len(users):
         return _again(prompts[same - 1], users[-1:], same == len(prompts))
     return Position(prompts[same].parent if prompts[same:] else session.head.tip, users[same:])
+
+
+def _is_failed_edit(record: Record, message: UserMessage, messages: Sequence[Message]) -> bool:
+    """A known message with new text and no reply: its run failed, and the user wrote on."""
+    changed = f"\n\n{text_of(message)}\n\n" not in f"\n\n{record.prompt}\n\n"
+    return changed and messages[messages.index(message) + 1].role == "user"
 
 
 def _again(

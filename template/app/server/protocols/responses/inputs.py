@@ -37,6 +37,8 @@ def turn_input(body: CreateResponse) -> TurnInput:
             "input: end it with either a user message that is not blank, or the answers to the "
             "last response's calls.",
         )
+    if approvals and not body.store:  # the approval would be used up, and its outcome lost
+        raise ApiError("invalid_request", "store: an answer to an approval must be stored.")
     instructions = filter(None, [body.instructions, *_said(items, "system", "developer")])
     return TurnInput(
         prompt=prompt if prompt.strip() else None,

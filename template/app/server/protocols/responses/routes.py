@@ -21,7 +21,6 @@ from app.server.turn import Turn
 router = APIRouter(
     tags=["responses"],
     route_class=OpenAIRoute,
-    dependencies=BEARER,
     responses={"default": {"model": schemas.ResponsesError, "description": "An error"}},
 )
 
@@ -54,7 +53,7 @@ async def create_response(request: Request) -> Response:
         return JSONResponse(completed_response(await turn.result()), headers=headers)
 
 
-@router.get("/responses/{response_id}", response_model=schemas.ResponseObject)
+@router.get("/responses/{response_id}", response_model=schemas.ResponseObject, dependencies=BEARER)
 async def read_response(request: Request, response_id: str) -> Response:
     """A stored response, as it was first sent."""
     sessions, caller = server_of(request).sessions, await current_caller(request)
@@ -68,7 +67,7 @@ async def read_response(request: Request, response_id: str) -> Response:
     return JSONResponse(completed_response(await address.record(session)))
 
 
-@router.delete("/responses/{response_id}")
+@router.delete("/responses/{response_id}", dependencies=BEARER)
 async def delete_response(request: Request, response_id: str) -> schemas.DeletedResponse:
     """Make a response unreadable, and unusable as a parent. Later responses keep their history."""
     sessions, caller = server_of(request).sessions, await current_caller(request)
