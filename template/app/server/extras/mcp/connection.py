@@ -49,7 +49,7 @@ class Connection:
             except MCPError as error:
                 self._client = None  # until a check has shown that it still works
                 self._check_now.set()
-                if not error.message.startswith(FORGOTTEN):
+                if error.message not in FORGOTTEN:
                     problem = f"gave no result ({_reason(error)}). The tool may have run"
                     break
         logger.warning("MCP server %r %s", self.name, problem)

@@ -18,6 +18,12 @@ new ResizeObserver(follow).observe(log);
 
 const json = (value) => element("pre", {}, JSON.stringify(value, null, 2));
 
+/** Returns a function that takes back whatever is drawn from now on. */
+export function mark() {
+  const count = log.children.length;
+  return () => [...log.children].slice(count).forEach((node) => node.remove());
+}
+
 export function showPrompt(text) {
   following = true;
   log.append(element("p", { className: "user", dir: "auto" }, text));

@@ -1,7 +1,7 @@
 // The page's behaviour. The server holds the conversation; the address holds its id.
 
 import { key, read, request, runTurn, sessionPath } from "./api.js";
-import { askApprovals, element, showFrame, showHistory, showPrompt } from "./log.js";
+import { askApprovals, element, mark, showFrame, showHistory, showPrompt } from "./log.js";
 
 const $ = (id) => document.getElementById(id);
 const LOST =
@@ -38,7 +38,7 @@ function report(error) {
 }
 
 function settle({ turn, approvals }) {
-  chat.turn = turn;
+  Object.assign(chat, { turn, approvals });
   setState(approvals.length ? "paused" : "ready");
   askApprovals(approvals, (answers) => send({ approvals: answers }));
 }
@@ -56,12 +56,12 @@ async function load({ id, signal }) {
 }
 
 async function open() {
-  chat?.leave();
+  chat?.controller.abort();
   const named = new URLSearchParams(location.hash.slice(1)).get("session");
   const random = crypto.getRandomValues(new Uint8Array(18));
   const id = named || Array.from(random, (byte) => byte.toString(16).padStart(2, "0")).join("");
   const controller = new AbortController();
-  chat = { id, turn: 0, signal: controller.signal, leave: () => controller.abort() };
+  chat = { id, turn: 0, approvals: [], signal: controller.signal, controller };
   $("notice").textContent = "";
   showHistory([]);
   showMenu(false);
@@ -84,13 +84,17 @@ async function send(input) {
   $("notice").textContent = "";
   $("prompt").focus();
   setState("running");
+  const undo = mark();
+  if (input.prompt) showPrompt(input.prompt);
   try {
     const body = { ...input, session_id: id, expect_turn: turn + 1 };
     const reply = await runTurn(body, signal, showFrame);
     $("notice").textContent = reply.warnings?.join(" ") ?? "";
     settle(reply);
   } catch (error) {
-    if (!signal.aborted) await recover(error, input.prompt);
+    if (signal.aborted) return;
+    undo();
+    await recover(error, input.prompt);
   }
   listSessions();
 }
@@ -100,7 +104,7 @@ async function recover(error, prompt) {
   const { turn, signal } = chat;
   const found = await load(chat).catch(() => null);
   if (signal.aborted) return;
-  if (found === null) setState("ready");
+  if (found === null) settle(chat);
   if (!error.code && chat.turn > turn) return; // the connection broke, but the turn was saved
   if (prompt) $("prompt").value = [prompt, $("prompt").value].filter(Boolean).join("\n");
   if (found === false) history.replaceState(null, "", "#");
@@ -167,7 +171,6 @@ $("composer").onsubmit = (event) => {
   const prompt = $("prompt").value;
   if (chat.state !== "ready" || !prompt.trim()) return;
   $("prompt").value = "";
-  showPrompt(prompt);
   send({ prompt });
 };
 $("prompt").onkeydown = (event) => {
