@@ -1,7 +1,6 @@
 """Microsoft Agent Framework: one agent serves every session, and each turn loads an AgentSession.
 
-A session is `id` and `state` (the AgentSession's, history included) and, while it waits for
-answers, `waiting` (the framework's requests).
+What is saved is that session and, while it waits for answers, `waiting` (the framework's requests).
 """
 
 import secrets
@@ -12,7 +11,6 @@ from agent_framework import (
     Agent,
     AgentSession,
     Content,
-    FunctionTool,
     Message,
     ToolApprovalMiddleware,
 )
@@ -20,7 +18,9 @@ from agent_framework import (
 from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash, result_text
 from app.server.adapters.maf.middleware import RUN, SOURCE, TURN_ID, starts_turn, tool_call
 from app.server.adapters.maf.preparation import prepare
-from app.server.errors import UnreadableStateError
+from app.server.adapters.maf.sessions import dump_session, load_session
+from app.server.adapters.maf.tools import function_tool, tool_names
+from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Text, ToolResult
 
 
@@ -29,37 +29,34 @@ class MafAdapter:
 
     def __init__(self, build_agent: Callable[[], Agent[Any]]) -> None:
         self._agent = build_agent()
-        self._history = prepare(self._agent)
+        self._history, *self._nested_histories = prepare(self._agent)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
-        own = [*self._agent.default_options["tools"]]
-        own += [tool for server in self._agent.mcp_tools for tool in server.functions]
-        refuse_name_clash(tools, {getattr(tool, "name", "") for tool in own})
+        refuse_name_clash(tools, tool_names(self._agent))
 
     async def run(self, run: Run) -> Outcome:
         RUN.set(run)
         session, messages = self._load(run)
         # With `store` on, the framework would leave history to the provider. See `ModelCalls`.
         options: Any = {"store": False, "instructions": run.instructions}
-        tools = [_function_tool(tool) for tool in run.tools]
+        tools = [function_tool(tool) for tool in run.tools]
         waiting: list[Content] = []
         async with self._agent.run(
             messages, stream=True, session=session, tools=tools, options=options
         ) as stream:
             async for update in stream:
                 for content in update.contents:
+                    repeats = "replace" in (content.merge_mode, update.merge_mode)
                     if content.user_input_request:
+                        _refuse_unanswerable(content)
                         waiting.append(content)
                     elif content.type == "function_result":
                         run.emit(ToolResult(content.call_id or "", result_text(content.result)))
-                    elif content.type == "text" and "replace" not in (
-                        content.merge_mode,
-                        update.merge_mode,
-                    ):
+                    elif content.type == "text" and not repeats:
                         run.emit(Text(content.text or ""))
         waiting += self._queued_approvals(session)
         session.state.pop(SOURCE, None)
-        state = {"id": session.session_id, "state": session.to_dict()["state"]}
+        state = dump_session(session, self._history)
         if waiting:
             state["waiting"] = [request.to_dict() for request in waiting]
         return Outcome(
@@ -76,10 +73,11 @@ class MafAdapter:
                 seed = [_message(message.role, message.content) for message in run.seed]
                 session.state[self._history] = {"messages": seed}
             else:
-                saved = {"session_id": run.state["id"], "state": run.state["state"]}
-                session = AgentSession.from_dict(saved)
+                session = load_session(run.state, self._history)
             history = session.state[self._history]
             history["messages"] = run.window(history["messages"], starts_turn)
+            for nested in filter(None, map(session.state.get, self._nested_histories)):
+                nested["messages"] = run.window(nested["messages"], lambda m: m.role == "user")
             if run.prompt is not None:
                 return session, [_message("user", run.prompt)]
             return session, [_answer(run, Content.from_dict(ask)) for ask in run.state["waiting"]]
@@ -101,6 +99,13 @@ def _message(role: str, text: str) -> Message:
     return Message(role, [text], message_id=prefix + secrets.token_hex(6))
 
 
+def _refuse_unanswerable(request: Content) -> None:
+    if request.type not in ("function_approval_request", "function_call"):
+        raise ApiError(
+            "turn_failed", f"The agent asked for {request.type}, which no client can answer."
+        )
+
+
 def _answer(run: Run, request: Content) -> Message:
     if request.function_call:
         approved = run.answers[tool_call(request.function_call).id] is True
@@ -109,18 +114,3 @@ def _answer(run: Run, request: Content) -> Message:
     result = Content.from_function_result(call.id, id=request.id, result=run.answers[call.id])
     run.emit(ToolResult(call.id, result_text(result.result)))
     return Message("tool", [result])
-
-
-def _function_tool(tool: ExternalTool) -> FunctionTool:
-    """With no function, the framework stops at the call and leaves it to us."""
-
-    async def invoke(**arguments: Any) -> str:
-        assert tool.call
-        return await tool.call(arguments)
-
-    return FunctionTool(
-        name=tool.name,
-        description=tool.description,
-        input_model=tool.parameters,
-        func=invoke if tool.call else None,
-    )

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from agent_framework import (
+    AgentSession,
     ChatContext,
     ChatMiddleware,
     ChatResponse,
@@ -21,7 +22,8 @@ from agent_framework import (
 )
 from agent_framework.exceptions import UserInputRequiredException
 
-from app.server.adapters.base import Run, parse_arguments
+from app.server.adapters.base import Run, parse_arguments, refuse_name_clash
+from app.server.adapters.maf.tools import stand_ins, tool_names
 from app.server.events import ToolCall
 from app.server.failures import tool_failure
 
@@ -79,9 +81,17 @@ class ModelCalls(ContextProvider, ChatMiddleware):
         super().__init__(SOURCE)
         self._history, self._store = history, store
 
-    async def before_run(self, *, context: SessionContext, **_: Any) -> None:
-        if RUN.get():
-            context.extend_middleware(SOURCE, self)
+    async def before_run(
+        self, *, agent: Any, session: AgentSession, context: SessionContext, **_: Any
+    ) -> None:
+        if not (run := RUN.get()):
+            return
+        context.extend_middleware(SOURCE, self)
+        names = tool_names(agent, context.tools)
+        refuse_name_clash(run.tools, names)  # providers add theirs too late for `check_tools`
+        if run.answers and all(server.is_connected for server in agent.mcp_tools):
+            names |= {tool.name for tool in run.tools}
+            context.extend_tools(SOURCE, stand_ins(session.state[self._history]["messages"], names))
 
     async def process(self, context: ChatContext, call_next: Next) -> None:
         # The provider stores responses if the owner wants that, but is never asked to recall one.

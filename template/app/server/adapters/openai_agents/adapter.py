@@ -6,6 +6,7 @@ last) and, while it waits for answers, `paused` (the SDK's RunState).
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from agents import (
@@ -34,7 +35,7 @@ from app.server.adapters.base import (
 from app.server.adapters.openai_agents import hooks
 from app.server.adapters.openai_agents.team import Team, rename_agents
 from app.server.context import current_turn
-from app.server.errors import UnreadableStateError
+from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Text, ToolCall, ToolResult
 
 
@@ -51,7 +52,7 @@ class OpenAIAgentsAdapter:
         self._config = RunConfig(
             model_provider=MultiProvider(),
             model_settings=None if declined else ModelSettings(include_usage=True),
-            call_model_input_filter=hooks.edit_model_input,
+            call_model_input_filter=partial(hooks.edit_model_input, self._team),
             tool_error_formatter=hooks.describe_failure,
             tool_not_found_behavior="return_error_to_model",
         )
@@ -64,6 +65,9 @@ class OpenAIAgentsAdapter:
         history, agent, paused = await self._load(run)
         if paused is None:
             history = [*run.window(history, _starts_turn), {"role": "user", "content": run.prompt}]
+        for call_id, answer in run.answers.items():
+            if answer is False:  # the stream would not report a nested agent's
+                run.emit(ToolResult(call_id, DENIED))
         result = Runner.run_streamed(
             agent,
             paused or history,
@@ -92,7 +96,8 @@ class OpenAIAgentsAdapter:
             if run.prompt is not None:
                 return history, agent, None
             saved = {"original_input": history} | rename_agents(run.state["paused"], renamed)
-            paused = await RunState.from_json(agent, saved, context_override=current_turn())
+            context: Any = current_turn()
+            paused = await RunState.from_json(agent, saved, context_override=context)
             for item in paused.get_interruptions():
                 if run.answers[_call(item).id] is False:
                     paused.reject(item, rejection_message=DENIED)
@@ -117,7 +122,7 @@ class OpenAIAgentsAdapter:
         if paused["original_input"] == history:
             del paused["original_input"]
         in_client = {tool.name for tool in run.tools if tool.call is None}
-        calls = [_call(item) for item in result.interruptions]
+        calls = _waiting_calls(result)
         return Outcome(
             state | {"active": first.name, "paused": paused},
             approvals=[call for call in calls if call.tool not in in_client],
@@ -131,6 +136,16 @@ def _starts_turn(item: dict[str, Any]) -> bool:
 
 def _call(item: ToolApprovalItem) -> ToolCall:
     return ToolCall(item.call_id or "", item.name or "", parse_arguments(item.arguments or ""))
+
+
+def _waiting_calls(result: RunResultStreaming) -> list[ToolCall]:
+    calls = [_call(item) for item in result.interruptions]
+    ids = [call.id for call in calls]
+    nested = {item.call_id for item in result.interruptions if item.agent is not result.last_agent}
+    outer = {getattr(item, "call_id", None) for item in result.raw_responses[-1].output}
+    if len(set(ids)) < len(ids) or nested & outer:  # the user would approve the wrong call
+        raise ApiError("turn_failed", "The model gave one id to two calls that wait for an answer.")
+    return calls
 
 
 def _emit(run: Run, event: StreamEvent) -> None:

@@ -9,7 +9,8 @@ from agents.sandbox import SandboxAgent
 
 from app.server.errors import StartupError
 
-PROVIDER_HISTORY = ("conversation", "conversation_id", "previous_response_id")
+OTHER_HISTORIES = ("conversation", "conversation_id", "previous_response_id", "session")
+AGENT_REFERENCES = ("agent", "current_agent", "source_agent", "target_agent")
 
 
 class Team:
@@ -34,14 +35,29 @@ class Team:
         }
 
     def renamed_since(self, names: list[str]) -> dict[str, str]:
-        """Old names to new: an agent was renamed if a new name stands where its own stood."""
-        pairs = zip(names, self.agents, strict=False)
-        return {old: new for old, new in pairs if old not in self.agents and new not in names}
+        """Old names to new. If agents were added or removed as well, only the root's is certain."""
+        gone = [name for name in names if name not in self.agents]
+        added = [name for name in self.agents if name not in names]
+        if len(gone) == len(added):
+            return dict(zip(gone, added, strict=True))
+        return {names[0]: self.root.name} if names[0] in gone else {}
 
 
 def rename_agents(saved: Any, renamed: dict[str, str]) -> Any:
     """A saved RunState with its references to agents brought up to date."""
-    return saved
+    if renamed and isinstance(saved, list):
+        return [rename_agents(value, renamed) for value in saved]
+    if not (renamed and isinstance(saved, dict)):
+        return saved
+    edited = {key: rename_agents(value, renamed) for key, value in saved.items()}
+    for key, value in edited.items():
+        if key in AGENT_REFERENCES and isinstance(value, dict) and value.get("name") in renamed:
+            value["name"] = renamed[value["name"]]
+        elif key == "agent_name" and isinstance(value, str):
+            edited[key] = renamed.get(value, value)
+        elif key == "tool_use_tracker":
+            edited[key] = {renamed.get(name, name): tools for name, tools in value.items()}
+    return edited
 
 
 def _reach(root: Agent, through_tools: bool) -> dict[str, Agent]:
@@ -91,4 +107,4 @@ def _fixed_histories(agent: Agent) -> Iterator[str]:
             if run := getattr(invoker, "_invoke_tool_impl", None):  # closes over as_tool's options
                 options.append(inspect.getclosurevars(inspect.unwrap(run)).nonlocals)
     for given in filter(None, options):
-        yield from (name for name in (*PROVIDER_HISTORY, "session") if given.get(name) is not None)
+        yield from (name for name in OTHER_HISTORIES if given.get(name) is not None)
