@@ -81,13 +81,15 @@ def test_a_conversation(framework, provider, model, serve, owners_settings, else
     refused = server.post(model.script(Fail(401, "The key owners-key is wrong.")), session)
     assert error_code(refused) == (502, "turn_failed")
     assert "API key" in refused.json()["error"]["message"]
-    assert "owners-key" not in refused.text
+    assert "owners-key" not in refused.text + server.log
 
-    third = model.script()
-    assert server.ask(third, session)["turn"] == 4
+    # Services refuse an empty message, even one that their model wrote.
+    silent, third = model.script(""), model.script()
+    assert server.ask(silent, session)["result"] == ""
+    assert server.ask(third, session)["turn"] == 5
     last = model.asked(third)[-1]
-    assert last.texts("user") == [first, second, third]
-    assert "".join(last.texts("assistant")) == "One moment. It is noted.All gone."
+    assert last.texts("user") == [first, second, silent, third]
+    assert last.texts("assistant")[:3] == ["One moment. ", "It is noted.", "All gone."]
     assert "keep notes" in "".join(last.texts("system"))
     assert sorted(last.tools) == ["add_note", "clear_notes", "list_notes", "whoami"]
     for question in (resumed, last):
@@ -113,4 +115,5 @@ def test_a_conversation(framework, provider, model, serve, owners_settings, else
         assert re.fullmatch(PATHS[provider].format(model=default_model(provider)), request.url.path)
         assert any(key in request.headers.get(name, "") for name in KEY_HEADERS)
         assert "owners-key" not in str(request.headers)
+    assert "LiteLLM:" not in server.log
     assert (model.refusals, set(elsewhere.reached)) == ([], fetched)

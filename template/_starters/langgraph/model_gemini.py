@@ -9,4 +9,6 @@ from app.server import model_name, require_env
 
 @cache
 def get_model() -> ChatGoogleGenerativeAI:
-    return ChatGoogleGenerativeAI(model=model_name(), api_key=require_env("GEMINI_API_KEY"))
+    key = require_env("GEMINI_API_KEY")
+    # The default of six tries would hold the session for half a minute.
+    return ChatGoogleGenerativeAI(model=model_name(), api_key=key, max_retries=3)

@@ -1,5 +1,6 @@
 """Your model. One client serves every session."""
 
+import logging
 import os
 from functools import cache
 
@@ -12,7 +13,9 @@ from agents.extensions.models.litellm_model import LitellmModel
 
 from app.server import model_name, require_env
 
-litellm.suppress_debug_info = True  # or it prints advice with each error
+# It would also print past the server's log, which leaves out prompts and keys.
+litellm.suppress_debug_info = True
+logging.getLogger("LiteLLM").handlers.clear()
 
 
 @cache

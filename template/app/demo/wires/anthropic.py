@@ -68,7 +68,7 @@ async def create_message(script: Script, body: Json) -> Json:
 
 def message_events(message: Json) -> Iterator[Json]:
     usage = message["usage"] | {"output_tokens": 1}  # running totals, so adding them up is wrong
-    start = message | {"content": [], "stop_reason": None, "usage": usage}
+    start: Json = message | {"content": [], "stop_reason": None, "usage": usage}
     yield {"type": "message_start", "message": start}
     for index, block in enumerate(message["content"]):
         empty, deltas = _split(block)

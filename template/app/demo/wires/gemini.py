@@ -35,7 +35,6 @@ def environment(url: str) -> dict[str, str]:
         "GOOGLE_VERTEX_BASE_URL": url,
         "GEMINI_API_BASE": f"{url}/v1beta",  # LiteLLM
         "GEMINI_API_KEY": "scripted",
-        "GOOGLE_API_KEY": "scripted",
         # Any of these, if on, would choose another service.
         "GOOGLE_GENAI_USE_VERTEXAI": "false",
         "GOOGLE_GENAI_USE_ENTERPRISE": "false",
@@ -108,7 +107,8 @@ def _text(parts: list[Json]) -> str:
 
 def _read(item: Json) -> Iterator[Message]:
     """Calls need not have ids: their order then pairs them with their results."""
-    parts = item["parts"]
+    if not (parts := item.get("parts")):
+        raise RefusalError(400, "contents.parts must not be empty.")
     if item.get("role") == "model":
         calling = [part for part in parts if _field(part, "function_call")]
         uses = [_field(part, "function_call") for part in calling]
