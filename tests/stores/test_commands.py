@@ -76,6 +76,14 @@ def test_list_show_and_delete(admin, kind):
     assert stored_bytes(kind, run.variables) == 0
 
 
+@pytest.mark.parametrize("kind", DURABLE_STORES)
+def test_a_protocols_pointer_moves_with_its_user_and_is_not_listed(admin, kind):
+    run, pointer = admin(kind), changed(LINES[0], user="ana\x1f")
+    run.load(pointer)
+    assert run("export", "--user", "ana").stdout.splitlines() == [pointer]
+    assert run("list").stdout == ""
+
+
 def test_a_bad_line_is_named_and_damages_nothing(admin):
     run = admin()
     bad = [

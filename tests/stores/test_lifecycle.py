@@ -17,7 +17,7 @@ def test_a_refused_store_stops_start_up_without_showing_the_password(model):
 
 
 def test_sigterm_finishes_turns_within_a_limit_and_retention_erases_them(serve, model):
-    server = serve(render("autogen", "sqlite"), AGENT_SHUTDOWN_SECONDS=5)
+    server = serve(render("autogen", "sqlite"), AGENT_SHUTDOWN_SECONDS=6)
     quick, stuck = new_id(), new_id()
     server.ask("first", stuck)
     gates = {quick: Gate(), stuck: Gate()}

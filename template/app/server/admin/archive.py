@@ -19,6 +19,11 @@ class DurableStore(Store, Protocol):
         """Every session of every user, in an order that writes do not disturb."""
 
 
+def owner(key: Key) -> str:
+    """A protocol keeps its pointers to a user's sessions under that name with this suffix."""
+    return key.user.removesuffix("\x1f")
+
+
 async def export_session(store: Store, key: Key) -> str:
     """Takes no lease, so a running server is not held up."""
     for _ in range(ATTEMPTS):
@@ -58,7 +63,7 @@ def _parse(line: str) -> tuple[Key, Change]:
         parts = {name: _bytes(text) for name, text in fields["parts"].items()}
         if fields["crc32"] != _checksum(head, parts):
             raise _refused("It was changed after it was exported: its checksum is wrong.")
-        if not all(map(is_valid_id, key)):
+        if not (is_valid_id(owner(key)) and is_valid_id(key.session_id)):
             raise _refused("A user and a session id are each 1 to 256 printable characters.")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _refused("It is not a whole line from `agent sessions export`.") from None

@@ -14,7 +14,7 @@ from typing import Annotated, TextIO
 import typer
 
 from app.server import transcript
-from app.server.admin.archive import DurableStore, export_session, import_session
+from app.server.admin.archive import DurableStore, export_session, import_session, owner
 from app.server.auth import LOCAL_USER, is_valid_id
 from app.server.cache import Cache
 from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
@@ -35,7 +35,7 @@ def list_sessions(user: OnlyUser = None) -> None:
 
     async def work(store: DurableStore) -> None:
         async for key in _keys(store, user):
-            if (data := await store.head(key)) is not None:
+            if key.user == owner(key) and (data := await store.head(key)) is not None:
                 head = Head(title="(unreadable)")
                 with suppress(ApiError):
                     head = decode(Head, data)
@@ -140,7 +140,7 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
     async for key in store.keys():
-        if user in (None, key.user):
+        if user in (None, owner(key)):
             yield key
 
 

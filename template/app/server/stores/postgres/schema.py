@@ -26,6 +26,11 @@ MIGRATIONS = [
         data bytea NOT NULL,
         PRIMARY KEY (session, name)
     );
+    -- Much quicker than the default, on servers that have it.
+    DO $$ BEGIN
+        EXECUTE 'ALTER TABLE agent_parts ALTER data SET COMPRESSION lz4';
+    EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL;
+    END $$;
     """,
 ]
 

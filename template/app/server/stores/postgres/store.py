@@ -180,7 +180,8 @@ class PostgresStore:
                 yield key
 
     async def _rows(self, sql: str, *values: object) -> list[Any]:
-        return await self._twice(lambda db: db.fetch(sql, *values))
+        rows: list[Any] = await self._twice(lambda db: db.fetch(sql, *values))
+        return rows
 
     async def _twice(self, work: Callable[[asyncpg.Connection], Awaitable[T]]) -> T:
         """A pooled connection can die unnoticed, so one failure does not mean an outage."""

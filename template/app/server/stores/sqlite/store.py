@@ -99,7 +99,7 @@ class SqliteStore:
         self._lease_seconds = settings.lease_seconds
 
     async def open(self) -> None:
-        path = _path(self._url)
+        path = _path(self._url.strip())
         try:
             await asyncio.to_thread(_prepare, path)
             self._writer = Worker(path, "BEGIN IMMEDIATE")
