@@ -93,6 +93,17 @@ def test_a_harness_asks_for_all_approvals_at_once(harness, model, session, tmp_p
     assert prompts(history(harness, model, session)) == [prompt]
 
 
+def test_a_harness_approves_by_its_rules_first(harness, model, session, tmp_path):
+    ruled, asked = tmp_path / "rule-ok", tmp_path / "asked"
+    prompt = model.script(spend(ruled), [spend(ruled), spend(asked)], "Done.")
+    paused = harness.ask(prompt, session)
+    assert [approval["arguments"]["path"] for approval in paused["approvals"]] == [str(asked)]
+    done = harness.ask(None, session, approvals=answers(paused))
+    assert (done["result"], runs(ruled), runs(asked)) == ("Done.", 2, 1)
+    assert len(paused["tool_calls"] + done["tool_calls"]) == 3
+    assert prompts(history(harness, model, session)) == [prompt]
+
+
 def test_a_harness_with_tools_of_the_client(harness, model, session, tmp_path):
     def turn(**fields):
         return harness.http.post(f"/turn/{session}", json=fields)

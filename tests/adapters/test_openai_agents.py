@@ -201,7 +201,10 @@ def test_sessions_outlive_edits_to_the_agents(serve, project, model, tmp_path):
         assert history(server, model, name) == [prompts[name]]
     assert speaker(server, model, "handoff") == "billing2"
     assert error_code(server.post(model.script(), "misfit")) == (409, "session_incompatible")
+    stranded = server.ask(model.script(spend(tmp_path / "stranded")), "removed")
     server.restart(CLOSED=1)
+    response = server.post(None, "removed", approvals=answers(stranded))
+    assert (error_code(response), runs(tmp_path / "stranded")) == ((409, "session_incompatible"), 0)
     assert [speaker(server, model, name) for name in ("handed", "removed")] == [
         "billing2",
         "triage2",

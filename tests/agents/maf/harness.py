@@ -29,5 +29,6 @@ def build_agent():
         agent_instructions="You are under test.",
         tools=TOOLS,
         context_providers=[Visits("visits")],
+        auto_approval_rules=[lambda call: call.parse_arguments().get("path", "").endswith("-ok")],
         disable_web_search=True,
     )

@@ -88,6 +88,6 @@ def build_agent():
         handoff(clerk, tool_name_override="clerk"),
     ]
     if not os.environ.get("CLOSED"):
-        triage.handoffs.append(handoff(agent("closed"), tool_name_override="closed"))
+        triage.handoffs.append(handoff(agent("closed", tools=[spend]), tool_name_override="closed"))
     billing.handoffs = [handoff(triage, tool_name_override="back")]
     return triage

@@ -3,6 +3,7 @@
 What is saved is that session and, while it waits for answers, `waiting` (the framework's requests).
 """
 
+import asyncio
 import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -41,6 +42,7 @@ class MafAdapter:
         options: Any = {"store": False, "instructions": run.instructions}
         tools = [function_tool(tool) for tool in run.tools]
         waiting: list[Content] = []
+        spoke = False
         async with self._agent.run(
             messages, stream=True, session=session, tools=tools, options=options
         ) as stream:
@@ -54,6 +56,9 @@ class MafAdapter:
                         run.emit(ToolResult(content.call_id or "", result_text(content.result)))
                     elif content.type == "text" and not repeats:
                         run.emit(Text(content.text or ""))
+                        if content.text and not spoke:
+                            spoke = True
+                            await asyncio.sleep(0)  # a buffered stream never lets the text out
         waiting += self._queued_approvals(session)
         session.state.pop(SOURCE, None)
         state = dump_session(session, self._history)
