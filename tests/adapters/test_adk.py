@@ -95,12 +95,14 @@ def test_a_nested_agents_failure_is_not_quoted(start, model, name):
     assert "sk-leak" not in json.dumps([chat.reply, chat.question.body, chat.snapshot])
 
 
-def test_approval_in_a_single_turn_agent(start, model, effect):
+@pytest.mark.parametrize("count", [1, 2])
+def test_approval_in_a_single_turn_agent(start, model, effect, count):
     chat = start("delegating")
-    task = model.script(on("spend", effect), "Inner answer.")
-    assert chat.ask(Call("once", {"request": task}), "Outer answer.")["status"] == "paused"
-    assert (chat.answer()["result"], runs(effect)) == ("Outer answer.", 1)
-    assert chat.results == ["Inner answer.", "spent"]
+    tasks = [model.script(on("spend", effect), "Inner answer.") for _ in range(count)]
+    calls = [Call("once", {"request": task}) for task in tasks]
+    assert len(chat.ask(calls, "Outer answer.")["approvals"]) == count
+    assert (chat.answer()["result"], runs(effect)) == ("Outer answer.", count)
+    assert chat.results == ["Inner answer."] * count + ["spent"] * count
 
 
 @pytest.mark.parametrize("window", [1, WINDOW])
@@ -126,6 +128,14 @@ def test_a_task_outlasts_the_window(start, model, effect, window):
     assert seen == chat.prompts[-window:]
 
 
+def test_a_sequence_below_an_agent_runs_but_cannot_pause(start):
+    chat = start("front")
+    assert chat.ask(transfer("steps"), "A draft.", "Better.")["result"] == "A draft.\n\nBetter."
+    assert error_code(chat.post(tools=["pick"])) == (400, "invalid_request")
+    chat.ask()
+    assert "You are front." in chat.system
+
+
 def test_a_sequence_pauses_and_goes_on_where_it_was(start, model, tmp_path):
     chat, spent, touched = start("sequence"), tmp_path / "spent", tmp_path / "touched"
     for number in (1, 2):
@@ -137,15 +147,21 @@ def test_a_sequence_pauses_and_goes_on_where_it_was(start, model, tmp_path):
         assert chat.prompts_in() == chat.prompts
 
 
-def test_parallel_agents_do_not_mix_their_words(start):
+@pytest.mark.parametrize("setup", ["parallel", "fan_out"])
+def test_parallel_agents_do_not_mix_their_words(start, setup):
     texts = ["left " * 40, "right " * 40]
-    assert sorted(start("parallel").ask(*texts)["result"].split("\n\n")) == texts
+    assert sorted(start(setup).ask(*texts)["result"].split("\n\n")[:2]) == texts
 
 
-def test_parallel_agents_pause_together(start, effect):
-    chat = start("parallel")
+@pytest.mark.parametrize("setup", ["parallel", "fan_out"])
+def test_parallel_agents_pause_together(start, model, effect, setup):
+    chat, before = start(setup), len(model.questions)
     assert len(chat.ask(on("spend", effect), on("spend", effect), "A", "B")["approvals"]) == 2
-    assert (sorted(chat.answer()["result"].split()), runs(effect)) == (["A", "B"], 2)
+    assert (chat.answer()["status"], runs(effect)) == ("completed", 2)
+    assert chat.reply["result"].startswith("A\n\nB\n\nre: ")
+    assert chat.results == ["spent", "spent"]
+    speakers = [question.texts("system")[0].split(".")[0] for question in model.questions[before:]]
+    assert (len(speakers), speakers[-1]) == (5, "You are last")
 
 
 @pytest.mark.parametrize(
@@ -226,6 +242,7 @@ def test_state_that_does_not_fit_is_an_error(start, model, damage):
     ("name", "reason"),
     [
         ("approval", "cannot pause inside the AgentTool b"),
+        ("step", "would skip the rest of steps"),
         ("plugins", "include_plugins=False"),
         ("memory", "needs a memory service"),
         ("conversation", "fixed conversation"),
@@ -240,7 +257,9 @@ def test_refused_at_start_up(server, name, reason):
 def test_sessions_go_on_after_edits(serve, model, tmp_path):
     server = serve_setups(serve, "adk")
     idle, paused, bereft = (Chat(server, model, "build_agent") for _ in range(3))
-    desk = Chat(server, model, "desk")
+    desk, steps, flow = (Chat(server, model, name) for name in ("desk", "sequence", "workflow"))
+    steps.ask("A draft.", on("touch", tmp_path / "steps"), "Resumed.")
+    flow.ask(on("spend", tmp_path / "flow"), "Resumed.")
     idle.ask(Call("add_note", {"text": "milk"}), "Old reply.")
     paused.ask(on("spend", tmp_path / "paused"), "Resumed.")
     bereft.ask([on("touch", tmp_path / "gone"), on("spend", tmp_path / "bereft")], "Resumed.")
@@ -251,13 +270,11 @@ def test_sessions_go_on_after_edits(serve, model, tmp_path):
     assert idle.results == ['["milk"]', "count=1"]
     assert "You have changed." in idle.system
     assert idle.question.texts("user") == idle.prompts
-    for chat in (paused, bereft, desk):
+    for chat in (paused, bereft, desk, steps):
         assert chat.answer()["result"] == "Resumed."
-    assert {path.name: runs(path) for path in tmp_path.iterdir()} == {
-        "paused": 1,
-        "bereft": 1,
-        "desk": 1,
-    }
+    assert flow.answer()["result"] == "Resumed.\n\nrun 1"
+    ran = {path.name: runs(path) for path in tmp_path.iterdir()}
+    assert ran == dict.fromkeys(["paused", "bereft", "desk", "steps", "flow"], 1)
     assert "no longer exists" in bereft.results[0]
     desk.ask()
     assert "You are accounts." in desk.system

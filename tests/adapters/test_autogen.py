@@ -47,6 +47,14 @@ def test_a_quick_start_agent_answers_with_its_tools_result(start, effect):
     assert chat.prompts_in() == chat.prompts[-WINDOW:]
 
 
+@pytest.mark.parametrize("setup", ["single", "round_robin"])
+def test_an_empty_reply_is_not_sent_back(start, setup):
+    chat = start(setup)
+    chat.ask("", "")
+    chat.ask()
+    assert all(message.text.strip() for message in chat.question.messages)
+
+
 def test_a_renamed_tool_of_a_workbench_needs_approval(start, effect):
     chat = start("workbench")
     assert (chat.ask(on("pay", effect), "Paid.")["status"], runs(effect)) == ("paused", 0)

@@ -10,6 +10,7 @@ from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools import FunctionTool, ToolContext, load_memory
 from google.adk.tools.agent_tool import AgentTool
+from google.adk.workflow import JoinNode
 from google.genai.types import Content, Part
 
 from app import probes
@@ -69,13 +70,28 @@ def delegating():
 
 def sequence():
     first = agent("first", gated(probes.spend), output_key="draft")
-    second = agent("second", gated(probes.touch), instruction="Improve: {draft?}")
+    second = agent(
+        "later" if EDITED else "second", gated(probes.touch), instruction="Improve: {draft?}"
+    )
     return SequentialAgent(name="steps", sub_agents=[first, second])
 
 
+def front():
+    steps = SequentialAgent(name="steps", sub_agents=[agent("first"), agent("second")])
+    return agent("front", sub_agents=[steps])
+
+
+def sides():
+    return tuple(agent(name, gated(probes.spend)) for name in ("left", "right"))
+
+
 def parallel():
-    sides = [agent(name, gated(probes.spend)) for name in ("left", "right")]
-    return ParallelAgent(name="both", sub_agents=sides)
+    both = ParallelAgent(name="both", sub_agents=list(sides()))
+    return SequentialAgent(name="steps", sub_agents=[both, agent("last")])
+
+
+def fan_out():
+    return Workflow(name="flow", edges=[("START", sides(), JoinNode(name="join"), agent("last"))])
 
 
 def workflow():
@@ -83,7 +99,8 @@ def workflow():
         ctx.state["runs"] = ctx.state.get("runs", 0) + 1
         return f"run {ctx.state['runs']}"
 
-    return Workflow(name="flow", edges=[("START", agent("writer", gated(probes.spend)), tally)])
+    writer = agent("author" if EDITED else "writer", gated(probes.spend))
+    return Workflow(name="flow", edges=[("START", writer, tally)])
 
 
 class Signing(BasePlugin):
@@ -124,10 +141,11 @@ def responses(**arguments):
 
 SETUPS = {
     build.__name__: build
-    for build in (build_agent, desk, delegating, sequence, parallel, workflow, app)
+    for build in (build_agent, desk, delegating, sequence, front, parallel, fan_out, workflow, app)
 }
 REFUSED = {
     "approval": lambda: agent("a", AgentTool(agent("b", gated(probes.spend)))),
+    "step": lambda: agent("a", sub_agents=[sequence()]),
     "plugins": lambda: agent("a", AgentTool(agent("b"), include_plugins=False)),
     "memory": lambda: agent("a", sub_agents=[agent("b", load_memory)]),
     "conversation": lambda: responses(conversation="conv_1"),

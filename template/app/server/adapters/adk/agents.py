@@ -33,6 +33,18 @@ def tool_names(node: BaseNode | None) -> set[str | None]:
     return {getattr(tool, "name", None) or getattr(tool, "__name__", None) for tool in tools}
 
 
+def cannot_resume(node: BaseNode) -> str | None:
+    """Why the agent must not pause, if it is a step of something that an agent transferred to."""
+    group = None
+    while parent := getattr(node, "parent_agent", None):
+        if not isinstance(parent, LlmAgent):
+            group = parent
+        elif group:
+            return f"after a pause ADK would skip the rest of {group.name}, as it is a sub-agent"
+        node = parent
+    return None
+
+
 def refuse_unsupported(root: BaseNode, inside: str | None = None) -> None:
     for node in members(root):
         tools = node.tools if isinstance(node, LlmAgent) else []
@@ -48,10 +60,12 @@ def refuse_unsupported(root: BaseNode, inside: str | None = None) -> None:
                     "share. Remove it: the server sends each session's history."
                 )
         for tool in tools:
-            if inside and getattr(tool, "_require_confirmation", False):
+            if getattr(tool, "_require_confirmation", False) and (
+                reason := inside or cannot_resume(node)
+            ):
                 raise StartupError(
-                    f"A tool of {node.name} needs approval, but ADK cannot pause inside the "
-                    f"AgentTool {inside}. List that agent under sub_agents instead."
+                    f"A tool of {node.name} needs approval, but {reason}. Give that tool to the "
+                    "root agent, or to an Agent among its sub_agents."
                 )
             if isinstance(tool, AgentTool) and tool.agent.parent_agent is not node:
                 if not tool.include_plugins:
@@ -59,4 +73,4 @@ def refuse_unsupported(root: BaseNode, inside: str | None = None) -> None:
                         f"The AgentTool {tool.name} has include_plugins=False, which would hide "
                         "its model calls and tool errors from the server. Remove that argument."
                     )
-                refuse_unsupported(tool.agent, tool.name)
+                refuse_unsupported(tool.agent, f"ADK cannot pause inside the AgentTool {tool.name}")

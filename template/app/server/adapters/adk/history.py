@@ -123,12 +123,14 @@ def _renamed(old: list[str], new: list[str]) -> dict[str, str]:
 
 
 def _rename(event: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    actions = event.get("actions", {})
     for holder, key in (
         (event, "author"),
         (event, "branch"),
         (event.get("node_info", {}), "path"),
-        (event.get("actions", {}), "transfer_to_agent"),
+        (actions, "transfer_to_agent"),
+        (actions.get("agent_state") or {}, "current_sub_agent"),
     ):
-        if key in holder:
+        if holder.get(key):
             holder[key] = re.sub(r"[^./@]+", lambda name: names.get(name[0], name[0]), holder[key])
     return event

@@ -39,6 +39,9 @@ class Reply:
                 self._run.emit(self._open[call.id])
                 if call.name.startswith("adk_request_"):  # for input or a credential
                     self._unanswered.add(call.id)
+        self.add_results(event)
+
+    def add_results(self, event: Event) -> None:
         waiting = self._unanswered | event.actions.requested_tool_confirmations.keys()
         for response in event.get_function_responses():
             if response.id and response.id not in waiting:  # those have only a placeholder

@@ -46,7 +46,11 @@ def takes_tools(node: Node) -> bool:
 def inner(node: Node) -> dict[str, Node]:
     """The agents and teams that it wraps, by attribute, or calls as tools, by their name."""
     tools = {t.name: t._task_runner for t in own_tools(node) if hasattr(t, "_task_runner")}
-    return {name: value for name, value in vars(node).items() if isinstance(value, Node)} | tools
+    return tools | {
+        name: value
+        for name, value in vars(node).items()
+        if hasattr(value, "run_stream") and isinstance(value, Node)  # the second check is slow
+    }
 
 
 def walk(node: Node, *, tools: bool = True) -> Iterator[Node]:

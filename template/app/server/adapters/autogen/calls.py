@@ -57,6 +57,8 @@ class Model:
             yield result
             return
         calls.run.count_model_call()
+        # Some providers refuse a history that has an empty reply, and would on every later turn.
+        messages = [m for m in messages if not isinstance(m.content, str) or m.content.strip()]
         options["cancellation_token"] = options.get("cancellation_token") or calls.token
         try:
             if stream:
