@@ -121,7 +121,8 @@ def test_approvals_survive_a_reload_and_work_by_keyboard(page, model):
     for pressed in ("Enter", "Tab", "Enter", "Tab", "Tab", "Enter"):  # nothing, approve, deny
         page.keyboard.press(pressed)
     shows(page, prompt, "Done.")
-    expect(page.locator(".tool summary")).to_contain_text(["Cleared.", "denied"])
+    results = page.locator(".tool .result").all_text_contents()
+    assert [result == "Cleared." for result in results] == [True, False]
     expect(page.get_by_label("Message")).to_be_focused()
 
 

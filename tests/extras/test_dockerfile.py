@@ -27,6 +27,8 @@ def build(project, folder):
     stage = folder / "image"
     for line in (project.path / "Dockerfile").read_text().splitlines():
         word, _, rest = line.partition(" ")
+        if word in ("", "#"):
+            continue
         if word == "FROM":
             if stage.exists():
                 stage.rename(folder / "build")

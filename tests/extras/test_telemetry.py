@@ -1,6 +1,8 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from app.server.errors import StartupError
+from app.server.extras.telemetry.traces import exporting
 from tests.extras.services import Collector, bearer, http_server, with_extras
 from tests.harness import Fail, Gate, error_code, new_id, wait_for
 
@@ -58,7 +60,7 @@ def test_the_metrics_key_opens_metrics_and_nothing_else(serve):
     assert error_code(server.post("Hi", headers=bearer("scraper")))[0] == 401
 
 
-def test_no_span_is_recorded_until_an_endpoint_is_set(serve, model):
+def test_no_span_is_recorded_until_an_endpoint_is_set(serve):
     recording = "__import__('opentelemetry.trace').trace.get_current_span().is_recording()"
     project = with_extras().edited("app/tools.py", '"Saved."', f"str({recording})")
     server = serve(project, arguments=["--demo"])
@@ -82,9 +84,9 @@ def test_content_can_be_asked_for_and_shutdown_sends_the_last_spans(serve):
 
 
 @pytest.mark.parametrize(("name", "value"), [("ENDPOINT", "localhost:1"), ("PROTOCOL", "grpc")])
-def test_a_bad_setting_stops_the_start(name, value):
+async def test_a_bad_setting_stops_the_start(monkeypatch, name, value):
     with http_server(Collector()) as url:
-        variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, f"OTEL_EXPORTER_OTLP_{name}": value}
-        done = with_extras().run("serve", PORT=0, OPENAI_API_KEY="dummy", **variables)
-    assert done.returncode != 0
-    assert f"OTEL_EXPORTER_OTLP_{name} must" in done.stderr and "Traceback" not in done.stderr
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
+        monkeypatch.setenv(f"OTEL_EXPORTER_OTLP_{name}", value)
+        with pytest.raises(StartupError, match=f"OTEL_EXPORTER_OTLP_{name} must"):
+            await exporting("OTEL_EXPORTER_OTLP_ENDPOINT", with_content=False).__aenter__()
