@@ -1,4 +1,6 @@
 import os
+import pty
+import subprocess
 import sys
 import tomllib
 
@@ -11,7 +13,7 @@ from agent_server.template import read_answers
 from tests.harness import Project
 from tests.harness.checks import lint_problems
 from tests.harness.projects import template_copy
-from tests.tooling.repositories import Template, attempt, edit, git, refusal
+from tests.tooling.repositories import Template, attempt, edit, environment, git, refusal
 
 pytestmark = pytest.mark.xdist_group("tooling-new")
 
@@ -46,6 +48,29 @@ def test_flags_answer_the_questions_and_the_result_is_committed(template, tmp_pa
     assert git(project, "status", "--porcelain", "--ignored") == ""
     for step in (f"cd '{project}'", "run agent serve --demo", "AGENT_STORE_URL"):
         assert step in done.stdout
+
+
+def test_on_a_terminal_it_asks_what_the_flags_left_open(template, tmp_path):
+    flags = "--name x --provider openai --model m --store memory --protocols none --extras none"
+    keyboard, terminal = pty.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "agent_server", "new", tmp_path, *flags.split()],
+        env=environment(PYTHONPATH=template.path / "src", TERM="xterm", PROMPT_TOOLKIT_NO_CPR=1),
+        stdin=terminal,
+        stdout=terminal,
+        stderr=terminal,
+    )
+    os.close(terminal)
+    with open(keyboard, "r+b", buffering=0) as screen:
+        shown = b""
+        while b"LangGraph" not in shown:
+            shown += screen.read(4096)
+        screen.write(b"\x1b[B\r")  # down, enter
+        while b"app/agent.py" not in shown:
+            shown += screen.read(4096)
+        assert process.wait() == 0
+
+    assert read_answers(tmp_path)["framework"] == "openai-agents"
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import os
 from contextlib import ExitStack
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from fastapi.testclient import TestClient
@@ -60,12 +62,15 @@ class Server:
 
 
 def pytest_load_initial_conftests(early_config):
-    """Keep your keys, settings and store out, before any test file can import your code."""
+    """Keep your keys, settings, store and MCP servers out, before any test file can import your code."""
     for name in [name for name in os.environ if name.upper().startswith(REMOVED)]:
         del os.environ[name]
     stack = ExitStack()
     early_config.add_cleanup(stack.close)
     os.environ.update(VARIABLES | stack.enter_context(scripted_model(MODEL, PROVIDER)))
+    no_servers = Path(stack.enter_context(TemporaryDirectory()), "mcp.json")
+    no_servers.write_text('{"mcpServers": {}}', "utf-8")
+    os.environ["AGENT_MCP_CONFIG"] = str(no_servers)
     import_module("app.server.selected").Store = MemoryStore
 
 
