@@ -41,7 +41,10 @@ def test_approve(server, model, session):
 def test_deny(server, model, session, effect):
     prompt = model.script(spend(effect), "Left alone.")
     paused = server.ask(prompt, session)
-    assert server.ask(None, session, approvals=answers(paused, False))["result"] == "Left alone."
+    done = server.ask(None, session, approvals=answers(paused, False))
+    assert done["result"] == "Left alone."
+    [call] = done["tool_calls"]
+    assert "user denied" in call["result"] or "rejected by user" in call["result"]
     assert runs(effect) == 0
     assert [role for role, _ in model.saw(prompt)] == ["user", "assistant", "tool"]
     assert history(server, model, session) == [prompt]

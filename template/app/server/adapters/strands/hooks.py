@@ -83,10 +83,12 @@ class Scope:
         call = as_call(event.tool_use)
         self.calls[call.id] = call
         if call.id in self._denied:  # also when the agent has since stopped asking about this tool
-            self._denied.remove(call.id)
             event.cancel_tool = DENIED
 
     def _after_tool(self, event: AfterToolCallEvent) -> None:
+        if event.tool_use["toolUseId"] in self._denied:  # Strands' own text repeats the question
+            self._denied.remove(event.tool_use["toolUseId"])
+            event.result["content"] = [{"text": DENIED}]
         shown = event.agent is self._root or event.tool_use["toolUseId"] in self._run.answers
         if shown and not event.retry:
             self._run.emit(as_result(event.result))
