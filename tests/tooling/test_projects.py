@@ -10,7 +10,7 @@ import pytest
 from agent_server.snapshots import PER_FRAMEWORK, read_files
 from tests.harness import FRAMEWORKS, ROOT, free_port, render
 from tests.harness.checks import lint_problems, type_problems
-from tests.harness.projects import UV, environment_with, template_copy
+from tests.harness.projects import UV, environment_with, scratch_folder, template_copy
 from tests.tooling import programs
 from tests.tooling.repositories import assert_demo_recalls, attempt, run, serving
 
@@ -23,8 +23,10 @@ OWNERS_SETTINGS = {
     "AGENT_AUTH": "header",
 }
 EACH_FRAMEWORK = [
-    pytest.param(name, marks=pytest.mark.xdist_group(f"tooling-{name}")) for name in FRAMEWORKS
+    pytest.param(name, marks=pytest.mark.xdist_group(f"tooling-{version}"))
+    for name, version in PYTHONS.items()
 ]
+mypy_cache = functools.cache(scratch_folder)
 
 
 def variant(framework):
@@ -42,6 +44,8 @@ def installed(framework):
 
 
 def uv_run(project, *command, **variables):
+    # Projects on one Python, which are in one group, share mypy's work on common libraries.
+    variables["MYPY_CACHE_DIR"] = mypy_cache()
     return run(UV, "run", "--no-sync", *command, cwd=project, **variables)
 
 

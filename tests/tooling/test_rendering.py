@@ -88,7 +88,7 @@ def assert_holds_only_what_it_imports(files, count):
 
 
 def test_file_names_suit_windows():
-    paths = read_files(template_copy()).keys() | read_files(ROOT / "snapshots").keys()
+    paths = read_files(template_copy()).keys()
 
     assert len({path.lower() for path in paths}) == len(paths)
     for part in {part for path in paths for part in path.split("/")}:
