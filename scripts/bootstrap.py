@@ -52,7 +52,7 @@ def install(*options: str) -> Path:
     command = [find_uv(), "sync", "--quiet", "--inexact", *options]
     if not venv.exists():
         print("Installing the template's tools into .venv/", file=sys.stderr)
-        command += ["--python", sys.executable, "--compile-bytecode"]
+        command += ["--python", sys.executable]
     if subprocess.run(command, cwd=ROOT, env=environment).returncode:
         sys.exit("uv could not install the template's tools: see above.")
     return venv / BIN
