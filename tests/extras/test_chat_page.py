@@ -122,7 +122,7 @@ def test_approvals_survive_a_reload_and_work_by_keyboard(page, model):
         page.keyboard.press(pressed)
     shows(page, prompt, "Done.")
     results = page.locator(".tool .result").all_text_contents()
-    assert [result == "Cleared." for result in results] == [True, False]
+    assert results == ["Cleared.", "The user denied this tool call."]
     expect(page.get_by_label("Message")).to_be_focused()
 
 

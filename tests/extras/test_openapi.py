@@ -26,7 +26,11 @@ def test_the_server_keeps_to_its_schema(serve, tmp_path):
     )
     server.ask("So that lists are not empty", headers=bearer("key"))
     options = ["--seed=7", "--max-examples=15", "--generation-database=none", "--no-shrink"]
-    options += ["--phases=examples,fuzzing", "--suppress-health-check=all", "--request-timeout=90"]
+    options += [
+        "--phases=examples,coverage,fuzzing",
+        "--suppress-health-check=all",
+        "--request-timeout=90",
+    ]
     options += ["--header=Authorization: Bearer key", f"--checks={','.join(CHECKS)}"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
     done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)

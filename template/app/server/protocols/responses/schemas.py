@@ -82,7 +82,14 @@ class Conversation(BaseModel):
     id: str
 
 
-class CreateResponse(BaseModel):
+def _allow_null(schema: Json) -> None:
+    """Null means absent, and is dropped before a body is validated."""
+    for name, field in schema["properties"].items():
+        if field.get("default") is not None:
+            schema["properties"][name] = {"anyOf": [field, {"type": "null"}]}
+
+
+class CreateResponse(BaseModel, json_schema_extra=_allow_null):
     """Any other parameter that would change the reply is refused by name."""
 
     input: str | list[Item] = Field(examples=["Add a note: buy milk"])
