@@ -22,7 +22,7 @@ GROUPS = [*PER_FRAMEWORK, "killed-replica", "new"]
 
 def measure(group: str, frameworks: list[str], model: Variables) -> Iterator[Result]:
     if group == "new":
-        yield from latency.new_project(model)
+        yield from latency.new_project()
     elif group == "killed-replica":
         for store in ("postgres", "redis"):
             yield from load.killed_replica(store, model)
@@ -34,13 +34,13 @@ def measure(group: str, frameworks: list[str], model: Variables) -> Iterator[Res
 def main(
     groups: Annotated[list[str] | None, typer.Argument(help=", ".join(GROUPS))] = None,
     framework: Annotated[list[str] | None, typer.Option(help="Default: all six")] = None,
-    publish: Annotated[bool, typer.Option(help="Rewrite docs/benchmarks.md.")] = False,
+    publish: Annotated[bool, typer.Option(help="Update docs/benchmarks.md.")] = False,
 ) -> None:
     for given, known in ((groups, GROUPS), (framework, FRAMEWORKS)):
         if unknown := set(given or ()) - set(known):
             raise typer.BadParameter(f"{', '.join(unknown)}: choose from {', '.join(known)}")
-    if publish and (groups or framework):
-        raise typer.BadParameter("--publish needs a whole run")
+    if publish and framework:
+        raise typer.BadParameter("--publish needs all six frameworks")
     results = []
     with model_process() as model:
         for group in groups or GROUPS:

@@ -62,7 +62,7 @@ def start_up(framework: str, model: Variables) -> Iterator[Result]:
     yield ratio("Start-up / usual", framework, ours, base, 1.25, "ms")
 
 
-def new_project(model: Variables) -> Iterator[Result]:
+def new_project() -> Iterator[Result]:
     def seconds(program: str, *arguments: str) -> float:
         command = [f"{sys.prefix}/bin/{program}", *arguments, str(scratch_folder() / "agent")]
         start = time.perf_counter()

@@ -5,36 +5,16 @@ from pathlib import Path
 
 from benchmarks.result import Result
 
-START, END = "<!-- results -->", "<!-- end of results -->"
-
 
 def _cell(result: Result) -> str:
     value = f"{result.value:.2f}" if result.target else f"{result.value:g}"
     return f"{value if result.met else f'**{value}, missed**'}<br>{result.detail}"
 
 
-def tables(results: Sequence[Result]) -> str:
-    """One table for each set of subjects, with a row for each measure."""
-    measures: dict[str, list[Result]] = {}
-    for result in results:
-        measures.setdefault(result.measure, []).append(result)
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for measure, row in measures.items():
-        subjects = tuple(result.subject for result in row)
-        heading = [
-            " | ".join(["Measure", "Target", *subjects]),
-            " | ".join(["---"] * (len(row) + 2)),
-        ]
-        target = f"{'≥' if row[0].at_least else '≤'} {row[0].target:g}"
-        groups.setdefault(subjects, heading).append(" | ".join([measure, target, *map(_cell, row)]))
-    return "\n\n".join("\n".join(f"| {line} |" for line in lines) for lines in groups.values())
-
-
-def draw(results: Sequence[Result], path: Path) -> None:
+def draw(costs: Sequence[Result], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    costs = [result for result in results if result.measure.endswith(" / bare")]
     measures = list(dict.fromkeys(result.measure for result in costs))
     frameworks = list(dict.fromkeys(result.subject for result in costs))
     figure = Figure(figsize=(9, 3.4), layout="constrained")
@@ -54,6 +34,13 @@ def draw(results: Sequence[Result], path: Path) -> None:
 
 
 def publish(results: Sequence[Result], page: Path) -> None:
-    before, _, rest = page.read_text().partition(START)
-    page.write_text(f"{before}{START}\n{tables(results)}\n{END}{rest.partition(END)[2]}")
-    draw(results, page.with_suffix(".svg"))
+    """Rewrite the page's row for each measure that was run, and the chart if it shows them."""
+    lines = page.read_text().splitlines()
+    for measure in dict.fromkeys(result.measure for result in results):
+        row = [result for result in results if result.measure == measure]
+        target = f"{'≥' if row[0].at_least else '≤'} {row[0].target:g}"
+        [index] = [n for n, line in enumerate(lines) if line.startswith(f"| {measure} |")]
+        lines[index] = f"| {' | '.join([measure, target, *map(_cell, row)])} |"
+    page.write_text("\n".join(lines) + "\n")
+    if costs := [result for result in results if result.measure.endswith(" / bare")]:
+        draw(costs, page.with_suffix(".svg"))
