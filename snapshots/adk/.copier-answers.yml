@@ -1,0 +1,10 @@
+# Written by Copier. To change an answer, run `copier update`.
+_src_path: copier-agent-server
+extras:
+- chat-page
+framework: adk
+model: gemini-flash-latest
+project_name: My Agent
+protocols: []
+provider: gemini
+store: sqlite

@@ -1,0 +1,136 @@
+"""An ADK session as JSON, and back.
+
+Stored: `events`, the session's `state`, the names of the `agents`, and the `active` one.
+"""
+
+import re
+from typing import Any
+
+from google.adk.events import Event
+from google.adk.sessions import BaseSessionService, Session, State
+from google.genai.types import Content, Part
+
+from app.server.adapters.base import Run
+from app.server.context import current_turn
+from app.server.errors import UnreadableStateError
+
+NOT_STORED: dict[str, Any] = {
+    "actions": {"state_delta"},  # already applied to the state
+    "custom_metadata": {"openai_response"},  # a second copy of the reply
+    "interaction_id": True,  # would make the provider add its own copy of the history
+    "error_message": True,  # an exception's text
+    "model_version": True,
+}
+
+
+class History(BaseSessionService):
+    """The session service of one turn. It holds a private copy of one session."""
+
+    def __init__(self, run: Run, app_name: str, agents: list[str]) -> None:
+        self._agents = agents
+        saved = _from_seed(run, agents[0]) if run.state is None else run.state
+        try:
+            renamed = _renamed(saved["agents"], agents)
+            self._kept = _window(run, saved["events"])
+            if renamed:
+                self._kept = [_rename(event, renamed) for event in self._kept]
+            # ADK goes on with whoever spoke last, which the window may have cut off.
+            marker = Event(author=renamed.get(saved["active"], saved["active"]), timestamp=0)
+            turn = current_turn()
+            self.session = Session(
+                id=turn.session_id,
+                app_name=app_name,
+                user_id=turn.user,
+                state=saved["state"],
+                events=[marker, *map(Event.model_validate, self._kept)],
+            )
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UnreadableStateError("its state is not an ADK session") from error
+
+    def export(self, active: str) -> dict[str, Any]:
+        added = self.session.events[1 + len(self._kept) :]
+        state = self.session.state
+        return {
+            "agents": self._agents,
+            "active": active,
+            "state": {key: state[key] for key in state if not key.startswith(State.TEMP_PREFIX)},
+            "events": [*self._kept, *map(_dump, added)],
+        }
+
+    async def get_session(self, **_: Any) -> Session:
+        return self.session
+
+    async def create_session(self, **_: Any) -> Any:
+        raise NotImplementedError("A turn can reach only its own session.")
+
+    list_sessions = delete_session = create_session
+
+
+def _dump(event: Event) -> dict[str, Any]:
+    fields = event.model_dump(mode="json", exclude_defaults=True, exclude=NOT_STORED)
+    return {name: value for name, value in fields.items() if value not in ({}, None)}
+
+
+def _from_seed(run: Run, root: str) -> dict[str, Any]:
+    events = []
+    for message in run.seed:
+        author, role = ("user", "user") if message.role == "user" else (root, "model")
+        content = Content(role=role, parts=[Part(text=message.content)])
+        events.append(_dump(Event(author=author, content=content)))
+    return {"agents": [root], "active": root, "state": {}, "events": events}
+
+
+def _window(run: Run, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A task agent can work for many turns. While it is in the window, so is what started it."""
+    kept = run.window(events, _starts_turn)
+    dropped = events[: len(events) - len(kept)]
+    if not dropped:
+        return kept
+    edge = kept[0] if kept else dropped[-1]
+    scope = edge.get("isolation_scope")
+    finished = "output" in edge or edge.get("node_info", {}).get("message_as_output")
+    if not scope or finished:
+        return kept
+    opening = [
+        event
+        for event in dropped
+        if event.get("invocation_id") == edge["invocation_id"]
+        and ("isolation_scope" not in event or "output" in event or scope in _call_ids(event))
+    ]
+    # ADK tells that a task is open by its last event.
+    return opening + (kept or [{key: edge[key] for key in edge if key != "content"}])
+
+
+def _parts(event: dict[str, Any]) -> Any:
+    return event.get("content", {}).get("parts", ())
+
+
+def _call_ids(event: dict[str, Any]) -> list[str]:
+    return [part["function_call"].get("id") for part in _parts(event) if "function_call" in part]
+
+
+def _starts_turn(event: dict[str, Any]) -> bool:
+    return event["author"] == "user" and any("text" in part for part in _parts(event))
+
+
+def _renamed(old: list[str], new: list[str]) -> dict[str, str]:
+    """New names for those that are gone: ADK would quote their replies as a stranger's.
+
+    The agents that appeared take over from them in order, and the root from any left over.
+    """
+    appeared = (name for name in new if name not in old)
+    return {name: next(appeared, new[0]) for name in old if name not in new}
+
+
+def _rename(event: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    actions = event.get("actions", {})
+    for holder, key in (
+        (event, "author"),
+        (event, "branch"),
+        (event.get("node_info", {}), "path"),
+        (actions, "transfer_to_agent"),
+        (actions.get("agent_state") or {}, "current_sub_agent"),
+    ):
+        if holder.get(key):
+            holder[key] = re.sub(r"[^./@]+", lambda name: names.get(name[0], name[0]), holder[key])
+    return event

@@ -1,0 +1,6 @@
+"""The answers that the code needs. `copier update` changes them."""
+
+NAME = "My Agent"  # fmt: skip
+DEFAULT_MODEL = "gemini-flash-latest"  # fmt: skip
+PROVIDER = "gemini"
+DURABLE = True

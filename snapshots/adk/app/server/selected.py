@@ -1,0 +1,16 @@
+"""The adapter, store and features that this project's answers chose."""
+
+from collections.abc import Callable
+
+from fastapi import FastAPI
+
+from app.server.adapters.adk.adapter import AdkAdapter
+from app.server.extras.chat_page.feature import install as chat_page
+from app.server.runtime import Server
+from app.server.stores.sqlite.store import SqliteStore
+
+Adapter = AdkAdapter
+Store = SqliteStore
+FEATURES: list[Callable[[FastAPI, Server], None]] = [
+    chat_page,
+]

@@ -1,0 +1,9 @@
+# Written by Copier. To change an answer, run `copier update`.
+_src_path: copier-agent-server
+extras: []
+framework: autogen
+model: gpt-5.4-mini
+project_name: My Agent
+protocols: []
+provider: openai
+store: memory

@@ -1,0 +1,10 @@
+# Written by Copier. To change an answer, run `copier update`.
+_src_path: copier-agent-server
+extras:
+- chat-page
+framework: strands
+model: gpt-5.4-mini
+project_name: My Agent
+protocols: []
+provider: openai
+store: memory

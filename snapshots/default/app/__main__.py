@@ -1,0 +1,4 @@
+from app.server.cli import cli
+
+if __name__ == "__main__":
+    cli(prog_name="agent")

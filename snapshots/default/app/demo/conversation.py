@@ -1,0 +1,58 @@
+"""What a script is asked and what it answers, in no provider's format."""
+
+import json
+import re
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass
+class Call:
+    tool: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    id: str = field(default_factory=lambda: f"call_{secrets.token_hex(6)}")
+
+
+@dataclass
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    call_id: str | None = None
+    signature: str | None = None
+    """Opaque reasoning that the provider wants back unchanged."""
+
+
+@dataclass
+class Question:
+    messages: list[Message]
+    tools: list[str]
+    body: dict[str, Any]
+
+    def texts(self, role: str) -> list[str]:
+        return [message.text for message in self.messages if message.role == role and message.text]
+
+
+class RefusalError(Exception):
+    """Raise this in a script to answer with the provider's HTTP error."""
+
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+        self.code = code
+
+
+Script = Callable[[Question], Awaitable[Message]]
+INPUT_TOKENS, OUTPUT_TOKENS = 10, 5  # reported for every call
+
+
+def pieces(text: str) -> list[str]:
+    """A text as streamed deltas."""
+    return re.findall(r"\S+\s*|\s+", text)
+
+
+def sse(data: Any, event: str | None = None) -> str:
+    return (f"event: {event}\n" if event else "") + f"data: {json.dumps(data)}\n\n"

@@ -1,0 +1,1 @@
+"""Providers' wire formats. Each module has `routes(script)` and `environment(url)`."""

@@ -1,0 +1,1 @@
+"""Translations between a turn and an agent framework."""

@@ -1,0 +1,56 @@
+"""What a tool can learn about the turn that called it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TurnContext:
+    user: str
+    session_id: str
+    context: dict[str, Any]
+    """Whatever the client sent as `context`: untrusted, and gone after this turn."""
+    state: dict[str, Any]
+    """JSON values saved with the session, for frameworks that have no session state."""
+    shared: dict[str, Any]
+    """JSON values saved with the session and published to AG-UI clients."""
+    token: str | None = field(repr=False)
+    """The caller's bearer token, for calling other services in their name."""
+
+
+CURRENT: ContextVar[TurnContext] = ContextVar("turn")
+
+
+def current_turn() -> TurnContext:
+    """The running turn. Works in tools, hooks and context providers, sync or async."""
+    try:
+        return CURRENT.get()
+    except LookupError:
+        raise RuntimeError("current_turn() works only while the server runs a turn") from None
+
+
+class ToolThreads(ThreadPoolExecutor):
+    """The event loop's executor: one daemon thread per call, which can see `current_turn()`.
+
+    A blocking tool cannot be stopped, so in a fixed pool a few stuck ones would starve every
+    session and keep the process from exiting.
+    """
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def call() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(fn(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
+        return future

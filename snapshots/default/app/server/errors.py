@@ -1,0 +1,98 @@
+"""Errors that a client or an operator is meant to read."""
+
+from typing import Any
+
+STATUS = {
+    "invalid_request": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "turn_mismatch": 409,
+    "approval_pending": 409,
+    "approval_unknown": 409,
+    "approval_used": 409,
+    "idempotency_conflict": 409,
+    "cancelled": 409,
+    "session_full": 409,
+    "session_incompatible": 409,
+    "rewind_unavailable": 409,
+    "too_large": 413,
+    "unsupported_media_type": 415,
+    "busy": 429,
+    "internal_error": 500,
+    "session_corrupt": 500,
+    "turn_failed": 502,
+    "model_call_limit": 502,
+    "store_unavailable": 503,
+    "lease_lost": 503,
+    "auth_unavailable": 503,
+    "turn_timeout": 504,
+}
+
+
+class StartupError(Exception):
+    """The server cannot start as configured. The message is printed without a traceback."""
+
+
+class ApiError(Exception):
+    """A failed request. The client sees the message, so it holds no prompt, key or traceback."""
+
+    def __init__(self, code: str, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.status = status or STATUS[code]
+        self.tool_calls: list[dict[str, Any]] = []
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.status == 401:
+            return {"WWW-Authenticate": "Bearer"}
+        return {"Retry-After": "1"} if self.status in (429, 503) else {}
+
+
+class UnreadableStateError(ApiError):
+    """A snapshot that this agent cannot continue, although the transcript may be sound."""
+
+    def __init__(self, reason: str, code: str = "session_incompatible") -> None:
+        super().__init__(
+            code,
+            f"This session cannot be continued: {reason}. Its data is untouched. Delete it, or "
+            "set AGENT_ON_UNREADABLE_STATE=recover to go on from its transcript.",
+        )
+
+
+class StoreUnavailableError(ApiError):
+    def __init__(self) -> None:
+        super().__init__("store_unavailable", "The session store failed to answer. Try again.")
+
+
+class LeaseLostError(ApiError):
+    def __init__(self) -> None:
+        super().__init__(
+            "lease_lost", "This server lost its hold on the session and saved nothing. Try again."
+        )
+
+
+class TurnCancelledError(ApiError):
+    def __init__(self, reason: str = "The turn was cancelled") -> None:
+        super().__init__("cancelled", f"{reason}, and nothing of it was saved.")
+
+
+class SessionFullError(ApiError):
+    def __init__(self) -> None:
+        super().__init__(
+            "session_full",
+            "This turn would take the session past its size limit. Start a new session, or raise "
+            "AGENT_MAX_SESSION_BYTES (and AGENT_CACHE_MAX_BYTES, with the memory store).",
+        )
+
+
+class NoSessionError(ApiError):
+    def __init__(self) -> None:
+        super().__init__("not_found", "You have no session with this id.")
+
+
+def internal_error() -> ApiError:
+    return ApiError("internal_error", "The server failed. Its log has this request's id.")

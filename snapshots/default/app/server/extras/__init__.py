@@ -1,0 +1,1 @@
+"""Optional features, chosen by the `extras` answer."""

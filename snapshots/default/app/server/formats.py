@@ -1,0 +1,160 @@
+"""What is stored for a session: a head, a record of each turn, and snapshots.
+
+Each is sealed in the same envelope: a line of JSON with the format version and a checksum, then
+a JSON body. Stored sessions outlive releases, so add fields only with defaults.
+"""
+
+import json
+import secrets
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, Field
+
+from app.server.errors import ApiError, UnreadableStateError
+from app.server.events import Event, Text, TextMessage, ToolCall, ToolResult, Usage
+
+FORMAT = 1
+M = TypeVar("M", bound=BaseModel)
+
+
+class Checkpoint(BaseModel):
+    """A turn whose snapshot is kept. Turn 0 is the empty session, which needs no snapshot."""
+
+    previous: int | None = None
+    """The completed turn that this one's exchange began from."""
+    size: int = 0
+    paused: bool = False
+
+
+class Head(BaseModel):
+    incarnation: str = Field(default_factory=lambda: secrets.token_hex(8))
+    """Tells a re-created session from the one that had its id."""
+    turn: int = 0
+    tip: int = 0
+    """The turn that the next one follows: `turn`, unless an exchange was dropped or branched."""
+    title: str = ""
+    updated_at: int = 0
+    size: int = 0
+    checkpoints: dict[int, Checkpoint] = Field(default_factory=lambda: {0: Checkpoint()})
+    set_aside: list[int] = []
+    """Turns whose snapshots were unreadable, and are kept for repair."""
+    idempotency: dict[str, tuple[str, int]] = {}
+    """Digest of a key: the digest of its request, and the turn that answered it."""
+    used_approvals: list[str] = []
+    notes: dict[str, Any] = {}
+    """For protocols, each under its own name."""
+
+    def part_names(self) -> Iterator[str]:
+        yield from map(record_name, range(1, self.turn + 1))
+        yield from map(snapshot_name, sorted({*self.checkpoints, *self.set_aside} - {0}))
+
+
+class Record(BaseModel):
+    """One turn of the transcript. Following `parent` from the tip gives the conversation."""
+
+    turn: int = 0
+    parent: int = 0
+    at: int = 0
+    seed: list[TextMessage] = []
+    prompt: str | None = None
+    resumed: list[ToolCall] = []
+    """Calls that the turn before left without a result."""
+    events: list[Annotated[Event, Field(discriminator="type")]] = []
+    approvals: dict[str, ToolCall] = {}
+    """By approval id, which is the server's own since models may reuse call ids."""
+    client_calls: list[ToolCall] = []
+    usage: Usage = Field(default_factory=Usage)
+    warnings: list[str] = []
+    notes: dict[str, Any] = {}
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.approvals or self.client_calls)
+
+    @property
+    def text(self) -> str:
+        return "".join(event.text for event in self.events if isinstance(event, Text))
+
+    def calls(self) -> list[tuple[ToolCall, str | None]]:
+        """Each call with its result, if it has one."""
+        calls: list[tuple[ToolCall, str | None]] = []
+        latest: dict[str, int] = {}
+        for event in (*self.resumed, *self.events):
+            if isinstance(event, ToolCall):
+                latest[event.id] = len(calls)
+                calls.append((event, None))
+            elif isinstance(event, ToolResult):
+                calls[latest[event.id]] = (calls[latest[event.id]][0], event.result)
+        return calls
+
+
+@dataclass
+class Snapshot:
+    framework: str
+    native: Any = None
+    """The adapter's `Outcome.state`."""
+    state: dict[str, Any] = field(default_factory=dict)
+    shared: dict[str, Any] = field(default_factory=dict)
+
+
+def record_name(turn: int) -> str:
+    return f"turn/{turn}"
+
+
+def snapshot_name(turn: int) -> str:
+    return f"snapshot/{turn}"
+
+
+def iso_time(microseconds: int) -> str:
+    return datetime.fromtimestamp(microseconds / 1e6, UTC).isoformat().replace("+00:00", "Z")
+
+
+def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
+    return {"id": call.id, "tool": call.tool, "arguments": call.arguments} | changes
+
+
+def encode(value: Head | Record | Snapshot) -> bytes:
+    if isinstance(value, Snapshot):
+        # Unlike pydantic, `json` refuses a value that would come back as another type.
+        text = json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))
+        body = text.encode(errors="replace")  # a lone surrogate would fail every later model call
+    else:
+        body = value.model_dump_json().encode()
+    return b'{"format":%d,"crc32":%d}\n%b' % (FORMAT, zlib.crc32(body), body)
+
+
+def decode(kind: type[M], data: bytes | None) -> M:
+    try:
+        return kind.model_validate_json(_unseal(data))
+    except ValueError:
+        raise ApiError(
+            "session_corrupt", "This session's stored data is damaged. Restore it, or delete it."
+        ) from None
+
+
+def decode_snapshot(data: bytes | None, framework: str) -> Snapshot:
+    try:
+        body = json.loads(_unseal(data))
+        snapshot = Snapshot(body["framework"], body["native"], body["state"], body["shared"])
+    except (ValueError, LookupError, TypeError):
+        raise UnreadableStateError("its snapshot is damaged", "session_corrupt") from None
+    if snapshot.framework != framework:
+        raise UnreadableStateError(f"it was written by {snapshot.framework}, not {framework}")
+    return snapshot
+
+
+def _unseal(data: bytes | None) -> bytes:
+    line, _, body = (data or b"").partition(b"\n")
+    match json.loads(line):
+        case {"format": int(version)} if version > FORMAT:
+            raise ApiError(
+                "session_incompatible",
+                f"This session is in format {version}, from a newer server. Update this one.",
+            )
+        case {"format": int(), "crc32": checksum} if checksum == zlib.crc32(body):
+            return body
+    raise ValueError("bad envelope")

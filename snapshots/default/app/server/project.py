@@ -1,0 +1,6 @@
+"""The answers that the code needs. `copier update` changes them."""
+
+NAME = "My Agent"  # fmt: skip
+DEFAULT_MODEL = "gpt-5.4-mini"  # fmt: skip
+PROVIDER = "openai"
+DURABLE = False

@@ -1,0 +1,118 @@
+"""The bodies of the built-in routes, as /docs shows them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from fastapi import Depends
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field, StrictBool, StrictInt, model_validator
+
+from app.server.events import Usage
+
+Json = dict[str, Any]
+
+
+class Decision(BaseModel):
+    id: str
+    approved: StrictBool
+
+
+class Invocation(BaseModel):
+    """Send `prompt`, or `approvals` to answer a paused turn."""
+
+    prompt: str | None = Field(default=None, examples=["Add a note: buy milk"])
+    session_id: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    context: Json | None = None
+    expect_turn: Annotated[StrictInt, Field(ge=1)] | None = None
+    approvals: list[Decision] | None = None
+    stream: StrictBool | None = None
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if self.approvals and self.prompt is not None:
+            raise ValueError("send approvals first, and the prompt in a later request")
+        if not self.approvals and not (self.prompt or "").strip():
+            raise ValueError("prompt is required, and cannot be blank")
+        if self.approvals and len({answer.id for answer in self.approvals}) < len(self.approvals):
+            raise ValueError("approvals answers one id twice")
+        return self
+
+
+class Call(BaseModel):
+    id: str
+    tool: str
+    arguments: Json
+
+
+class CallWithResult(Call):
+    result: str | None
+
+
+class Reply(BaseModel):
+    result: str
+    session_id: str
+    turn: int
+    status: Literal["completed", "paused"]
+    tool_calls: list[CallWithResult]
+    approvals: list[Call]
+    usage: Usage
+    warnings: list[str] = []
+
+
+class Message(BaseModel):
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    turn: int
+    tool_calls: list[Call] = []
+    tool_call_id: str | None = None
+
+
+class Transcript(BaseModel):
+    session_id: str
+    turn: int
+    messages: list[Message]
+    approvals: list[Call]
+
+
+class Summary(BaseModel):
+    session_id: str
+    title: str
+    turn: int
+    updated_at: str
+
+
+class SessionPage(BaseModel):
+    sessions: list[Summary]
+    next: str | None
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+    request_id: str
+    tool_calls: list[CallWithResult] = []
+
+
+class ErrorBody(BaseModel):
+    error: Problem
+
+
+ERRORS: dict[int | str, Json] = {"default": {"model": ErrorBody, "description": "An error"}}
+BEARER = [Depends(HTTPBearer(auto_error=False))]
+"""Gives /docs its Authorize button. `current_caller` does the checking."""
+
+
+def json_body(kind: type[BaseModel]) -> Json:
+    """Document a body that the route reads by itself, to bound its size."""
+    schema = kind.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, dict):
+            if "$ref" in node:
+                return inline(definitions[node["$ref"].rpartition("/")[2]])
+            return {name: inline(value) for name, value in node.items()}
+        return [inline(item) for item in node] if isinstance(node, list) else node
+
+    content = {"application/json": {"schema": inline(schema)}}
+    # Naming the scheme here spares each turn the cost of resolving BEARER.
+    return {"requestBody": {"required": True, "content": content}, "security": [{"HTTPBearer": []}]}

@@ -1,0 +1,16 @@
+"""The adapter, store and features that this project's answers chose."""
+
+from collections.abc import Callable
+
+from fastapi import FastAPI
+
+from app.server.adapters.strands.adapter import StrandsAdapter
+from app.server.extras.chat_page.feature import install as chat_page
+from app.server.runtime import Server
+from app.server.stores.memory.store import MemoryStore
+
+Adapter = StrandsAdapter
+Store = MemoryStore
+FEATURES: list[Callable[[FastAPI, Server], None]] = [
+    chat_page,
+]

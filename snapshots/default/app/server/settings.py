@@ -1,0 +1,112 @@
+"""Settings, from the environment or a `.env` file in the working folder."""
+
+import codecs
+import io
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from dotenv import dotenv_values
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from app.server.errors import StartupError
+from app.server.project import DEFAULT_MODEL
+
+MIB = 1024 * 1024
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Count = Annotated[int, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def _origins(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    origins = [item.strip().rstrip("/").lower() for item in value.split(",") if item.strip()]
+    if not all(origin == "*" or "://" in origin for origin in origins):
+        raise ValueError("list origins such as https://app.example.com, separated by commas")
+    return origins
+
+
+class EnvSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="AGENT_", env_ignore_empty=True, str_strip_whitespace=True, populate_by_name=True
+    )
+
+
+class Settings(EnvSettings):
+    """`.env.example` explains each one. Subclass this to add your own."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535, validation_alias="PORT")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"
+    store_url: SecretStr | None = None
+    cache_max_sessions: Count = 1024
+    cache_max_bytes: Count = 256 * MIB
+    retention_seconds: Seconds | None = None
+    history_turns: int = Field(default=50, ge=0)
+    checkpoint_turns: int = Field(default=10, ge=0)
+    max_body_bytes: Count = 10 * MIB
+    max_session_bytes: Count = 32 * MIB
+    turn_timeout_seconds: Seconds = 300
+    max_model_calls: Count = 25
+    max_queued_turns: int = Field(default=16, ge=0)
+    max_running_turns: Count = 512
+    lease_seconds: Seconds = 15
+    shutdown_seconds: float = Field(default=25, ge=0, allow_inf_nan=False)
+    on_disconnect: Annotated[Literal["finish", "cancel"], Word] = "finish"
+    on_unreadable_state: Annotated[Literal["fail", "recover"], Word] = "fail"
+    auth: Annotated[Literal["none", "api-key", "jwt", "header"] | None, Word] = None
+    api_keys: SecretStr | None = None
+    user_header: str | None = None
+    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_origins)] = []
+
+
+S = TypeVar("S", bound=EnvSettings)
+
+
+def load_settings(kind: type[S]) -> S:
+    """Read a settings class, or exit with the name of each bad setting."""
+    load_env_file()
+    try:
+        return kind()
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            name = "_".join(map(str, problem["loc"][:1])).upper()
+            variable = name if name in ("PORT", "") else f"AGENT_{name}"
+            problems.append(f"Bad setting {variable}: {problem['msg']}")
+        raise SystemExit("\n".join(problems)) from None
+
+
+def load_env_file() -> None:
+    """Copy `.env` into the environment, where model clients look too. The environment wins."""
+    path = Path(".env")
+    if not path.is_file() or os.environ.get("PYTHON_DOTENV_DISABLED") == "1":
+        return
+    data = path.read_bytes()
+    # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark.
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise SystemExit("Cannot read .env: save it as UTF-8.") from None
+    for name, value in dotenv_values(stream=io.StringIO(text, newline=None)).items():
+        if value and not os.environ.get(name.upper()):
+            os.environ[name.upper()] = value
+            os.environ.setdefault(name, value)
+
+
+def model_name() -> str:
+    """`AGENT_MODEL`, or the model that the project was created with."""
+    return os.environ.get("AGENT_MODEL", "").strip() or DEFAULT_MODEL
+
+
+def require_env(name: str) -> str:
+    """A variable that the model client cannot work without."""
+    if value := os.environ.get(name, "").strip():
+        return value
+    raise StartupError(
+        f"{name} is not set. Put it in .env (see .env.example), or try the server with a "
+        "scripted model: agent serve --demo"
+    )

@@ -1,0 +1,1 @@
+"""Your tests. Those in tests/server/ are the template's."""

@@ -1,0 +1,58 @@
+"""A model that follows a script and records what it is sent."""
+
+import asyncio
+import secrets
+
+from app.demo.conversation import Call, Message, Question, RefusalError
+
+__all__ = ["Call", "Model", "RefusalError"]
+
+
+class Model:
+    def __init__(self):
+        self.questions: list[Question] = []
+        """Every request so far, oldest first."""
+        self.answer = lambda: f"answer-{secrets.token_hex(6)}"
+        """Gives the text when no step is left. Replace it if your agent needs JSON or a stop word."""
+        self._scripts = {}
+
+    def script(self, *steps):
+        """Returns a new prompt, whose model calls take these steps in turn.
+
+        A step is text, a `Call` of a tool, or a `RefusalError` for the provider to answer with.
+        """
+        prompt = f"prompt-{secrets.token_hex(6)}"
+        self._scripts[prompt] = list(steps)
+        return prompt
+
+    def asked(self, prompt):
+        """The requests of the turn that had this prompt."""
+        return [question for question in self.questions if self._newest(question) == prompt]
+
+    def prompts_seen(self, prompt):
+        """The prompts that the model saw in this prompt's turn, in order and with any repeats.
+
+        In a team some agents see less than others, so this is the fullest request's list.
+        """
+        assert self.asked(prompt), "the model was not called: does the agent use app/model.py?"
+        return max(map(self._prompts, self.asked(prompt)), key=len)
+
+    def _prompts(self, question):
+        # An agent may quote a prompt within a message of its own.
+        text = " ".join(message.text for message in question.messages if message.role != "system")
+        starts = (f"prompt-{piece[:12]}" for piece in text.split("prompt-")[1:])
+        return [prompt for prompt in starts if prompt in self._scripts]
+
+    def _newest(self, question):
+        return next(reversed(self._prompts(question)), None)
+
+    async def __call__(self, question):
+        self.questions.append(question)
+        await asyncio.sleep(0.01)  # so that turns sent together do overlap
+        steps = self._scripts.get(self._newest(question))
+        if steps and isinstance(steps[0], RefusalError):
+            raise steps[0]  # and it stays, for a client that tries again
+        step = steps.pop(0) if steps else self.answer()
+        if isinstance(step, Call):
+            return Message("assistant", calls=[step])
+        return Message("assistant", step)

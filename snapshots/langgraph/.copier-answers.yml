@@ -1,0 +1,12 @@
+# Written by Copier. To change an answer, run `copier update`.
+_src_path: copier-agent-server
+extras:
+- telemetry
+framework: langgraph
+model: claude-sonnet-4-6
+project_name: My Agent
+protocols:
+- ag-ui
+- responses
+provider: anthropic
+store: postgres

@@ -1,0 +1,1 @@
+"""LangGraph, and the agents that LangChain builds on it."""

@@ -1,0 +1,60 @@
+"""The messages that go into a turn: its prompt, a seed, and the window over earlier ones."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    convert_to_messages,
+)
+
+from app.server.adapters.base import Run
+from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
+
+PROMPT = "prompt-"  # nodes write human messages too, so a turn's start is known by its id
+
+
+def new_messages(run: Run) -> list[BaseMessage]:
+    seed = [
+        _prompt(m.content) if m.role == "user" else AIMessage(m.content, id=uuid4().hex)
+        for m in (run.seed if run.state is None else ())
+    ]
+    return [*run.window(seed, _is_prompt), _prompt(run.prompt or "")]
+
+
+def histories(saver: TurnSaver) -> Iterator[tuple[dict[str, Any], str]]:
+    """The state and key of each list of messages, in the graph and its subgraphs."""
+    for saved in saver.graphs.values():
+        values = saved.checkpoint["channel_values"]
+        for key, value in values.items():
+            if key.endswith("messages") and isinstance(value, list):
+                yield values, key
+
+
+def apply_window(run: Run, saver: TurnSaver) -> None:
+    root = saver.graphs[ROOT].checkpoint["channel_values"]
+    root["messages"] = convert_to_messages(root["messages"])
+    in_window = {m.id for m in run.window(root["messages"], _is_prompt) if _is_prompt(m)}
+    for values, key in histories(saver):
+        messages = values[key]
+        if prompts := [index for index, message in enumerate(messages) if _is_prompt(message)]:
+            # A subgraph that sat out some turns must not bring older ones back.
+            start = next((i for i in prompts if messages[i].id in in_window), len(messages))
+            start = 0 if start == prompts[0] else start
+        else:
+            kept = run.window(messages, lambda message: isinstance(message, HumanMessage))
+            start = len(messages) - len(kept)
+        opening = [m for m in messages[: min(start, 1)] if isinstance(m, SystemMessage)]
+        values[key] = [*opening, *messages[start:]]
+
+
+def _prompt(text: str) -> HumanMessage:
+    return HumanMessage(text, id=PROMPT + uuid4().hex)
+
+
+def _is_prompt(message: Any) -> bool:
+    return isinstance(message, HumanMessage) and (message.id or "").startswith(PROMPT)

@@ -1,0 +1,88 @@
+"""A span for each turn. FastAPI's goes above it, and the framework's own below."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import Event, ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
+from opentelemetry.util.types import Attributes
+
+from app.server.errors import StartupError
+from app.server.project import NAME
+from app.server.turn import Turn
+
+tracer = trace.get_tracer("app.server")
+# Each framework has its own names for prompts, so text is dropped unless it is known to be safe.
+SAFE_TEXT = re.compile(
+    r"app\..*|(error|exception)\.type|http\.(route|request\.method)|server\.address|mcp\.method\.name"
+    r"|gen_ai\.(system|(operation|provider|agent|tool)\.name|(request|response)\.model"
+    r"|(conversation|response|tool\.call)\.id|response\.finish_reasons|tool\.(type|status))"
+)
+
+
+@contextmanager
+def turn_span(turn: Turn) -> Iterator[None]:
+    names = {"gen_ai.conversation.id": turn.key.session_id, "app.request_id": turn.request_id}
+    with tracer.start_as_current_span("turn", attributes=names) as span:
+        yield
+        span.set_attributes({"app.turn": turn.record.turn, "app.outcome": turn.outcome})
+        if turn.error:
+            span.set_status(trace.StatusCode.ERROR)
+
+
+@asynccontextmanager
+async def exporting(variable: str, with_content: bool) -> AsyncIterator[None]:
+    if not os.environ[variable].lower().startswith(("http://", "https://")):
+        raise StartupError(f"{variable} must be a URL, such as http://localhost:4318.")
+    if isinstance(trace.get_tracer_provider(), TracerProvider):  # the owner has set up their own
+        yield
+        return
+    for name in ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"):
+        if os.environ.get(name, "").strip().lower() not in ("", "http/protobuf"):
+            raise StartupError(f"{name} must be http/protobuf, which collectors take on port 4318.")
+    resource = Resource.create({"service.name": NAME}).merge(OTELResourceDetector().detect())
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    exporter = OTLPSpanExporter() if with_content else ContentFreeExporter()
+    provider.add_span_processor(BatchSpanProcessor(exporter))
+    trace.set_tracer_provider(provider)
+    try:
+        yield
+    finally:
+        # A collector that is down must not hold up the exit.
+        await asyncio.wait([asyncio.create_task(asyncio.to_thread(provider.shutdown))], timeout=3)
+
+
+class ContentFreeExporter(OTLPSpanExporter):
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        return super().export([_without_content(span) for span in spans])
+
+
+def _without_content(span: ReadableSpan) -> ReadableSpan:
+    return ReadableSpan(
+        name=span.name,
+        context=span.context,
+        parent=span.parent,
+        resource=span.resource,
+        attributes=_safe(span.attributes),
+        events=[Event(e.name, _safe(e.attributes), e.timestamp) for e in span.events],
+        links=[trace.Link(link.context, _safe(link.attributes)) for link in span.links],
+        kind=span.kind,
+        status=trace.Status(span.status.status_code),
+        start_time=span.start_time,
+        end_time=span.end_time,
+        instrumentation_scope=span.instrumentation_scope,
+    )
+
+
+def _safe(attributes: Attributes) -> Attributes:
+    return {
+        name: value
+        for name, value in (attributes or {}).items()
+        if isinstance(value, int | float) or SAFE_TEXT.fullmatch(name)
+    }

@@ -1,0 +1,56 @@
+"""The PostgreSQL tables, and how an older database is brought up to date."""
+
+from asyncpg import Connection
+
+from app.server.errors import StartupError
+
+# Append only: a database's version is the number of these that it has had.
+MIGRATIONS = [
+    """
+    CREATE TABLE agent_sessions (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        user_id text COLLATE "C" NOT NULL,
+        session_id text COLLATE "C" NOT NULL,
+        updated_at bigint,
+        lease text,
+        lease_ends timestamptz NOT NULL DEFAULT 'epoch',
+        cancelled boolean NOT NULL DEFAULT false,
+        head bytea,
+        UNIQUE (user_id, session_id)
+    );
+    CREATE INDEX agent_sessions_by_user ON agent_sessions (user_id, updated_at, session_id);
+    CREATE INDEX agent_sessions_by_age ON agent_sessions (updated_at);
+    CREATE TABLE agent_parts (
+        session bigint NOT NULL REFERENCES agent_sessions ON DELETE CASCADE,
+        name text COLLATE "C" NOT NULL,
+        data bytea NOT NULL,
+        PRIMARY KEY (session, name)
+    );
+    -- Much quicker than the default, on servers that have it.
+    DO $$ BEGIN
+        EXECUTE 'ALTER TABLE agent_parts ALTER data SET COMPRESSION lz4';
+    EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL;
+    END $$;
+    """,
+]
+
+
+async def migrate(db: Connection) -> None:
+    async with db.transaction(isolation="read_committed"):
+        # Replicas that start together take turns.
+        await db.execute("SELECT pg_advisory_xact_lock(hashtext('agent_schema'))")
+        # Not IF NOT EXISTS, which needs the right to create tables even when it does nothing.
+        if not await db.fetchval("SELECT to_regclass('agent_schema')"):
+            await db.execute("CREATE TABLE agent_schema (version integer PRIMARY KEY)")
+        version = await db.fetchval("SELECT coalesce(max(version), 0) FROM agent_schema")
+        if version > len(MIGRATIONS):
+            raise StartupError(
+                f"The database has schema {version}, from a newer server. Update this one."
+            )
+        for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+            await db.execute(statements)
+            await db.execute("INSERT INTO agent_schema VALUES ($1)", number)
+        # What processes that were killed in a session's first turn left behind.
+        await db.execute(
+            "DELETE FROM agent_sessions WHERE updated_at IS NULL AND lease_ends < now()"
+        )

@@ -1,0 +1,212 @@
+"""Sessions in PostgreSQL. A turn costs two statements, and holds no connection between them."""
+
+import asyncio
+import logging
+import re
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, ClassVar, TypeVar
+
+import asyncpg
+
+from app.server.cache import Cache
+from app.server.errors import (
+    LeaseLostError,
+    StartupError,
+    StoreUnavailableError,
+    TurnCancelledError,
+)
+from app.server.settings import Settings
+from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.postgres.schema import migrate
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+POOL_SIZE = 10
+WAIT_SECONDS = 4
+BATCH = 500
+FAILURES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+# A stray @ or / would make part of the password a host or database, which errors then quote.
+URL = re.compile(
+    r"(?i:postgres(ql)?)(\+\w+)?(?P<rest>://([^@/?#]*@)?[^@/?#]*(/[^@?#]*)?(\?[^#]*)?)"
+)
+BAD_URL = (
+    "Set AGENT_STORE_URL to postgresql://user:password@host:5432/database, with any @ / ? # or % "
+    "in the password percent-encoded. .env.example has the URL for compose.yaml."
+)
+KEY = "user_id = $1 AND session_id = $2"
+# This one does not wait for the disk: if a crash loses the lease, the commit is refused.
+ACQUIRE = """
+    INSERT INTO agent_sessions AS s (user_id, session_id, lease, lease_ends)
+    VALUES ($1, $2, $3, now() + $4) ON CONFLICT (user_id, session_id) DO UPDATE
+    SET lease = $3, lease_ends = now() + $4, cancelled = s.cancelled AND s.lease IS NOT DISTINCT FROM $3
+    WHERE s.lease_ends < now() OR s.lease = $3
+    RETURNING head, set_config('synchronous_commit', 'off', true)"""
+# Writes only once a fifth of the lease has passed.
+RENEW = f"""
+    WITH extended AS (
+        UPDATE agent_sessions SET lease_ends = now() + $4::interval
+        WHERE {KEY} AND lease = $3 AND lease_ends < now() + $4::interval * 0.8
+    ) SELECT cancelled FROM agent_sessions WHERE {KEY} AND lease = $3"""
+COMMIT = f"""
+    WITH held AS (
+        UPDATE agent_sessions SET head = $4, updated_at = $5,
+            lease = CASE WHEN $6 THEN NULL ELSE lease END,
+            lease_ends = CASE WHEN $6 THEN 'epoch' ELSE lease_ends END
+        WHERE {KEY} AND lease = $3 AND NOT cancelled RETURNING id
+    ), dropped AS (
+        DELETE FROM agent_parts USING held WHERE session = id AND name = ANY ($7::text[])
+    ), put AS (
+        INSERT INTO agent_parts (session, name, data)
+        SELECT * FROM held, unnest($8::text[], $9::bytea[])
+        ON CONFLICT (session, name) DO UPDATE SET data = excluded.data
+    ) SELECT id FROM held"""
+
+
+class PostgresStore:
+    durable: ClassVar[bool] = True
+
+    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
+        self._url = settings.store_url.get_secret_value() if settings.store_url else ""
+        self._lease_time = timedelta(seconds=settings.lease_seconds)
+
+    async def open(self) -> None:
+        if not (parts := URL.fullmatch(self._url.strip())):
+            raise StartupError(BAD_URL)
+        url = f"postgresql{parts['rest']}"
+        try:
+            db = await asyncpg.connect(url, timeout=2 * WAIT_SECONDS, command_timeout=120)
+            try:
+                await migrate(db)
+            finally:
+                db.terminate()
+        except (ValueError, OverflowError, IndexError):
+            raise StartupError(BAD_URL) from None
+        except FAILURES as error:
+            reason = str(error) or "it did not answer"
+            raise StartupError(f"Cannot use PostgreSQL at AGENT_STORE_URL: {reason}") from None
+        self._pool = await asyncpg.create_pool(url, min_size=0, max_size=POOL_SIZE, reset=_no_reset)
+
+    async def close(self) -> None:
+        with suppress(*FAILURES):
+            await asyncio.wait_for(self._pool.close(), WAIT_SECONDS)
+
+    async def ping(self) -> None:
+        await self._rows("SELECT FROM agent_sessions LIMIT 1")
+
+    async def acquire(self, key: Key) -> Lease | None:
+        token = secrets.token_hex(16)
+        rows = await self._rows(ACQUIRE, *key, token, self._lease_time)
+        return Lease(key, token, rows[0]["head"]) if rows else None
+
+    async def renew(self, lease: Lease) -> None:
+        rows = await self._rows(RENEW, *lease.key, lease.token, self._lease_time)
+        if not rows:
+            raise LeaseLostError
+        if rows[0]["cancelled"]:
+            raise TurnCancelledError
+
+    async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
+        drop = [name for name in change.drop if name not in change.put]
+        values = (*lease.key, lease.token, change.head, change.updated_at, release, drop)
+        names, parts = list(change.put), list(change.put.values())
+        # Only the caller can tell whether a commit that got no answer has landed.
+        if not await self._once(lambda db: db.fetch(COMMIT, *values, names, parts)):
+            await self.renew(lease)  # raises the reason
+            raise LeaseLostError
+
+    async def release(self, lease: Lease) -> None:
+        sql = f"""UPDATE agent_sessions SET lease = NULL, lease_ends = 'epoch'
+            WHERE {KEY} AND lease = $3 RETURNING head IS NULL"""
+        if any(empty for (empty,) in await self._rows(sql, *lease.key, lease.token)):
+            sql = f"DELETE FROM agent_sessions WHERE {KEY} AND head IS NULL AND lease IS NULL"
+            await self._rows(sql, *lease.key)
+
+    async def cancel(self, key: Key) -> bool:
+        sql = f"""UPDATE agent_sessions SET cancelled = true
+            WHERE {KEY} AND lease_ends >= now() RETURNING id"""
+        return bool(await self._rows(sql, *key))
+
+    async def delete(self, key: Key) -> bool:
+        async def erase(db: asyncpg.Connection) -> bool:
+            # The limit frees the row if this process freezes while it has it locked.
+            await db.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'")
+            sql = f"""SELECT id, head IS NOT NULL, lease_ends >= now()
+                FROM agent_sessions WHERE {KEY} FOR UPDATE"""
+            row, written, leased = await db.fetchrow(sql, *key) or (None, False, False)
+            if leased:  # the row stays until its holder has seen the mark
+                sql = """WITH erased AS (DELETE FROM agent_parts WHERE session = $1)
+                    UPDATE agent_sessions SET head = NULL, updated_at = NULL, cancelled = true"""
+            else:
+                sql = "DELETE FROM agent_sessions"
+            await db.execute(f"{sql} WHERE id = $1", row)
+            await db.execute("COMMIT")
+            return bool(written or leased)
+
+        return await self._twice(erase)
+
+    async def head(self, key: Key) -> bytes | None:
+        rows = await self._rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key)
+        return rows[0]["head"] if rows else None
+
+    async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
+        sql = f"""SELECT name, data FROM agent_parts JOIN agent_sessions ON session = id
+            WHERE {KEY} AND name = ANY ($3::text[])"""
+        return dict(await self._rows(sql, *key, names))
+
+    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+        sql = """SELECT updated_at, session_id, head FROM agent_sessions
+            WHERE user_id = $1 AND (updated_at, session_id) < ($2, $3)
+            ORDER BY updated_at DESC, session_id DESC LIMIT $4"""
+        return [
+            Listed(*row) for row in await self._rows(sql, user, *(before or (2**62, "")), limit)
+        ]
+
+    async def expire(self, before: int, limit: int) -> int:
+        sql = """DELETE FROM agent_sessions WHERE id = ANY (ARRAY(
+            SELECT id FROM agent_sessions WHERE updated_at < $1 AND lease_ends < now()
+            LIMIT $2 FOR UPDATE SKIP LOCKED
+        )) RETURNING id"""
+        return len(await self._rows(sql, before, limit))
+
+    async def keys(self) -> AsyncIterator[Key]:
+        sql = """SELECT user_id, session_id FROM agent_sessions
+            WHERE (user_id, session_id) > ($1, $2) AND head IS NOT NULL ORDER BY 1, 2 LIMIT $3"""
+        key = Key("", "")
+        while rows := await self._rows(sql, *key, BATCH):
+            for key in map(Key._make, rows):
+                yield key
+
+    async def _rows(self, sql: str, *values: object) -> list[Any]:
+        rows: list[Any] = await self._twice(lambda db: db.fetch(sql, *values))
+        return rows
+
+    async def _twice(self, work: Callable[[asyncpg.Connection], Awaitable[T]]) -> T:
+        """A pooled connection can die unnoticed, so one failure does not mean an outage."""
+        with suppress(StoreUnavailableError):
+            return await self._once(work)
+        return await self._once(work)
+
+    async def _once(self, work: Callable[[asyncpg.Connection], Awaitable[T]]) -> T:
+        db = None
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                db = await self._pool.acquire()
+                result = await work(db)
+        except BaseException as error:
+            if db is not None:
+                with suppress(asyncpg.InterfaceError):  # it has closed already
+                    db.terminate()  # returning it would wait on a server that may not answer
+            if not isinstance(error, FAILURES):
+                raise
+            await self._pool.expire_connections()  # the others probably died with it
+            logger.warning("PostgreSQL failed: %s", type(error).__name__)
+            raise StoreUnavailableError from error
+        await self._pool.release(db)
+        return result
+
+
+async def _no_reset(db: asyncpg.Connection) -> None:
+    """No statement here leaves state on a connection, so the pool's extra query is spared."""

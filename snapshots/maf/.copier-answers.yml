@@ -1,0 +1,13 @@
+# Written by Copier. To change an answer, run `copier update`.
+_src_path: copier-agent-server
+extras:
+- chat-page
+- jwt
+- mcp
+- telemetry
+framework: maf
+model: gpt-5.4-mini
+project_name: My Agent
+protocols: []
+provider: azure-openai
+store: sqlite

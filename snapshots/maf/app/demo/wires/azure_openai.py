@@ -1,0 +1,13 @@
+"""Azure OpenAI: OpenAI's formats, under another path."""
+
+from app.demo.wires import openai
+
+routes = openai.routes
+
+
+def environment(url: str) -> dict[str, str]:
+    return openai.environment(url) | {
+        "AZURE_OPENAI_ENDPOINT": url,
+        "AZURE_OPENAI_BASE_URL": f"{url}/openai/v1",
+        "AZURE_OPENAI_API_KEY": "scripted",
+    }

@@ -1,0 +1,22 @@
+"""The adapter, store and features that this project's answers chose."""
+
+from collections.abc import Callable
+
+from fastapi import FastAPI
+
+from app.server.adapters.maf.adapter import MafAdapter
+from app.server.extras.chat_page.feature import install as chat_page
+from app.server.extras.jwt.feature import install as jwt
+from app.server.extras.mcp.feature import install as mcp
+from app.server.extras.telemetry.feature import install as telemetry
+from app.server.runtime import Server
+from app.server.stores.sqlite.store import SqliteStore
+
+Adapter = MafAdapter
+Store = SqliteStore
+FEATURES: list[Callable[[FastAPI, Server], None]] = [
+    chat_page,
+    jwt,
+    mcp,
+    telemetry,
+]

@@ -1,0 +1,11 @@
+# Written by Copier. To change an answer, run `copier update`.
+_src_path: copier-agent-server
+extras:
+- mcp
+framework: openai-agents
+model: gpt-5.4-mini
+project_name: My Agent
+protocols:
+- responses
+provider: openai
+store: redis

@@ -1,0 +1,1 @@
+"""OpenAI Responses: a chain or a conversation is a session, and a response is a turn."""

@@ -1,0 +1,137 @@
+"""A turn as a response object and as its stream of events. Both come from `Output`."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+
+from app.server.events import Event, Text, ToolCall
+from app.server.formats import Record
+from app.server.protocols.responses.schemas import FIXED
+from app.server.protocols.responses.stored import facts
+from app.server.routes.schemas import Json
+
+
+class Output:
+    """Builds a response's items, and yields the events that announce them.
+
+    A call is held back until it has a result or the turn ends. Only then is it known whether the
+    agent ran it, the client must, or it needs approval.
+    """
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._facts = facts(record)
+        self._stem = hashlib.sha256(self._facts["id"].encode()).hexdigest()[:24]
+        self._calls = {c.id: c for c in record.resumed if c.id not in self._facts["given"]}
+        self._items: list[Json] = []
+        self._text: list[str] = []
+
+    def add(self, event: Event) -> Iterator[Json]:
+        if isinstance(event, Text):
+            if not self._text:
+                yield self._item_event("added", self._message([], "in_progress"))
+                yield self._part_event("content_part.added", part=_part(""))
+            self._text.append(event.text)
+            yield self._part_event("output_text.delta", delta=event.text, logprobs=[])
+            return
+        yield from self._end_message()
+        if isinstance(event, ToolCall):
+            self._calls[event.id] = event
+        elif call := self._calls.pop(event.id, None):
+            yield from self._function_call(call)
+            item = {"type": "function_call_output", "id": self._id("fco"), "status": "completed"}
+            yield from self._whole(item | {"call_id": call.id, "output": event.result})
+
+    def end(self) -> Iterator[Json]:
+        yield from self._end_message()
+        for call in self._record.client_calls:
+            yield from self._function_call(call)
+        for approval, call in self._record.approvals.items():
+            item = {"type": "mcp_approval_request", "id": approval, "server_label": "agent"}
+            yield from self._whole(item | {"name": call.tool, "arguments": _arguments(call)})
+
+    def response(self, status: str, error: Json | None = None) -> Json:
+        record, completed = self._record, status == "completed"
+        usage = {
+            "input_tokens": record.usage.input_tokens,
+            "output_tokens": record.usage.output_tokens,
+            "total_tokens": record.usage.input_tokens + record.usage.output_tokens,
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        }
+        return {
+            "id": self._facts["id"],
+            "object": "response",
+            "status": status,
+            "output": self._items if completed else [],
+            "usage": None if status == "in_progress" else usage,
+            "completed_at": record.at // 1_000_000 if completed else None,
+            "error": error,
+            **self._facts["echo"],
+            **FIXED,
+            "truncation": "auto",
+            "service_tier": "default",
+            **dict.fromkeys(("incomplete_details", "safety_identifier", "prompt_cache_key")),
+            **({"warnings": record.warnings} if record.warnings else {}),
+        }
+
+    def _end_message(self) -> Iterator[Json]:
+        if text := "".join(self._text):
+            self._text = []
+            yield self._part_event("output_text.done", text=text, logprobs=[])
+            yield self._part_event("content_part.done", part=_part(text))
+            yield self._done(self._message([_part(text)], "completed"))
+
+    def _function_call(self, call: ToolCall) -> Iterator[Json]:
+        item = {
+            "type": "function_call",
+            "id": self._id("fc"),
+            "call_id": call.id,
+            "name": call.tool,
+        }
+        yield self._item_event("added", item | {"arguments": "", "status": "in_progress"})
+        place, text = {"item_id": item["id"], "output_index": len(self._items)}, _arguments(call)
+        kind = "response.function_call_arguments"
+        yield {"type": f"{kind}.delta", **place, "delta": text}
+        yield {"type": f"{kind}.done", **place, "name": call.tool, "arguments": text}
+        yield self._done(item | {"arguments": text, "status": "completed"})
+
+    def _whole(self, item: Json) -> Iterator[Json]:
+        yield self._item_event("added", item)
+        yield self._done(item)
+
+    def _done(self, item: Json) -> Json:
+        event = self._item_event("done", item)
+        self._items.append(item)
+        return event
+
+    def _item_event(self, step: str, item: Json) -> Json:
+        index = len(self._items)
+        return {"type": f"response.output_item.{step}", "output_index": index, "item": item}
+
+    def _part_event(self, kind: str, **fields: object) -> Json:
+        place = {"item_id": self._id("msg"), "output_index": len(self._items), "content_index": 0}
+        return {"type": f"response.{kind}", **place, **fields}
+
+    def _message(self, content: list[Json], status: str) -> Json:
+        item = {"type": "message", "id": self._id("msg"), "role": "assistant", "status": status}
+        return {**item, "content": content}
+
+    def _id(self, prefix: str) -> str:
+        return f"{prefix}_{self._stem}_{len(self._items)}"
+
+
+def completed_response(record: Record) -> Json:
+    output = Output(record)
+    for event in record.events:
+        list(output.add(event))
+    list(output.end())
+    return output.response("completed")
+
+
+def _part(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def _arguments(call: ToolCall) -> str:
+    return json.dumps(call.arguments, ensure_ascii=False)

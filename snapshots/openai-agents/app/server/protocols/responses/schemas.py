@@ -1,0 +1,163 @@
+"""The Responses API's bodies, as far as this server takes and sends them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, StrictBool
+
+from app.server.errors import ApiError
+from app.server.requests import validate
+from app.server.routes.schemas import CallWithResult, Json
+
+IGNORED = {
+    *("user", "safety_identifier", "service_tier", "stream_options", "truncation"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+    *("agent", "agent_reference", "agent_session_id"),  # Foundry's routing
+}
+"""Parameters that do not change what a reply means."""
+FIXED: Json = {
+    "background": False,
+    "parallel_tool_calls": True,
+    "tool_choice": "auto",
+    "text": {"format": {"type": "text"}},
+    "temperature": 1,
+    "top_p": 1,
+    "top_logprobs": 0,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "reasoning": None,
+    "max_output_tokens": None,
+    "max_tool_calls": None,
+}
+"""The agent decides these. A request may only restate the API's default."""
+HARMLESS = FIXED | {"include": ["reasoning.encrypted_content"]}
+
+
+class TextPart(BaseModel):
+    type: Literal["input_text", "output_text"]
+    text: str
+
+
+class Message(BaseModel):
+    type: Literal["message"] = "message"
+    role: Literal["user", "assistant", "system", "developer"]
+    content: str | list[TextPart]
+
+
+class FunctionOutput(BaseModel):
+    type: Literal["function_call_output"]
+    call_id: str
+    output: str | list[TextPart]
+
+
+class ApprovalResponse(BaseModel):
+    type: Literal["mcp_approval_response"]
+    approval_request_id: str
+    approve: StrictBool
+
+
+class Replayed(BaseModel):
+    """Earlier output that a client sends back. It has no text for the history."""
+
+    type: Literal["function_call", "mcp_approval_request", "reasoning"]
+
+
+Item = Message | FunctionOutput | ApprovalResponse | Replayed
+ITEMS: dict[str, type[Item]] = {
+    "message": Message,
+    "function_call_output": FunctionOutput,
+    "mcp_approval_response": ApprovalResponse,
+    **dict.fromkeys(("function_call", "mcp_approval_request", "reasoning"), Replayed),
+}
+
+
+class FunctionTool(BaseModel):
+    type: Literal["function"]
+    name: str
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+
+
+class Conversation(BaseModel):
+    id: str
+
+
+def _allow_null(schema: Json) -> None:
+    """Null means absent, and is dropped before a body is validated."""
+    for name, field in schema["properties"].items():
+        if field.get("default") is not None:
+            schema["properties"][name] = {"anyOf": [field, {"type": "null"}]}
+
+
+class CreateResponse(BaseModel, json_schema_extra=_allow_null):
+    """Any other parameter that would change the reply is refused by name."""
+
+    input: str | list[Item] = Field(examples=["Add a note: buy milk"])
+    model: str = Field(default="agent", description="Echoed. The agent's own model is used.")
+    previous_response_id: str | None = None
+    conversation: str | Conversation | None = Field(default=None, description="A session id")
+    instructions: str | None = None
+    tools: list[FunctionTool] = Field(default=[], description="Functions that the client runs")
+    store: StrictBool = True
+    stream: StrictBool = False
+    metadata: dict[str, str] = {}
+    context: Json = Field(default={}, description="Request context for tools. It is not stored.")
+
+
+class ResponseObject(BaseModel, extra="allow"):
+    id: str
+    object: Literal["response"]
+    status: Literal["completed"]
+    created_at: int
+    model: str
+    previous_response_id: str | None
+    conversation: Conversation | None
+    output: list[Json]
+    usage: Json
+
+
+class DeletedResponse(BaseModel):
+    id: str
+    object: Literal["response"] = "response"
+    deleted: Literal[True] = True
+
+
+class ResponsesProblem(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str
+    request_id: str
+    tool_calls: list[CallWithResult] = []
+
+
+class ResponsesError(BaseModel):
+    error: ResponsesProblem
+
+
+def parse(raw: Json) -> CreateResponse:
+    given = {name: value for name, value in raw.items() if value is not None}
+    for name in sorted(given.keys() - CreateResponse.model_fields.keys() - IGNORED):
+        if given[name] not in (HARMLESS.get(name), [], {}):
+            message = f"{name[:64]}: this server does not support the parameter. Leave it out."
+            raise ApiError("unsupported_parameter", message, 400)
+    if isinstance(items := given.get("input"), list):
+        given["input"] = [_item(index, item) for index, item in enumerate(items)]
+    return validate(CreateResponse, given)
+
+
+def _item(index: int, item: Any) -> Item:
+    """Validated by its type, since the errors of a union do not say what is wrong."""
+    name = str(item.get("type") or "message") if isinstance(item, dict) else type(item).__name__
+    try:
+        if name not in ITEMS:
+            raise ApiError("invalid_request", f"type: {name[:64]} items are not supported.")
+        parts = item.get("content" if name == "message" else "output")
+        for part in parts if isinstance(parts, list) else ():
+            kind = part.get("type") if isinstance(part, dict) else part
+            if kind not in ("input_text", "output_text"):
+                message = f"content: {kind!s:.64} is not supported. This agent takes only text."
+                raise ApiError("invalid_request", message)
+        return validate(ITEMS[name], item | {"type": name})
+    except ApiError as error:
+        raise ApiError(error.code, f"input.{index}.{error.message}") from None

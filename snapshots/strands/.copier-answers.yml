@@ -1,0 +1,11 @@
+# Written by Copier. To change an answer, run `copier update`.
+_src_path: copier-agent-server
+extras:
+- jwt
+framework: strands
+model: global.anthropic.claude-sonnet-4-6
+project_name: My Agent
+protocols:
+- ag-ui
+provider: bedrock
+store: agentcore

@@ -1,0 +1,1 @@
+"""`AGENT_AUTH=jwt`."""

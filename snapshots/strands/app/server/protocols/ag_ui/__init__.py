@@ -1,0 +1,1 @@
+"""AG-UI: a thread is a session, and a run is a turn."""

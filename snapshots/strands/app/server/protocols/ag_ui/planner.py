@@ -1,0 +1,125 @@
+"""Decides what a run asks of its session: a prompt, answers to a pause, or nothing."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ag_ui.core import AssistantMessage, ResumeEntry, RunAgentInput, TextPart, ToolMessage
+from pydantic import BaseModel
+
+from app.server.errors import ApiError
+from app.server.formats import Head, Record
+from app.server.protocols.ag_ui.thread import Position, locate, remember, text_of
+from app.server.protocols.client_tools import client_tool
+from app.server.session import Session
+from app.server.turn import TurnInput
+
+
+class NothingToRunError(ApiError):
+    """The run only cancels interrupts that are gone. It must succeed, or its client is stuck."""
+
+    def __init__(self) -> None:
+        super().__init__("nothing_to_run", "The run had nothing to do.", 200)
+
+
+class Planner:
+    """A run that brings both answers and a new message takes two turns, so `plan` runs twice."""
+
+    def __init__(self, body: RunAgentInput) -> None:
+        self.body = body
+        self.imported = self.rewound = self.prompt_waits = False
+        self.client_results: set[str] = set()
+        """Calls whose results came from the client, which must not get them back."""
+
+    async def plan(self, session: Session) -> TurnInput:
+        body, head = self.body, session.head
+        position = await locate(session, body.messages)
+        has_news = position.parent == head.tip and bool(position.asked)
+        goes_on = position.parent == head.tip or position.repeats_last_prompt
+        ask = TurnInput(
+            context={
+                "state": body.state,
+                "context": [item.model_dump() for item in body.context or ()],
+                "forwardedProps": body.forwarded_props,
+            },
+            client_tools=[
+                client_tool(t.name, t.description, t.parameters) for t in body.tools or ()
+            ],
+        )
+        receipt = self._receipt()
+        answered = self.prompt_waits or (receipt is not None and receipt[0] in head.idempotency)
+        self.prompt_waits = False
+        if answered and receipt and goes_on and not has_news:  # the reply was lost: send it again
+            self.client_results = set(self._results())
+            return replace(ask, idempotency=receipt)
+        if goes_on and not answered:
+            is_paused = head.checkpoints[head.tip].paused
+            paused = (await session.records([head.tip]))[0] if is_paused else Record()
+            approvals, sent = self._approvals(paused), self._results()
+            results = {call.id: sent[call.id] for call in paused.client_calls if call.id in sent}
+            abandoned = has_news and len(results) < len(paused.client_calls)
+            if approvals or (results and not abandoned):
+                self.prompt_waits, self.client_results = has_news, set(results)
+                return replace(
+                    ask, approvals=approvals, client_results=results, idempotency=receipt
+                )
+            if body.resume and not (body.messages and body.messages[-1].role == "user"):
+                raise NothingToRunError
+        return self._prompt(ask, head, position)
+
+    def _prompt(self, ask: TurnInput, head: Head, position: Position) -> TurnInput:
+        content = position.asked[-1].content if position.asked else ""
+        if isinstance(content, list) and not all(isinstance(part, TextPart) for part in content):
+            raise ApiError("invalid_request", "messages: this agent takes only text.")
+        if not position.asked or not text_of(position.asked[-1]).strip():
+            raise ApiError(
+                "invalid_request",
+                "messages: send a user message that is not blank, or an answer that the thread "
+                "is waiting for.",
+            )
+        self.imported, self.rewound = bool(position.seed), position.parent != head.tip
+        return replace(
+            ask,
+            prompt=position.prompt,
+            parent=position.parent,
+            seed=position.seed,
+            notes=remember(head, position),
+        )
+
+    def _approvals(self, paused: Record) -> dict[str, bool]:
+        entries = self.body.resume or []
+        if len({entry.interrupt_id for entry in entries}) < len(entries):
+            raise ApiError("invalid_request", "resume: one interrupt is answered twice.")
+        return {
+            entry.interrupt_id: _is_approved(entry)
+            for entry in entries
+            if entry.status == "resolved" or entry.interrupt_id in paused.approvals
+        }
+
+    def _results(self) -> dict[str, str]:
+        results: dict[str, str] = {}
+        for message in self.body.messages:
+            if isinstance(message, ToolMessage):
+                failure = f"\nError: {message.error}" if message.error else ""
+                results[message.tool_call_id] = text_of(message) + failure
+            elif isinstance(message, AssistantMessage):
+                for call in message.tool_calls or ():  # some models reuse call ids
+                    results.pop(call.id, None)
+        return results
+
+    def _receipt(self) -> tuple[str, str] | None:
+        """An idempotency key for the answers that the run ends with."""
+        body = self.body
+        results = [message for message in body.messages[-1:] if message.role == "tool"]
+        answers: Sequence[BaseModel] = body.resume or results
+        text = "".join(answer.model_dump_json() for answer in answers)
+        return (hashlib.sha256(text.encode()).hexdigest()[:32], "") if answers else None
+
+
+def _is_approved(entry: ResumeEntry) -> bool:
+    if entry.status == "cancelled":
+        return False
+    match entry.payload:
+        case {"approved": bool(approved)} | bool(approved):
+            return approved
+    raise ApiError("invalid_request", 'resume: the payload must be {"approved": true or false}.')

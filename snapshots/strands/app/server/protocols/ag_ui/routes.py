@@ -1,0 +1,108 @@
+"""`POST /ag-ui`, and the same body at `/invocations`."""
+
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from ag_ui.core import RunAgentInput, RunStartedEvent, StateSnapshotEvent
+from fastapi import APIRouter, FastAPI, Request, Response
+
+from app.server.auth import Caller, current_caller
+from app.server.errors import ApiError, internal_error
+from app.server.formats import Record
+from app.server.protocols.ag_ui.events import Messages, encode, failed, finished, warning
+from app.server.protocols.ag_ui.planner import NothingToRunError, Planner
+from app.server.replies import KEEPALIVE, EventStream, attached
+from app.server.requests import checked_session_id, read_json, validate
+from app.server.routes.schemas import ERRORS, json_body
+from app.server.runtime import Server, server_of
+from app.server.turn import Turn
+
+logger = logging.getLogger(__name__)
+router = APIRouter(tags=["ag-ui"], responses=ERRORS)
+IMPORTED = (
+    "The server did not have this thread, so it goes on from the text of your messages. What "
+    "its tools had stored is gone."
+)
+
+
+def install(app: FastAPI, server: Server) -> None:
+    server.turns.checkpoints = server.settings.checkpoint_turns
+    server.body_handlers.append(_from_invocations)
+    app.include_router(router)
+
+
+@router.post(
+    "/ag-ui",
+    response_class=Response,
+    responses={200: {"description": "AG-UI events", "content": {"text/event-stream": {}}}},
+    openapi_extra=json_body(RunAgentInput),
+)
+async def run_agent(request: Request) -> Response:
+    """Run the agent on a thread. The stream ends in `RUN_FINISHED` or `RUN_ERROR`."""
+    caller = await current_caller(request)
+    return _start(request, caller, await read_json(request))
+
+
+async def _from_invocations(
+    request: Request, caller: Caller, raw: dict[str, Any]
+) -> Response | None:
+    is_ag_ui = "threadId" in raw and "messages" in raw and raw.get("prompt") is None
+    return _start(request, caller, raw) if is_ag_ui else None
+
+
+def _start(request: Request, caller: Caller, raw: dict[str, Any]) -> Response:
+    planner = Planner(validate(RunAgentInput, raw))
+    thread = checked_session_id(planner.body.thread_id)
+    turn = server_of(request).turns.start(caller, thread, request.state.request_id, planner.plan)
+    if turn.error:  # too busy, which a load balancer must see as a 429
+        raise turn.error
+    return EventStream(turn, _run_frames(request, planner, turn))
+
+
+async def _run_frames(
+    request: Request, planner: Planner, turn: Turn
+) -> AsyncGenerator[bytes, None]:
+    body = planner.body
+    yield encode(RunStartedEvent(thread_id=body.thread_id, run_id=body.run_id))
+    records: list[Record] = []
+    try:
+        while True:
+            with attached(request, turn):
+                async with aclosing(_turn_frames(planner, turn)) as frames:
+                    async for frame in frames:
+                        yield frame
+            records.append(turn.record)
+            if turn.record.paused or not planner.prompt_waits:
+                break
+            turns = server_of(request).turns
+            turn = turns.start(turn.caller, body.thread_id, turn.request_id, planner.plan)
+        last = finished(body, records)
+    except NothingToRunError:
+        last = finished(body, records)
+    except ApiError as error:
+        last = failed(error, turn.request_id)
+    except Exception:
+        logger.exception("request_id=%s failed", turn.request_id)
+        last = failed(internal_error(), turn.request_id)
+    yield encode(last)
+
+
+async def _turn_frames(planner: Planner, turn: Turn) -> AsyncGenerator[bytes, None]:
+    while not (turn.began or turn.done):
+        await turn.accepted()
+        yield KEEPALIVE
+    if planner.imported and turn.began:
+        yield encode(warning("thread_imported", IMPORTED))
+    messages = Messages(
+        from_client=planner.client_results & {call.id for call in turn.record.resumed}
+    )
+    async for events in turn.follow():
+        yield encode(*(made for event in events for made in messages.add(event))) or KEEPALIVE
+    yield encode(*messages.close())
+    record = await turn.result()
+    yield encode(*(warning("state_recovered", text) for text in record.warnings))
+    # A snapshot replaces the client's state, so an agent that publishes nothing sends none.
+    if turn.shared or planner.rewound or planner.imported:
+        yield encode(StateSnapshotEvent(snapshot=turn.shared))

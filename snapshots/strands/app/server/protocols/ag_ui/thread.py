@@ -1,0 +1,130 @@
+"""Finds where a client's transcript meets the session, and so what in it is new.
+
+Only user messages are compared. Each turn's record notes the ids of those that it took.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from ag_ui.core import Message, TextPart, UserMessage
+
+from app.server.events import TextMessage
+from app.server.formats import Head, Record
+from app.server.session import Session
+
+NOTES = "ag_ui"
+
+
+@dataclass(frozen=True)
+class Position:
+    parent: int
+    """The turn to go on from."""
+    asked: Sequence[UserMessage]
+    """The messages that make the prompt."""
+    imported: Sequence[Message] = ()
+    repeats_last_prompt: bool = False
+
+    @property
+    def prompt(self) -> str:
+        # A client keeps a message whose run failed, and its user may have typed it again.
+        return "\n\n".join(dict.fromkeys(text_of(message) for message in self.asked))
+
+    @property
+    def seed(self) -> list[TextMessage]:
+        spoken = (m for m in self.imported if m.role == "user" or m.role == "assistant")
+        return [TextMessage(message.role, text_of(message)) for message in spoken]
+
+
+def text_of(message: Message) -> str:
+    if isinstance(message.content, list):
+        return "\n".join(part.text for part in message.content if isinstance(part, TextPart))
+    return message.content if isinstance(message.content, str) else ""
+
+
+def remember(head: Head, position: Position) -> dict[str, list[str]]:
+    """Returns the notes for the turn's record. The head's are saved only if the turn is."""
+    ids = [message.id for message in _from_user([*position.imported, *position.asked])]
+    head.notes[NOTES] = sorted({*head.notes.get(NOTES, ()), *map(_checksum, ids)})
+    return {NOTES: ids}
+
+
+async def locate(session: Session, messages: Sequence[Message]) -> Position:
+    users, tip = _from_user(messages), session.head.tip
+    if users and (position := await _by_id(session, messages)):
+        return position
+    earlier, asked = _split(messages)
+    if not tip:
+        return Position(0, asked, earlier)
+    if any(message.role == "assistant" for message in messages):
+        return await _by_text(session, users) or Position(tip, asked)
+    return Position(tip, asked)  # a client that sends only its newest message
+
+
+async def _by_id(session: Session, messages: Sequence[Message]) -> Position | None:
+    """Walk back to the newest turn that the client has. As a rule, that is the last one."""
+    users, head = _from_user(messages), session.head
+    places = {message.id: index for index, message in enumerate(users)}
+    # The checksums spare a client that sends only new messages a walk through the whole session.
+    if set(head.notes.get(NOTES, ())).isdisjoint(map(_checksum, places)):
+        return None
+    turn = parent = head.tip
+    while turn:
+        [record] = await session.records([turn])
+        ids = record.notes.get(NOTES, [])
+        if found := [places[name] for name in ids if name in places]:
+            following = users[found[-1] + 1 :] if ids[-1] in places else []
+            if following and not _is_failed_edit(record, users[found[-1]], messages):
+                return Position(parent, following)
+            is_last = parent == head.tip
+            if record.seed:
+                earlier, asked = _split(messages)
+                return _again(record, asked, is_last, earlier)
+            return _again(record, users[min(found) :], is_last)
+        if ids:  # the client has removed this turn; it never saw those of other protocols
+            parent = record.parent
+        turn = record.parent
+    return None
+
+
+async def _by_text(session: Session, users: list[UserMessage]) -> Position | None:
+    """For a client that read the session from /sessions and gave its messages ids of its own."""
+    records = await session.conversation(session.head.tip)
+    prompts = [record for record in records if record.prompt is not None]
+    pairs = zip(prompts, users, strict=False)
+    same = len(list(takewhile(lambda pair: pair[0].prompt == text_of(pair[1]), pairs)))
+    if not same:
+        return None
+    if same == len(users):
+        return _again(prompts[same - 1], users[-1:], same == len(prompts))
+    return Position(prompts[same].parent if prompts[same:] else session.head.tip, users[same:])
+
+
+def _is_failed_edit(record: Record, message: UserMessage, messages: Sequence[Message]) -> bool:
+    """A known message with new text and no reply: its run failed, and the user wrote on."""
+    changed = f"\n\n{text_of(message)}\n\n" not in f"\n\n{record.prompt}\n\n"
+    return changed and messages[messages.index(message) + 1].role == "user"
+
+
+def _again(
+    record: Record, asked: list[UserMessage], is_last: bool, imported: Sequence[Message] = ()
+) -> Position:
+    """Take a turn over again, with its prompt edited or not."""
+    unchanged = Position(record.parent, asked).prompt == record.prompt
+    return Position(record.parent, asked, imported, is_last and unchanged)
+
+
+def _split(messages: Sequence[Message]) -> tuple[Sequence[Message], list[UserMessage]]:
+    """What came before the last user messages, and those. What follows them is a failed reply."""
+    end = max((n for n, message in enumerate(messages, 1) if message.role == "user"), default=0)
+    start = max((n for n, m in enumerate(messages[:end], 1) if m.role == "assistant"), default=0)
+    return messages[:start], _from_user(messages[start:end])
+
+
+def _from_user(messages: Sequence[Message]) -> list[UserMessage]:
+    return [message for message in messages if isinstance(message, UserMessage)]
+
+
+def _checksum(message_id: str) -> int:
+    return zlib.crc32(message_id.encode())

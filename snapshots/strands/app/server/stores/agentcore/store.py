@@ -1,0 +1,201 @@
+"""Sessions in AgentCore Memory. It has no conditional write, so leases live in this process."""
+
+import asyncio
+import heapq
+import logging
+import os
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
+
+from botocore.exceptions import BotoCoreError
+
+from app.server.cache import Cache
+from app.server.errors import (
+    ApiError,
+    LeaseLostError,
+    StartupError,
+    StoreUnavailableError,
+    TurnCancelledError,
+)
+from app.server.settings import Settings
+from app.server.stores.agentcore import manifests
+from app.server.stores.agentcore.manifests import Manifest, place_of
+from app.server.stores.agentcore.memory import Memory, Place
+from app.server.stores.base import Change, Key, Lease, Listed
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+URL = re.compile(r"(?i:agentcore)://(?P<id>[a-zA-Z][\w-]{0,99}-[a-zA-Z0-9]{10})/?", re.ASCII)
+PARALLEL_READS = 8
+
+
+@dataclass
+class Hold:
+    lease: Lease
+    heads: set[bytes | None]
+    """What the stored head may be, given that an attempt with no answer may have landed."""
+    cancelled: bool = False
+    failed: bool = False
+
+
+class AgentCoreStore:
+    durable: ClassVar[bool] = True
+
+    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
+        self._url = settings.store_url.get_secret_value() if settings.store_url else ""
+        self._holds: dict[Key, Hold] = {}
+        self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
+
+    async def open(self) -> None:
+        if not (url := URL.fullmatch(self._url.strip())):
+            raise StartupError(
+                "Set AGENT_STORE_URL to agentcore://<memory id>, such as "
+                "agentcore://sessions-a1B2c3D4e5. The id ends the Memory's ARN."
+            )
+        try:
+            self.memory = await asyncio.to_thread(Memory, url["id"], os.environ.get("AWS_REGION"))
+            await self.ping()
+        except (BotoCoreError, ValueError, StoreUnavailableError) as error:
+            raise StartupError(
+                "Cannot use the AgentCore Memory in AGENT_STORE_URL. Check it, AWS_REGION and "
+                f"your AWS credentials: {error.__cause__ or error}"
+            ) from None
+
+    async def close(self) -> None:
+        self.memory.client.close()
+
+    async def ping(self) -> None:
+        await asyncio.to_thread(self.memory.ping)
+
+    async def acquire(self, key: Key) -> Lease | None:
+        async with self._lock(key):
+            if key in self._holds:
+                return None
+            lease = Lease(key, "", await self.head(key))
+            self._holds[key] = Hold(lease, {lease.head})
+            return lease
+
+    async def renew(self, lease: Lease) -> None:
+        self._held(lease)
+
+    async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
+        async def write() -> None:
+            hold = self._held(lease)
+            hold.heads.add(change.head)
+            hold.failed = True
+            await asyncio.to_thread(manifests.commit, self.memory, lease.key, change, hold.heads)
+            hold.heads, hold.failed = {change.head}, False
+            if release:
+                del self._holds[lease.key]
+
+        await self._alone(lease.key, write)
+
+    async def release(self, lease: Lease) -> None:
+        async def end() -> None:
+            hold = self._holds.get(lease.key)
+            if hold and hold.lease is lease:
+                del self._holds[lease.key]
+                if hold.failed:
+                    place = place_of(lease.key)
+                    await asyncio.to_thread(manifests.erase_if_unwritten, self.memory, place)
+
+        await self._alone(lease.key, end)
+
+    async def cancel(self, key: Key) -> bool:
+        async with self._lock(key):  # a commit under way can no longer be stopped
+            return self._mark(key)
+
+    async def delete(self, key: Key) -> bool:
+        async def erase() -> bool:
+            return self._mark(key) | await self._erase(key)
+
+        return await self._alone(key, erase)
+
+    async def head(self, key: Key) -> bytes | None:
+        manifest = await self._load(place_of(key))
+        return manifest.head if manifest else None
+
+    async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
+        return await asyncio.to_thread(manifests.read, self.memory, key, names)
+
+    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+        rows = [
+            Listed(found.updated_at, found.key.session_id, found.head)
+            async for found in self._scan([manifests.actor_of(user)])
+        ]
+        return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
+
+    async def expire(self, before: int, limit: int) -> int:
+        async def erase_if_idle(key: Key) -> bool:
+            found = await self._load(place_of(key))  # again, now that no turn can start
+            idle = found is not None and found.updated_at < before and key not in self._holds
+            return idle and await self._erase(key)
+
+        erased = 0
+        async for found in self._scan(await self._actors()):
+            if found.updated_at < before:
+                erased += await self._alone(found.key, partial(erase_if_idle, found.key))
+            if erased == limit:
+                break
+        return erased
+
+    async def keys(self) -> AsyncIterator[Key]:
+        async for found in self._scan(await self._actors()):
+            yield found.key
+
+    def _held(self, lease: Lease) -> Hold:
+        hold = self._holds.get(lease.key)
+        if not hold or hold.lease is not lease:
+            raise LeaseLostError
+        if hold.cancelled:
+            raise TurnCancelledError
+        return hold
+
+    def _mark(self, key: Key) -> bool:
+        if key in self._holds:
+            self._holds[key].cancelled = True
+        return key in self._holds
+
+    def _lock(self, key: Key) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
+
+    async def _alone(self, key: Key, work: Callable[[], Awaitable[T]]) -> T:
+        """A cancelled caller cannot stop a thread, so the lock stays until the work has ended."""
+
+        async def locked() -> T:
+            async with self._lock(key):
+                return await work()
+
+        return await asyncio.shield(locked())
+
+    async def _load(self, place: Place) -> Manifest | None:
+        return await asyncio.to_thread(manifests.load, self.memory, place)
+
+    async def _erase(self, key: Key) -> bool:
+        return await asyncio.to_thread(manifests.erase, self.memory, place_of(key))
+
+    async def _actors(self) -> list[str]:
+        actors = await asyncio.to_thread(self.memory.actors)
+        return sorted({actor for actor in actors if actor.startswith(manifests.PREFIX)})
+
+    async def _scan(self, actors: list[str]) -> AsyncIterator[Manifest]:
+        """The service lists sessions without their times, so each one has to be read."""
+        for actor in actors:
+            places = await asyncio.to_thread(self.memory.places, actor)
+            for start in range(0, len(places), PARALLEL_READS):
+                loads = map(self._load_if_readable, places[start : start + PARALLEL_READS])
+                for found in filter(None, await asyncio.gather(*loads)):
+                    yield found
+
+    async def _load_if_readable(self, place: Place) -> Manifest | None:
+        try:
+            return await self._load(place)
+        except StoreUnavailableError:
+            raise
+        except ApiError as error:
+            logger.warning("skipped the AgentCore session %s/%s: %s", *place, error.code)
+            return None

@@ -1,0 +1,116 @@
+# The tests use this in place of your store, so that they need no server and touch no real data.
+"""Sessions in this process's memory: the cache is their only home, and a restart ends them."""
+
+import heapq
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from app.server.cache import Cache
+from app.server.errors import LeaseLostError, StartupError, TurnCancelledError
+from app.server.settings import Settings
+from app.server.stores.base import Change, Key, Lease, Listed
+
+
+@dataclass
+class Stored:
+    head: bytes = b""
+    updated_at: int = 0
+    parts: dict[str, bytes] = field(default_factory=dict)
+    parts_size: int = 0
+
+
+class MemoryStore:
+    durable: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
+        self._settings = settings
+        self._sessions: Cache[Stored] = cache
+        self._leases: dict[Key, Lease] = {}
+        self._cancelled: set[Key] = set()
+
+    async def open(self) -> None:
+        if self._settings.store_url:
+            raise StartupError(
+                "AGENT_STORE_URL is set, but this project keeps sessions in memory. Unset it, or "
+                "choose a store with: copier update --data store=sqlite"
+            )
+        # Workers inherit the command line of the uvicorn or gunicorn that started them.
+        flag = re.search(r" (?:--workers[ =]|-w ?)(\d+)", " ".join(sys.argv))
+        workers = flag[1] if flag else os.environ.get("WEB_CONCURRENCY", "1")
+        if workers.isdecimal() and int(workers) > 1:
+            raise StartupError(
+                "The memory store needs a single worker, since each would have its own sessions. "
+                "Drop --workers and WEB_CONCURRENCY, or run: copier update --data store=sqlite"
+            )
+
+    async def close(self) -> None:
+        pass
+
+    async def ping(self) -> None:
+        pass
+
+    async def acquire(self, key: Key) -> Lease | None:
+        if key in self._leases:
+            return None
+        lease = self._leases[key] = Lease(key, "", await self.head(key))
+        self._sessions.count_lookup(hit=lease.head is not None)
+        return lease
+
+    async def renew(self, lease: Lease) -> None:
+        if self._leases.get(lease.key) is not lease:
+            raise LeaseLostError
+        if lease.key in self._cancelled:
+            raise TurnCancelledError
+
+    async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
+        await self.renew(lease)
+        stored = self._sessions.get(lease.key) or Stored()
+        stored.head, stored.updated_at = change.head, change.updated_at
+        for name in (*change.drop, *change.put):
+            stored.parts_size -= len(stored.parts.pop(name, b""))
+        stored.parts.update(change.put)
+        stored.parts_size += sum(map(len, change.put.values()))
+        self._sessions.put(lease.key, stored, len(stored.head) + stored.parts_size)
+        if release:
+            await self.release(lease)
+
+    async def release(self, lease: Lease) -> None:
+        if self._leases.get(lease.key) is lease:
+            del self._leases[lease.key]
+            self._cancelled.discard(lease.key)
+
+    async def cancel(self, key: Key) -> bool:
+        if key in self._leases:
+            self._cancelled.add(key)
+        return key in self._leases
+
+    async def delete(self, key: Key) -> bool:
+        return await self.cancel(key) | self._sessions.pop(key)
+
+    async def head(self, key: Key) -> bytes | None:
+        stored = self._sessions.get(key)
+        return stored.head if stored else None
+
+    async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
+        parts = (self._sessions.get(key) or Stored()).parts
+        return {name: parts[name] for name in names if name in parts}
+
+    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+        rows = (
+            Listed(stored.updated_at, key.session_id, stored.head)
+            for key, stored in self._sessions.items()
+            if key.user == user
+        )
+        return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
+
+    async def expire(self, before: int, limit: int) -> int:
+        idle = [
+            key
+            for key, stored in self._sessions.items()
+            if stored.updated_at < before and key not in self._leases
+        ]
+        return sum(map(self._sessions.pop, idle[:limit]))
