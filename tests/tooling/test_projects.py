@@ -132,6 +132,14 @@ def build_agent():
 """
 
 
+def test_its_tests_can_be_fitted_to_a_graph_that_routes_on_the_prompt():
+    project = render("langgraph").with_agent("team")
+    fixture = '@pytest.fixture(autouse=True)\ndef route(model):\n    model.prefix = "batch "\n'
+    (project.path / "tests/conftest.py").write_text(f"import pytest\n{fixture}")
+
+    assert (done := own_tests(project)).returncode == 0, done.stdout
+
+
 def test_its_tests_fail_for_an_agent_that_leaks_between_sessions():
     leak = """
 SEEN = []

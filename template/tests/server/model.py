@@ -14,6 +14,8 @@ class Model:
         """Every request so far, oldest first."""
         self.answer = lambda: f"answer-{secrets.token_hex(6)}"
         """Gives the text when no step is left. Replace it if your agent needs JSON or a stop word."""
+        self.prefix = ""
+        """Starts each prompt. Set it if your code routes on the prompt's words."""
         self._scripts = {}
 
     def script(self, *steps):
@@ -21,7 +23,7 @@ class Model:
 
         A step is text, a `Call` of a tool, or a `RefusalError` for the provider to answer with.
         """
-        prompt = f"prompt-{secrets.token_hex(6)}"
+        prompt = f"{self.prefix}prompt-{secrets.token_hex(6)}"
         self._scripts[prompt] = list(steps)
         return prompt
 
@@ -40,7 +42,7 @@ class Model:
     def _prompts(self, question):
         # An agent may quote a prompt within a message of its own.
         text = " ".join(message.text for message in question.messages if message.role != "system")
-        starts = (f"prompt-{piece[:12]}" for piece in text.split("prompt-")[1:])
+        starts = (f"{self.prefix}prompt-{piece[:12]}" for piece in text.split("prompt-")[1:])
         return [prompt for prompt in starts if prompt in self._scripts]
 
     def _newest(self, question):
