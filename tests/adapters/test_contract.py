@@ -100,6 +100,23 @@ def test_client_approval_and_plain_calls_together(server, model, session, tmp_pa
     assert [role for role, _ in model.saw(prompt)] == ["user", "assistant", *["tool"] * 3]
 
 
+def test_a_route_with_no_client_tools_can_end_a_mixed_pause(server, model, session, tmp_path):
+    pick, spent = Call("pick", {"text": "a"}), tmp_path / "spent"
+    prompt = model.script([pick, Call("spend", {"path": str(spent)})], "Went on.")
+    [approval] = turn(server, session, prompt=prompt, client_tools=["pick"])["approvals"]
+    done = server.ask(None, session, approvals=[{"id": approval, "approved": True}])
+    assert (done["result"], runs(spent)) == ("Went on.", 1)
+    assert "did not run" in {call["id"]: call["result"] for call in done["tool_calls"]}[pick.id]
+
+
+def test_a_seed_outlives_a_first_exchange_that_is_abandoned(server, model, session):
+    seed, later = [("user", "q"), ("assistant", "a")], model.script()
+    abandoned = model.script(Call("pick", {"text": "a"}))
+    turn(server, session, prompt=abandoned, seed=seed, client_tools=["pick"])
+    server.ask(later, session)
+    assert model.saw(later) == [*seed, ("user", later)]
+
+
 @pytest.mark.parametrize("name", ["spend", "shout"])
 def test_a_client_cannot_replace_a_tool(server, model, session, name):
     body = {"prompt": model.script(), "client_tools": [name]}

@@ -70,4 +70,9 @@ async def store_a_set() -> str:
     return "stored"
 
 
-PLAIN = [touch, explode, block, stubborn, count, token_digest, store_a_set]
+def misbehave(how: str) -> str:
+    """Raise one of the two exceptions that asyncio cannot carry out of a thread."""
+    raise {"exit": SystemExit, "stop": StopIteration}[how]("secret-in-exception")
+
+
+PLAIN = [misbehave, touch, explode, block, stubborn, count, token_digest, store_a_set]

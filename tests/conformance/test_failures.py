@@ -81,7 +81,15 @@ def test_atomic_when_a_tool_ignores_the_cancel(server, model, session, tool, tmp
 
 
 @pytest.mark.parametrize(
-    "call", [("explode", {}), ("no_such_tool", {}), ("add_note", {"wrong": 1})], ids=lambda c: c[0]
+    "call",
+    [
+        ("explode", {}),
+        ("misbehave", {"how": "exit"}),
+        ("misbehave", {"how": "stop"}),
+        ("no_such_tool", {}),
+        ("add_note", {"wrong": 1}),
+    ],
+    ids=lambda call: call[0],
 )
 def test_a_failed_tool_call_is_a_result_and_the_turn_goes_on(server, model, session, call):
     prompt = model.script(Call(*call), "went on")

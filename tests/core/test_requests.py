@@ -130,6 +130,11 @@ def test_choice_of_a_stream(server, accept, stream, streams):
     assert "\r" not in response.text
 
 
+def test_an_id_that_a_header_would_change_is_only_in_the_body(server):
+    response = server.post("hi", " a ")
+    assert (response.json()["session_id"], response.headers.get("x-session-id")) == (" a ", None)
+
+
 def test_a_lone_surrogate_from_the_model_does_not_break_the_session(server, model):
     session = new_id()
     assert server.ask(model.script("half \ud83d"), session)["result"] == "half ?"

@@ -18,6 +18,7 @@ from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Event, Text, TextMessage, ToolCall, ToolResult, Usage
 
 FORMAT = 1
+REMEMBERED_KEYS = 32
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -47,6 +48,21 @@ class Head(BaseModel):
     used_approvals: list[str] = []
     notes: dict[str, Any] = {}
     """For protocols, each under its own name."""
+
+    def remember(self, key: str, digest: str) -> None:
+        """A request with no key may stand in as its own. Those must not push out real keys."""
+        self.idempotency[key] = (digest, self.turn)
+        alike = [k for k, (d, _) in self.idempotency.items() if (k == d) == (key == digest)]
+        for old in alike[:-REMEMBERED_KEYS]:
+            del self.idempotency[old]
+
+    def ancestry(self, turn: int | None) -> list[int]:
+        """A checkpoint and those that led to it, as far back as they are kept."""
+        line = []
+        while turn is not None and turn in self.checkpoints:
+            line.append(turn)
+            turn = self.checkpoints[turn].previous
+        return line
 
     def part_names(self) -> Iterator[str]:
         yield from map(record_name, range(1, self.turn + 1))
@@ -119,7 +135,7 @@ def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
 
 def encode(value: Head | Record | Snapshot) -> bytes:
     if isinstance(value, Snapshot):
-        # Unlike pydantic, `json` refuses a value that would come back as another type.
+        # Unlike pydantic, `json` refuses a set or a date, which would come back as another type.
         text = json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))
         body = text.encode(errors="replace")  # a lone surrogate would fail every later model call
     else:

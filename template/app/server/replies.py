@@ -26,6 +26,13 @@ def error_response(request: Request, error: ApiError) -> Response:
     return JSONResponse({"error": body}, error.status, error.headers)
 
 
+def session_header(session_id: str) -> dict[str, str]:
+    if session_id != session_id.strip():  # a header would drop the spaces, and name another
+        return {}
+    # Starlette writes headers as Latin-1, so this puts the id's UTF-8 on the wire.
+    return {"X-Session-Id": session_id.encode().decode("latin-1")}
+
+
 def data_frame(value: Any) -> bytes:
     # ASCII only: some clients split lines on U+2028 and its kin.
     return b"data: %b\n\n" % _to_json(value).encode()

@@ -56,7 +56,6 @@ class Turn:
         self.key = Key(caller.user, session_id)
         self.request_id = request_id
         self.record = Record()
-        self.incarnation = ""
         self.shared: dict[str, Any] = {}
         self.error: ApiError | None = None
         self.created_at = time.monotonic()
