@@ -24,7 +24,7 @@ def match_answers(paused: Record | None, request: TurnInput) -> dict[str, bool |
         )
     missing = approvals.keys() - request.approvals.keys()
     results = request.client_results
-    if request.approvals and not results:  # /invocations cannot give any
+    if request.approvals and not (results or request.client_tools):  # as on /invocations
         results = dict.fromkeys(client_calls, "The client did not run this tool.")
     if request.prompt is None:
         missing |= client_calls - results.keys()
