@@ -106,6 +106,7 @@ class Turns:
                 if not turns:
                     del self._active[turn.key]
             turn.end(error)
+            await asyncio.sleep(0)  # the client hears before the log and metrics are written
 
     async def _transact(self, turn: Turn, ask: TurnInput | Plan) -> None:
         turn.allow_stop()
