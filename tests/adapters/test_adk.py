@@ -100,9 +100,14 @@ def test_approval_in_a_single_turn_agent(start, model, effect, count):
     chat = start("delegating")
     tasks = [model.script(on("spend", effect), "Inner answer.") for _ in range(count)]
     calls = [Call("once", {"request": task}) for task in tasks]
-    assert len(chat.ask(calls, "Outer answer.")["approvals"]) == count
-    assert (chat.answer()["result"], runs(effect)) == ("Outer answer.", count)
-    assert chat.results == ["Inner answer."] * count + ["spent"] * count
+    asked, results = len(chat.ask(calls, "Outer answer.")["approvals"]), []
+    # When one pauses, ADK stops its sibling where it is, so they ask together or in turn.
+    while chat.reply["approvals"]:
+        assert runs(effect) == asked - len(chat.reply["approvals"])
+        asked += len(chat.answer()["approvals"])
+        results += chat.results
+    assert (chat.reply["result"], asked, runs(effect)) == ("Outer answer.", count, count)
+    assert sorted(results) == ["Inner answer."] * count + ["spent"] * count
 
 
 @pytest.mark.parametrize("window", [1, WINDOW])
