@@ -6,7 +6,7 @@ import subprocess
 import zlib
 from contextlib import closing
 
-from tests.harness.projects import clean_environment
+from tests.harness.projects import project_environment
 
 NEWEST = """
     SELECT agent_parts.rowid, data FROM agent_parts JOIN agent_sessions ON id = session
@@ -53,7 +53,7 @@ def refusals(project):
     done = subprocess.run(
         [project.python, "-c", TRY_EACH],
         cwd=project.path,
-        env=clean_environment(OPENAI_API_KEY="unused", OPENAI_BASE_URL="http://127.0.0.1:1"),
+        env=project_environment(OPENAI_API_KEY="unused", OPENAI_BASE_URL="http://127.0.0.1:1"),
         capture_output=True,
         text=True,
     )

@@ -6,7 +6,7 @@ import pytest
 
 from tests.conformance.steps import history
 from tests.harness import Call, free_port, new_id, render, wait_for
-from tests.harness.projects import clean_environment
+from tests.harness.projects import project_environment
 
 
 def refusal(project, *arguments, **variables):
@@ -49,7 +49,7 @@ def test_the_memory_store_refuses_workers():
     assert "single worker" in refusal(render(), "--workers", "2", COLUMNS=200)
     uvicorn = [render().python, "-m", "uvicorn", "app.main:app", "--workers=2", "--port=0"]
     done = subprocess.run(
-        uvicorn, cwd=render().path, env=clean_environment(), capture_output=True, text=True
+        uvicorn, cwd=render().path, env=project_environment(), capture_output=True, text=True
     )
     assert "single worker" in done.stderr
 

@@ -21,6 +21,7 @@ AGENTS = ROOT / "tests" / "agents"
 FRAMEWORKS = ["strands", "openai-agents", "adk", "langgraph", "autogen", "maf"]
 UV = uv.find_uv_bin()
 CACHE = Path(tempfile.gettempdir()) / "agent-server-tests"
+BYTECODE = CACHE / "bytecode"
 OFFLINE = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -35,6 +36,20 @@ def clean_environment(**variables):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     merged = inherited | OFFLINE | variables
     return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def project_environment(**variables):
+    """For a process in an environment from `environment_with`."""
+    return clean_environment(PYTHONPYCACHEPREFIX=BYTECODE, **variables)
+
+
+def _share_bytecode(environment):
+    """Compile a library once for all environments. Python notices where their files differ."""
+    mirror, shared = BYTECODE / environment.relative_to(environment.anchor), BYTECODE / "shared"
+    if not mirror.exists():
+        for folder in (mirror.parent, shared):
+            folder.mkdir(parents=True, exist_ok=True)
+        mirror.symlink_to(shared)
 
 
 @functools.cache
@@ -66,6 +81,7 @@ def environment_with(*requirements):
             install = [UV, "pip", "install", "-q", "-p", python, *requirements]
             subprocess.run(install, check=True, cwd=CACHE)
             (folder / "ready").touch()
+        _share_bytecode(folder)
     return python
 
 
@@ -119,7 +135,7 @@ class Project:
         return subprocess.run(
             [self.python, "-m", "app", *map(str, arguments)],
             cwd=self.path,
-            env=clean_environment(**variables),
+            env=project_environment(**variables),
             input=input,
             capture_output=True,
             text=True,

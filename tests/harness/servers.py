@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from tests.harness.projects import clean_environment, scratch_folder
+from tests.harness.projects import project_environment, scratch_folder
 
 
 def new_id():
@@ -59,7 +59,7 @@ class Server:
             self.process = subprocess.Popen(
                 [self.project.python, "-m", "app", "serve", *self._arguments],
                 cwd=self.project.path,
-                env=clean_environment(PORT=self.port, **self.variables),
+                env=project_environment(PORT=self.port, **self.variables),
                 stdout=log,
                 stderr=log,
                 start_new_session=True,

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.harness import Call, render, say
-from tests.harness.projects import clean_environment
+from tests.harness.projects import project_environment
 
 # Each asks once, sends the answer back as its SDK parsed it, and prints the text and the usage.
 CLIENTS = {
@@ -51,7 +51,7 @@ def test_the_providers_own_sdk_without_streaming(provider, model):
     prompt = model.script(answer, "It is noted.", prompt="hi")
     done = subprocess.run(
         [render(provider=provider).python, "-c", f"import json{CLIENTS[provider]}"],
-        env=clean_environment(**model.environment),
+        env=project_environment(**model.environment),
         capture_output=True,
         text=True,
     )
