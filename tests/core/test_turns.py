@@ -56,3 +56,13 @@ async def test_recovery_asks_for_a_prompt_when_the_damaged_turn_was_paused():
     assert answer.outcome == "session_corrupt"
     assert "Send a new prompt" in answer.error.message
     assert recovered.warnings
+
+
+async def test_a_silent_turn_asks_its_reader_for_keep_alives(monkeypatch):
+    monkeypatch.setattr("app.server.turn.KEEPALIVE_SECONDS", 0.01)
+    server = make_server()
+    ending = server.agent.adapter.endings["hi"] = asyncio.Future()
+    batches = start(server, "a", "hi").follow()
+    assert [await anext(batches), await anext(batches)] == [[], []]
+    ending.set_result(None)
+    assert [event.text async for batch in batches for event in batch] == ["a"]

@@ -41,12 +41,12 @@ class Head(BaseModel):
     updated_at: int = 0
     size: int = 0
     checkpoints: dict[int, Checkpoint] = Field(default_factory=lambda: {0: Checkpoint()})
-    set_aside: list[int] = []
+    set_aside: list[int] = Field(default_factory=list)
     """Turns whose snapshots were unreadable, and are kept for repair."""
-    idempotency: dict[str, tuple[str, int]] = {}
+    idempotency: dict[str, tuple[str, int]] = Field(default_factory=dict)
     """Digest of a key: the digest of its request, and the turn that answered it."""
-    used_approvals: list[str] = []
-    notes: dict[str, Any] = {}
+    used_approvals: list[str] = Field(default_factory=list)
+    notes: dict[str, Any] = Field(default_factory=dict)
     """For protocols, each under its own name."""
 
     def remember(self, key: str, digest: str) -> None:
@@ -75,17 +75,17 @@ class Record(BaseModel):
     turn: int = 0
     parent: int = 0
     at: int = 0
-    seed: list[TextMessage] = []
+    seed: list[TextMessage] = Field(default_factory=list)
     prompt: str | None = None
-    resumed: list[ToolCall] = []
+    resumed: list[ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
-    events: list[Annotated[Event, Field(discriminator="type")]] = []
-    approvals: dict[str, ToolCall] = {}
+    events: list[Annotated[Event, Field(discriminator="type")]] = Field(default_factory=list)
+    approvals: dict[str, ToolCall] = Field(default_factory=dict)
     """By approval id, which is the server's own since models may reuse call ids."""
-    client_calls: list[ToolCall] = []
+    client_calls: list[ToolCall] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
-    warnings: list[str] = []
-    notes: dict[str, Any] = {}
+    warnings: list[str] = Field(default_factory=list)
+    notes: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def paused(self) -> bool:
