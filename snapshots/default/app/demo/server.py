@@ -9,6 +9,8 @@ from urllib.request import getproxies
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 
 from app.demo.conversation import Script
 
@@ -17,7 +19,10 @@ from app.demo.conversation import Script
 def scripted_model(script: Script, provider: str) -> Iterator[dict[str, str]]:
     """Yields the environment variables that point the provider's client at the script."""
     wire = import_module(f"app.demo.wires.{provider.replace('-', '_')}")
-    app = Starlette(routes=wire.routes(script))
+    # A cancelled turn hangs up on the model, which is no reason for a traceback.
+    app = Starlette(
+        routes=wire.routes(script), exception_handlers={ClientDisconnect: lambda *_: Response()}
+    )
     config = uvicorn.Config(app, log_config=None, lifespan="off", timeout_keep_alive=600)
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:

@@ -34,7 +34,7 @@ class AgentRunner:
     async def _attempt(self, run: Run) -> Outcome | BaseException:
         try:
             return await self.adapter.run(run)
-        except (Exception, asyncio.CancelledError, SystemExit) as error:
+        except BaseException as error:
             return error
 
 

@@ -23,8 +23,11 @@ def match_answers(paused: Record | None, request: TurnInput) -> dict[str, bool |
             "The session is not waiting for this answer. GET /sessions/{id} lists its approvals.",
         )
     missing = approvals.keys() - request.approvals.keys()
+    results = request.client_results
+    if request.approvals and not (results or request.client_tools):  # as on /invocations
+        results = dict.fromkeys(client_calls, "The client did not run this tool.")
     if request.prompt is None:
-        missing |= client_calls - request.client_results.keys()
+        missing |= client_calls - results.keys()
     if missing:
         raise ApiError(
             "approval_pending",
@@ -32,7 +35,7 @@ def match_answers(paused: Record | None, request: TurnInput) -> dict[str, bool |
             + ", ".join(sorted(missing)),
         )
     decisions = {approvals[name].id: approved for name, approved in request.approvals.items()}
-    return {**decisions, **request.client_results}
+    return {**decisions, **results}
 
 
 async def spend(session: HeldSession, paused: Record, began_at: int) -> None:

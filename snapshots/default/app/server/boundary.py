@@ -29,9 +29,8 @@ async def _handle(request: Request, error: Exception) -> Response:
         return error_response(request, invalid(error.errors()[0]))
     if isinstance(error, HTTPException):
         status = error.status_code
-        code = next((code for code in STATUS if STATUS[code] == status), "invalid_request")
-        if status == 409:  # no one code stands for it
-            code = "conflict"
+        codes = [code for code in STATUS if STATUS[code] == status]
+        code = codes[0] if len(codes) == 1 else f"http_{status}"
         response = error_response(request, ApiError(code, str(error.detail), status))
         response.headers.update(error.headers or {})
         return response

@@ -74,6 +74,8 @@ class Chat:
             show("\nStopped." if stopped else "\nThe turn had already ended.", "yellow")
         if self._turn == turn_before:
             self._catch_up(http)
+            if "approvals" in request:  # a pause that cannot be resumed must not be asked forever
+                self._approvals = []
 
     def _handle(self, frame: Any) -> None:
         if isinstance(frame, str):

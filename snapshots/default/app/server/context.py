@@ -49,6 +49,9 @@ class ToolThreads(ThreadPoolExecutor):
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(fn(*args, **kwargs))
+                except (SystemExit, StopIteration) as error:
+                    # On the event loop, one would end the server and the other hang the turn.
+                    future.set_exception(RuntimeError(f"the call raised {type(error).__name__}"))
                 except BaseException as error:
                     future.set_exception(error)
 

@@ -18,6 +18,7 @@ from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Event, Text, TextMessage, ToolCall, ToolResult, Usage
 
 FORMAT = 1
+REMEMBERED_KEYS = 32
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -40,13 +41,28 @@ class Head(BaseModel):
     updated_at: int = 0
     size: int = 0
     checkpoints: dict[int, Checkpoint] = Field(default_factory=lambda: {0: Checkpoint()})
-    set_aside: list[int] = []
+    set_aside: list[int] = Field(default_factory=list)
     """Turns whose snapshots were unreadable, and are kept for repair."""
-    idempotency: dict[str, tuple[str, int]] = {}
+    idempotency: dict[str, tuple[str, int]] = Field(default_factory=dict)
     """Digest of a key: the digest of its request, and the turn that answered it."""
-    used_approvals: list[str] = []
-    notes: dict[str, Any] = {}
+    used_approvals: list[str] = Field(default_factory=list)
+    notes: dict[str, Any] = Field(default_factory=dict)
     """For protocols, each under its own name."""
+
+    def remember(self, key: str, digest: str) -> None:
+        """A request with no key may stand in as its own. Those must not push out real keys."""
+        self.idempotency[key] = (digest, self.turn)
+        alike = [k for k, (d, _) in self.idempotency.items() if (k == d) == (key == digest)]
+        for old in alike[:-REMEMBERED_KEYS]:
+            del self.idempotency[old]
+
+    def ancestry(self, turn: int | None) -> list[int]:
+        """A checkpoint and those that led to it, as far back as they are kept."""
+        line = []
+        while turn is not None and turn in self.checkpoints:
+            line.append(turn)
+            turn = self.checkpoints[turn].previous
+        return line
 
     def part_names(self) -> Iterator[str]:
         yield from map(record_name, range(1, self.turn + 1))
@@ -59,17 +75,17 @@ class Record(BaseModel):
     turn: int = 0
     parent: int = 0
     at: int = 0
-    seed: list[TextMessage] = []
+    seed: list[TextMessage] = Field(default_factory=list)
     prompt: str | None = None
-    resumed: list[ToolCall] = []
+    resumed: list[ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
-    events: list[Annotated[Event, Field(discriminator="type")]] = []
-    approvals: dict[str, ToolCall] = {}
+    events: list[Annotated[Event, Field(discriminator="type")]] = Field(default_factory=list)
+    approvals: dict[str, ToolCall] = Field(default_factory=dict)
     """By approval id, which is the server's own since models may reuse call ids."""
-    client_calls: list[ToolCall] = []
+    client_calls: list[ToolCall] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
-    warnings: list[str] = []
-    notes: dict[str, Any] = {}
+    warnings: list[str] = Field(default_factory=list)
+    notes: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def paused(self) -> bool:
@@ -119,7 +135,7 @@ def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
 
 def encode(value: Head | Record | Snapshot) -> bytes:
     if isinstance(value, Snapshot):
-        # Unlike pydantic, `json` refuses a value that would come back as another type.
+        # Unlike pydantic, `json` refuses a set or a date, which would come back as another type.
         text = json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))
         body = text.encode(errors="replace")  # a lone surrogate would fail every later model call
     else:

@@ -15,6 +15,7 @@ from app.server.turn import Turn
 
 KEEPALIVE = b": keep-alive\n\n"
 STALLED_SECONDS = 60
+WRITE_BYTES = 65536
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -24,6 +25,13 @@ def error_response(request: Request, error: ApiError) -> Response:
     if error.tool_calls:
         body["tool_calls"] = error.tool_calls
     return JSONResponse({"error": body}, error.status, error.headers)
+
+
+def session_header(session_id: str) -> dict[str, str]:
+    if session_id != session_id.strip():  # a header would drop the spaces, and name another
+        return {}
+    # Starlette writes headers as Latin-1, so this puts the id's UTF-8 on the wire.
+    return {"X-Session-Id": session_id.encode().decode("latin-1")}
 
 
 def data_frame(value: Any) -> bytes:
@@ -71,8 +79,17 @@ class EventStream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with attached(Request(scope, receive), self._turn), suppress(OSError):  # or TimeoutError
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            unsent = b""
             async with aclosing(self._frames):
                 async for frame in self._frames:
-                    async with asyncio.timeout(STALLED_SECONDS):
-                        await send({"type": "http.response.body", "body": frame, "more_body": True})
-            await send({"type": "http.response.body"})
+                    unsent += frame
+                    # Once the turn has ended nothing more is awaited, so one write does for all.
+                    if not self._turn.done or len(unsent) > WRITE_BYTES:
+                        await _write(send, unsent, more=True)
+                        unsent = b""
+            await _write(send, unsent, more=False)
+
+
+async def _write(send: Send, body: bytes, *, more: bool) -> None:
+    async with asyncio.timeout(STALLED_SECONDS):
+        await send({"type": "http.response.body", "body": body, "more_body": more})

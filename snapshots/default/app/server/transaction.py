@@ -24,7 +24,6 @@ from app.server.session import HeldSession, now
 from app.server.settings import Settings
 from app.server.turn import Turn, TurnInput
 
-REMEMBERED_KEYS = 32
 TITLE_LENGTH = 80
 RECOVERED = (
     "This session's saved state could not be read, so it goes on from the text of its "
@@ -54,15 +53,15 @@ class Transaction:
 
     async def run(self, checkpoints: int) -> None:
         turn, request = self._turn, self._request
-        turn.incarnation = self._head.incarnation
         if await self._replay():
             return
         self._check()
-        paused = await self._load()
+        paused = await self._load(request.seed)
         answers = approvals.match_answers(paused, request)
         if paused and request.prompt is not None:  # the client's tools never answered
-            self._parent, paused = self._began_at, None
-            await self._load()
+            opening = [] if self._began_at else await self._session.conversation(paused.turn)
+            self._parent = self._began_at
+            paused = await self._load(opening[0].seed if opening else ())
         tools = self._tools(paused)
         record = turn.record
         record.turn, record.parent = self._head.turn + 1, self._parent
@@ -115,12 +114,12 @@ class Transaction:
         if request.prompt and kept + 2 * len(request.prompt) > self._session.max_bytes:
             raise SessionFullError  # the prompt goes into both the transcript and the snapshot
 
-    async def _load(self) -> Record | None:
+    async def _load(self, seed: Sequence[TextMessage]) -> Record | None:
         """Load the parent's snapshot, and return its record if it is paused."""
         framework = self._snapshot.framework
         if not self._parent:
             self._snapshot = Snapshot(framework)
-            self._seed = self._turn.record.seed = transcript.as_seed(self._request.seed)
+            self._seed = self._turn.record.seed = transcript.as_seed(seed)
             return None
         checkpoint = self._head.checkpoints[self._parent]
         if checkpoint.paused:
@@ -133,8 +132,11 @@ class Transaction:
         return (await self._session.records([self._parent]))[0] if checkpoint.paused else None
 
     async def _recover(self, error: UnreadableStateError) -> None:
-        if self._settings.on_unreadable_state != "recover" or self._request.prompt is None:
+        if self._settings.on_unreadable_state != "recover":
             raise error
+        if self._request.prompt is None:
+            message = "The paused turn cannot be resumed. Send a new prompt to go on without it."
+            raise ApiError(error.code, message)
         records = await self._session.conversation(self._parent)
         self._seed = transcript.as_seed(transcript.plain_text(records))
         self._snapshot = Snapshot(self._snapshot.framework)
@@ -203,9 +205,7 @@ class Transaction:
             first = record.seed[0].content if record.seed else record.prompt or ""
             head.title = " ".join(first[: TITLE_LENGTH * 4].split())[:TITLE_LENGTH]
         if request.idempotency:
-            key, digest = request.idempotency
-            head.idempotency[key] = (digest, record.turn)
-            head.idempotency = dict(list(head.idempotency.items())[-REMEMBERED_KEYS:])
+            head.remember(*request.idempotency)
         head.checkpoints[record.turn] = Checkpoint(
             previous=self._began_at, size=len(snapshot), paused=record.paused
         )
@@ -216,12 +216,8 @@ class Transaction:
     def _prune(self, depth: int) -> None:
         """Keep the new snapshot and `depth` before it; other branches only if asked to."""
         head = self._head
-        line: list[int] = []
-        turn: int | None = head.turn
-        while turn is not None and turn in head.checkpoints:
-            line.append(turn)
-            turn = head.checkpoints[turn].previous
-        keep = {head.tip, *line[: depth + 1]}
+        line = head.ancestry(head.turn)
+        keep = {*line[: depth + 1], *head.ancestry(head.tip)[: depth + 1]}
         if self._request.branch:
             answered = {self._parent} if self._parent != self._began_at else set()
             keep |= head.checkpoints.keys() - line - answered

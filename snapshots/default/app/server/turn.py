@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -56,7 +56,6 @@ class Turn:
         self.key = Key(caller.user, session_id)
         self.request_id = request_id
         self.record = Record()
-        self.incarnation = ""
         self.shared: dict[str, Any] = {}
         self.error: ApiError | None = None
         self.created_at = time.monotonic()
@@ -69,7 +68,7 @@ class Turn:
         self._unanswered: set[str] = set()
         self._not_run: set[str] = set()
         self._size = self._model_calls = 0
-        self._changed = asyncio.Event()
+        self._reader: asyncio.Future[bool] | None = None
         self._ended = asyncio.Event()
 
     @property
@@ -202,15 +201,18 @@ class Turn:
             elif not await self._wait_for_change():
                 yield []
 
-    def _notify(self) -> None:
-        self._changed.set()
-        self._changed.clear()
+    def _notify(self, changed: bool = True) -> None:
+        if self._reader and not self._reader.done():
+            self._reader.set_result(changed)
 
     async def _wait_for_change(self) -> bool:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(KEEPALIVE_SECONDS):
-                return await self._changed.wait()
-        return False
+        """For the turn's one reader. This runs for each delta, so it is a bare future."""
+        self._reader = self._loop.create_future()
+        timer = self._loop.call_later(KEEPALIVE_SECONDS, self._notify, False)
+        try:
+            return await self._reader
+        finally:
+            timer.cancel()
 
 
 def _encodable(value: Any, depth: int = 0) -> Any:

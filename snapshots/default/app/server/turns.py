@@ -50,10 +50,12 @@ class Turns:
 
     async def cancel(self, key: Key) -> bool:
         """Stop the session's running turn, in whichever process has it."""
-        for turn in self._active.get(key, [])[:1]:
-            if turn.held_at is not None:
-                return turn.stop(TurnCancelledError())
-        return await self._sessions.store.cancel(key)
+        first = next(iter(self._active.get(key, ())), None)
+        # Also one that still waits for the lease, whose holder may be a dead process.
+        stopped = first is not None and first.stop(TurnCancelledError())
+        if first and first.held_at is not None:
+            return stopped
+        return await self._sessions.store.cancel(key) or stopped
 
     async def delete(self, key: Key) -> bool:
         waiting = list(self._active.get(key, []))
@@ -104,6 +106,7 @@ class Turns:
                 if not turns:
                     del self._active[turn.key]
             turn.end(error)
+            await asyncio.sleep(0)  # the client hears before the log and metrics are written
 
     async def _transact(self, turn: Turn, ask: TurnInput | Plan) -> None:
         turn.allow_stop()

@@ -1,6 +1,5 @@
 """`POST /invocations`: one turn, as JSON or as a stream."""
 
-import hashlib
 import json
 import uuid
 from collections.abc import AsyncGenerator
@@ -14,8 +13,8 @@ from app.server.auth import current_caller, is_valid_id
 from app.server.errors import ApiError
 from app.server.events import Text
 from app.server.formats import describe_call
-from app.server.replies import KEEPALIVE, EventStream, attached, data_frame
-from app.server.requests import named_session, prefers_stream, read_json, validate
+from app.server.replies import KEEPALIVE, EventStream, attached, data_frame, session_header
+from app.server.requests import digest, named_session, prefers_stream, read_json, validate
 from app.server.routes.schemas import ERRORS, Invocation, Reply, json_body
 from app.server.runtime import server_of
 from app.server.turn import Turn, TurnInput
@@ -47,8 +46,7 @@ async def invoke(request: Request) -> Response:
         idempotency=_idempotency(request, body, session_id),
     )
     session_id = session_id or str(uuid.uuid4())
-    # Starlette writes headers as Latin-1, so this puts the id's UTF-8 on the wire.
-    headers = {"X-Session-Id": session_id.strip().encode().decode("latin-1")}
+    headers = session_header(session_id)
     turn = server.turns.start(caller, session_id, request.state.request_id, ask)
     with attached(request, turn):
         if body.stream or (body.stream is None and prefers_stream(request)):
@@ -67,11 +65,7 @@ def _idempotency(request: Request, body: Invocation, session: str | None) -> tup
             "invalid_request", "An Idempotency-Key is 1 to 256 characters, and needs a session id."
         )
     meaning = body.model_dump(exclude={"session_id", "stream"})
-    return _digest(key), _digest(json.dumps(meaning, sort_keys=True))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return digest(key), digest(json.dumps(meaning, sort_keys=True))
 
 
 def _reply(turn: Turn) -> dict[str, Any]:

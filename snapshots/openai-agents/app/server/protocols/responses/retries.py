@@ -4,7 +4,6 @@ They resend a request after a timeout or a broken connection, with no idempotenc
 count of the attempts. So a request's digest stands in as its key, for attempts after the first.
 """
 
-import hashlib
 import secrets
 
 from fastapi import Request
@@ -13,6 +12,7 @@ from app.server.auth import Caller
 from app.server.errors import ApiError
 from app.server.formats import Head
 from app.server.protocols.responses.schemas import CreateResponse
+from app.server.requests import digest
 from app.server.runtime import server_of
 
 REMEMBERED_CHAINS = 1024
@@ -33,8 +33,8 @@ class Attempt:
         self._body = body
         self._given_key = request.headers.get("idempotency-key")
         self._is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-        digest = _digest(body.model_dump_json(exclude={"stream"}))
-        self.idempotency = (digest if self._given_key is None else _digest(self._given_key), digest)
+        asked = digest(body.model_dump_json(exclude={"stream"}))
+        self.idempotency = (asked if self._given_key is None else digest(self._given_key), asked)
         if self._is_retry and not body.store:
             raise UnsafeRetryError
         continues = body.previous_response_id is not None or body.conversation is not None
@@ -69,7 +69,3 @@ class Attempt:
         elif self._body.conversation is not None and head.idempotency[key][1] != head.tip:
             raise UnsafeRetryError  # that may have been this request, or an earlier one like it
         return self._is_retry
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]

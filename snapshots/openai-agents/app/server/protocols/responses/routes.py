@@ -12,7 +12,7 @@ from app.server.protocols.responses import foundry, schemas, stored
 from app.server.protocols.responses.errors import OpenAIRoute, problem
 from app.server.protocols.responses.output import Output, completed_response
 from app.server.protocols.responses.planner import Planner
-from app.server.replies import KEEPALIVE, EventStream, attached, data_frame
+from app.server.replies import KEEPALIVE, EventStream, attached, data_frame, session_header
 from app.server.requests import read_json
 from app.server.routes.schemas import BEARER, Json, json_body
 from app.server.runtime import Server, server_of
@@ -44,8 +44,7 @@ async def create_response(request: Request) -> Response:
     body = schemas.parse(await read_json(request))
     turn = await Planner(request, body).start(caller)
     session_id = turn.key.session_id
-    headers = foundry.reply_headers(session_id)
-    headers["X-Session-Id"] = session_id.strip().encode().decode("latin-1")
+    headers = foundry.reply_headers(session_id) | session_header(session_id)
     with attached(request, turn):
         if body.stream:
             await turn.accepted()

@@ -1,6 +1,5 @@
 """Decides what a run asks of its session: a prompt, answers to a pause, or nothing."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from app.server.errors import ApiError
 from app.server.formats import Head, Record
 from app.server.protocols.ag_ui.thread import Position, locate, remember, text_of
 from app.server.protocols.client_tools import client_tool
+from app.server.requests import digest
 from app.server.session import Session
 from app.server.turn import TurnInput
 
@@ -113,7 +113,7 @@ class Planner:
         results = [message for message in body.messages[-1:] if message.role == "tool"]
         answers: Sequence[BaseModel] = body.resume or results
         text = "".join(answer.model_dump_json() for answer in answers)
-        return (hashlib.sha256(text.encode()).hexdigest()[:32], "") if answers else None
+        return (digest(text), digest(text)) if answers else None
 
 
 def _is_approved(entry: ResumeEntry) -> bool:
