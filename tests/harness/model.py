@@ -3,9 +3,11 @@
 import asyncio
 import secrets
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from app.demo.conversation import Call, Message, RefusalError
+from tests.harness import service
+from tests.harness.faults import Blocked, Busy, Reply, Rules
 
 
 def say(text="", *calls, signature=None):
@@ -51,16 +53,21 @@ class Model:
     def __init__(self):
         self.questions = []
         self.refusals = []
+        self.verdicts = {}
+        """By a question's `id()`: overflow, blocked, busy or why it was refused, if it was."""
         self.environment = {}
         self._scripts = {}
+        self._rules = {}
 
-    def script(self, *steps, prompt=None):
+    def script(self, *steps, prompt=None, rules=None):
         """Returns a new prompt, whose model calls take these steps in turn.
 
-        A step is text, a Call, a list of Calls, `say(...)`, `Fail(...)` or `Gate()`.
+        A step is text, a Call, a list of Calls, `say(...)`, `Fail(...)`, `Gate()` or one from
+        faults.py. `rules` hold for the model calls of this prompt's turn.
         """
         prompt = prompt or f"prompt-{secrets.token_hex(5)}"
         self._scripts[prompt] = list(steps)
+        self._rules[prompt] = rules
         return prompt
 
     def asked(self, prompt):
@@ -77,34 +84,51 @@ class Model:
 
     async def __call__(self, question):
         self.questions.append(question)
-        if problem := _unpaired(question.messages):
-            self.refusals.append(problem)
-            raise RefusalError(400, problem)
+        prompt = self._prompt(question)
+        steps, rules = self._scripts.get(prompt, []), self._rules.get(prompt) or Rules()
+        self._check(question, rules)
+        while steps and isinstance(steps[0], Gate):
+            await steps.pop(0).hold()
+        step = steps[0] if steps else f"re: {prompt[:60]}"
+        if isinstance(step, Fail):
+            raise RefusalError(step.status, step.message, step.code)
+        if isinstance(step, Blocked) or service.mentions(question.messages, rules.blocks):
+            self._refuse(question, "blocked", lambda w, stream: w.blocked(question.body, stream))
+        del steps[:1]
+        if isinstance(step, Busy):
+            if step.times > 1:
+                steps.insert(0, replace(step, times=step.times - 1))
+            self._refuse(question, "busy", lambda w, s: w.busy(step.status, s and step.in_stream))
+        if isinstance(step, Call | list):
+            step = say("", *(step if isinstance(step, list) else [step]))
+        step = say(step) if isinstance(step, str) else step
+        if isinstance(step, Message) and _is_unusual(step, rules):
+            step = Reply(step.text, step.calls)
+        if isinstance(step, Reply):
+            raise service.answer(question, step, rules)
+        return step
+
+    def _prompt(self, question):
         prompts = question.texts("user") or [""]
         # Some frameworks put user messages of their own after the prompt.
         prompt = next((text for text in prompts[::-1] if self._scripts.get(text)), prompts[-1])
         if any(text in self._scripts for text in prompts[prompts.index(prompt) + 1 :]):
-            prompt = prompts[-1]
-        steps = self._scripts.get(prompt, [])
-        while steps and isinstance(steps[0], Gate):
-            await steps.pop(0).hold()
-        if steps and isinstance(steps[0], Fail):
-            raise RefusalError(steps[0].status, steps[0].message, steps[0].code)
-        step = steps.pop(0) if steps else f"re: {prompt[:60]}"
-        if isinstance(step, Call | list):
-            return say("", *(step if isinstance(step, list) else [step]))
-        return say(step) if isinstance(step, str) else step
+            return prompts[-1]
+        return prompt
+
+    def _check(self, question, rules):
+        if problem := service.problem(question, rules):
+            self.refusals.append(problem)
+            self._refuse(question, problem, lambda wire, _: wire.invalid(problem))
+        if rules.window and (size := service.size(question)) > rules.window:
+            facts = size, rules.window, rules.overflow
+            self._refuse(question, "overflow", lambda wire, _: wire.overflow(*facts))
+
+    def _refuse(self, question, verdict, write):
+        self.verdicts[id(question)] = verdict
+        raise service.raw(question, write)
 
 
-def _unpaired(messages):
-    waiting = set()
-    for message in messages:
-        if message.role == "tool":
-            if message.call_id not in waiting:
-                return f"The tool result {message.call_id} answers no call just before it."
-            waiting.remove(message.call_id)
-        elif waiting:
-            break
-        else:
-            waiting = {call.id for call in message.calls}
-    return f"Tool calls must be followed by their results: {sorted(waiting)}" if waiting else None
+def _is_unusual(message, rules):
+    """Whether it takes more than the demo's wires can say."""
+    return rules.window or any(isinstance(call.arguments, str) for call in message.calls)

@@ -98,7 +98,7 @@ def _question(body: Json) -> Question:
     messages = [Message("system", _text(system["parts"]))] if system else []
     messages += [message for item in body["contents"] for message in _read(item)]
     groups = [_field(tool, "function_declarations") or () for tool in body.get("tools") or ()]
-    return Question(messages, [tool["name"] for group in groups for tool in group], body)
+    return Question(messages, [tool["name"] for group in groups for tool in group], body, "gemini")
 
 
 def _text(parts: list[Json]) -> str:
@@ -107,8 +107,7 @@ def _text(parts: list[Json]) -> str:
 
 def _read(item: Json) -> Iterator[Message]:
     """Calls need not have ids: their order then pairs them with their results."""
-    if not (parts := item.get("parts")):
-        raise RefusalError(400, "contents.parts must not be empty.")
+    parts = item.get("parts") or []
     if item.get("role") == "model":
         calling = [part for part in parts if _field(part, "function_call")]
         uses = [_field(part, "function_call") for part in calling]

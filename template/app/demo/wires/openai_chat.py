@@ -13,6 +13,7 @@ from app.demo.conversation import (
     Message,
     Question,
     Script,
+    parsed,
     pieces,
     sse,
 )
@@ -32,7 +33,8 @@ def text_of(content: Any) -> str:
 
 async def chat_completions(script: Script, body: dict[str, Any]) -> Response:
     tools = [tool["function"]["name"] for tool in body.get("tools") or ()]
-    answer = await script(Question([_read(item) for item in body["messages"]], tools, body))
+    messages = [_read(item) for item in body["messages"]]
+    answer = await script(Question(messages, tools, body, "openai_chat"))
     calls = [
         {
             "index": index,
@@ -63,9 +65,7 @@ async def chat_completions(script: Script, body: dict[str, Any]) -> Response:
 
 def _read(item: dict[str, Any]) -> Message:
     calls = [
-        Call(
-            call["function"]["name"], json.loads(call["function"]["arguments"] or "{}"), call["id"]
-        )
+        Call(call["function"]["name"], parsed(call["function"]["arguments"]), call["id"])
         for call in item.get("tool_calls") or ()
     ]
     role = item["role"].replace("developer", "system")
