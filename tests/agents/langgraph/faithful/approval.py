@@ -1,0 +1,30 @@
+"""A tool that needs approval."""
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.tools import tool
+
+from app.model import get_model
+from app.oracle import Approve, Ask, Call, Deny, ran
+
+
+@tool
+def refund(amount: int) -> str:
+    """Pay an amount back."""
+    ran("refund", amount=amount)
+    return f"Refunded {amount}."
+
+
+def build_agent():
+    return create_agent(
+        get_model(), [refund], middleware=[HumanInTheLoopMiddleware({"refund": True})]
+    )
+
+
+CONVERSATION = [
+    Ask("Refund my order", Call("refund", {"amount": 5})),
+    Approve("You have it back."),
+    Ask("And the other one", Call("refund", {"amount": 900})),
+    Deny("I may not."),
+    Ask("Thanks", "You are welcome."),
+]

@@ -1,0 +1,32 @@
+"""One agent with one tool."""
+
+from agents import Agent, function_tool
+
+from app.model import get_model
+from app.oracle import Ask, Call, ran
+
+
+@function_tool
+def weather(city: str) -> str:
+    """Tell the weather in a city."""
+    ran("weather", city=city)
+    return f"Rain in {city}."
+
+
+def build_agent():
+    return Agent(
+        "Forecaster", instructions="You are the FORECASTER.", model=get_model(), tools=[weather]
+    )
+
+
+CONVERSATION = [
+    Ask("Hello", "Hello there."),
+    Ask("Is it wet in Oslo?", Call("weather", {"city": "Oslo"}), "It rains."),
+    Ask("Who is there?", "Only you.", user="ben"),
+    Ask(
+        "And further south?",
+        [Call("weather", {"city": "Rome"}), Call("weather", {"city": "Porto"})],
+        "There too.",
+    ),
+    Ask("Thanks", "You are welcome."),
+]
