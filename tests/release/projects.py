@@ -1,0 +1,67 @@
+"""A project made by the first release, with its owner's changes, and its update."""
+
+import functools
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from agent_server.template import copy_working_tree
+from tests.harness import ROOT, Project
+from tests.harness.projects import scratch_folder
+from tests.tooling.repositories import attempt, commit, contents, git, run
+
+RELEASE = "36094ad"
+PROTOCOLS = ("ag-ui", "responses")
+HERE = Path(__file__).parent
+ADDED = {"app/main.py": "owner_main.py", "tests/test_mine.py": "owner_tests.py"}
+KEPT = ("app/agent.py", "app/tools.py", "app/model.py", "tests/test_agent.py", *ADDED)
+
+
+@functools.cache
+def template():
+    """A repository of two commits: the release's template, then the working tree's."""
+    folder, archive = scratch_folder(), scratch_folder() / "release.tar"
+    command = ("git", "archive", "--output", archive, RELEASE, "copier.yml", "template")
+    # With the user's own git settings, which may be what marks this checkout as safe.
+    if (done := attempt(*command, cwd=ROOT, GIT_CONFIG_GLOBAL=None)).returncode:
+        pytest.fail(
+            f"These tests need commit {RELEASE} from this repository's history. "
+            f"In a shallow clone, run: git fetch --unshallow\n{done.stdout}",
+            pytrace=False,
+        )
+    run("tar", "-xf", archive, cwd=folder)
+    commit(folder)
+    shutil.rmtree(folder / "template")
+    copy_working_tree(ROOT, folder)
+    # Git needs a change to commit, and the two templates may be the same.
+    (folder / "newer").touch()
+    commit(folder)
+    return folder
+
+
+def copier(*arguments, cwd=None):
+    run(sys.executable, "-m", "copier", *arguments, "--defaults", "--quiet", cwd=cwd)
+
+
+def released_project(framework, store, extras):
+    path = scratch_folder() / "project"
+    answers = {"framework": framework, "store": store}
+    answers |= {"protocols": list(PROTOCOLS), "extras": list(extras)}
+    data = [f"--data={name}={value}" for name, value in answers.items()]
+    copier("copy", "--vcs-ref", git(template(), "rev-parse", "HEAD~"), *data, template(), path)
+    for name, source in ADDED.items():
+        shutil.copy(HERE / source, path / name)
+    commit(path)
+    return Project(path, framework, "openai", store)
+
+
+def update(project):
+    """Update, then put the owner's files back as they were. Returns the files with conflicts."""
+    kept = contents(project.path, *KEPT)
+    copier("update", cwd=project.path)
+    conflicts = git(project.path, "diff", "--name-only", "--diff-filter=U").splitlines()
+    for name, content in kept.items():
+        (project.path / name).write_bytes(content)
+    return conflicts
