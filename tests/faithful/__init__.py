@@ -9,7 +9,7 @@ To add an agent, write tests/agents/<framework>/faithful/<name>.py with `build_a
 
     CONVERSATION = [                                            # more: CONVERSATION_<ANYTHING>
         Ask("Refund me", Call("refund", {"amount": 5})),        # a prompt, then the model's steps
-        Approve("Refunded."),                                   # or Deny, Reply, Answers
+        Approve("Refunded."),                                   # or Deny, Respond, Answers
         Ask("A slogan", To("WRITER", "Draft"), To("EDITOR", "Final"), user="ben"),
     ]
 
@@ -34,10 +34,10 @@ requests, the tools' runs, the pauses and the output. Other tests in this folder
 
 import pytest
 
-from tests.faithful.project.oracle import Answers, Approve, Ask, Call, Delay, Deny, Reply, To
+from tests.faithful.project.oracle import Answers, Approve, Ask, Call, Delay, Deny, Respond, To
 from tests.harness import FRAMEWORKS
 
-__all__ = ["Answers", "Approve", "Ask", "Call", "Delay", "Deny", "Reply", "To", "group", "on"]
+__all__ = ["Answers", "Approve", "Ask", "Call", "Delay", "Deny", "Respond", "To", "group", "on"]
 
 
 def group(framework):

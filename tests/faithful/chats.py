@@ -42,7 +42,7 @@ class Chat(Recorded):
         return self._succeeded(self.post(prompt, *steps, **fields))
 
     def answer(self, decision, **fields):
-        """Like `ask`, for an Approve, Deny, Reply or Answers."""
+        """Like `ask`, for an Approve, Deny, Respond or Answers."""
         return self._succeeded(self.post(decision, **fields))
 
     def stream(self, turn, *steps, **fields):

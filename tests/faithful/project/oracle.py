@@ -2,7 +2,7 @@
 
 A step of the model is text, a dict (sent as JSON text), a Call, a list of Calls in one reply,
 `Delay`, `To`, or a function from the request to a step. Tests may also use the harness's `say`,
-`Fail` and `Gate`.
+`Fail` and `Gate`. Its other faults need a prompt from `site.model.script(...)`.
 """
 
 import json
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from app.demo.conversation import Call
 
-__all__ = ["Answers", "Approve", "Ask", "Call", "Delay", "Deny", "Reply", "To", "ran"]
+__all__ = ["Answers", "Approve", "Ask", "Call", "Delay", "Deny", "Respond", "To", "ran"]
 RUNS = "runs.jsonl"
 
 
@@ -77,7 +77,7 @@ class Deny(Decision):
         super().__init__({"approved": False, "reason": reason}, *steps, **options)
 
 
-class Reply(Decision):
+class Respond(Decision):
     """Answers a question, with text or JSON."""
 
     def __init__(self, answer, *steps, **options):
