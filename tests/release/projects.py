@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import copier
 import pytest
 
 from agent_server.template import copy_working_tree
@@ -41,16 +42,12 @@ def template():
     return folder
 
 
-def copier(*arguments, cwd=None):
-    run(sys.executable, "-m", "copier", *arguments, "--defaults", "--quiet", cwd=cwd)
-
-
 def released_project(framework, store, extras):
     path = scratch_folder() / "project"
     answers = {"framework": framework, "store": store}
     answers |= {"protocols": list(PROTOCOLS), "extras": list(extras)}
-    data = [f"--data={name}={value}" for name, value in answers.items()]
-    copier("copy", "--vcs-ref", git(template(), "rev-parse", "HEAD~"), *data, template(), path)
+    release = git(template(), "rev-parse", "HEAD~")
+    copier.run_copy(str(template()), path, answers, vcs_ref=release, defaults=True, quiet=True)
     for name, source in ADDED.items():
         shutil.copy(HERE / source, path / name)
     commit(path)
@@ -60,7 +57,7 @@ def released_project(framework, store, extras):
 def update(project):
     """Update, then put the owner's files back as they were. Returns the files with conflicts."""
     kept = contents(project.path, *KEPT)
-    copier("update", cwd=project.path)
+    run(sys.executable, "-m", "copier", "update", "--defaults", cwd=project.path)
     conflicts = git(project.path, "diff", "--name-only", "--diff-filter=U").splitlines()
     for name, content in kept.items():
         (project.path / name).write_bytes(content)
