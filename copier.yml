@@ -12,7 +12,7 @@ _exclude:
   - "!/app/server/adapters/{{ framework | replace('-', '_') }}/"
   - /app/server/stores/*/
   - "!/app/server/stores/{{ store | default('memory') }}/"
-  - "{% if store | default('memory') == 'memory' %}/app/server/admin{% endif %}"
+  - "{% if store | default('memory') == 'memory' %}/app/server/cli/sessions{% endif %}"
   - "{% if store | default('memory') not in ['postgres', 'redis'] %}/compose.yaml{% endif %}"
   - "{% if not protocols | default([]) %}/app/server/protocols{% endif %}"
   - "{% if 'ag-ui' not in protocols | default([]) %}/app/server/protocols/ag_ui{% endif %}"

@@ -9,11 +9,11 @@ from functools import cache
 
 from app.agent import REFUSED, SETUPS, build_agent
 from app.server import Caller, create_app, current_turn
-from app.server.adapters.base import ExternalTool
+from app.server.adapters.contract import ExternalTool
 from app.server.errors import StartupError
 from app.server.events import TextMessage
 from app.server.selected import Adapter
-from app.server.turn import TurnInput
+from app.server.turns.turn import TurnInput
 
 app = create_app(build_agent)
 run_adapter = Adapter.run

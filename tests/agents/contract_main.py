@@ -6,9 +6,9 @@ from fastapi import Request
 
 from app.agent import build_agent
 from app.server import Caller, create_app
-from app.server.adapters.base import ExternalTool
+from app.server.adapters.contract import ExternalTool
 from app.server.events import TextMessage
-from app.server.turn import TurnInput
+from app.server.turns.turn import TurnInput
 
 SCHEMA = {
     "type": "object",

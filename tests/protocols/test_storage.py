@@ -8,13 +8,14 @@ import httpx2
 import pytest
 from fastapi import FastAPI
 
-from app.server import auth, boundary, turn
 from app.server.errors import StoreUnavailableError
 from app.server.protocols.ag_ui import routes as ag_ui
 from app.server.protocols.responses import routes as responses
-from app.server.stores.base import Key
-from tests.core.in_process import make_server, settle
+from app.server.stores.contract import Key
+from app.server.turns import turn
+from app.server.web import auth, boundary
 from tests.protocols.clients import Run
+from tests.turns.in_process import make_server, settle
 
 KEY = Key(auth.LOCAL_USER, "t")
 

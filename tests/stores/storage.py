@@ -8,11 +8,11 @@ from unittest import mock
 
 import redis
 
-from app.server.cache import Cache
 from app.server.settings import Settings
 from app.server.stores.agentcore.memory import Memory
 from app.server.stores.agentcore.store import AgentCoreStore
-from app.server.stores.base import Change
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Change
 from app.server.stores.memory.store import MemoryStore
 from app.server.stores.postgres.store import PostgresStore
 from app.server.stores.redis.store import RedisStore

@@ -11,7 +11,7 @@ from botocore.stub import Stubber
 
 from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
 from app.server.stores.agentcore import manifests
-from app.server.stores.base import Change, Key
+from app.server.stores.contract import Change, Key
 from tests.harness.stores import store_variables
 from tests.stores.storage import opened, stored_bytes, write
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from app.server.errors import LeaseLostError, TurnCancelledError
-from app.server.stores.base import Change, Key
+from app.server.stores.contract import Change, Key
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.storage import CLASSES, SHARED, eventually, opened, stored_bytes, write
 

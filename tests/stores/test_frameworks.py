@@ -5,8 +5,8 @@ import zlib
 
 import pytest
 
-from app.server.admin.archive import export_session, import_session
-from app.server.stores.base import Key
+from app.server.cli.sessions.archive import export_session, import_session
+from app.server.stores.contract import Key
 from tests.conformance.steps import answers, notes, runs, unwrapped, use
 from tests.harness import FRAMEWORKS, Call, error_code, new_id, render
 from tests.harness.stores import store_variables

@@ -10,7 +10,7 @@ import pytest
 
 from app.server.errors import StartupError
 from app.server.settings import Settings
-from app.server.stores.base import Key
+from app.server.stores.contract import Key
 from app.server.stores.postgres import schema as postgres_schema
 from app.server.stores.sqlite import store as sqlite_store
 from tests.harness import new_id

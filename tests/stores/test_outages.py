@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from app.server.errors import StoreUnavailableError
-from app.server.stores.base import Change, Key
+from app.server.stores.contract import Change, Key
 from tests.harness.stores import Redis, service, store_variables
 from tests.stores.relay import Relay
 from tests.stores.storage import opened, redis_client, sql, write

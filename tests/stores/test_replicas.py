@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 
-from app.server.admin.archive import export_session, import_session
-from app.server.formats import Head, decode, encode
-from app.server.stores.base import Key
+from app.server.cli.sessions.archive import export_session, import_session
+from app.server.sessions.formats import Head, decode, encode
+from app.server.stores.contract import Key
 from app.server.stores.postgres.store import POOL_SIZE
 from tests.conformance.steps import answers, history, notes, runs, use
 from tests.harness import Call, Gate, error_code, new_id, render, wait_for

@@ -95,13 +95,13 @@ class Template:
 
     def land_fix(self):
         """Change the server in a way that `has_fix` sees."""
-        with (self.path / "template/app/server/routes/health.py").open("a") as file:
+        with (self.path / "template/app/server/web/routes/health.py").open("a") as file:
             file.write('\n\n@router.get("/fixed")\nasync def fixed() -> bool:\n    return True\n')
         commit(self.path)
 
 
 def has_fix(project):
-    return "/fixed" in (project / "app/server/routes/health.py").read_text()
+    return "/fixed" in (project / "app/server/web/routes/health.py").read_text()
 
 
 def runnable(path, store="memory"):

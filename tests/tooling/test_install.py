@@ -41,7 +41,7 @@ def test_an_installed_command_makes_a_project_that_runs_and_updates(tmp_path, so
         assert_demo_recalls(http)
     run(command, "update", project)
     changed = git(project, "diff", "--name-only", "HEAD").split()
-    assert changed == [".copier-answers.yml", "app/server/routes/health.py"]
+    assert changed == [".copier-answers.yml", "app/server/web/routes/health.py"]
     assert has_fix(project)
     assert "clone of the template" in refusal(attempt(command, "snapshots"))
 

@@ -176,7 +176,7 @@ def test_preview_prints_the_diff_and_changes_nothing(template, project):
     done = template.agent_server("update", "--preview", "--framework", "maf", cwd=project)
 
     assert done.returncode == 0, done.stdout
-    assert "+++ b/app/server/routes/health.py" in done.stdout
+    assert "+++ b/app/server/web/routes/health.py" in done.stdout
     assert '+@router.get("/fixed")' in done.stdout
     assert "+++ b/app/server/adapters/maf/adapter.py" in done.stdout
     assert read_files(project) == before

@@ -8,12 +8,13 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from app.server import boundary, logs
-from app.server.auth import Authenticator
+from app.server import logs
 from app.server.project import NAME
-from app.server.routes import health, invocations, sessions
-from app.server.runtime import Server
 from app.server.settings import Settings, load_settings
+from app.server.web import boundary
+from app.server.web.auth import Authenticator
+from app.server.web.routes import health, invocations, sessions
+from app.server.web.server import Server
 
 
 def create_app(

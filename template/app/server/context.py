@@ -1,4 +1,4 @@
-"""What a tool can learn about the turn that called it."""
+"""Who is calling, and what a tool can learn about the turn that called it."""
 
 import threading
 from collections.abc import Callable
@@ -8,6 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+LOCAL_USER = "local"
+"""Everyone, when the server does not tell callers apart."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: str
+    token: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

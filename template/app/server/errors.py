@@ -1,5 +1,6 @@
 """Errors that a client or an operator is meant to read."""
 
+from collections.abc import Iterator
 from typing import Any
 
 STATUS = {
@@ -96,3 +97,15 @@ class NoSessionError(ApiError):
 
 def internal_error() -> ApiError:
     return ApiError("internal_error", "The server failed. Its log has this request's id.")
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error and what it wraps, outermost first."""
+    seen: set[int] = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or error.__context__

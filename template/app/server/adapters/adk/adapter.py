@@ -18,7 +18,7 @@ from app.server.adapters.adk.agents import cannot_resume, members, refuse_unsupp
 from app.server.adapters.adk.history import History
 from app.server.adapters.adk.plugin import TurnPlugin
 from app.server.adapters.adk.reply import CONFIRMATION, Reply
-from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash
+from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash
 from app.server.context import ToolThreads
 from app.server.errors import ApiError, StartupError, UnreadableStateError
 

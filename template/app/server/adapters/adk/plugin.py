@@ -11,8 +11,8 @@ from google.adk.sessions import Session
 from google.adk.tools.base_tool import BaseTool
 from google.genai.types import FunctionDeclaration
 
-from app.server.adapters.base import DENIED, ExternalTool, Run
-from app.server.failures import tool_failure
+from app.server.adapters.contract import DENIED, ExternalTool, Run
+from app.server.adapters.failures import tool_failure
 
 Result = dict[str, Any] | None
 

@@ -2,7 +2,7 @@
 
 from google.adk.events import Event
 
-from app.server.adapters.base import Run, result_text
+from app.server.adapters.contract import Run, result_text
 from app.server.errors import ApiError
 from app.server.events import Text, ToolCall, ToolResult
 

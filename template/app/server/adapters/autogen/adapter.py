@@ -24,7 +24,7 @@ from app.server.adapters.autogen.agents import (
 from app.server.adapters.autogen.calls import Calls, Model, Workbench
 from app.server.adapters.autogen.history import History
 from app.server.adapters.autogen.reply import Reply
-from app.server.adapters.base import (
+from app.server.adapters.contract import (
     ExternalTool,
     Outcome,
     Run,

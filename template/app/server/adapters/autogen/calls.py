@@ -11,8 +11,8 @@ from autogen_core.models import CreateResult
 from autogen_core.tools import StaticWorkbench, TextResultContent, ToolResult
 from pydantic import ValidationError
 
-from app.server.adapters.base import DENIED, ExternalTool, Run
-from app.server.failures import tool_failure
+from app.server.adapters.contract import DENIED, ExternalTool, Run
+from app.server.adapters.failures import tool_failure
 
 SCHEMAS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 

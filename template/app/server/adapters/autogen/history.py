@@ -20,7 +20,7 @@ from autogen_core.memory import MemoryContent
 from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
 
 from app.server.adapters.autogen.agents import Node, inner, memories
-from app.server.adapters.base import Run
+from app.server.adapters.contract import Run
 from app.server.errors import UnreadableStateError
 
 Json = dict[str, Any]

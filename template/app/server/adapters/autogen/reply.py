@@ -9,7 +9,7 @@ from autogen_agentchat.messages import (
     ToolCallRequestEvent,
 )
 
-from app.server.adapters.base import Run
+from app.server.adapters.contract import Run
 from app.server.events import Text, ToolResult
 
 

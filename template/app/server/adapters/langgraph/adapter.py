@@ -9,7 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph._internal._serde import build_serde_allowlist
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash
+from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash
 from app.server.adapters.langgraph import events, graphs, history, hooks, pauses
 from app.server.adapters.langgraph.checkpoints import TurnSaver
 from app.server.context import current_turn

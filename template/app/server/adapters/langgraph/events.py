@@ -12,7 +12,7 @@ from langchain_core.messages import (
 )
 from langgraph.types import Interrupt
 
-from app.server.adapters.base import parse_arguments, result_text
+from app.server.adapters.contract import parse_arguments, result_text
 from app.server.adapters.langgraph.hooks import Scope
 from app.server.events import Text, ToolCall, ToolResult
 

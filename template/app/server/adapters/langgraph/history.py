@@ -12,7 +12,7 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 
-from app.server.adapters.base import Run
+from app.server.adapters.contract import Run
 from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
 
 PROMPT = "prompt-"  # nodes write human messages too, so a turn's start is known by its id

@@ -25,10 +25,10 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import interrupt
 
-from app.server.adapters.base import DENIED, Run
+from app.server.adapters.contract import DENIED, Run
+from app.server.adapters.failures import tool_failure
 from app.server.errors import ApiError
 from app.server.events import ToolCall
-from app.server.failures import tool_failure
 
 FIXED_CONVERSATION = (
     "The model has a fixed `conversation` or `previous_response_id`, which every session would "

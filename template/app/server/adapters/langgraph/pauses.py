@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.base import DENIED, Run
+from app.server.adapters.contract import DENIED, Run
 from app.server.adapters.langgraph.checkpoints import TurnSaver
 from app.server.adapters.langgraph.history import histories
 from app.server.adapters.langgraph.hooks import Scope

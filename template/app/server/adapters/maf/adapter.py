@@ -16,7 +16,7 @@ from agent_framework import (
     ToolApprovalMiddleware,
 )
 
-from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash, result_text
+from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash, result_text
 from app.server.adapters.maf.middleware import RUN, SOURCE, TURN_ID, starts_turn, tool_call
 from app.server.adapters.maf.preparation import prepare
 from app.server.adapters.maf.sessions import dump_session, load_session

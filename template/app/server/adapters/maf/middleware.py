@@ -22,10 +22,10 @@ from agent_framework import (
 )
 from agent_framework.exceptions import UserInputRequiredException
 
-from app.server.adapters.base import Run, parse_arguments, refuse_name_clash
+from app.server.adapters.contract import Run, parse_arguments, refuse_name_clash
+from app.server.adapters.failures import tool_failure
 from app.server.adapters.maf.tools import stand_ins, tool_names
 from app.server.events import ToolCall
-from app.server.failures import tool_failure
 
 RUN: ContextVar[Run | None] = ContextVar("run", default=None)
 SOURCE = "agent_server"

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_framework import Agent, FunctionTool, Message
 
-from app.server.adapters.base import ExternalTool
+from app.server.adapters.contract import ExternalTool
 
 
 def tool_names(agent: Agent[Any], more: Iterable[Any] = ()) -> set[str]:

@@ -23,7 +23,7 @@ from agents import (
     set_tracing_disabled,
 )
 
-from app.server.adapters.base import (
+from app.server.adapters.contract import (
     DENIED,
     ExternalTool,
     Outcome,

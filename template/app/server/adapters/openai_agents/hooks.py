@@ -20,10 +20,10 @@ from agents import (
 from agents.run import AgentRunner, CallModelData, ModelInputData, set_default_agent_runner
 from agents.tool_context import ToolContext
 
-from app.server.adapters.base import ExternalTool, Run, parse_arguments, refuse_name_clash
+from app.server.adapters.contract import ExternalTool, Run, parse_arguments, refuse_name_clash
+from app.server.adapters.failures import tool_failure
 from app.server.adapters.openai_agents.team import Team
 from app.server.events import ToolResult
-from app.server.failures import tool_failure
 
 RUN: ContextVar[Run | None] = ContextVar("run", default=None)
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]

@@ -10,7 +10,7 @@ from strands import Agent
 from strands.interrupt import Interrupt
 from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash
+from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash
 from app.server.adapters.strands import agents, hooks, pauses, snapshots
 from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Text, ToolResult

@@ -26,11 +26,11 @@ from strands.hooks import (
     HookOrder,
 )
 
-from app.server.adapters.base import DENIED, Run, parse_arguments, result_text
+from app.server.adapters.contract import DENIED, Run, parse_arguments, result_text
+from app.server.adapters.failures import tool_failure
 from app.server.adapters.strands.agents import without_chaining
 from app.server.errors import ApiError
 from app.server.events import ToolCall, ToolResult
-from app.server.failures import tool_failure
 
 DEFAULT_WINDOW = vars(SlidingWindowConversationManager())
 SHARED_AGENT = (

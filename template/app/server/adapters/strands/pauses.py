@@ -10,7 +10,7 @@ from strands import ToolContext
 from strands.interrupt import Interrupt
 from strands.tools.tools import PythonAgentTool
 
-from app.server.adapters.base import ExternalTool, Outcome, Run
+from app.server.adapters.contract import ExternalTool, Outcome, Run
 from app.server.events import ToolCall
 
 IN_CLIENT = "client_result"

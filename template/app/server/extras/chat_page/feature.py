@@ -6,8 +6,8 @@ from pathlib import Path
 from fastapi import FastAPI, Request, Response
 
 from app.server.project import NAME
-from app.server.runtime import Server
 from app.server.settings import EnvSettings, load_settings
+from app.server.web.server import Server
 
 # Named here because Windows' registry may call a .js file text/plain.
 TYPES = {

@@ -11,8 +11,8 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
+from app.server.adapters.failures import causes
 from app.server.extras.mcp.config import Entry
-from app.server.failures import causes
 
 logger = logging.getLogger(__name__)
 CHECK_SECONDS = 30

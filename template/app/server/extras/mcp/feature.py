@@ -12,13 +12,13 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
-from app.server.adapters.base import ExternalTool
-from app.server.agent_runner import AgentRunner
+from app.server.adapters.contract import ExternalTool
 from app.server.errors import ApiError
 from app.server.extras.mcp.config import read_entries
 from app.server.extras.mcp.connection import Connection
-from app.server.runtime import Server
 from app.server.settings import EnvSettings, Seconds, load_settings
+from app.server.turns.runner import AgentRunner
+from app.server.web.server import Server
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from ag_ui import core as ag
 
 from app.server.errors import ApiError
 from app.server.events import Event, Text, ToolCall
-from app.server.formats import Record
-from app.server.replies import data_frame
+from app.server.sessions.formats import Record
+from app.server.web.replies import data_frame
 
 DECISION = {
     "type": "object",

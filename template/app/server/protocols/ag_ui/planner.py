@@ -7,12 +7,12 @@ from ag_ui.core import AssistantMessage, ResumeEntry, RunAgentInput, TextPart, T
 from pydantic import BaseModel
 
 from app.server.errors import ApiError
-from app.server.formats import Head, Record
 from app.server.protocols.ag_ui.thread import Position, locate, remember, text_of
 from app.server.protocols.client_tools import client_tool
-from app.server.requests import digest
-from app.server.session import Session
-from app.server.turn import TurnInput
+from app.server.sessions.formats import Head, Record
+from app.server.sessions.views import Session
+from app.server.turns.turn import TurnInput
+from app.server.web.requests import digest
 
 
 class NothingToRunError(ApiError):

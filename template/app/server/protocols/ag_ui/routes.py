@@ -8,16 +8,17 @@ from typing import Any
 from ag_ui.core import RunAgentInput, RunStartedEvent, StateSnapshotEvent
 from fastapi import APIRouter, FastAPI, Request, Response
 
-from app.server.auth import Caller, current_caller
+from app.server.context import Caller
 from app.server.errors import ApiError, internal_error
-from app.server.formats import Record
 from app.server.protocols.ag_ui.events import Messages, encode, failed, finished, warning
 from app.server.protocols.ag_ui.planner import NothingToRunError, Planner
-from app.server.replies import KEEPALIVE, EventStream, attached
-from app.server.requests import checked_session_id, read_json, validate
-from app.server.routes.schemas import ERRORS, json_body
-from app.server.runtime import Server, server_of
-from app.server.turn import Turn
+from app.server.sessions.formats import Record
+from app.server.turns.turn import Turn
+from app.server.web.auth import current_caller
+from app.server.web.replies import KEEPALIVE, EventStream, attached
+from app.server.web.requests import checked_session_id, read_json, validate
+from app.server.web.routes.schemas import ERRORS, json_body
+from app.server.web.server import Server, server_of
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["ag-ui"], responses=ERRORS)

@@ -11,8 +11,8 @@ from itertools import takewhile
 from ag_ui.core import Message, TextPart, UserMessage
 
 from app.server.events import TextMessage
-from app.server.formats import Head, Record
-from app.server.session import Session
+from app.server.sessions.formats import Head, Record
+from app.server.sessions.views import Session
 
 NOTES = "ag_ui"
 

@@ -14,7 +14,7 @@ from app.server.protocols.responses.schemas import (
     Replayed,
     TextPart,
 )
-from app.server.turn import TurnInput
+from app.server.turns.turn import TurnInput
 
 
 def turn_input(body: CreateResponse) -> TurnInput:

@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterator
 
 from app.server.events import Event, Text, ToolCall
-from app.server.formats import Record
 from app.server.protocols.responses.schemas import FIXED
 from app.server.protocols.responses.stored import facts
-from app.server.routes.schemas import Json
+from app.server.sessions.formats import Record
+from app.server.web.routes.schemas import Json
 
 
 class Output:

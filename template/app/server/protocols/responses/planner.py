@@ -5,16 +5,17 @@ from dataclasses import replace
 
 from fastapi import Request
 
-from app.server.auth import Caller, is_valid_id
+from app.server.context import Caller
 from app.server.errors import ApiError
-from app.server.formats import Record
 from app.server.protocols.responses import foundry, stored
 from app.server.protocols.responses.inputs import turn_input
 from app.server.protocols.responses.retries import Attempt
 from app.server.protocols.responses.schemas import Conversation, CreateResponse
-from app.server.runtime import server_of
-from app.server.session import Session
-from app.server.turn import Turn, TurnInput
+from app.server.sessions.formats import Record
+from app.server.sessions.views import Session
+from app.server.stores.contract import is_valid_id
+from app.server.turns.turn import Turn, TurnInput
+from app.server.web.server import server_of
 
 ECHOED = {"model", "previous_response_id", "instructions", "tools", "store", "metadata"}
 

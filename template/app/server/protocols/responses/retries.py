@@ -8,12 +8,12 @@ import secrets
 
 from fastapi import Request
 
-from app.server.auth import Caller
+from app.server.context import Caller
 from app.server.errors import ApiError
-from app.server.formats import Head
 from app.server.protocols.responses.schemas import CreateResponse
-from app.server.requests import digest
-from app.server.runtime import server_of
+from app.server.sessions.formats import Head
+from app.server.web.requests import digest
+from app.server.web.server import server_of
 
 REMEMBERED_CHAINS = 1024
 

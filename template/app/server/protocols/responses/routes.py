@@ -6,17 +6,17 @@ from itertools import count
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.auth import current_caller
 from app.server.errors import ApiError, NoSessionError
 from app.server.protocols.responses import foundry, schemas, stored
 from app.server.protocols.responses.errors import OpenAIRoute, problem
 from app.server.protocols.responses.output import Output, completed_response
 from app.server.protocols.responses.planner import Planner
-from app.server.replies import KEEPALIVE, EventStream, attached, data_frame, session_header
-from app.server.requests import read_json
-from app.server.routes.schemas import BEARER, Json, json_body
-from app.server.runtime import Server, server_of
-from app.server.turn import Turn
+from app.server.turns.turn import Turn
+from app.server.web.auth import current_caller
+from app.server.web.replies import KEEPALIVE, EventStream, attached, data_frame, session_header
+from app.server.web.requests import read_json
+from app.server.web.routes.schemas import BEARER, Json, json_body
+from app.server.web.server import Server, server_of
 
 router = APIRouter(
     tags=["responses"],

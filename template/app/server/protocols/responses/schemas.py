@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, StrictBool
 
 from app.server.errors import ApiError
-from app.server.requests import validate
-from app.server.routes.schemas import CallWithResult, Json
+from app.server.web.requests import validate
+from app.server.web.routes.schemas import CallWithResult, Json
 
 IGNORED = {
     *("user", "safety_identifier", "service_tier", "stream_options", "truncation"),

@@ -7,12 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from app.server.auth import is_valid_id
 from app.server.errors import ApiError, NoSessionError
-from app.server.formats import Record
-from app.server.session import Session
-from app.server.sessions import Sessions
-from app.server.stores.base import Key
+from app.server.sessions.formats import Record
+from app.server.sessions.leases import Sessions
+from app.server.sessions.views import Session
+from app.server.stores.contract import Key, is_valid_id
 
 NOTES = "responses"
 OWN_ID = re.compile(r"resp_([\w-]+)_([1-9]\d{0,8})_[0-9a-f]{16}", re.ASCII)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
 from app.server.stores.agentcore.memory import EVENT_BYTES, Event, Memory, Place, label, payload
-from app.server.stores.base import Change, Key
+from app.server.stores.contract import Change, Key
 
 SCHEMA = 1
 PREFIX = "agent-server-"  # other actors in the Memory are left alone

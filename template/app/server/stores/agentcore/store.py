@@ -13,7 +13,6 @@ from weakref import WeakValueDictionary
 
 from botocore.exceptions import BotoCoreError
 
-from app.server.cache import Cache
 from app.server.errors import (
     ApiError,
     LeaseLostError,
@@ -25,7 +24,8 @@ from app.server.settings import Settings
 from app.server.stores.agentcore import manifests
 from app.server.stores.agentcore.manifests import Manifest, place_of
 from app.server.stores.agentcore.memory import Memory, Place
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Change, Key, Lease, Listed
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from app.server.cache import Cache
 from app.server.errors import LeaseLostError, StartupError, TurnCancelledError
 from app.server.settings import Settings
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Change, Key, Lease, Listed
 
 
 @dataclass

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, TypeVar
 
 import asyncpg
 
-from app.server.cache import Cache
 from app.server.errors import (
     LeaseLostError,
     StartupError,
@@ -19,7 +18,8 @@ from app.server.errors import (
     TurnCancelledError,
 )
 from app.server.settings import Settings
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Change, Key, Lease, Listed
 from app.server.stores.postgres.schema import migrate
 
 logger = logging.getLogger(__name__)

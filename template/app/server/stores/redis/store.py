@@ -16,7 +16,6 @@ from typing import Any, ClassVar
 from redis import RedisError, ResponseError
 from redis.asyncio import BlockingConnectionPool, Redis
 
-from app.server.cache import Cache
 from app.server.errors import (
     LeaseLostError,
     StartupError,
@@ -24,7 +23,8 @@ from app.server.errors import (
     TurnCancelledError,
 )
 from app.server.settings import Settings
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Change, Key, Lease, Listed
 
 logger = logging.getLogger(__name__)
 SCHEMA = 1

@@ -1,0 +1,104 @@
+"""One session, as read from the store and written back to it."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from app.server.errors import (
+    LeaseLostError,
+    NoSessionError,
+    SessionFullError,
+    StoreUnavailableError,
+)
+from app.server.sessions.formats import Head, Record, decode, encode, record_name, snapshot_name
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Change, Key, Lease, Store
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+class Session:
+    """A view of a session. One that does not exist yet has `head.turn == 0`."""
+
+    def __init__(self, store: Store, cache: Cache[Any], key: Key, head: bytes | None) -> None:
+        self.key = key
+        self.head = Head() if head is None else decode(Head, head)
+        self._store = store
+        self._cache = cache
+
+    async def records(self, turns: Iterable[int]) -> list[Record]:
+        names = [record_name(turn) for turn in turns]
+        parts = await self._store.read(self.key, names) if names else {}
+        if not parts.keys() >= set(names):  # a reader with no lease can race with a delete
+            head = await self._store.head(self.key)
+            if head is None or decode(Head, head).incarnation != self.head.incarnation:
+                raise NoSessionError
+        return [decode(Record, parts.get(name)) for name in names]
+
+    async def conversation(self, tip: int) -> list[Record]:
+        """The turns that lead to `tip`, oldest first, without those that were dropped."""
+        records = await self.records(range(1, tip + 1))
+        path = []
+        while tip:
+            path.append(records[tip - 1])
+            tip = path[-1].parent
+        return path[::-1]
+
+    async def snapshot(self, turn: int) -> bytes | None:
+        if self._store.durable:
+            version, cached = self._cache.get(self.key) or (None, None)
+            hit = version == self._version(turn)
+            self._cache.count_lookup(hit)
+            if hit:
+                return cached
+        name = snapshot_name(turn)
+        return (await self._store.read(self.key, [name])).get(name)
+
+    def _version(self, turn: int) -> tuple[str, int, int]:
+        """Differs once anyone else has written the session, re-created it or restored a backup."""
+        return self.head.incarnation, self.head.updated_at, turn
+
+
+class HeldSession(Session):
+    """A session under lease. Change `head`, then `save`."""
+
+    def __init__(self, store: Store, cache: Cache[Any], lease: Lease, max_bytes: int) -> None:
+        super().__init__(store, cache, lease.key, lease.head)
+        self.max_bytes = max_bytes if store.durable else min(max_bytes, cache.max_bytes)
+        self.released = False
+        self._lease = lease
+        self._drop: list[str] = []
+
+    def drop_checkpoint(self, turn: int) -> None:
+        checkpoint = self.head.checkpoints.pop(turn)
+        if turn and turn not in self.head.set_aside:
+            self.head.size -= checkpoint.size
+            self._drop.append(snapshot_name(turn))
+
+    async def save(self, put: Mapping[str, bytes], *, release: bool) -> None:
+        head = self.head
+        head.size += sum(map(len, put.values()))
+        head.updated_at = max(now(), head.updated_at + 1)
+        change = Change(encode(head), head.updated_at, put, self._drop)
+        if put and head.size + len(change.head) > self.max_bytes:
+            raise SessionFullError
+        try:
+            await self._store.commit(self._lease, change, release=release)
+        except StoreUnavailableError:
+            await self._commit_again(change, release)
+        self.released, self._drop = release, []
+        if self._store.durable and (snapshot := put.get(snapshot_name(head.turn))):
+            self._cache.put(self.key, (self._version(head.turn), snapshot), len(snapshot))
+
+    async def _commit_again(self, change: Change, release: bool) -> None:
+        """A broken connection leaves it unknown whether the write landed, so find out."""
+        try:
+            await self._store.commit(self._lease, change, release=release)
+        except LeaseLostError:
+            # Our own first attempt may be what ended the lease. Records are never rewritten.
+            name = record_name(self.head.turn)
+            landed = await self._store.read(self.key, [name])
+            if name not in change.put or landed.get(name) != change.put[name]:
+                raise

@@ -1,0 +1,54 @@
+"""Nothing is kept for a session or turn that is gone."""
+
+import gc
+import logging
+
+import pytest
+
+from app.server.errors import NoSessionError
+from app.server.stores.contract import Key
+from tests.turns.in_process import make_server, settle, start
+
+
+async def live_objects():
+    await settle()
+    gc.collect()
+    return len(gc.get_objects())
+
+
+async def test_objects_do_not_grow_with_the_sessions_ever_seen(caplog):
+    caplog.set_level(logging.CRITICAL, "app")
+    server = make_server(cache_max_sessions=50)
+
+    async def visit(sessions):
+        for session in map(str, sessions):
+            start(server, session, "refused", expect_turn=7)
+            await start(server, session, "hi", idempotency=("key", "body")).result()
+        return await live_objects()
+
+    after_few, after_many = await visit(range(300)), await visit(range(300, 3300))
+    assert len(server.cache) == 50
+    assert after_many - after_few < 500
+
+
+async def test_a_session_keeps_one_snapshot_unless_a_protocol_asks_for_more():
+    server = make_server()
+
+    async def snapshots_after(turns):
+        for _ in range(turns):
+            await start(server, "a", "hi").result()
+        parts = server.cache.get(Key("ana", "a")).parts
+        return sorted(int(name.split("/")[1]) for name in parts if name.startswith("snapshot"))
+
+    assert await snapshots_after(5) == [5]
+    server.turns.checkpoints = 3
+    assert await snapshots_after(5) == [7, 8, 9, 10]
+
+
+async def test_a_read_that_races_with_a_delete_finds_nothing():
+    server, key = make_server(), Key("ana", "a")
+    await start(server, "a", "hi").result()
+    reading = await server.sessions.read(key)
+    await server.turns.delete(key)
+    with pytest.raises(NoSessionError):
+        await reading.conversation(1)

@@ -1,0 +1,49 @@
+"""The real cache, queue, store and commit in this process, around an agent that a test steers."""
+
+import asyncio
+
+from app.server import Caller, current_turn
+from app.server.adapters.contract import Outcome
+from app.server.events import Text
+from app.server.settings import Settings
+from app.server.stores.memory.store import MemoryStore
+from app.server.turns.turn import TurnInput
+from app.server.web.server import Server
+
+
+class SteeredAdapter:
+    """Its state is the list of prompts so far. A turn ends when `endings[prompt]` is set."""
+
+    framework = "steered"
+
+    def __init__(self):
+        self.endings = {}
+        self.running = {}
+
+    async def run(self, run):
+        history = run.state or []
+        self.running[run.prompt] = list(history)
+        history.append(run.prompt)
+        try:
+            if run.prompt in self.endings:
+                await self.endings[run.prompt]
+        finally:
+            del self.running[run.prompt]
+        run.emit(Text(current_turn().session_id))
+        return Outcome(history)
+
+
+def make_server(**settings):
+    server = Server(Settings(**settings), MemoryStore, SteeredAdapter)
+    server.agent.adapter = SteeredAdapter()
+    return server
+
+
+def start(server, session, prompt, **fields):
+    return server.turns.start(Caller("ana"), session, "-", TurnInput(prompt, **fields))
+
+
+async def settle():
+    """Let every task run until it waits for something that only the test can provide."""
+    for _ in range(40):
+        await asyncio.sleep(0)

@@ -1,0 +1,68 @@
+"""Corners of the turn loop that no framework reaches on demand."""
+
+import asyncio
+
+from app.server.stores.contract import Key
+from tests.turns.in_process import make_server, settle, start
+
+KEY = Key("ana", "a")
+
+
+async def test_cancel_stops_a_turn_that_waits_for_a_dead_processes_lease():
+    server = make_server()
+    dead = await server.store.acquire(KEY)
+    turn = start(server, "a", "hi")
+    await settle()
+    assert await server.turns.cancel(KEY)
+    await server.store.release(dead)
+    await server.turns.drain()
+    assert turn.outcome == "cancelled"
+
+
+async def test_any_exception_ends_the_turn():
+    server = make_server()
+    ending = server.agent.adapter.endings["hi"] = asyncio.Future()
+    ending.set_exception(BaseExceptionGroup("tools", [KeyboardInterrupt()]))
+    turn = start(server, "a", "hi")
+    await server.turns.drain()
+    assert (turn.done, turn.outcome) == (True, "turn_failed")
+
+
+async def test_requests_that_stand_in_as_their_own_key_do_not_push_out_real_keys():
+    server = make_server()
+    await start(server, "a", "hi", idempotency=("key", "body")).result()
+    for number in map(str, range(40)):
+        await start(server, "a", "hi", idempotency=(number, number)).result()
+    assert (await start(server, "a", "hi", idempotency=("key", "body")).result()).turn == 1
+    assert len((await server.sessions.read(KEY)).head.idempotency) == 33
+
+
+async def test_a_side_branch_leaves_the_conversations_checkpoints():
+    server = make_server()
+    server.turns.checkpoints = 2
+    for _ in range(5):
+        await start(server, "a", "hi").result()
+    for parent in (4, 6, 7, 8):
+        await start(server, "a", "aside", parent=parent, branch=True, moves_tip=False).result()
+    assert sorted((await server.sessions.read(KEY)).head.checkpoints) == [3, 4, 5, 7, 8, 9]
+
+
+async def test_recovery_asks_for_a_prompt_when_the_damaged_turn_was_paused():
+    server = make_server(on_unreadable_state="recover")
+    await start(server, "a", "hi").result()
+    server.cache.get(KEY).parts["snapshot/1"] = b"damaged"
+    answer = start(server, "a", None, approvals={"apr": True})
+    recovered = await start(server, "a", "again").result()
+    assert answer.outcome == "session_corrupt"
+    assert "Send a new prompt" in answer.error.message
+    assert recovered.warnings
+
+
+async def test_a_silent_turn_asks_its_reader_for_keep_alives(monkeypatch):
+    monkeypatch.setattr("app.server.turns.turn.KEEPALIVE_SECONDS", 0.01)
+    server = make_server()
+    ending = server.agent.adapter.endings["hi"] = asyncio.Future()
+    batches = start(server, "a", "hi").follow()
+    assert [await anext(batches), await anext(batches)] == [[], []]
+    ending.set_result(None)
+    assert [event.text async for batch in batches for event in batch] == ["a"]
