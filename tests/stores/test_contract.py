@@ -1,4 +1,4 @@
-"""What stores/base.py promises, on every store."""
+"""What stores/contract.py promises, on every store."""
 
 import asyncio
 import os
@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from app.server.errors import LeaseLostError, TurnCancelledError
-from app.server.stores.contract import Change, Key
+from app.server.stores.contract import POINTERS, SESSIONS, Change, Key
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.storage import CLASSES, SHARED, eventually, opened, stored_bytes, write
 
@@ -91,6 +91,19 @@ async def test_keys_are_compared_exactly(store):
         assert key.session_id not in {
             row.session_id for row in await store.page(key.user, 99, None)
         }
+
+
+async def test_spaces_are_apart(kind, store):
+    keys = [KEY._replace(space=space) for space in (SESSIONS, POINTERS, "other")]
+    for key in keys:
+        await write(store, key, key.space.encode())
+    if kind != "memory":
+        assert {key async for key in store.keys()} == set(keys)
+    for key in keys:
+        assert [row.head for row in await store.page("ana", 9, None, key.space)] == [
+            key.space.encode()
+        ]
+        assert await store.delete(key)
 
 
 async def test_a_session_has_one_holder(store):

@@ -5,6 +5,17 @@ from typing import Any
 
 from app.server.events import Text, TextMessage, ToolResult
 from app.server.sessions.formats import Record, describe_call
+from app.server.sessions.views import Session
+
+
+async def of_session(session: Session) -> dict[str, Any]:
+    records = await session.conversation(session.head.tip)
+    return {
+        "session_id": session.key.session_id,
+        "turn": session.head.turn,
+        "messages": [message for record in records for message in messages(record)],
+        "approvals": approvals(records[-1]) if records else [],
+    }
 
 
 def messages(record: Record) -> list[dict[str, Any]]:

@@ -2,12 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+SESSIONS, POINTERS = "sessions", "pointers"
+SEPARATOR = "\x1f"  # unprintable, so no user's name has it
 
 
 class Key(NamedTuple):
     user: str
     session_id: str
+    space: str = SESSIONS
+    """Each space has ids and a list of its own. Callers reach only their sessions."""
+
+    @property
+    def stored(self) -> tuple[str, str]:
+        """The two names that durable stores and exports keep it under."""
+        return shelf(self.user, self.space), self.session_id
+
+    @classmethod
+    def from_stored(cls, names: Sequence[str]) -> Self:
+        user, separated, space = names[0].partition(SEPARATOR)
+        return cls(user, names[1], space or (POINTERS if separated else SESSIONS))
+
+
+def shelf(user: str, space: str) -> str:
+    """A user's part of a space, as one name. Format 1 fixes the names of these two spaces."""
+    return user + {SESSIONS: "", POINTERS: SEPARATOR}.get(space, SEPARATOR + space)
 
 
 @dataclass(frozen=True)
@@ -77,8 +97,10 @@ class Store(Protocol):
     async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
         """Those of the named parts that exist. There may be thousands of names."""
 
-    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
-        """A user's sessions by falling (updated_at, session_id), starting below `before`."""
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
+        """A user's keys in a space by falling (updated_at, session_id), starting below `before`."""
 
     async def expire(self, before: int, limit: int) -> int:
         """Erase up to `limit` unleased sessions last written before a time. Returns how many."""

@@ -18,11 +18,6 @@ class DurableStore(Store, Protocol):
         """Every session of every user, in an order that writes do not disturb."""
 
 
-def owner(key: Key) -> str:
-    """A protocol keeps its pointers to a user's sessions under that name with this suffix."""
-    return key.user.removesuffix("\x1f")
-
-
 async def export_session(store: Store, key: Key) -> str:
     """Takes no lease, so a running server is not held up."""
     for _ in range(ATTEMPTS):
@@ -32,7 +27,8 @@ async def export_session(store: Store, key: Key) -> str:
         parts = await store.read(key, list(decode(Head, head).part_names()))
         if await store.head(key) == head:
             texts = {name: _text(data) for name, data in sorted(parts.items())}
-            line = {"format": FORMAT, **key._asdict(), "crc32": _checksum(head, parts)}
+            names = dict(zip(("user", "session_id"), key.stored, strict=True))
+            line = {"format": FORMAT, **names, "crc32": _checksum(head, parts)}
             return json.dumps(line | {"head": _text(head), "parts": texts})
     raise ApiError("busy", "It kept changing while it was read. Try again.")
 
@@ -58,11 +54,11 @@ def _parse(line: str) -> tuple[Key, Change]:
         fields = json.loads(line)
         if fields["format"] > FORMAT:
             raise _refused("It was exported by a newer server. Update this one.")
-        key, head = Key(fields["user"], fields["session_id"]), _bytes(fields["head"])
+        key, head = Key.from_stored((fields["user"], fields["session_id"])), _bytes(fields["head"])
         parts = {name: _bytes(text) for name, text in fields["parts"].items()}
         if fields["crc32"] != _checksum(head, parts):
             raise _refused("It was changed after it was exported: its checksum is wrong.")
-        if not (is_valid_id(owner(key)) and is_valid_id(key.session_id)):
+        if not all(map(is_valid_id, key)):
             raise _refused("A user and a session id are each 1 to 256 printable characters.")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _refused("It is not a whole line from `agent sessions export`.") from None

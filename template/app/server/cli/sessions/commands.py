@@ -13,7 +13,7 @@ from typing import Annotated, TextIO
 
 import typer
 
-from app.server.cli.sessions.archive import DurableStore, export_session, import_session, owner
+from app.server.cli.sessions.archive import DurableStore, export_session, import_session
 from app.server.context import LOCAL_USER
 from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from app.server.sessions import transcript
@@ -21,7 +21,7 @@ from app.server.sessions.formats import Head, decode, iso_time
 from app.server.sessions.views import Session
 from app.server.settings import Settings, load_settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import Key, is_valid_id
+from app.server.stores.contract import SESSIONS, Key, is_valid_id
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
@@ -35,12 +35,14 @@ def list_sessions(user: OnlyUser = None) -> None:
 
     async def work(store: DurableStore) -> None:
         async for key in _keys(store, user):
-            if key.user == owner(key) and (data := await store.head(key)) is not None:
+            if key.space == SESSIONS and (data := await store.head(key)) is not None:
                 head = Head(title="(unreadable)")
                 with suppress(ApiError):
                     head = decode(Head, data)
                 title = "".join(filter(str.isprintable, head.title))  # no terminal escapes
-                print(*key, head.turn, iso_time(head.updated_at), title, sep="\t")
+                print(
+                    key.user, key.session_id, head.turn, iso_time(head.updated_at), title, sep="\t"
+                )
 
     _run(work)
 
@@ -54,12 +56,7 @@ def show(session_id: str, user: Owner = LOCAL_USER) -> None:
         if not all(map(is_valid_id, key)) or (head := await store.head(key)) is None:
             raise _missing(key)
         session = Session(store, Cache(0, 0), key, head)
-        records = await session.conversation(session.head.tip)
-        shown = key._asdict() | {
-            "turn": session.head.turn,
-            "messages": [message for record in records for message in transcript.messages(record)],
-            "approvals": transcript.approvals(records[-1]) if records else [],
-        }
+        shown = {"user": user} | await transcript.of_session(session)
         print(json.dumps(shown, indent=2, ensure_ascii=False))
 
     _run(work)
@@ -140,7 +137,7 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
     async for key in store.keys():
-        if user in (None, owner(key)):
+        if user in (None, key.user):
             yield key
 
 

@@ -25,7 +25,7 @@ from app.server.stores.agentcore import manifests
 from app.server.stores.agentcore.manifests import Manifest, place_of
 from app.server.stores.agentcore.memory import Memory, Place
 from app.server.stores.cache import Cache
-from app.server.stores.contract import Change, Key, Lease, Listed
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -122,10 +122,12 @@ class AgentCoreStore:
     async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
         return await asyncio.to_thread(manifests.read, self.memory, key, names)
 
-    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
         rows = [
             Listed(found.updated_at, found.key.session_id, found.head)
-            async for found in self._scan([manifests.actor_of(user)])
+            async for found in self._scan([manifests.actor_of(shelf(user, space))])
         ]
         return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
 

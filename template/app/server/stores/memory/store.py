@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from app.server.errors import LeaseLostError, StartupError, TurnCancelledError
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import Change, Key, Lease, Listed
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed
 
 
 @dataclass
@@ -98,11 +98,13 @@ class MemoryStore:
         parts = (self._sessions.get(key) or Stored()).parts
         return {name: parts[name] for name in names if name in parts}
 
-    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
         rows = (
             Listed(stored.updated_at, key.session_id, stored.head)
             for key, stored in self._sessions.items()
-            if key.user == user
+            if (key.user, key.space) == (user, space)
         )
         return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
 

@@ -49,14 +49,7 @@ async def list_sessions(
 @router.get("/{session_id:path}", response_model=Transcript, response_model_exclude_unset=True)
 async def read_session(request: Request, key: OwnSession) -> dict[str, Any]:
     """The whole conversation, even where the model's window is shorter."""
-    session = await server_of(request).sessions.read(key)
-    records = await session.conversation(session.head.tip)
-    return {
-        "session_id": key.session_id,
-        "turn": session.head.turn,
-        "messages": [message for record in records for message in transcript.messages(record)],
-        "approvals": transcript.approvals(records[-1]) if records else [],
-    }
+    return await transcript.of_session(await server_of(request).sessions.read(key))
 
 
 @router.delete("/{session_id:path}", status_code=204)
