@@ -15,12 +15,13 @@ NEWEST = """
 TRY_EACH = """
 import json
 from app import agent
+from app.server.adapters.contract import Setup
 from app.server.errors import StartupError
 from app.server.selected import Adapter
 
 def refusal(build):
     try:
-        Adapter(build)
+        Adapter(build, Setup())
     except StartupError as error:
         return str(error)
 

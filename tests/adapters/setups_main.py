@@ -9,11 +9,11 @@ from functools import cache
 
 from app.agent import REFUSED, SETUPS, build_agent
 from app.server import Caller, create_app, current_turn
-from app.server.adapters.contract import ExternalTool
+from app.server.adapters.contract import RUN, ExternalTool, Setup
 from app.server.errors import StartupError
-from app.server.events import TextMessage
+from app.server.events import Answers, Decision, TextMessage
 from app.server.selected import Adapter
-from app.server.turns.turn import TurnInput
+from app.server.turns.request import TurnRequest
 
 app = create_app(build_agent)
 run_adapter = Adapter.run
@@ -21,7 +21,7 @@ run_adapter = Adapter.run
 
 @cache
 def adapter(name):
-    return Adapter(SETUPS[name])
+    return Adapter(SETUPS[name], Setup())
 
 
 async def shout(arguments):
@@ -43,6 +43,7 @@ async def run_chosen(_, run):
         instructions=context.get("instructions"),
         history_turns=context.get("window", run.history_turns),
     )
+    RUN.set(run)
     return await run_adapter(chosen, run)
 
 
@@ -51,14 +52,16 @@ Adapter.run = run_chosen
 
 @app.post("/results/{session}")
 async def results(session: str, body: dict):
-    turn = app.state.server.turns.start(Caller("local"), session, "-", TurnInput(**body))
+    decisions = {name: Decision(said) for name, said in body.pop("approvals", {}).items()}
+    request = TurnRequest(Answers(decisions, body.pop("client_results", {})), **body)
+    turn = app.state.server.turns.start(Caller("local"), session, "-", request)
     return (await turn.result()).text
 
 
 @app.get("/refusal/{name}")
 async def refusal(name: str):
     try:
-        Adapter(REFUSED[name])
+        Adapter(REFUSED[name], Setup())
     except StartupError as error:
         return str(error)
     return "accepted"

@@ -250,8 +250,8 @@ def test_state_that_does_not_fit_is_an_error(start, model, damage):
         ("step", "would skip the rest of steps"),
         ("plugins", "include_plugins=False"),
         ("memory", "needs a memory service"),
-        ("conversation", "fixed conversation"),
-        ("previous", "fixed previous_response_id"),
+        ("conversation", "fixed `conversation`"),
+        ("previous", "fixed `previous_response_id`"),
         ("nothing", "must return an ADK Agent"),
     ],
 )

@@ -230,8 +230,8 @@ def test_what_sessions_would_share_or_lose_is_refused():
     expected = {
         "workflow": "not WorkflowAgent",
         "nested workflow": "not WorkflowAgent",
-        "conversation": "fixes `conversation_id`",
-        "conversation in the body": "fixes `conversation`",
+        "conversation": "fixed `conversation_id`",
+        "conversation in the body": "fixed `conversation`",
         "history in files": "load_messages=False",
         "memory elsewhere": "disable_file_memory=True",
         "memory for all": "disable_file_memory=True",

@@ -7,8 +7,8 @@ from fastapi import Request
 from app.agent import build_agent
 from app.server import Caller, create_app
 from app.server.adapters.contract import ExternalTool
-from app.server.events import TextMessage
-from app.server.turns.turn import TurnInput
+from app.server.events import Answers, Decision, Prompt, TextMessage
+from app.server.turns.request import TurnRequest
 
 SCHEMA = {
     "type": "object",
@@ -38,7 +38,12 @@ async def turn(session: str, request: Request):
     body["client_tools"] = [
         ExternalTool(n, "In the client.", SCHEMA) for n in body.get("client_tools", ())
     ]
-    record = await server.turns.start(Caller("local"), session, "-", TurnInput(**body)).result()
+    decisions = {name: Decision(said) for name, said in body.pop("approvals", {}).items()}
+    answers = Answers(decisions, body.pop("client_results", {}))
+    given = Prompt.of(body.pop("prompt")) if "prompt" in body else answers
+    record = await server.turns.start(
+        Caller("local"), session, "-", TurnRequest(given, **body)
+    ).result()
     return {
         "text": record.text,
         "results": {call.id: result for call, result in record.calls()},

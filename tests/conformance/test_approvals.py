@@ -24,7 +24,12 @@ def test_approve(server, model, session):
     assert (paused["status"], paused["turn"], paused["tool_calls"]) == ("paused", 2, [])
     assert paused["result"] == ""
     [approval] = paused["approvals"]
-    assert approval == {"id": approval["id"], "tool": "clear_notes", "arguments": {}}
+    assert approval == {
+        "id": approval["id"],
+        "kind": "approval",
+        "tool": "clear_notes",
+        "arguments": {},
+    }
     assert server.session(session).json()["approvals"] == [approval]
     done = server.ask(None, session, approvals=answers(paused))
     assert (done["status"], done["turn"], done["result"]) == ("completed", 3, "All gone.")

@@ -12,6 +12,7 @@ def test_reply(server, model, session):
     call = Call("add_note", {"text": "milk"})
     assert server.ask(model.script(say("Let me see. ", call), "All done."), session) == {
         "result": "Let me see. All done.",
+        "output": "All done.",
         "session_id": session,
         "turn": 1,
         "status": "completed",

@@ -98,7 +98,7 @@ async def test_spaces_are_apart(kind, store):
     for key in keys:
         await write(store, key, key.space.encode())
     if kind != "memory":
-        assert {key async for key in store.keys()} == set(keys)
+        assert {key async for key in store.keys()} == set(keys)  # noqa: SIM118
     for key in keys:
         assert [row.head for row in await store.page("ana", 9, None, key.space)] == [
             key.space.encode()

@@ -4,10 +4,10 @@ import asyncio
 
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome
-from app.server.events import Text
+from app.server.events import Answers, Prompt
 from app.server.settings import Settings
 from app.server.stores.memory.store import MemoryStore
-from app.server.turns.turn import TurnInput
+from app.server.turns.request import TurnRequest
 from app.server.web.server import Server
 
 
@@ -22,14 +22,14 @@ class SteeredAdapter:
 
     async def run(self, run):
         history = run.state or []
-        self.running[run.prompt] = list(history)
-        history.append(run.prompt)
+        self.running[run.input.text] = list(history)
+        history.append(run.input.text)
         try:
-            if run.prompt in self.endings:
-                await self.endings[run.prompt]
+            if run.input.text in self.endings:
+                await self.endings[run.input.text]
         finally:
-            del self.running[run.prompt]
-        run.emit(Text(current_turn().session_id))
+            del self.running[run.input.text]
+        run.reply.say(current_turn().session_id)
         return Outcome(history)
 
 
@@ -40,7 +40,8 @@ def make_server(**settings):
 
 
 def start(server, session, prompt, **fields):
-    return server.turns.start(Caller("ana"), session, "-", TurnInput(prompt, **fields))
+    given = prompt if isinstance(prompt, Answers) else Prompt.of(prompt)
+    return server.turns.start(Caller("ana"), session, "-", TurnRequest(given, **fields))
 
 
 async def settle():

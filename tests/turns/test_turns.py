@@ -2,6 +2,7 @@
 
 import asyncio
 
+from app.server.events import Answers, Decision
 from app.server.stores.contract import Key
 from tests.turns.in_process import make_server, settle, start
 
@@ -51,7 +52,7 @@ async def test_recovery_asks_for_a_prompt_when_the_damaged_turn_was_paused():
     server = make_server(on_unreadable_state="recover")
     await start(server, "a", "hi").result()
     server.cache.get(KEY).parts["snapshot/1"] = b"damaged"
-    answer = start(server, "a", None, approvals={"apr": True})
+    answer = start(server, "a", Answers({"apr": Decision(True)}))
     recovered = await start(server, "a", "again").result()
     assert answer.outcome == "session_corrupt"
     assert "Send a new prompt" in answer.error.message
@@ -59,10 +60,29 @@ async def test_recovery_asks_for_a_prompt_when_the_damaged_turn_was_paused():
 
 
 async def test_a_silent_turn_asks_its_reader_for_keep_alives(monkeypatch):
-    monkeypatch.setattr("app.server.turns.turn.KEEPALIVE_SECONDS", 0.01)
+    monkeypatch.setattr("app.server.turns.feed.KEEPALIVE_SECONDS", 0.01)
     server = make_server()
     ending = server.agent.adapter.endings["hi"] = asyncio.Future()
-    batches = start(server, "a", "hi").follow()
+    batches = start(server, "a", "hi").feed.follow()
     assert [await anext(batches), await anext(batches)] == [[], []]
     ending.set_result(None)
     assert [event.text async for batch in batches for event in batch] == ["a"]
+
+
+async def test_any_number_of_readers_follow_a_turn_from_where_they_choose():
+    server = make_server()
+    ending = server.agent.adapter.endings["hi"] = asyncio.Future()
+    turn = start(server, "a", "hi")
+
+    async def read(position):
+        return [event.text async for batch in turn.feed.follow(position) for event in batch]
+
+    early = [asyncio.create_task(read(0)) for _ in range(3)]
+    await settle()
+    turn.reply.say("first")
+    await settle()
+    late = asyncio.create_task(read(1))
+    ending.set_result(None)
+    async with asyncio.timeout(10):  # less than a keep-alive, which would wake a forgotten reader
+        assert await asyncio.gather(*early, late) == [*[["first", "a"]] * 3, ["a"]]
+    assert await read(0) == ["first", "a"]

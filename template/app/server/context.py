@@ -7,6 +7,9 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from app.server.errors import ApiError
+from app.server.memory import NO_MEMORY, Memory
+
 T = TypeVar("T")
 LOCAL_USER = "local"
 """Everyone, when the server does not tell callers apart."""
@@ -30,6 +33,14 @@ class TurnContext:
     """JSON values saved with the session and published to AG-UI clients."""
     token: str | None = field(repr=False)
     """The caller's bearer token, for calling other services in their name."""
+    _memory: Memory | ApiError | None = field(default=None, repr=False)
+
+    @property
+    def memory(self) -> Memory:
+        """What is kept about the user, across sessions. Writes commit with the turn."""
+        if self._memory is None or isinstance(self._memory, ApiError):
+            raise self._memory or ApiError("turn_failed", NO_MEMORY)
+        return self._memory
 
 
 CURRENT: ContextVar[TurnContext] = ContextVar("turn")

@@ -20,6 +20,7 @@ STATUS = {
     "rewind_unavailable": 409,
     "too_large": 413,
     "unsupported_media_type": 415,
+    "guardrail_tripped": 422,
     "busy": 429,
     "internal_error": 500,
     "session_corrupt": 500,
@@ -34,6 +35,10 @@ STATUS = {
 
 class StartupError(Exception):
     """The server cannot start as configured. The message is printed without a traceback."""
+
+
+class ToolError(Exception):
+    """Raise it in a tool to tell the model what went wrong. Other exceptions' text is hidden."""
 
 
 class ApiError(Exception):
@@ -88,6 +93,11 @@ class SessionFullError(ApiError):
             "This turn would take the session past its size limit. Start a new session, or raise "
             "AGENT_MAX_SESSION_BYTES (and AGENT_CACHE_MAX_BYTES, with the memory store).",
         )
+
+
+class GuardrailError(ApiError):
+    def __init__(self, whose: str = "A guardrail of the agent") -> None:
+        super().__init__("guardrail_tripped", f"{whose} refused the turn, so it was not saved.")
 
 
 class NoSessionError(ApiError):

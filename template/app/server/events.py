@@ -1,7 +1,8 @@
-"""What happens in a turn, in terms that belong to no framework or protocol."""
+"""What goes into a turn and what happens in it, in terms of no framework or protocol."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,68 @@ class ToolResult:
     type: Literal["tool_result"] = "tool_result"
 
 
-Event = Text | ToolCall | ToolResult
+@dataclass(frozen=True)
+class Speaker:
+    """The text that follows is this member of a team's."""
+
+    name: str
+    type: Literal["speaker"] = "speaker"
+
+
+@dataclass(frozen=True)
+class Replace:
+    """All the reply's text so far, after a filter changed some that had been sent."""
+
+    text: str
+    type: Literal["replace"] = "replace"
+
+
+Recorded = Text | ToolCall | ToolResult
+"""The events that a transcript keeps."""
+Event = Recorded | Speaker | Replace
+"""A reader passes over the kinds that it does not show."""
+Part = Text
+
+
+@dataclass(frozen=True)
+class Prompt:
+    parts: Sequence[Part]
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        return cls([Text(text)])
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a person says to a call that waits for approval, or to a question."""
+
+    approved: bool
+    arguments: dict[str, Any] | None = None
+    reason: str | None = None
+    answer: Any = None
+
+    @property
+    def value(self) -> Any:
+        """What the code that asked a question gets back."""
+        return self.approved if self.answer is None else self.answer
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Resumes a paused turn."""
+
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    """By approval id in a request, and by call id once an adapter has them."""
+    results: Mapping[str, str] = field(default_factory=dict)
+    """Of the calls that the client ran, by call id."""
+
+    def __contains__(self, call_id: object) -> bool:
+        return call_id in self.decisions or call_id in self.results
 
 
 @dataclass

@@ -54,6 +54,7 @@ class Settings(EnvSettings):
     max_running_turns: Count = 512
     lease_seconds: Seconds = 15
     shutdown_seconds: float = Field(default=25, ge=0, allow_inf_nan=False)
+    stream_text: Annotated[Literal["live", "checked"], Word] = "live"
     on_disconnect: Annotated[Literal["finish", "cancel"], Word] = "finish"
     on_unreadable_state: Annotated[Literal["fail", "recover"], Word] = "fail"
     auth: Annotated[Literal["none", "api-key", "jwt", "header"] | None, Word] = None

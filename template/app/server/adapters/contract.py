@@ -1,15 +1,20 @@
 """The contract between the turn loop and a framework."""
 
-import json
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from app.server.adapters.model_calls import ModelCalls
+from app.server.adapters.reply import Reply
+from app.server.adapters.tool_calls import ToolCalls
+from app.server.context import TurnContext
 from app.server.errors import ApiError
-from app.server.events import Event, TextMessage, ToolCall
+from app.server.events import Answers, Prompt, TextMessage, ToolCall
 
 T = TypeVar("T")
-DENIED = "The user denied this tool call."
+QUESTION = "interrupt"
+"""The tool that a question is shown as a call of, when no real tool asked it."""
 
 
 @dataclass(frozen=True)
@@ -20,57 +25,91 @@ class ExternalTool:
     description: str
     parameters: dict[str, Any]
     call: Callable[[dict[str, Any]], Awaitable[str]] | None = None
+    needs_approval: bool = False
+
+
+@dataclass
+class Setup:
+    """What an adapter is built with, beside the agent."""
+
+    context: Callable[[TurnContext], Any] | None = None
+    """The owner's way to make the framework's context object, to be called for each turn."""
+    memory: Any = None
+    """The extra `memory`'s bridge to this framework's own interfaces, if the project has it."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The state to save, as JSON values. The turn is paused if any call is waiting."""
+
+    state: Any
+    waiting: Sequence[ToolCall] = ()
+    """For approval, for the answer to a question, or for the client to run them."""
+    questions: Mapping[str, Any] = field(default_factory=dict)
+    """By the id of a waiting call: what it asks the user, as text or JSON."""
+    in_client: Sequence[str] = ()
+    """Ids of waiting calls that the client runs, beside those of `Run.client_tools`."""
+    output: Any = None
+    """The framework's final output, if that is not the last message's text."""
 
 
 @dataclass(frozen=True)
 class Run:
-    """One turn's input: a `prompt`, or else `answers` to every call that the last turn left."""
-
     state: Any
     """A private copy of the last `Outcome.state`. None starts a session, from `seed`."""
     seed: Sequence[TextMessage]
-    prompt: str | None
-    answers: dict[str, bool | str]
-    """By call id: whether the call is approved, or the result of a client's tool."""
+    input: Prompt | Answers
+    """Answers are to every call that the last turn left waiting."""
     instructions: str | None
     """Added to the agent's own for this turn, and never stored."""
     tools: Sequence[ExternalTool]
     history_turns: int
-    emit: Callable[[Event], None]
-    """Call it on the event loop. A repeat of an unanswered call, or of a result, is ignored."""
-    count_model_call: Callable[[], None]
-    """Call it before each model call, from any thread. Past the limit it fails the turn."""
-    add_usage: Callable[[int, int], None]
+    reply: Reply
+    model_calls: ModelCalls
+    tool_calls: ToolCalls
+
+    @property
+    def answers(self) -> Answers:
+        return self.input if isinstance(self.input, Answers) else Answers()
+
+    @property
+    def client_tools(self) -> set[str]:
+        return {tool.name for tool in self.tools if tool.call is None}
+
+    def instructed(self, own: str | None) -> str:
+        """The agent's instructions, then the turn's."""
+        return "\n\n".join(filter(None, (own, self.instructions)))
 
     def window(self, history: Sequence[T], starts_turn: Callable[[T], bool]) -> list[T]:
         """The whole turns of `history` that the model may see beside this one."""
         starts = [index for index, item in enumerate(history) if starts_turn(item)]
         keep = self.history_turns - 1
-        if self.prompt is None or keep < 0 or len(starts) <= keep:
+        if isinstance(self.input, Answers) or keep < 0 or len(starts) <= keep:
             return list(history)
         return list(history[starts[-keep] :]) if keep else []
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """The state to save, as JSON values. The turn is paused if any call waits for an answer."""
-
-    state: Any
-    approvals: Sequence[ToolCall] = ()
-    client_calls: Sequence[ToolCall] = ()
+RUN: ContextVar[Run | None] = ContextVar("run", default=None)
+"""For hooks on objects that all sessions share. Outside a turn they must do nothing."""
 
 
 class Adapter(Protocol):
-    """Built once at start-up from `build_agent`, raising StartupError if it cannot keep that
-    agent's state whole and apart from other sessions'."""
+    """Built once at start-up from `build_agent` and a `Setup`, raising StartupError if it cannot
+    keep that agent's state whole and apart from other sessions'."""
 
     framework: str
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         """Raise `invalid_request` if these cannot be added, as when the agent has one's name."""
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        """The JSON Schema of one of the agent's tools, if it is known before a turn."""
+
     async def run(self, run: Run) -> Outcome:
         """Run one turn. Many run at once, so nothing of a session may outlive the call.
+
+        Pass every model call through `run.model_calls` and every tool call through
+        `run.tool_calls`, helpers' too, and tell `run.reply` what the user is to see.
 
         Raise if the turn did not finish; nothing is saved then, and nothing needs undoing. Raise
         UnreadableStateError, before any event, if `run.state` does not fit the agent. When
@@ -85,19 +124,3 @@ def refuse_name_clash(tools: Sequence[ExternalTool], taken: set[str]) -> None:
                 "invalid_request", f"The agent already has a tool named {tool.name!r}. Rename one."
             )
         taken = taken | {tool.name}
-
-
-def parse_arguments(arguments: Any) -> dict[str, Any]:
-    """A call's arguments as an object, even where the model wrote broken JSON."""
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments or "{}")
-        except ValueError:
-            return {"raw": arguments}
-    return arguments if isinstance(arguments, dict) else {"raw": arguments}
-
-
-def result_text(result: Any) -> str:
-    return (
-        result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
-    )

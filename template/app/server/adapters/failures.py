@@ -30,12 +30,6 @@ def turn_failure(error: BaseException) -> ApiError:
     return ApiError("turn_failed", f"The turn failed and was not saved: {_reason(chain)}.")
 
 
-def tool_failure(error: BaseException) -> str:
-    """The result that the model gets from a tool that raised."""
-    logger.warning("a tool failed", exc_info=error)
-    return f"Error: the tool failed with {type(error).__name__}."
-
-
 def _reason(chain: list[BaseException]) -> str:
     status = next(filter(None, map(_http_status, chain)), None)
     if status in REFUSALS:

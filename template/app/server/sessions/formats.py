@@ -14,8 +14,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field
 
+from app.server.adapters.contract import QUESTION
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Event, Text, TextMessage, ToolCall, ToolResult, Usage
+from app.server.events import Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
 
 FORMAT = 1
 REMEMBERED_KEYS = 32
@@ -79,10 +80,14 @@ class Record(BaseModel):
     prompt: str | None = None
     resumed: list[ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
-    events: list[Annotated[Event, Field(discriminator="type")]] = Field(default_factory=list)
+    events: list[Annotated[Recorded, Field(discriminator="type")]] = Field(default_factory=list)
     approvals: dict[str, ToolCall] = Field(default_factory=dict)
     """By approval id, which is the server's own since models may reuse call ids."""
+    questions: dict[str, Any] = Field(default_factory=dict)
+    """By approval id: what those that are questions ask."""
     client_calls: list[ToolCall] = Field(default_factory=list)
+    output: Any = None
+    """The framework's final output, unless it equals `text`."""
     usage: Usage = Field(default_factory=Usage)
     warnings: list[str] = Field(default_factory=list)
     notes: dict[str, Any] = Field(default_factory=dict)
@@ -94,6 +99,10 @@ class Record(BaseModel):
     @property
     def text(self) -> str:
         return "".join(event.text for event in self.events if isinstance(event, Text))
+
+    def is_question(self, approval: str) -> bool:
+        """A record may be older than `questions`."""
+        return approval in self.questions or self.approvals[approval].tool == QUESTION
 
     def calls(self) -> list[tuple[ToolCall, str | None]]:
         """Each call with its result, if it has one."""
@@ -115,6 +124,8 @@ class Snapshot:
     """The adapter's `Outcome.state`."""
     state: dict[str, Any] = field(default_factory=dict)
     shared: dict[str, Any] = field(default_factory=dict)
+    spent: dict[str, str] = field(default_factory=dict)
+    """`ToolCalls.spent`, while the exchange is paused."""
 
 
 def record_name(turn: int) -> str:
@@ -156,6 +167,7 @@ def decode_snapshot(data: bytes | None, framework: str) -> Snapshot:
     try:
         body = json.loads(_unseal(data))
         snapshot = Snapshot(body["framework"], body["native"], body["state"], body["shared"])
+        snapshot.spent = body.get("spent", {})
     except (ValueError, LookupError, TypeError):
         raise UnreadableStateError("its snapshot is damaged", "session_corrupt") from None
     if snapshot.framework != framework:

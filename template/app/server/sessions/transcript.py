@@ -8,12 +8,36 @@ from app.server.sessions.formats import Record, describe_call
 from app.server.sessions.views import Session
 
 
+def reply(record: Record, session_id: str) -> dict[str, Any]:
+    """What the caller of a turn gets."""
+    answered = [(call, result) for call, result in record.calls() if result is not None]
+    text = record.text
+    fields = {
+        "result": text,
+        "output": None if record.paused else text if record.output is None else record.output,
+        "session_id": session_id,
+        "turn": record.turn,
+        "status": "paused" if record.paused else "completed",
+        "tool_calls": [describe_call(call, result=result) for call, result in answered],
+        "approvals": approvals(record),
+        "usage": vars(record.usage),
+    }
+    return fields | {"warnings": record.warnings} if record.warnings else fields
+
+
 async def of_session(session: Session) -> dict[str, Any]:
     records = await session.conversation(session.head.tip)
+    shown: list[dict[str, Any]] = []
+    calls: dict[str, dict[str, Any]] = {}
+    for record in records:
+        for call in record.resumed:  # show what ran, which an approver may have changed
+            calls[call.id]["arguments"] = call.arguments
+        shown += (added := messages(record))
+        calls |= {call["id"]: call for message in added for call in message.get("tool_calls", ())}
     return {
         "session_id": session.key.session_id,
         "turn": session.head.turn,
-        "messages": [message for record in records for message in messages(record)],
+        "messages": shown,
         "approvals": approvals(records[-1]) if records else [],
     }
 
@@ -39,7 +63,13 @@ def messages(record: Record) -> list[dict[str, Any]]:
 
 
 def approvals(record: Record) -> list[dict[str, Any]]:
-    return [describe_call(call, id=approval) for approval, call in record.approvals.items()]
+    found = []
+    for approval, call in record.approvals.items():
+        found.append(describe_call(call, id=approval, kind="approval"))
+        if record.is_question(approval):
+            question = record.questions.get(approval, call.arguments)
+            found[-1] |= {"kind": "question", "question": question}
+    return found
 
 
 def plain_text(records: Iterable[Record]) -> list[TextMessage]:

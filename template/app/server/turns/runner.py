@@ -2,8 +2,9 @@
 
 import asyncio
 from contextvars import copy_context
+from typing import Any
 
-from app.server.adapters.contract import Adapter, ExternalTool, Outcome, Run
+from app.server.adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from app.server.adapters.failures import turn_failure
 from app.server.context import CURRENT, TurnContext
 
@@ -13,13 +14,19 @@ class AgentRunner:
     """Set at start-up."""
 
     def __init__(self) -> None:
+        self.setup = Setup()
         self.tools: list[ExternalTool] = []
         """Offered to the agent on every turn."""
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        added = (each.parameters for each in self.tools if each.name == tool)
+        return next(added, None) or self.adapter.parameters(tool)
+
     async def run(self, run: Run, context: TurnContext) -> Outcome:
         variables = copy_context()
         variables.run(CURRENT.set, context)
+        variables.run(RUN.set, run)
         task = asyncio.create_task(self._attempt(run), context=variables)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

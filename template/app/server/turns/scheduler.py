@@ -11,9 +11,10 @@ from app.server.errors import ApiError, TurnCancelledError, internal_error
 from app.server.sessions.leases import Sessions
 from app.server.settings import Settings
 from app.server.stores.contract import Key
+from app.server.turns.request import Plan, TurnRequest
 from app.server.turns.runner import AgentRunner
-from app.server.turns.transaction import Transaction
-from app.server.turns.turn import Plan, Turn, TurnInput
+from app.server.turns.transaction import Join, Transaction
+from app.server.turns.turn import Turn
 
 logger = logging.getLogger(__name__)
 
@@ -24,19 +25,20 @@ class Scheduler:
         """How many earlier snapshots a session keeps. Protocols that rewind raise it."""
         self.observers: list[Callable[[Turn], AbstractContextManager[object]]] = [_log]
         """Each is entered around a turn, in its task; the turn has ended when it is left."""
+        self.joins: list[Join] = []
         self._settings = settings
         self._sessions = sessions
         self._agent = agent
         self._active: dict[Key, list[Turn]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._closing = False
+        self._deadline: asyncio.TimerHandle | None = None
 
     @property
     def busy(self) -> bool:
         return bool(self._tasks)
 
     def start(
-        self, caller: Caller, session_id: str, request_id: str, ask: TurnInput | Plan
+        self, caller: Caller, session_id: str, request_id: str, ask: TurnRequest | Plan
     ) -> Turn:
         turn = Turn(caller, session_id, request_id, self._settings)
         if refusal := self._refusal(turn.key):
@@ -62,11 +64,16 @@ class Scheduler:
         stopped = [turn.stop(TurnCancelledError("The session was deleted")) for turn in waiting]
         return await self._sessions.delete(key) or any(stopped)
 
+    def open(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = None
+
     def close(self) -> None:
         """Take no more turns, and stop those that outlast AGENT_SHUTDOWN_SECONDS."""
-        if not self._closing:
-            self._closing = True
-            asyncio.get_running_loop().call_later(self._settings.shutdown_seconds, self._stop_all)
+        if not self._deadline:
+            seconds = self._settings.shutdown_seconds
+            self._deadline = asyncio.get_running_loop().call_later(seconds, self._stop_all)
 
     async def drain(self) -> None:
         self.close()
@@ -79,7 +86,7 @@ class Scheduler:
                 turn.stop(TurnCancelledError("The server shut down before the turn ended"))
 
     def _refusal(self, key: Key) -> str | None:
-        if self._closing:
+        if self._deadline:
             return "The server is shutting down"
         if len(self._active.get(key, ())) > self._settings.max_queued_turns:
             return "Too many turns are waiting for this session (AGENT_MAX_QUEUED_TURNS)"
@@ -87,7 +94,7 @@ class Scheduler:
             return "The server is running all the turns it may (AGENT_MAX_RUNNING_TURNS)"
         return None
 
-    async def _run(self, turn: Turn, ask: TurnInput | Plan) -> None:
+    async def _run(self, turn: Turn, ask: TurnRequest | Plan) -> None:
         with ExitStack() as observing:
             error = None
             try:
@@ -108,7 +115,7 @@ class Scheduler:
             turn.end(error)
             await asyncio.sleep(0)  # the client hears before the log and metrics are written
 
-    async def _transact(self, turn: Turn, ask: TurnInput | Plan) -> None:
+    async def _transact(self, turn: Turn, ask: TurnRequest | Plan) -> None:
         turn.allow_stop()
         async with self._sessions.hold(turn.key, turn.stop) as session:
             turn.held_at = time.monotonic()
@@ -120,9 +127,9 @@ class Scheduler:
                 seconds, turn.stop, ApiError("turn_timeout", message)
             )
             try:
-                request = ask if isinstance(ask, TurnInput) else await ask(session)
+                request = ask if isinstance(ask, TurnRequest) else await ask(session)
                 transaction = Transaction(self._settings, self._agent, session, turn, request)
-                await transaction.run(self.checkpoints)
+                await transaction.run(self.checkpoints, self.joins)
             finally:
                 timer.cancel()
                 turn.seal()  # a late stop must not interrupt the release of the lease

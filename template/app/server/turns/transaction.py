@@ -1,14 +1,17 @@
 """One turn as a transaction: check, run the agent on a private copy, commit."""
 
 import copy
-import secrets
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from pydantic_core import to_jsonable_python
 
 from app.server.adapters.contract import ExternalTool, Outcome, Run
+from app.server.adapters.reply import encodable
+from app.server.adapters.tool_calls import ToolCalls
 from app.server.context import TurnContext
 from app.server.errors import ApiError, SessionFullError, UnreadableStateError
-from app.server.events import TextMessage, ToolCall
+from app.server.events import Answers, Prompt, TextMessage
 from app.server.sessions import transcript
 from app.server.sessions.formats import (
     Checkpoint,
@@ -22,14 +25,29 @@ from app.server.sessions.formats import (
 from app.server.sessions.views import HeldSession, now
 from app.server.settings import Settings
 from app.server.turns import approvals
+from app.server.turns.request import TurnRequest
 from app.server.turns.runner import AgentRunner
-from app.server.turns.turn import Turn, TurnInput
+from app.server.turns.turn import Turn
 
 TITLE_LENGTH = 80
 RECOVERED = (
     "This session's saved state could not be read, so it goes on from the text of its "
     "transcript. What its tools had stored is gone."
 )
+
+
+class Participant(Protocol):
+    """An extra's part in one turn's commit."""
+
+    def prepare(self) -> None:
+        """The turn is about to be saved, and the session's head with it. Raise to fail it."""
+
+    async def finish(self) -> None:
+        """It is saved, and the client has not heard yet. This must not raise."""
+
+
+Join = Callable[[Turn, HeldSession], Awaitable[Participant]]
+"""Called before the agent runs."""
 
 
 class Transaction:
@@ -39,7 +57,7 @@ class Transaction:
         agent: AgentRunner,
         session: HeldSession,
         turn: Turn,
-        request: TurnInput,
+        request: TurnRequest,
     ) -> None:
         self._settings = settings
         self._agent = agent
@@ -52,35 +70,45 @@ class Transaction:
         self._snapshot = Snapshot(agent.adapter.framework)
         self._seed: list[TextMessage] = []
 
-    async def run(self, checkpoints: int) -> None:
-        turn, request = self._turn, self._request
+    async def run(self, checkpoints: int, joins: Sequence[Join]) -> None:
         if await self._replay():
             return
         self._check()
+        participants = [await join(self._turn, self._session) for join in joins]
+        given, tools = await self._begin()
+        try:
+            outcome = await self._run_agent(given, tools)
+        except UnreadableStateError as error:
+            await self._recover(error)
+            outcome = await self._run_agent(given, tools)
+        self._close_record(outcome, tools)
+        if self._request.save:
+            for participant in participants:
+                participant.prepare()
+            await self._commit(outcome, checkpoints)
+            for participant in participants:
+                await participant.finish()
+
+    async def _begin(self) -> tuple[Prompt | Answers, list[ExternalTool]]:
+        turn, request, record = self._turn, self._request, self._turn.record
         paused = await self._load(request.seed)
-        answers = approvals.match_answers(paused, request)
-        if paused and request.prompt is not None:  # the client's tools never answered
+        given = approvals.match(paused or Record(), request)
+        if paused and isinstance(given, Prompt):  # the client's tools never answered
             opening = [] if self._began_at else await self._session.conversation(paused.turn)
             self._parent = self._began_at
             paused = await self._load(opening[0].seed if opening else ())
         tools = self._tools(paused)
-        record = turn.record
-        record.turn, record.parent = self._head.turn + 1, self._parent
-        record.prompt, record.notes = request.prompt, request.notes
-        if paused:
-            record.resumed = [call for call, result in paused.calls() if result is None]
+        record.turn, record.parent, record.notes = self._head.turn + 1, self._parent, request.notes
+        if isinstance(given, Prompt):
+            record.prompt = given.text
+        elif paused:
+            record.resumed = approvals.resumed(paused, given, self._agent.parameters)
             if paused.approvals:
                 with turn.uninterrupted():
                     await approvals.spend(self._session, paused, self._began_at)
-        turn.begin(denied=[call for call, answer in answers.items() if answer is False])
-        try:
-            outcome = await self._run_agent(answers, tools)
-        except UnreadableStateError as error:
-            await self._recover(error)
-            outcome = await self._run_agent(answers, tools)
-        self._close_record(outcome)
-        if request.save:
-            await self._commit(outcome, checkpoints)
+        answers = given if isinstance(given, Answers) else Answers()
+        turn.begin(ToolCalls(answers, record.resumed, self._snapshot.spent))
+        return given, tools
 
     async def _replay(self) -> bool:
         key, digest = self._request.idempotency or ("", "")
@@ -97,7 +125,7 @@ class Transaction:
 
     def _check(self) -> None:
         head, request = self._head, self._request
-        approvals.refuse_used(head, request)
+        approvals.refuse_used(head, request.input)
         if request.expect_turn not in (None, head.turn + 1):
             state = f"is at turn {head.turn}" if head.turn else "is new, or was lost or erased"
             raise ApiError(
@@ -112,7 +140,8 @@ class Transaction:
                 f"{self._settings.checkpoint_turns} turns (AGENT_CHECKPOINT_TURNS).",
             )
         kept = head.size - sum(checkpoint.size for checkpoint in head.checkpoints.values())
-        if request.prompt and kept + 2 * len(request.prompt) > self._session.max_bytes:
+        prompt = request.input.text if isinstance(request.input, Prompt) else ""
+        if prompt and kept + 2 * len(prompt) > self._session.max_bytes:
             raise SessionFullError  # the prompt goes into both the transcript and the snapshot
 
     async def _load(self, seed: Sequence[TextMessage]) -> Record | None:
@@ -135,7 +164,7 @@ class Transaction:
     async def _recover(self, error: UnreadableStateError) -> None:
         if self._settings.on_unreadable_state != "recover":
             raise error
-        if self._request.prompt is None:
+        if isinstance(self._request.input, Answers):
             message = "The paused turn cannot be resumed. Send a new prompt to go on without it."
             raise ApiError(error.code, message)
         records = await self._session.conversation(self._parent)
@@ -155,7 +184,7 @@ class Transaction:
             self._agent.adapter.check_tools(tools)
         return tools
 
-    async def _run_agent(self, answers: dict[str, Any], tools: Sequence[ExternalTool]) -> Outcome:
+    async def _run_agent(self, given: Prompt | Answers, tools: Sequence[ExternalTool]) -> Outcome:
         turn, request, snapshot = self._turn, self._request, self._snapshot
         context = TurnContext(
             user=turn.key.user,
@@ -164,36 +193,39 @@ class Transaction:
             state=snapshot.state,
             shared=snapshot.shared,
             token=turn.caller.token,
+            _memory=turn.memory,
         )
         run = Run(
             state=snapshot.native,
             seed=self._seed,
-            prompt=request.prompt,
-            answers=answers,
+            input=given,
             instructions=request.instructions,
             tools=tools,
             history_turns=self._settings.history_turns,
-            emit=turn.emit,
-            count_model_call=turn.count_model_call,
-            add_usage=turn.add_usage,
+            reply=turn.reply,
+            model_calls=turn.model_calls,
+            tool_calls=turn.tool_calls,
         )
         return await self._agent.run(run, context)
 
-    def _close_record(self, outcome: Outcome) -> None:
+    def _close_record(self, outcome: Outcome, tools: Sequence[ExternalTool]) -> None:
         turn, record = self._turn, self._turn.record
-        for call in (*outcome.approvals, *outcome.client_calls):
-            turn.emit(call)
+        answer = turn.reply.close()
+        for call in outcome.waiting:
+            turn.reply.call(call)
         turn.seal()
         if turn.error:
             raise turn.error
-        seen: dict[str, ToolCall] = {call.id: call for call, _ in record.calls()}
-        record.approvals = {f"apr_{secrets.token_hex(12)}": seen[c.id] for c in outcome.approvals}
-        record.client_calls = [seen[call.id] for call in outcome.client_calls]
+        approvals.pause(record, outcome, {tool.name for tool in tools if not tool.call})
+        output = answer if outcome.output is None else outcome.output
+        if output != record.text and not record.paused:
+            record.output = encodable(to_jsonable_python(output, fallback=str))
         record.at, turn.shared = now(), self._snapshot.shared
 
     async def _commit(self, outcome: Outcome, checkpoints: int) -> None:
         head, request, record = self._head, self._request, self._turn.record
         self._snapshot.native = outcome.state
+        self._snapshot.spent = self._turn.tool_calls.spent if record.paused else {}
         try:
             snapshot = encode(self._snapshot)
         except (TypeError, ValueError) as error:

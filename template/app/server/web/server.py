@@ -10,7 +10,7 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from app.server.adapters.contract import Adapter
+from app.server.adapters.contract import Adapter, Setup
 from app.server.context import Caller, ToolThreads
 from app.server.sessions.leases import Sessions
 from app.server.settings import Settings
@@ -28,7 +28,7 @@ class Server:
         self,
         settings: Settings,
         make_store: Callable[[Settings, Cache[Any]], Store],
-        make_adapter: Callable[[], Adapter],
+        make_adapter: Callable[[Setup], Adapter],
         authenticate: auth.Authenticator | None = None,
     ) -> None:
         self.settings = settings
@@ -43,25 +43,53 @@ class Server:
         self.body_handlers: list[BodyHandler] = []
         """Offered each body sent to /invocations. One that returns None leaves it to the next."""
         self._make_adapter = make_adapter
+        self._starting = asyncio.Lock()
+        self._starter: object = None
+        self._serving = False
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def _running(self) -> AsyncIterator[None]:
+        self._starter = asyncio.current_task()
         asyncio.get_running_loop().set_default_executor(ToolThreads())
         async with AsyncExitStack() as stack:
+            stack.callback(setattr, self, "_starter", None)
             await self.store.open()
             stack.push_async_callback(self.store.close)
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
             self.authenticate = self.authenticate or auth.built_in(self.settings)
-            self.agent.adapter = self._make_adapter()
+            if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
+                self.agent.adapter = self._make_adapter(self.agent.setup)
             if self.agent.tools:
                 self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:
                 stack.callback(asyncio.create_task(self.sessions.expire_idle(seconds)).cancel)
+            self.turns.open()
             stack.push_async_callback(self.turns.drain)
+            yield
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """The application's lifespan."""
+        async with self._starting, self._running():
             for number in (signal.SIGTERM, signal.SIGINT):
                 self._close_on(number)
+            self._serving = True
+            try:
+                yield
+            finally:
+                self._serving = False
+
+    @asynccontextmanager
+    async def available(self) -> AsyncIterator[None]:
+        """For a turn from outside HTTP. If nothing has started the server, this does."""
+        if self._serving:
             yield
+        elif self._starter is asyncio.current_task():
+            raise RuntimeError("run_turn() cannot run while the server starts or stops")
+        else:
+            async with self._starting, self._running():
+                yield
 
     def _close_on(self, number: signal.Signals) -> None:
         """Start the shutdown clock at the signal: uvicorn says nothing until requests have ended."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents._agent_router import find_agent_to_run
@@ -17,18 +18,26 @@ from google.genai.types import Content, FunctionResponse, Part
 from app.server.adapters.adk.agents import cannot_resume, members, refuse_unsupported, tool_names
 from app.server.adapters.adk.history import History
 from app.server.adapters.adk.plugin import TurnPlugin
-from app.server.adapters.adk.reply import CONFIRMATION, Reply
-from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash
+from app.server.adapters.adk.reply import CONFIRMATION, Reporter
+from app.server.adapters.contract import (
+    ExternalTool,
+    Outcome,
+    Run,
+    Setup,
+    refuse_name_clash,
+)
+from app.server.adapters.tool_calls import (
+    TOOL_GONE,
+)
 from app.server.context import ToolThreads
 from app.server.errors import ApiError, StartupError, UnreadableStateError
-
-TOOL_GONE = "Error: this tool no longer exists."
+from app.server.events import Prompt
 
 
 class AdkAdapter:
     framework = "adk"
 
-    def __init__(self, build_agent: Callable[[], BaseNode | App]) -> None:
+    def __init__(self, build_agent: Callable[[], BaseNode | App], setup: Setup) -> None:
         built = build_agent()
         root = built.root_agent if isinstance(built, App) else built
         if not isinstance(root, BaseNode):
@@ -56,22 +65,28 @@ class AdkAdapter:
             for reason in filter(None, map(cannot_resume, self._members.values())):
                 raise ApiError("invalid_request", f"Send the request without tools: {reason}.")
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        return None
+
     async def run(self, run: Run) -> Outcome:
         history = History(run, self._app.name, list(self._members))
         session = history.session
         plugin = TurnPlugin(run, session)
         app = self._app.model_copy(update={"plugins": [*self._app.plugins, plugin]})
-        reply = Reply(run, plugin.unanswered, self._silent)
+        reply = Reporter(run, plugin.unanswered, self._silent, len(self._members) > 1)
         answers = self._answers(run, session.events)
         for event in answers:
             reply.add_results(event)
         # A message reaches only one of several parallel branches, so the others' go in first.
         session.events += answers[:-1]
-        prompt = Content(role="user", parts=[Part(text=run.prompt)])
+        if isinstance(run.input, Prompt):
+            message: Content | None = Content(role="user", parts=[Part(text=run.input.text)])
+        else:
+            message = answers[-1].content
         events = Runner(app=app, session_service=history).run_async(
             user_id=session.user_id,
             session_id=session.id,
-            new_message=answers[-1].content if answers else prompt,
+            new_message=message,
             # The server has its own limit on model calls.
             run_config=RunConfig(streaming_mode=StreamingMode.SSE, max_llm_calls=2**31),
         )
@@ -84,12 +99,19 @@ class AdkAdapter:
         active = self._root
         if isinstance(active, BaseAgent) and active.sub_agents:
             active = find_agent_to_run(session, active)
-        return Outcome(history.export(active.name), approvals, client_calls)
+        return Outcome(
+            history.export(active.name),
+            approvals + client_calls,
+            in_client=[c.id for c in client_calls],
+        )
 
     def _answers(self, run: Run, events: list[Event]) -> list[Event]:
         """An event for each branch that is waiting."""
         branches: dict[str | None, tuple[Event, list[Part]]] = {}
-        for call_id, answer in run.answers.items():
+        given: dict[str, bool | str] = {
+            c: said.approved for c, said in run.answers.decisions.items()
+        }
+        for call_id, answer in (given | dict(run.answers.results)).items():
             event, part = self._answer(events, call_id, answer)
             branches.setdefault(event.branch, (event, []))[1].append(part)
         return [

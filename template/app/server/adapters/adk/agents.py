@@ -6,6 +6,7 @@ from google.adk.agents import LlmAgent
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.workflow import BaseNode
 
+from app.server.adapters.inspection import fixed_history, walk
 from app.server.errors import StartupError
 
 # By class name, since importing some of these needs packages that may not be installed.
@@ -21,10 +22,11 @@ UNSUPPORTED = {
 
 def members(node: BaseNode) -> Iterator[BaseNode]:
     """The node and all below it that write to its session."""
-    yield node
-    graph = getattr(node, "graph", None)
-    for child in (*getattr(node, "sub_agents", ()), *getattr(graph, "nodes", ())):
-        yield from members(child)
+    return walk(node, _children)
+
+
+def _children(node: BaseNode) -> list[BaseNode]:
+    return [*getattr(node, "sub_agents", ()), *getattr(getattr(node, "graph", None), "nodes", ())]
 
 
 def tool_names(node: BaseNode | None) -> set[str | None]:
@@ -53,12 +55,8 @@ def refuse_unsupported(root: BaseNode, inside: str | None = None) -> None:
                 if reason := UNSUPPORTED.get(kind.__name__):
                     raise StartupError(f"Remove the {kind.__name__} ({node.name}): it {reason}.")
         request = getattr(getattr(node, "model", None), "extra_request_args", {})
-        for name in ("conversation", "previous_response_id"):
-            if request.get(name) or (request.get("extra_body") or {}).get(name):
-                raise StartupError(
-                    f"The model of {node.name} has a fixed {name}, which every session would "
-                    "share. Remove it: the server sends each session's history."
-                )
+        if problem := fixed_history(request):
+            raise StartupError(f"{node.name} cannot be served. {problem}")
         for tool in tools:
             if getattr(tool, "_require_confirmation", False) and (
                 reason := inside or cannot_resume(node)

@@ -10,7 +10,9 @@ from google.adk.events import Event
 from google.adk.sessions import BaseSessionService, Session, State
 from google.genai.types import Content, Part
 
-from app.server.adapters.contract import Run
+from app.server.adapters.contract import (
+    Run,
+)
 from app.server.context import current_turn
 from app.server.errors import UnreadableStateError
 

@@ -11,8 +11,15 @@ from google.adk.sessions import Session
 from google.adk.tools.base_tool import BaseTool
 from google.genai.types import FunctionDeclaration
 
-from app.server.adapters.contract import DENIED, ExternalTool, Run
-from app.server.adapters.failures import tool_failure
+from app.server.adapters.contract import (
+    ExternalTool,
+    Run,
+)
+from app.server.adapters.tool_calls import (
+    as_call,
+    result_text,
+    tool_failure,
+)
 
 Result = dict[str, Any] | None
 
@@ -28,7 +35,7 @@ class TurnPlugin(BasePlugin):
     async def before_model_callback(
         self, *, callback_context: Context, llm_request: LlmRequest
     ) -> None:
-        self._run.count_model_call()
+        self._run.model_calls.before()
         if self._in_session(callback_context):
             tools = [tool for tool in self._run.tools if tool.name not in llm_request.tools_dict]
             llm_request.append_tools([_ExternalTool(tool) for tool in tools])
@@ -42,18 +49,24 @@ class TurnPlugin(BasePlugin):
             read = usage.prompt_token_count or 0
             # Providers differ on whether reasoning is among the candidates' tokens.
             written = max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
-            self._run.add_usage(read, written)
+            self._run.model_calls.after(read, written)
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
     ) -> Result:
-        """ADK would run a denied tool that had asked for confirmation from its own body."""
-        confirmation = tool_context.tool_confirmation
-        return {"result": DENIED} if confirmation and not confirmation.confirmed else None
+        call = as_call(tool_context.function_call_id, tool.name, tool_args)
+        verdict = self._run.tool_calls.before(call)
+        if isinstance(verdict, str):
+            return {"result": verdict}
+        arguments = dict(verdict.arguments)
+        tool_args.clear()
+        tool_args.update(arguments)
+        return None
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
     ) -> Result:
+        self._run.tool_calls.after(tool_context.function_call_id or "", result_text(result))
         if tool_context.actions.requested_tool_confirmations:
             tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
         elif tool.is_long_running and not result and self._in_session(tool_context):

@@ -23,13 +23,16 @@ from app.server.adapters.autogen.agents import (
 )
 from app.server.adapters.autogen.calls import Calls, Model, Workbench
 from app.server.adapters.autogen.history import History
-from app.server.adapters.autogen.reply import Reply
+from app.server.adapters.autogen.reply import Reporter
 from app.server.adapters.contract import (
     ExternalTool,
     Outcome,
     Run,
-    parse_arguments,
+    Setup,
     refuse_name_clash,
+)
+from app.server.adapters.tool_calls import (
+    as_call,
 )
 from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import ToolCall
@@ -38,24 +41,27 @@ from app.server.events import ToolCall
 class AutoGenAdapter:
     framework = "autogen"
 
-    def __init__(self, build_agent: Callable[[], Node]) -> None:
+    def __init__(self, build_agent: Callable[[], Node], setup: Setup) -> None:
         self._build_agent = build_agent
         sample = refuse_unsupported(build_agent)
         self._takes_client_tools = takes_tools(sample)
-        self._tool_names = {
-            tool.name
+        self._tools = {
+            tool.name: tool
             for node in walk(sample, tools=False)
             for tool in (*own_tools(node), *getattr(node, "_handoff_tools", ()))
         }
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
-        refuse_name_clash(tools, self._tool_names)
+        refuse_name_clash(tools, set(self._tools))
         if not self._takes_client_tools and any(tool.call is None for tool in tools):
             raise ApiError(
                 "invalid_request",
                 "This agent cannot pause for the client's tools: in AutoGen only a single "
                 "AssistantAgent without structured output can. Send the request without tools.",
             )
+
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        return dict(self._tools[tool].schema["parameters"]) if tool in self._tools else None
 
     async def run(self, run: Run) -> Outcome:
         calls = Calls(run)
@@ -73,14 +79,15 @@ class AutoGenAdapter:
     async def _run(self, run: Run, calls: Calls) -> Outcome:
         root = self._build_agent()
         history, gated = History(run, root), gated_tools(root)
-        of_client = {tool.name for tool in run.tools if tool.call is None}
+        pausing = (
+            gated | run.client_tools | {tool.name for tool in run.tools if tool.needs_approval}
+        )
         _instrument(root, calls)
         task = await history.start()
         if task is None:
             calls.replay = _take_paused_reply(root)
-        reply = Reply(run)
-        approvals: list[ToolCall] = []
-        client_calls: list[ToolCall] = []
+        reply = Reporter(run, is_team=not isinstance(root, AssistantAgent))
+        waiting: list[ToolCall] = []
         stream = root.run_stream(
             task=task, cancellation_token=calls.token, output_task_messages=False
         )
@@ -88,18 +95,13 @@ class AutoGenAdapter:
             async for message in stream:
                 reply.add(message)
                 if isinstance(message, ToolCallRequestEvent):
-                    asked = [
-                        ToolCall(call.id, call.name, parse_arguments(call.arguments))
-                        for call in message.content
-                    ]
-                    waiting = [call for call in asked if call.tool in gated | of_client]
-                    if any(call.id not in calls.answers for call in waiting):
-                        approvals = [call for call in waiting if call.tool in gated]
-                        client_calls = [call for call in waiting if call.tool in of_client]
+                    asked = [as_call(c.id, c.name, c.arguments) for c in message.content]
+                    if not calls.replaying and (waiting := [c for c in asked if c.tool in pausing]):
                         break
+                    calls.replaying = False
                     for call in asked:
-                        run.emit(call)
-        return Outcome(await history.export(), approvals, client_calls)
+                        run.reply.call(call)
+        return Outcome(await history.export(), waiting)
 
 
 def _instrument(root: Node, calls: Calls) -> None:

@@ -11,8 +11,15 @@ from autogen_core.models import CreateResult
 from autogen_core.tools import StaticWorkbench, TextResultContent, ToolResult
 from pydantic import ValidationError
 
-from app.server.adapters.contract import DENIED, ExternalTool, Run
-from app.server.adapters.failures import tool_failure
+from app.server.adapters.contract import (
+    ExternalTool,
+    Run,
+)
+from app.server.adapters.tool_calls import (
+    as_call,
+    tool_failure,
+)
+from app.server.events import Answers
 
 SCHEMAS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
@@ -23,7 +30,7 @@ class Calls:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.token = CancellationToken()
-        self.answers = dict(run.answers)
+        self.replaying = isinstance(run.input, Answers)
         self.replay: CreateResult | None = None
         """The reply that paused the last turn. It stands in for this turn's first model call."""
         self.model_error: Exception | None = None
@@ -56,7 +63,7 @@ class Model:
             calls.replay = None
             yield result
             return
-        calls.run.count_model_call()
+        calls.run.model_calls.before()
         # Some providers refuse a history that has an empty reply, and would on every later turn.
         messages = [m for m in messages if not isinstance(m.content, str) or m.content.strip()]
         options["cancellation_token"] = options.get("cancellation_token") or calls.token
@@ -71,7 +78,7 @@ class Model:
             calls.model_error = error
             raise
         assert isinstance(result, CreateResult)
-        calls.run.add_usage(result.usage.prompt_tokens, result.usage.completion_tokens)
+        calls.run.model_calls.after(result.usage.prompt_tokens, result.usage.completion_tokens)
         yield result
 
 
@@ -97,16 +104,17 @@ class Workbench:
     async def call_tool(
         self, name: str, arguments: Mapping[str, Any], call_id: str, **_: Any
     ) -> ToolResult:
-        answer = self._calls.answers.pop(call_id, True)
-        if answer is not True:
-            return _result(name, DENIED if answer is False else answer)
+        verdict = self._calls.run.tool_calls.before(as_call(call_id, name, arguments))
+        if isinstance(verdict, str):
+            return _result(name, verdict)
         try:
-            task = asyncio.ensure_future(self._call(name, arguments, call_id))
+            task = asyncio.ensure_future(self._call(name, verdict.arguments, call_id))
             result: ToolResult = await self._calls.token.link_future(task)
         except (Exception, asyncio.CancelledError) as error:
             # If this raised, even for a cancellation, AutoGen would wait for a result for ever.
             text = "Cancelled." if self._calls.token.is_cancelled() else tool_failure(error)
             return _result(name, text, is_error=True)
+        self._calls.run.tool_calls.after(call_id, result.to_text())
         return result
 
     async def _call(self, name: str, arguments: Mapping[str, Any], call_id: str) -> Any:

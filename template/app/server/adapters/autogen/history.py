@@ -20,8 +20,11 @@ from autogen_core.memory import MemoryContent
 from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
 
 from app.server.adapters.autogen.agents import Node, inner, memories
-from app.server.adapters.contract import Run
+from app.server.adapters.contract import (
+    Run,
+)
 from app.server.errors import UnreadableStateError
+from app.server.events import Answers
 
 Json = dict[str, Any]
 
@@ -52,14 +55,14 @@ class History:
                 await self._load(run.state, [])
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise UnreadableStateError("its state does not fit this agent") from error
-        if run.prompt is None:
+        if isinstance(run.input, Answers):
             return None
         if isinstance(self._node, Swarm):
             # After a handoff to the user, a swarm takes only a handoff back.
             speaker = (await _manager(self._node))._current_speaker
             if await self._handed_to_user():
-                return [HandoffMessage(source="user", target=speaker, content=run.prompt)]
-        return [*task, TextMessage(source="user", content=run.prompt)]
+                return [HandoffMessage(source="user", target=speaker, content=run.input.text)]
+        return [*task, TextMessage(source="user", content=run.input.text)]
 
     async def export(self) -> Json:
         node = self._node
@@ -142,7 +145,9 @@ class History:
                     for part in message.content
                 ]
         self._context._messages[:0] = self._initial
-        self._earlier = len(messages) - (self._turns.pop() if self._run.prompt is None else 0)
+        self._earlier = len(messages) - (
+            self._turns.pop() if isinstance(self._run.input, Answers) else 0
+        )
 
     async def _load_team(self, team: BaseGroupChat, saved: Json, unread: list[Json]) -> None:
         old = [member["name"] for member in saved["members"]]

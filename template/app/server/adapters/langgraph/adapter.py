@@ -6,20 +6,29 @@ from contextlib import aclosing
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph._internal._serde import build_serde_allowlist
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.prebuilt import ToolNode
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash
+from app.server.adapters.contract import (
+    ExternalTool,
+    Outcome,
+    Run,
+    Setup,
+    refuse_name_clash,
+)
 from app.server.adapters.langgraph import events, graphs, history, hooks, pauses
 from app.server.adapters.langgraph.checkpoints import TurnSaver
 from app.server.context import current_turn
 from app.server.errors import ApiError, UnreadableStateError
+from app.server.events import Answers, Prompt
 
 
 class LangGraphAdapter:
     framework = "langgraph"
 
-    def __init__(self, build_agent: Callable[[], Any]) -> None:
+    def __init__(self, build_agent: Callable[[], Any], setup: Setup) -> None:
         parts = graphs.checked(build_agent())
         self._graph = parts[0]
         self._agents = [graph for graph in parts if hooks.model_step(graph)]
@@ -27,7 +36,12 @@ class LangGraphAdapter:
             hooks.hook_model(agent)
         hooks.hook_tools(graph for graph in parts if graph not in self._agents)
         nodes = [node.bound for graph in parts for node in graph.nodes.values()]
-        self._tool_names = {name for node in nodes for name in getattr(node, "tools_by_name", ())}
+        self._tools = {
+            name: tool
+            for node in nodes
+            if isinstance(node, ToolNode)
+            for name, tool in node.tools_by_name.items()
+        }
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = build_serde_allowlist(schemas=[s for g in parts for s in g.builder.schemas])
         self._serde = JsonPlusSerializer(allowed_msgpack_modules=classes)
@@ -35,16 +49,23 @@ class LangGraphAdapter:
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         if not any("tools" in agent.nodes for agent in self._agents):
             raise _out_of_reach("tools")
-        refuse_name_clash(tools, self._tool_names)
+        refuse_name_clash(tools, set(self._tools))
+
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        if tool not in self._tools:
+            return None
+        return dict(convert_to_openai_tool(self._tools[tool])["function"]["parameters"])
 
     async def run(self, run: Run) -> Outcome:
         if run.instructions and not self._agents:
             raise _out_of_reach("instructions")
         saver, start = self._load(run)
-        scope = hooks.Scope(run, dict(run.answers))
+        scope = hooks.Scope(run)
         hooks.SCOPE.set(scope)
         known = [message for values, key in history.histories(saver) for message in values[key]]
-        reporter = events.Reporter(scope, known + (start["messages"] if run.prompt else []))
+        reporter = events.Reporter(
+            scope, known + (start["messages"] if isinstance(run.input, Prompt) else [])
+        )
         turn = current_turn()
         config: RunnableConfig = {
             "configurable": {"thread_id": json.dumps([turn.user, turn.session_id])},
@@ -62,18 +83,12 @@ class LangGraphAdapter:
         async with aclosing(stream):
             async for namespace, mode, data in stream:
                 reporter.take(namespace, mode, data)
-        if run.prompt is None:
+        if isinstance(run.input, Answers):
             if not reporter.progressed:
                 raise UnreadableStateError("it is paused in a node that the graph no longer has")
-            for result in pauses.node_results(run, run.state["pauses"]):
-                run.emit(result)
+            pauses.acknowledge(run, run.state["pauses"])
         paused, waiting = pauses.describe(reporter.interrupts.values(), scope, saver)
-        in_client = {tool.name for tool in run.tools if not tool.call}
-        return Outcome(
-            {"graphs": saver.dump(bool(paused)), "pauses": paused},
-            approvals=[call for call in waiting if call.tool not in in_client],
-            client_calls=[call for call in waiting if call.tool in in_client],
-        )
+        return Outcome({"graphs": saver.dump(bool(paused)), "pauses": paused}, waiting)
 
     def _load(self, run: Run) -> tuple[TurnSaver, Any]:
         """The session's checkpoints, and the graph's input."""
@@ -82,7 +97,7 @@ class LangGraphAdapter:
         try:
             saver = TurnSaver(run.state["graphs"], self._serde)
             history.apply_window(run, saver)
-            if run.prompt is None:
+            if isinstance(run.input, Answers):
                 return saver, pauses.resume(run, run.state["pauses"])
         except (LookupError, TypeError, ValueError, AttributeError, NotImplementedError) as error:
             raise UnreadableStateError("its state is not a checkpoint with messages") from error

@@ -12,9 +12,11 @@ from langchain_core.messages import (
 )
 from langgraph.types import Interrupt
 
-from app.server.adapters.contract import parse_arguments, result_text
 from app.server.adapters.langgraph.hooks import Scope
-from app.server.events import Text, ToolCall, ToolResult
+from app.server.adapters.tool_calls import (
+    as_call,
+    result_text,
+)
 
 MODES: Any = ["messages", "updates", "values"]
 
@@ -26,7 +28,7 @@ class Reporter:
         self.interrupts: dict[str, Interrupt] = {}
         self.progressed = False
         self._scope = scope
-        self._emit = scope.run.emit
+        self._reply = scope.run.reply
         self._seen = {_identity(message): message for message in history}
         self._streamed: set[str | None] = set()
 
@@ -36,7 +38,7 @@ class Reporter:
             tasks = details.get("langgraph_checkpoint_ns", "").split("|")
             if isinstance(chunk, AIMessageChunk) and not self._in_tool(tasks):
                 self._streamed.add(chunk.id)
-                self._emit(Text(str(chunk.text)))
+                self._reply.say(str(chunk.text))
         elif mode == "updates":
             self.progressed = True
             self.interrupts |= {item.id: item for item in data.get("__interrupt__", ())}
@@ -57,13 +59,12 @@ class Reporter:
             if isinstance(message, ToolMessage):
                 if not in_tool or message.tool_call_id in self._scope.run.answers:
                     result = str(message.text) or result_text(message.content)
-                    self._emit(ToolResult(message.tool_call_id, result))
+                    self._reply.result(message.tool_call_id, result)
             elif isinstance(message, AIMessage) and not in_tool:
                 if message.id not in self._streamed:
-                    self._emit(Text(str(message.text)))
+                    self._reply.say(str(message.text))
                 for call in (*message.tool_calls, *message.invalid_tool_calls):
-                    arguments = parse_arguments(call["args"])
-                    self._emit(ToolCall(call["id"] or "", call["name"] or "", arguments))
+                    self._reply.call(as_call(call["id"], call["name"], call["args"]))
 
 
 def _identity(message: Any) -> str | int:

@@ -12,7 +12,8 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send
 
-from app.server.adapters.langgraph.hooks import FIXED_CONVERSATION, model_step, names_conversation
+from app.server.adapters.inspection import fixed_history
+from app.server.adapters.langgraph.hooks import model_step
 from app.server.errors import StartupError
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -65,8 +66,8 @@ def _problems(graph: Any) -> Iterator[str]:
                     )
     if step := model_step(graph):
         settings = vars(step["model"].cell_contents)
-        if names_conversation(settings) or names_conversation(settings.get("kwargs") or {}):
-            yield FIXED_CONVERSATION
+        if problem := fixed_history(settings, settings.get("kwargs")):
+            yield problem
 
 
 def _with_tool_node(graph: Graph) -> Graph:

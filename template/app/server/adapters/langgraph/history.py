@@ -12,8 +12,11 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 
-from app.server.adapters.contract import Run
+from app.server.adapters.contract import (
+    Run,
+)
 from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
+from app.server.events import Prompt
 
 PROMPT = "prompt-"  # nodes write human messages too, so a turn's start is known by its id
 
@@ -23,7 +26,8 @@ def new_messages(run: Run) -> list[BaseMessage]:
         _prompt(m.content) if m.role == "user" else AIMessage(m.content, id=uuid4().hex)
         for m in (run.seed if run.state is None else ())
     ]
-    return [*run.window(seed, _is_prompt), _prompt(run.prompt or "")]
+    asked = [_prompt(run.input.text)] if isinstance(run.input, Prompt) else []
+    return [*run.window(seed, _is_prompt), *asked]
 
 
 def histories(saver: TurnSaver) -> Iterator[tuple[dict[str, Any], str]]:

@@ -25,15 +25,16 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import interrupt
 
-from app.server.adapters.contract import DENIED, Run
-from app.server.adapters.failures import tool_failure
+from app.server.adapters.contract import (
+    Run,
+)
+from app.server.adapters.inspection import fixed_history
+from app.server.adapters.tool_calls import (
+    as_call,
+    tool_failure,
+)
 from app.server.errors import ApiError
 from app.server.events import ToolCall
-
-FIXED_CONVERSATION = (
-    "The model has a fixed `conversation` or `previous_response_id`, which every session would "
-    "share. Remove it: the server keeps each session's history."
-)
 
 
 @dataclass
@@ -41,8 +42,6 @@ class Scope:
     """What the hooks know and learn during one turn."""
 
     run: Run
-    answers: dict[str, bool | str]
-    """Those not yet used: a model may give a later call the same id."""
     tool_tasks: Counter[str] = field(default_factory=Counter)
     """How many calls each ToolNode task began."""
     interrupted: dict[str, tuple[ToolCall, str]] = field(default_factory=dict)
@@ -62,9 +61,9 @@ class ModelWatcher(BaseCallbackHandler):
         self._run = run
 
     def on_chat_model_start(self, *_: Any, **details: Any) -> None:
-        if names_conversation(details.get("invocation_params") or {}):
-            raise ApiError("turn_failed", FIXED_CONVERSATION)
-        self._run.count_model_call()
+        if problem := fixed_history(details.get("invocation_params")):
+            raise ApiError("turn_failed", f"The agent cannot be served. {problem}")
+        self._run.model_calls.before()
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         for generations in response.generations:
@@ -73,12 +72,7 @@ class ModelWatcher(BaseCallbackHandler):
                 # With this id, `use_previous_response_id` would send the provider's history.
                 message.response_metadata.pop("id", None)
                 if usage := message.usage_metadata:
-                    self._run.add_usage(usage["input_tokens"], usage["output_tokens"])
-
-
-def names_conversation(settings: dict[str, Any]) -> bool:
-    places = settings, settings.get("model_kwargs") or {}, settings.get("extra_body") or {}
-    return any(place.get("conversation") or place.get("previous_response_id") for place in places)
+                    self._run.model_calls.after(usage["input_tokens"], usage["output_tokens"])
 
 
 def model_step(graph: Any) -> dict[str, CellType]:
@@ -106,7 +100,7 @@ async def _call_model(
         content: Any = (
             [*own, {"type": "text", "text": extra}]
             if isinstance(own, list)
-            else "\n\n".join(filter(None, (own, extra)))
+            else scope.run.instructed(own)
         )
         request = request.override(system_message=SystemMessage(content))
     if scope and runs_tools and scope.run.tools:
@@ -130,11 +124,12 @@ def _guarded(scope: Scope, call: Any, runtime: ToolRuntime) -> Iterator[_Attempt
     task = runtime.config["configurable"].get("checkpoint_ns", "").rpartition("|")[2]
     scope.tool_tasks[task] += 1
     attempt = _Attempt()
-    answer = scope.answers.pop(call["id"], None)
-    if answer is False:  # also when the agent has since stopped asking about this tool
-        attempt.result = _result(call, DENIED, "error")
-    elif isinstance(answer, str):
-        attempt.result = _result(call, answer)
+    verdict = scope.run.tool_calls.before(as_call(call["id"], call["name"], call["args"]))
+    if isinstance(verdict, str):
+        in_client = call["id"] in scope.run.answers.results
+        attempt.result = _result(call, verdict, "success" if in_client else "error")
+    else:
+        call["args"] = verdict.arguments
     try:
         yield attempt
     except GraphInterrupt as pause:
@@ -146,6 +141,8 @@ def _guarded(scope: Scope, call: Any, runtime: ToolRuntime) -> Iterator[_Attempt
         raise
     except Exception as error:
         attempt.result = _result(call, tool_failure(error), "error")
+    if isinstance(attempt.result, ToolMessage):
+        scope.run.tool_calls.after(call["id"], str(attempt.result.text))
 
 
 def _result(call: Any, text: str, status: str = "success") -> ToolMessage:
@@ -175,7 +172,7 @@ async def _arun_tool(node: ToolNode, call: Any, input_type: Any, runtime: ToolRu
         elif added.call:
             attempt.result = _result(call, await added.call(call["args"]))
         else:
-            interrupt("client")  # its result comes through `scope.answers`
+            interrupt("client")  # its result comes from `tool_calls.before`
     return attempt.result
 
 

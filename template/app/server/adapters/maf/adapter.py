@@ -12,31 +12,44 @@ from agent_framework import (
     Agent,
     AgentSession,
     Content,
+    FunctionTool,
     Message,
     ToolApprovalMiddleware,
 )
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash, result_text
-from app.server.adapters.maf.middleware import RUN, SOURCE, TURN_ID, starts_turn, tool_call
+from app.server.adapters.contract import (
+    ExternalTool,
+    Outcome,
+    Run,
+    Setup,
+    refuse_name_clash,
+)
+from app.server.adapters.maf.middleware import SOURCE, TURN_ID, starts_turn, tool_call
 from app.server.adapters.maf.preparation import prepare
 from app.server.adapters.maf.sessions import dump_session, load_session
-from app.server.adapters.maf.tools import function_tool, tool_names
+from app.server.adapters.maf.tools import function_tool, tool_names, tools_of
+from app.server.adapters.tool_calls import (
+    result_text,
+)
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Text, ToolResult
+from app.server.events import Prompt
 
 
 class MafAdapter:
     framework = "maf"
 
-    def __init__(self, build_agent: Callable[[], Agent[Any]]) -> None:
+    def __init__(self, build_agent: Callable[[], Agent[Any]], setup: Setup) -> None:
         self._agent = build_agent()
         self._history, *self._nested_histories = prepare(self._agent)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, tool_names(self._agent))
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        own = (each for each in tools_of(self._agent) if isinstance(each, FunctionTool))
+        return next((each.parameters() for each in own if each.name == tool), None)
+
     async def run(self, run: Run) -> Outcome:
-        RUN.set(run)
         session, messages = self._load(run)
         # With `store` on, the framework would leave history to the provider. See `ModelCalls`.
         options: Any = {"store": False, "instructions": run.instructions}
@@ -53,9 +66,9 @@ class MafAdapter:
                         _refuse_unanswerable(content)
                         waiting.append(content)
                     elif content.type == "function_result":
-                        run.emit(ToolResult(content.call_id or "", result_text(content.result)))
+                        run.reply.result(content.call_id or "", result_text(content.result))
                     elif content.type == "text" and not repeats:
-                        run.emit(Text(content.text or ""))
+                        run.reply.say(content.text or "")
                         if content.text and not spoke:
                             spoke = True
                             await asyncio.sleep(0)  # a buffered stream never lets the text out
@@ -64,11 +77,7 @@ class MafAdapter:
         state = dump_session(session, self._history)
         if waiting:
             state["waiting"] = [request.to_dict() for request in waiting]
-        return Outcome(
-            state,
-            approvals=[tool_call(ask.function_call) for ask in waiting if ask.function_call],
-            client_calls=[tool_call(ask) for ask in waiting if not ask.function_call],
-        )
+        return Outcome(state, [tool_call(ask.function_call or ask) for ask in waiting])
 
     def _load(self, run: Run) -> tuple[AgentSession, list[Message]]:
         """The session, and the messages that this turn adds to it."""
@@ -83,8 +92,8 @@ class MafAdapter:
             history["messages"] = run.window(history["messages"], starts_turn)
             for nested in filter(None, map(session.state.get, self._nested_histories)):
                 nested["messages"] = run.window(nested["messages"], lambda m: m.role == "user")
-            if run.prompt is not None:
-                return session, [_message("user", run.prompt)]
+            if isinstance(run.input, Prompt):
+                return session, [_message("user", run.input.text)]
             return session, [_answer(run, Content.from_dict(ask)) for ask in run.state["waiting"]]
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise UnreadableStateError("its saved state does not fit this agent") from error
@@ -113,9 +122,11 @@ def _refuse_unanswerable(request: Content) -> None:
 
 def _answer(run: Run, request: Content) -> Message:
     if request.function_call:
-        approved = run.answers[tool_call(request.function_call).id] is True
+        approved = run.answers.decisions[tool_call(request.function_call).id].approved
         return Message("user", [request.to_function_approval_response(approved)])
     call = tool_call(request)
-    result = Content.from_function_result(call.id, id=request.id, result=run.answers[call.id])
-    run.emit(ToolResult(call.id, result_text(result.result)))
+    result = Content.from_function_result(
+        call.id, id=request.id, result=run.answers.results[call.id]
+    )
+    run.reply.result(call.id, result_text(result.result))
     return Message("tool", [result])

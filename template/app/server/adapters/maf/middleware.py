@@ -1,7 +1,6 @@
 """How a turn reaches into an agent that all sessions share: each hook looks up the running turn."""
 
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from typing import Any
 
 from agent_framework import (
@@ -22,12 +21,18 @@ from agent_framework import (
 )
 from agent_framework.exceptions import UserInputRequiredException
 
-from app.server.adapters.contract import Run, parse_arguments, refuse_name_clash
-from app.server.adapters.failures import tool_failure
+from app.server.adapters.contract import (
+    RUN,
+    refuse_name_clash,
+)
 from app.server.adapters.maf.tools import stand_ins, tool_names
-from app.server.events import ToolCall
+from app.server.adapters.tool_calls import (
+    as_call,
+    result_text,
+    tool_failure,
+)
+from app.server.events import Answers, ToolCall
 
-RUN: ContextVar[Run | None] = ContextVar("run", default=None)
 SOURCE = "agent_server"
 TURN_ID = "turn-"
 """Begins the id of each prompt. The framework writes user messages of its own."""
@@ -39,7 +44,7 @@ def starts_turn(message: Message) -> bool:
 
 
 def tool_call(call: Content) -> ToolCall:
-    return ToolCall(call.call_id or "", call.name or "", parse_arguments(call.arguments or ""))
+    return as_call(call.call_id, call.name, call.arguments)
 
 
 class Meter(ChatMiddleware):
@@ -51,9 +56,11 @@ class Meter(ChatMiddleware):
 
         def add_usage(response: ChatResponse[Any]) -> None:
             usage = response.usage_details or {}
-            run.add_usage(usage.get("input_token_count") or 0, usage.get("output_token_count") or 0)
+            run.model_calls.after(
+                usage.get("input_token_count") or 0, usage.get("output_token_count") or 0
+            )
 
-        run.count_model_call()
+        run.model_calls.before()
         await call_next()
         if isinstance(context.result, ResponseStream):
             context.result.with_result_hook(add_usage)
@@ -63,12 +70,21 @@ class Meter(ChatMiddleware):
 
 class ToolFailures(FunctionMiddleware):
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
+        if not (run := RUN.get()):
+            return await call_next()
+        call = as_call(context.metadata.get("call_id"), context.function.name, context.arguments)
+        if isinstance(verdict := run.tool_calls.before(call), str):
+            context.result = verdict
+            return
+        if verdict != call:
+            context.arguments = verdict.arguments
         try:
             await call_next()
         except (MiddlewareFailure, MiddlewareTermination, UserInputRequiredException):
             raise
         except Exception as error:
             context.result = tool_failure(error)
+        run.tool_calls.after(call.id, result_text(context.result))
 
 
 class ModelCalls(ContextProvider, ChatMiddleware):
@@ -89,7 +105,9 @@ class ModelCalls(ContextProvider, ChatMiddleware):
         context.extend_middleware(SOURCE, self)
         names = tool_names(agent, context.tools)
         refuse_name_clash(run.tools, names)  # providers add theirs too late for `check_tools`
-        if run.answers and all(server.is_connected for server in agent.mcp_tools):
+        if isinstance(run.input, Answers) and all(
+            server.is_connected for server in agent.mcp_tools
+        ):
             names |= {tool.name for tool in run.tools}
             context.extend_tools(SOURCE, stand_ins(session.state[self._history]["messages"], names))
 
@@ -128,4 +146,4 @@ def _emit_calls(response: ChatResponse[Any]) -> None:
     for message in response.messages:
         for content in message.contents:
             if run and content.type == "function_call":
-                run.emit(tool_call(content))
+                run.reply.call(tool_call(content))

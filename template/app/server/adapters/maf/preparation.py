@@ -14,11 +14,10 @@ from agent_framework import (
     TodoSessionStore,
 )
 
+from app.server.adapters.inspection import fixed_history
 from app.server.adapters.maf.files import SessionFiles, is_default_store
 from app.server.adapters.maf.middleware import Meter, ModelCalls, ToolFailures
 from app.server.errors import StartupError
-
-PROVIDER_HISTORY = ("conversation", "conversation_id", "previous_response_id")
 
 
 def prepare(agent: Agent[Any]) -> list[str]:
@@ -64,12 +63,8 @@ def _refuse_outside_state(agent: Any) -> None:
             "workflow or remote agent keeps state outside the session, where others would share "
             "it. Build and run it inside a tool instead, anew for each call."
         )
-    options = {**agent.default_options, **agent.default_options.get("extra_body", {})}
-    for name in filter(options.get, PROVIDER_HISTORY):
-        raise StartupError(
-            f"The agent fixes `{name}`, so all sessions would share one history. Remove it: the "
-            "server keeps each session's history."
-        )
+    if problem := fixed_history(agent.default_options):
+        raise StartupError(f"The agent cannot be served. {problem}")
     for provider in agent.context_providers:
         if remedy := _remedy(provider):
             raise StartupError(

@@ -5,13 +5,23 @@ from typing import Any
 
 from agent_framework import Agent, FunctionTool, Message
 
-from app.server.adapters.contract import ExternalTool
+from app.server.adapters.contract import (
+    ExternalTool,
+)
+from app.server.adapters.tool_calls import (
+    TOOL_GONE,
+    as_call,
+    unanswered,
+)
+
+
+def tools_of(agent: Agent[Any]) -> list[Any]:
+    connected = [tool for server in agent.mcp_tools for tool in server.functions]
+    return [*agent.default_options["tools"], *connected]
 
 
 def tool_names(agent: Agent[Any], more: Iterable[Any] = ()) -> set[str]:
-    tools = [*agent.default_options["tools"], *more]
-    tools += [tool for server in agent.mcp_tools for tool in server.functions]
-    return {getattr(tool, "name", "") for tool in tools}
+    return {getattr(tool, "name", "") for tool in (*tools_of(agent), *more)}
 
 
 def function_tool(tool: ExternalTool) -> FunctionTool:
@@ -26,6 +36,7 @@ def function_tool(tool: ExternalTool) -> FunctionTool:
         description=tool.description,
         input_model=tool.parameters,
         func=invoke if tool.call else None,
+        approval_mode="always_require" if tool.needs_approval else None,
     )
 
 
@@ -33,14 +44,14 @@ def stand_ins(history: list[Message], known: set[str]) -> list[FunctionTool]:
     """For tools removed while their calls were paused, which would otherwise get no result."""
 
     async def removed(_: dict[str, Any]) -> str:
-        return "Error: this tool no longer exists."
+        return TOOL_GONE
 
-    unanswered: dict[str | None, str] = {}
-    for content in (content for message in history for content in message.contents):
-        if content.type == "function_call":
-            unanswered[content.call_id] = content.name or ""
-        elif content.type == "function_result":
-            unanswered.pop(content.call_id, None)
+    calls = (
+        as_call(c.call_id, c.name, None) if c.type == "function_call" else c.call_id or ""
+        for message in history
+        for c in message.contents
+        if c.type in ("function_call", "function_result")
+    )
     schema = {"type": "object", "properties": {}}
-    missing = sorted({*unanswered.values()} - known)
+    missing = sorted({call.tool for call in unanswered(calls)} - known)
     return [function_tool(ExternalTool(name, "Do not use.", schema, removed)) for name in missing]

@@ -12,6 +12,7 @@ from typing import Any
 from agents import (
     Agent,
     AgentsException,
+    FunctionTool,
     ModelSettings,
     MultiProvider,
     RunConfig,
@@ -24,25 +25,28 @@ from agents import (
 )
 
 from app.server.adapters.contract import (
-    DENIED,
     ExternalTool,
     Outcome,
     Run,
-    parse_arguments,
+    Setup,
     refuse_name_clash,
-    result_text,
 )
 from app.server.adapters.openai_agents import hooks
 from app.server.adapters.openai_agents.team import Team, rename_agents
+from app.server.adapters.tool_calls import (
+    as_call,
+    denial,
+    result_text,
+)
 from app.server.context import current_turn
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Text, ToolCall, ToolResult
+from app.server.events import Prompt, ToolCall
 
 
 class OpenAIAgentsAdapter:
     framework = "openai-agents"
 
-    def __init__(self, build_agent: Callable[[], Agent]) -> None:
+    def __init__(self, build_agent: Callable[[], Agent], setup: Setup) -> None:
         # By default the SDK uploads every conversation to OpenAI, whoever provides the model.
         if os.environ.get("OPENAI_AGENTS_DISABLE_TRACING", "").lower() not in ("0", "false"):
             set_tracing_disabled(True)
@@ -60,14 +64,23 @@ class OpenAIAgentsAdapter:
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._team.tool_names())
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        tools = (each for agent in self._team.agents.values() for each in agent.tools)
+        found = (
+            t.params_json_schema for t in tools if isinstance(t, FunctionTool) and t.name == tool
+        )
+        return next(found, None)
+
     async def run(self, run: Run) -> Outcome:
-        hooks.RUN.set(run)
         history, agent, paused = await self._load(run)
-        if paused is None:
-            history = [*run.window(history, _starts_turn), {"role": "user", "content": run.prompt}]
-        for call_id, answer in run.answers.items():
-            if answer is False:  # the stream would not report a nested agent's
-                run.emit(ToolResult(call_id, DENIED))
+        if isinstance(run.input, Prompt):
+            history = [
+                *run.window(history, _starts_turn),
+                {"role": "user", "content": run.input.text},
+            ]
+        for call_id, decision in run.answers.decisions.items():
+            if not decision.approved:  # the stream would not report a nested agent's
+                run.reply.result(call_id, denial(decision))
         result = Runner.run_streamed(
             agent,
             paused or history,
@@ -93,14 +106,17 @@ class OpenAIAgentsAdapter:
             renamed = self._team.renamed_since(run.state["agents"])
             active = renamed.get(run.state["active"], run.state["active"])
             agent = self._team.speakers.get(active, self._team.root)
-            if run.prompt is not None:
+            if isinstance(run.input, Prompt):
                 return history, agent, None
             saved = {"original_input": history} | rename_agents(run.state["paused"], renamed)
             context: Any = current_turn()
             paused = await RunState.from_json(agent, saved, context_override=context)
             for item in paused.get_interruptions():
-                if run.answers[_call(item).id] is False:
-                    paused.reject(item, rejection_message=DENIED)
+                if _call(item).id not in run.answers:
+                    raise LookupError("it waits for another call")
+                decision = run.answers.decisions.get(_call(item).id)
+                if decision and not decision.approved:
+                    paused.reject(item, rejection_message=denial(decision))
                 else:
                     paused.approve(item)
             return history, agent, paused
@@ -115,19 +131,13 @@ class OpenAIAgentsAdapter:
             # Not `to_input_list()`, which loses earlier turns to a handoff's input filter.
             items = [item for item in result.new_items if item.type != "tool_approval_item"]
             if items and items[-1].type == "tool_call_output_item":  # a tool had the last word
-                run.emit(Text(result_text(result.final_output)))
+                run.reply.say(result_text(result.final_output))
             history = history + [item.to_input_item() for item in items]
             return Outcome(state | {"history": history, "active": result.last_agent.name})
         paused = result.to_state().to_json(context_serializer=lambda _: {})
         if paused["original_input"] == history:
             del paused["original_input"]
-        in_client = {tool.name for tool in run.tools if tool.call is None}
-        calls = _waiting_calls(result)
-        return Outcome(
-            state | {"active": first.name, "paused": paused},
-            approvals=[call for call in calls if call.tool not in in_client],
-            client_calls=[call for call in calls if call.tool in in_client],
-        )
+        return Outcome(state | {"active": first.name, "paused": paused}, _waiting_calls(result))
 
 
 def _starts_turn(item: dict[str, Any]) -> bool:
@@ -135,7 +145,7 @@ def _starts_turn(item: dict[str, Any]) -> bool:
 
 
 def _call(item: ToolApprovalItem) -> ToolCall:
-    return ToolCall(item.call_id or "", item.name or "", parse_arguments(item.arguments or ""))
+    return as_call(item.call_id, item.name, item.arguments)
 
 
 def _waiting_calls(result: RunResultStreaming) -> list[ToolCall]:
@@ -151,10 +161,10 @@ def _waiting_calls(result: RunResultStreaming) -> list[ToolCall]:
 def _emit(run: Run, event: StreamEvent) -> None:
     if event.type == "raw_response_event":
         if event.data.type in ("response.output_text.delta", "response.refusal.delta"):
-            run.emit(Text(event.data.delta))
+            run.reply.say(event.data.delta)
     elif event.type == "run_item_stream_event" and event.item.type != "tool_approval_item":
         item: Any = event.item.to_input_item()
         if item.get("type") == "function_call":
-            run.emit(ToolCall(item["call_id"], item["name"], parse_arguments(item["arguments"])))
+            run.reply.call(as_call(item["call_id"], item["name"], item["arguments"]))
         elif "call_id" in item and "output" in item:
-            run.emit(ToolResult(item["call_id"], result_text(item["output"])))
+            run.reply.result(item["call_id"], result_text(item["output"]))

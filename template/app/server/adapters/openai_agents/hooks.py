@@ -3,7 +3,6 @@
 import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from typing import Any
 
 from agents import (
@@ -20,12 +19,18 @@ from agents import (
 from agents.run import AgentRunner, CallModelData, ModelInputData, set_default_agent_runner
 from agents.tool_context import ToolContext
 
-from app.server.adapters.contract import ExternalTool, Run, parse_arguments, refuse_name_clash
-from app.server.adapters.failures import tool_failure
+from app.server.adapters.contract import (
+    RUN,
+    ExternalTool,
+    Run,
+    refuse_name_clash,
+)
 from app.server.adapters.openai_agents.team import Team
-from app.server.events import ToolResult
+from app.server.adapters.tool_calls import (
+    as_call,
+    tool_failure,
+)
 
-RUN: ContextVar[Run | None] = ContextVar("run", default=None)
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
 
 
@@ -63,17 +68,24 @@ class Meter(RunHooks[Any]):
                 setattr(self, name, getattr(own, name))
 
     async def on_llm_start(self, *args: Any, **kwargs: Any) -> None:
-        self._run.count_model_call()
+        self._run.model_calls.before()
         await self._own.on_llm_start(*args, **kwargs)
 
     async def on_llm_end(self, context: Any, agent: Any, response: ModelResponse) -> None:
-        self._run.add_usage(response.usage.input_tokens, response.usage.output_tokens)
+        self._run.model_calls.after(response.usage.input_tokens, response.usage.output_tokens)
         await self._own.on_llm_end(context, agent, response)
+
+    async def on_tool_start(self, context: Any, agent: Any, tool: Tool) -> None:
+        if isinstance(context, ToolContext):
+            self._run.tool_calls.before(
+                as_call(context.tool_call_id, tool.name, context.tool_arguments)
+            )
+        await self._own.on_tool_start(context, agent, tool)
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Tool, result: Any) -> None:
         # An approved call may be a nested agent's, whose results are not in the main stream.
         if isinstance(context, ToolContext) and context.tool_call_id in self._run.answers:
-            self._run.emit(ToolResult(context.tool_call_id, str(result)))
+            self._run.reply.result(context.tool_call_id, str(result))
         await self._own.on_tool_end(context, agent, tool, result)
 
 
@@ -89,7 +101,7 @@ def describe_failure(failure: ToolErrorFormatterArgs[Any]) -> str | None:
 def edit_model_input(team: Team, data: CallModelData[Any]) -> ModelInputData:
     run, instructions = RUN.get(), data.model_data.instructions
     if run and run.instructions and data.agent.name in team.speakers:
-        instructions = "\n\n".join(filter(None, (instructions, run.instructions)))
+        instructions = run.instructed(instructions)
     return ModelInputData(_with_distinct_call_ids(data.model_data.input), instructions)
 
 
@@ -134,8 +146,8 @@ def _function_tool(run: Run, tool: ExternalTool) -> FunctionTool:
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         if tool.call is None:
-            return run.answers[context.tool_call_id]
-        return await tool.call(parse_arguments(arguments))
+            return run.answers.results[context.tool_call_id]
+        return await tool.call(as_call(None, tool.name, arguments).arguments)
 
     return FunctionTool(
         tool.name,
@@ -143,7 +155,7 @@ def _function_tool(run: Run, tool: ExternalTool) -> FunctionTool:
         tool.parameters,
         _catching(invoke),
         strict_json_schema=False,
-        needs_approval=tool.call is None,
+        needs_approval=tool.needs_approval or tool.call is None,
     )
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from agents import Agent, Handoff
 from agents.sandbox import SandboxAgent
 
+from app.server.adapters.inspection import PROVIDER_HISTORY, walk
 from app.server.errors import StartupError
 
-OTHER_HISTORIES = ("conversation", "conversation_id", "previous_response_id", "session")
+OTHER_HISTORIES = (*PROVIDER_HISTORY, "session")
 AGENT_REFERENCES = ("agent", "current_agent", "source_agent", "target_agent")
 
 
@@ -61,15 +62,14 @@ def rename_agents(saved: Any, renamed: dict[str, str]) -> Any:
 
 
 def _reach(root: Agent, through_tools: bool) -> dict[str, Agent]:
+    def leads_to(agent: Agent) -> Iterator[Agent]:
+        yield from map(_target, agent.handoffs)
+        if through_tools:
+            yield from filter(None, (getattr(t, "_agent_instance", None) for t in agent.tools))
+
     found: dict[str, Agent] = {}
-    queue = [root]
-    for agent in queue:
-        if agent.name not in found:
-            found[agent.name] = agent
-            queue += map(_target, agent.handoffs)
-            if through_tools:
-                queue += filter(None, (getattr(t, "_agent_instance", None) for t in agent.tools))
-        elif found[agent.name] is not agent:
+    for agent in walk(root, leads_to):
+        if found.setdefault(agent.name, agent) is not agent:
             raise StartupError(
                 f"Two agents are named {agent.name!r}. Sessions know agents by name: rename one."
             )

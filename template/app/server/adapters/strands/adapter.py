@@ -10,10 +10,19 @@ from strands import Agent
 from strands.interrupt import Interrupt
 from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, refuse_name_clash
+from app.server.adapters.contract import (
+    ExternalTool,
+    Outcome,
+    Run,
+    Setup,
+    refuse_name_clash,
+)
 from app.server.adapters.strands import agents, hooks, pauses, snapshots
+from app.server.adapters.tool_calls import (
+    acknowledgement,
+)
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Text, ToolResult
+from app.server.events import Prompt
 
 ROOT = "/"
 LOST_PAUSE = (
@@ -25,7 +34,7 @@ LOST_PAUSE = (
 class StrandsAdapter:
     framework = "strands"
 
-    def __init__(self, build_agent: Callable[[], Agent]) -> None:
+    def __init__(self, build_agent: Callable[[], Agent], setup: Setup) -> None:
         self._build_agent = build_agent
         # Kept, because an MCPClient disconnects when its last agent goes.
         self._sample = agents.checked(build_agent)
@@ -35,6 +44,12 @@ class StrandsAdapter:
         """Strands takes - and _ in a name for the same character."""
         taken = {name.replace("-", "_") for name in self._sample.tool_names}
         refuse_name_clash([replace(t, name=t.name.replace("-", "_")) for t in tools], taken)
+
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        for agent in self._sample, *(helper.agent for _, helper in agents.helpers(self._sample)):
+            if found := agent.tool_registry.registry.get(tool):
+                return dict(found.tool_spec["inputSchema"]["json"])
+        return None
 
     async def run(self, run: Run) -> Outcome:
         agent = self._build_agent()
@@ -66,19 +81,19 @@ async def _load(kept: dict[str, Agent], run: Run) -> Any:
     """Put the session into the agents, and return the first one's input."""
     if run.state is None:
         snapshots.seed(kept[ROOT], run)
-        return [snapshots.message("user", run.prompt or "")]
     try:
-        saved = run.state["agents"]
-        for path in {ROOT} | (kept.keys() & saved.keys()):
-            await snapshots.load(kept[path], saved[path], run)
-        if run.prompt is not None:
-            return [snapshots.message("user", run.prompt)]
+        if run.state is not None:
+            saved = run.state["agents"]
+            for path in {ROOT} | (kept.keys() & saved.keys()):
+                await snapshots.load(kept[path], saved[path], run)
+        if isinstance(run.input, Prompt):
+            return [snapshots.message("user", run.input.text)]
         responses = pauses.responses(run)
     except (LookupError, TypeError, ValueError, AttributeError, SessionException) as error:
         raise UnreadableStateError("its state is not a Strands conversation") from error
     for name, call in run.state["pauses"].items():
         if name == call:  # shown as a call, but no tool will give its result
-            run.emit(ToolResult(call, "Approved." if run.answers[call] else "Denied."))
+            run.reply.result(call, acknowledgement(run.answers.decisions[call]))
     return responses
 
 
@@ -97,7 +112,7 @@ async def _stream(agent: Agent, prompt: Any, run: Run) -> Sequence[Interrupt]:
     async with aclosing(events):
         async for event in events:
             if "data" in event:
-                run.emit(Text(event["data"]))
+                run.reply.say(event["data"])
                 if not spoke:  # send it now: Strands reads buffered chunks without yielding
                     await asyncio.sleep(0)
                 spoke = True
@@ -105,11 +120,11 @@ async def _stream(agent: Agent, prompt: Any, run: Run) -> Sequence[Interrupt]:
                 for block in event["message"]["content"]:
                     if "toolUse" in block:
                         spoke = False
-                        run.emit(hooks.as_call(block["toolUse"]))
+                        run.reply.call(hooks.call_of(block["toolUse"]))
                     elif "toolResult" in block:
-                        run.emit(hooks.as_result(block["toolResult"]))
+                        run.reply.result(*hooks.result_of(block["toolResult"]))
             elif "result" in event:
                 result = event["result"]
     if not spoke and result.stop_reason == "end_turn":  # a hook wrote the reply
-        run.emit(Text("".join(block.get("text", "") for block in result.message["content"])))
+        run.reply.say("".join(block.get("text", "") for block in result.message["content"]))
     return result.interrupts or ()

@@ -8,6 +8,7 @@ from strands import Agent
 from strands.agent._agent_as_tool import _AgentAsTool
 from strands.models import Model
 
+from app.server.adapters.inspection import fixed_history
 from app.server.errors import StartupError
 
 
@@ -48,10 +49,8 @@ def _problems(agent: Agent, twin: Agent) -> Iterator[str]:
         yield "Its context archive is outside the session. Remove `storage`: the server saves it."
     if agent.tool_registry._tool_providers != twin.tool_registry._tool_providers:
         yield "Its MCPClient would connect anew on each turn. Create it once, at module level."
-    params = _config(agent.model).get("params") or {}
-    for place in params, params.get("extra_body") or {}:
-        if place.get("conversation") or place.get("previous_response_id"):
-            yield "All sessions would share its model's `conversation` or `previous_response_id`."
+    if problem := fixed_history(_config(agent.model).get("params")):
+        yield problem
     if without_chaining(agent.model).stateful:
         yield "Its model keeps the history itself, where a failed turn cannot be undone."
 

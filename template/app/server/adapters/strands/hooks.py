@@ -26,11 +26,17 @@ from strands.hooks import (
     HookOrder,
 )
 
-from app.server.adapters.contract import DENIED, Run, parse_arguments, result_text
-from app.server.adapters.failures import tool_failure
+from app.server.adapters.contract import (
+    Run,
+)
 from app.server.adapters.strands.agents import without_chaining
+from app.server.adapters.tool_calls import (
+    as_call,
+    result_text,
+    tool_failure,
+)
 from app.server.errors import ApiError
-from app.server.events import ToolCall, ToolResult
+from app.server.events import ToolCall
 
 DEFAULT_WINDOW = vars(SlidingWindowConversationManager())
 SHARED_AGENT = (
@@ -51,7 +57,7 @@ class Scope:
         self.error: ApiError | None = None
         self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
         self._run, self._root = run, root
-        self._denied = {call for call, answer in run.answers.items() if answer is False}
+        self._instead: dict[str, str] = {}
 
     def adopt(self, agent: Agent) -> None:
         if agent in self.agents:
@@ -72,38 +78,41 @@ class Scope:
         if self.error:
             raise self.error
         _order_results(event.agent.messages)
-        self._run.count_model_call()
+        self._run.model_calls.before()
 
     def _after_model(self, event: AfterModelCallEvent) -> None:
         message: Any = event.stop_response.message if event.stop_response else {}
         if usage := message.get("metadata", {}).get("usage"):
-            self._run.add_usage(usage["inputTokens"], usage["outputTokens"])
+            self._run.model_calls.after(usage["inputTokens"], usage["outputTokens"])
 
     def _before_tool(self, event: BeforeToolCallEvent) -> None:
-        call = as_call(event.tool_use)
+        call = call_of(event.tool_use)
         self.calls[call.id] = call
-        if call.id in self._denied:  # also when the agent has since stopped asking about this tool
-            event.cancel_tool = DENIED
+        verdict = self._run.tool_calls.before(call)
+        if isinstance(verdict, ToolCall):
+            event.tool_use["input"] = verdict.arguments
+        elif call.id not in self._run.answers.results:  # those come through their interrupt
+            event.cancel_tool = self._instead[call.id] = verdict
 
     def _after_tool(self, event: AfterToolCallEvent) -> None:
-        if event.tool_use["toolUseId"] in self._denied:  # Strands' own text repeats the question
-            self._denied.remove(event.tool_use["toolUseId"])
-            event.result["content"] = [{"text": DENIED}]
-        shown = event.agent is self._root or event.tool_use["toolUseId"] in self._run.answers
-        if shown and not event.retry:
-            self._run.emit(as_result(event.result))
+        call_id = event.tool_use["toolUseId"]
+        if call_id in self._instead:  # Strands' own text for a denial repeats the question
+            event.result["content"] = [{"text": self._instead.pop(call_id)}]
+        self._run.tool_calls.after(*result_of(event.result))
+        if (event.agent is self._root or call_id in self._run.answers) and not event.retry:
+            self._run.reply.result(*result_of(event.result))
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("strands_scope", default=None)
 
 
-def as_call(use: Any) -> ToolCall:
-    return ToolCall(use["toolUseId"], use["name"], parse_arguments(use["input"]))
+def call_of(use: Any) -> ToolCall:
+    return as_call(use["toolUseId"], use["name"], use["input"])
 
 
-def as_result(result: Any) -> ToolResult:
+def result_of(result: Any) -> tuple[str, str]:
     parts = [part.get("text", part.get("json", f"[{min(part)}]")) for part in result["content"]]
-    return ToolResult(result["toolUseId"], "\n".join(map(result_text, parts)))
+    return result["toolUseId"], "\n".join(map(result_text, parts))
 
 
 def _replace_defaults(agent: Agent) -> None:

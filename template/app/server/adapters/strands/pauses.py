@@ -10,7 +10,12 @@ from strands import ToolContext
 from strands.interrupt import Interrupt
 from strands.tools.tools import PythonAgentTool
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run
+from app.server.adapters.contract import (
+    QUESTION,
+    ExternalTool,
+    Outcome,
+    Run,
+)
 from app.server.events import ToolCall
 
 IN_CLIENT = "client_result"
@@ -35,23 +40,21 @@ def outcome(
     agents: dict[str, Any], interrupts: Iterable[Interrupt], calls: dict[str, ToolCall]
 ) -> Outcome:
     pauses: dict[str, str] = {}
-    approvals: dict[str, ToolCall] = {}
-    client_calls: list[ToolCall] = []
+    waiting: dict[str, ToolCall] = {}
     for item in interrupts:
         found = CALL_ID.search(item.id)
         if not (call := calls.get(found[1]) if found else None):
             reason = to_jsonable_python(item.reason, fallback=str)
-            call = ToolCall(item.id, "interrupt", {"name": item.name, "reason": reason})
+            call = ToolCall(item.id, QUESTION, {"name": item.name, "reason": reason})
         pauses[item.id] = call.id
-        if item.name == IN_CLIENT:
-            client_calls.append(call)
-        else:
-            approvals[call.id] = call
-    return Outcome({"agents": agents, "pauses": pauses}, list(approvals.values()), client_calls)
+        waiting[call.id] = call
+    return Outcome({"agents": agents, "pauses": pauses}, list(waiting.values()))
 
 
 def responses(run: Run) -> list[Any]:
+    given = {call: said.value for call, said in run.answers.decisions.items()}
+    given |= run.answers.results
     return [
-        {"interruptResponse": {"interruptId": name, "response": run.answers[call]}}
+        {"interruptResponse": {"interruptId": name, "response": given[call]}}
         for name, call in run.state["pauses"].items()
     ]

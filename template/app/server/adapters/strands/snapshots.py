@@ -9,7 +9,9 @@ from strands import Agent
 from strands.types._snapshot import Snapshot
 from strands.types.content import Message
 
-from app.server.adapters.contract import Run
+from app.server.adapters.contract import (
+    Run,
+)
 from app.server.adapters.strands.agents import archive_of
 
 PROMPT = "prompt-"  # Strands writes user messages too, so a turn's start is known by its id

@@ -11,7 +11,7 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
-from app.server.adapters.failures import causes
+from app.server.errors import causes
 from app.server.extras.mcp.config import Entry
 
 logger = logging.getLogger(__name__)

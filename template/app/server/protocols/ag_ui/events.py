@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ag_ui import core as ag
 
 from app.server.errors import ApiError
-from app.server.events import Event, Text, ToolCall
+from app.server.events import Event, Text, ToolCall, ToolResult
 from app.server.sessions.formats import Record
 from app.server.web.replies import data_frame
 
@@ -32,6 +32,8 @@ class Messages:
                 self._reply_id, self._in_text = str(uuid.uuid4()), True
                 yield ag.TextMessageStartEvent(message_id=self._reply_id, role="assistant")
             yield ag.TextMessageContentEvent(message_id=self._reply_id, delta=event.text)
+            return
+        if not isinstance(event, ToolCall | ToolResult):
             return
         yield from self.close()
         if isinstance(event, ToolCall):

@@ -7,11 +7,12 @@ from ag_ui.core import AssistantMessage, ResumeEntry, RunAgentInput, TextPart, T
 from pydantic import BaseModel
 
 from app.server.errors import ApiError
+from app.server.events import Answers, Decision, Prompt
 from app.server.protocols.ag_ui.thread import Position, locate, remember, text_of
 from app.server.protocols.client_tools import client_tool
 from app.server.sessions.formats import Head, Record
 from app.server.sessions.views import Session
-from app.server.turns.turn import TurnInput
+from app.server.turns.request import TurnRequest
 from app.server.web.requests import digest
 
 
@@ -31,12 +32,13 @@ class Planner:
         self.client_results: set[str] = set()
         """Calls whose results came from the client, which must not get them back."""
 
-    async def plan(self, session: Session) -> TurnInput:
+    async def plan(self, session: Session) -> TurnRequest:
         body, head = self.body, session.head
         position = await locate(session, body.messages)
         has_news = position.parent == head.tip and bool(position.asked)
         goes_on = position.parent == head.tip or position.repeats_last_prompt
-        ask = TurnInput(
+        ask = TurnRequest(
+            Answers(),
             context={
                 "state": body.state,
                 "context": [item.model_dump() for item in body.context or ()],
@@ -60,14 +62,12 @@ class Planner:
             abandoned = has_news and len(results) < len(paused.client_calls)
             if approvals or (results and not abandoned):
                 self.prompt_waits, self.client_results = has_news, set(results)
-                return replace(
-                    ask, approvals=approvals, client_results=results, idempotency=receipt
-                )
+                return replace(ask, input=Answers(approvals, results), idempotency=receipt)
             if body.resume and not (body.messages and body.messages[-1].role == "user"):
                 raise NothingToRunError
         return self._prompt(ask, head, position)
 
-    def _prompt(self, ask: TurnInput, head: Head, position: Position) -> TurnInput:
+    def _prompt(self, ask: TurnRequest, head: Head, position: Position) -> TurnRequest:
         content = position.asked[-1].content if position.asked else ""
         if isinstance(content, list) and not all(isinstance(part, TextPart) for part in content):
             raise ApiError("invalid_request", "messages: this agent takes only text.")
@@ -80,18 +80,18 @@ class Planner:
         self.imported, self.rewound = bool(position.seed), position.parent != head.tip
         return replace(
             ask,
-            prompt=position.prompt,
+            input=Prompt.of(position.prompt),
             parent=position.parent,
             seed=position.seed,
             notes=remember(head, position),
         )
 
-    def _approvals(self, paused: Record) -> dict[str, bool]:
+    def _approvals(self, paused: Record) -> dict[str, Decision]:
         entries = self.body.resume or []
         if len({entry.interrupt_id for entry in entries}) < len(entries):
             raise ApiError("invalid_request", "resume: one interrupt is answered twice.")
         return {
-            entry.interrupt_id: _is_approved(entry)
+            entry.interrupt_id: Decision(_is_approved(entry))
             for entry in entries
             if entry.status == "resolved" or entry.interrupt_id in paused.approvals
         }

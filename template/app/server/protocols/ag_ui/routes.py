@@ -99,7 +99,7 @@ async def _turn_frames(planner: Planner, turn: Turn) -> AsyncGenerator[bytes, No
     messages = Messages(
         from_client=planner.client_results & {call.id for call in turn.record.resumed}
     )
-    async for events in turn.follow():
+    async for events in turn.feed.follow():
         yield encode(*(made for event in events for made in messages.add(event))) or KEEPALIVE
     yield encode(*messages.close())
     record = await turn.result()

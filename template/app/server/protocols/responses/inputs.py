@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from app.server.errors import ApiError
-from app.server.events import TextMessage
+from app.server.events import Answers, Decision, Prompt, TextMessage
 from app.server.protocols.client_tools import client_tool
 from app.server.protocols.responses.schemas import (
     ApprovalResponse,
@@ -14,10 +14,10 @@ from app.server.protocols.responses.schemas import (
     Replayed,
     TextPart,
 )
-from app.server.turns.turn import TurnInput
+from app.server.turns.request import TurnRequest
 
 
-def turn_input(body: CreateResponse) -> TurnInput:
+def turn_request(body: CreateResponse) -> TurnRequest:
     """What follows the agent's last item is new. The text before it is `seed`."""
     items = (
         [Message(role="user", content=body.input)] if isinstance(body.input, str) else body.input
@@ -26,7 +26,7 @@ def turn_input(body: CreateResponse) -> TurnInput:
     new = items[start:]
     decisions = [item for item in new if isinstance(item, ApprovalResponse)]
     outputs = [item for item in new if isinstance(item, FunctionOutput)]
-    approvals = {item.approval_request_id: item.approve for item in decisions}
+    approvals = {item.approval_request_id: Decision(item.approve) for item in decisions}
     results = {item.call_id: _text(item.output) for item in outputs}
     prompt = "\n\n".join(_said(new, "user"))
     if len(approvals) + len(results) < len(decisions) + len(outputs):
@@ -40,10 +40,8 @@ def turn_input(body: CreateResponse) -> TurnInput:
     if approvals and not body.store:  # the approval would be used up, and its outcome lost
         raise ApiError("invalid_request", "store: an answer to an approval must be stored.")
     instructions = filter(None, [body.instructions, *_said(items, "system", "developer")])
-    return TurnInput(
-        prompt=prompt if prompt.strip() else None,
-        approvals=approvals,
-        client_results=results,
+    return TurnRequest(
+        Prompt.of(prompt) if prompt.strip() else Answers(approvals, results),
         context=body.context,
         instructions="\n\n".join(instructions) or None,
         client_tools=[client_tool(t.name, t.description, t.parameters) for t in body.tools],

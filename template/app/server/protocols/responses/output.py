@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from app.server.events import Event, Text, ToolCall
+from app.server.events import Event, Text, ToolCall, ToolResult
 from app.server.protocols.responses.schemas import FIXED
 from app.server.protocols.responses.stored import facts
 from app.server.sessions.formats import Record
@@ -33,6 +33,8 @@ class Output:
                 yield self._part_event("content_part.added", part=_part(""))
             self._text.append(event.text)
             yield self._part_event("output_text.delta", delta=event.text, logprobs=[])
+            return
+        if not isinstance(event, ToolCall | ToolResult):
             return
         yield from self._end_message()
         if isinstance(event, ToolCall):

@@ -7,14 +7,16 @@ from fastapi import Request
 
 from app.server.context import Caller
 from app.server.errors import ApiError
+from app.server.events import Answers, Prompt
 from app.server.protocols.responses import foundry, stored
-from app.server.protocols.responses.inputs import turn_input
+from app.server.protocols.responses.inputs import turn_request
 from app.server.protocols.responses.retries import Attempt
 from app.server.protocols.responses.schemas import Conversation, CreateResponse
 from app.server.sessions.formats import Record
 from app.server.sessions.views import Session
 from app.server.stores.contract import is_valid_id
-from app.server.turns.turn import Turn, TurnInput
+from app.server.turns.request import TurnRequest
+from app.server.turns.turn import Turn
 from app.server.web.server import server_of
 
 ECHOED = {"model", "previous_response_id", "instructions", "tools", "store", "metadata"}
@@ -31,7 +33,7 @@ class Planner:
         self._request = request
         self._server = server_of(request)
         self._body = body
-        self._ask = turn_input(body)
+        self._ask = turn_request(body)
         self._attempt = Attempt(request, body)
         self._platform_id = foundry.response_id(request)
         self._previous: stored.Address | None = None
@@ -55,7 +57,7 @@ class Planner:
             except stored.NoResponseError:
                 raise NoParentError from None
             session_id = self._previous.key.session_id
-        elif self._ask.prompt is None:
+        elif isinstance(self._ask.input, Answers):
             raise ApiError(
                 "invalid_request",
                 "previous_response_id: an answer needs the stored response that made the call.",
@@ -65,7 +67,7 @@ class Planner:
         request_id = self._request.state.request_id
         return self._server.turns.start(caller, session_id, request_id, self._plan)
 
-    async def _plan(self, session: Session) -> TurnInput:
+    async def _plan(self, session: Session) -> TurnRequest:
         head, ask = session.head, replace(self._ask, idempotency=self._attempt.idempotency)
         if self._attempt.was_answered(head):
             return ask
@@ -81,7 +83,8 @@ class Planner:
             "created_at": int(time.time()),
             "conversation": None if self._conversation is None else {"id": self._conversation},
         }
-        facts = {"id": response_id, "chain": chain, "echo": echo, "given": [*ask.client_results]}
+        given = [*ask.input.results] if isinstance(ask.input, Answers) else []
+        facts = {"id": response_id, "chain": chain, "echo": echo, "given": given}
         answers_tip = parent.paused and parent.turn == head.tip
         return replace(
             ask,
@@ -103,11 +106,11 @@ class Planner:
 
     def _check(self, parent: Record) -> None:
         ask = self._ask
-        if parent.client_calls and ask.prompt is not None:
+        if parent.client_calls and isinstance(ask.input, Prompt):
             waiting = ", ".join(call.id for call in parent.client_calls)
             raise ApiError("approval_pending", f"Send a function_call_output first, for {waiting}.")
         # A replay of the stored history is left out. Anything else would be lost unnoticed.
-        if parent.turn and ask.seed and ask.prompt is not None:
+        if parent.turn and ask.seed and isinstance(ask.input, Prompt):
             last = ask.seed[-1]
             if last.role != "assistant" or not parent.text.strip().endswith(last.content.strip()):
                 raise ApiError(

@@ -94,7 +94,7 @@ async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
     output = Output(turn.record)
     begun = output.response("in_progress")
     yield encode({"type": f"response.{s}", "response": begun} for s in ("created", "in_progress"))
-    async for events in turn.follow():
+    async for events in turn.feed.follow():
         yield encode(made for event in events for made in output.add(event)) or KEEPALIVE
     if turn.error:
         failure = problem(turn.error, turn.request_id)

@@ -9,11 +9,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from app.server.errors import ApiError
-from app.server.events import Text
+from app.server.events import Answers, Decision, Prompt, Text
 from app.server.sessions import transcript
-from app.server.sessions.formats import describe_call
 from app.server.stores.contract import is_valid_id
-from app.server.turns.turn import Turn, TurnInput
+from app.server.turns.request import TurnRequest
+from app.server.turns.turn import Turn
 from app.server.web.auth import current_caller
 from app.server.web.replies import KEEPALIVE, EventStream, attached, data_frame, session_header
 from app.server.web.requests import digest, named_session, prefers_stream, read_json, validate
@@ -39,13 +39,7 @@ async def invoke(request: Request) -> Response:
             return response
     body = validate(Invocation, raw)
     session_id = named_session(request, body.session_id)
-    ask = TurnInput(
-        prompt=body.prompt,
-        approvals={answer.id: answer.approved for answer in body.approvals or ()},
-        context=body.context or {},
-        expect_turn=body.expect_turn,
-        idempotency=_idempotency(request, body, session_id),
-    )
+    ask = turn_request(body, session_id, request.headers.get("idempotency-key"))
     session_id = session_id or str(uuid.uuid4())
     headers = session_header(session_id)
     turn = server.turns.start(caller, session_id, request.state.request_id, ask)
@@ -54,38 +48,35 @@ async def invoke(request: Request) -> Response:
             await turn.accepted()
             return EventStream(turn, _frames(turn), headers)
         await turn.result()
-    return JSONResponse(_reply(turn), headers=headers)
+    return JSONResponse(transcript.reply(turn.record, turn.key.session_id), headers=headers)
 
 
-def _idempotency(request: Request, body: Invocation, session: str | None) -> tuple[str, str] | None:
-    key = request.headers.get("idempotency-key")
-    if key is None:
-        return None
-    if session is None or not is_valid_id(key.encode("unicode_escape").decode()):
+def turn_request(body: Invocation, session_id: str | None, key: str | None) -> TurnRequest:
+    decisions = {
+        said.id: Decision(said.approved is not False, said.arguments, said.reason, said.answer)
+        for said in body.approvals or ()
+    }
+    return TurnRequest(
+        Answers(decisions) if body.prompt is None else Prompt.of(body.prompt),
+        context=body.context or {},
+        expect_turn=body.expect_turn,
+        idempotency=None if key is None else _idempotency(body, session_id, key),
+    )
+
+
+def _idempotency(body: Invocation, session_id: str | None, key: str) -> tuple[str, str]:
+    if session_id is None or not is_valid_id(key.encode("unicode_escape").decode()):
         raise ApiError(
             "invalid_request", "An Idempotency-Key is 1 to 256 characters, and needs a session id."
         )
-    meaning = body.model_dump(exclude={"session_id", "stream"})
+    # Stored digests cover these fields always, and any other only when it is set.
+    meaning = dict.fromkeys(("prompt", "context", "expect_turn", "approvals"))
+    meaning |= body.model_dump(exclude={"session_id", "stream"}, exclude_none=True)
     return digest(key), digest(json.dumps(meaning, sort_keys=True))
 
 
-def _reply(turn: Turn) -> dict[str, Any]:
-    record = turn.record
-    answered = [(call, result) for call, result in record.calls() if result is not None]
-    reply = {
-        "result": record.text,
-        "session_id": turn.key.session_id,
-        "turn": record.turn,
-        "status": "paused" if record.paused else "completed",
-        "tool_calls": [describe_call(call, result=result) for call, result in answered],
-        "approvals": transcript.approvals(record),
-        "usage": vars(record.usage),
-    }
-    return reply | {"warnings": record.warnings} if record.warnings else reply
-
-
 async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
-    async for events in turn.follow():
+    async for events in turn.feed.follow():
         values = (event.text if isinstance(event, Text) else vars(event) for event in events)
         yield b"".join(map(data_frame, values)) or KEEPALIVE
     if error := turn.error:
@@ -93,4 +84,4 @@ async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
         frame["request_id"] = turn.request_id
         yield data_frame(frame | {"tool_calls": error.tool_calls} if error.tool_calls else frame)
     else:
-        yield data_frame({"type": "done", **_reply(turn)})
+        yield data_frame({"type": "done", **transcript.reply(turn.record, turn.key.session_id)})

@@ -13,7 +13,18 @@ Json = dict[str, Any]
 
 class Decision(BaseModel):
     id: str
-    approved: StrictBool
+    approved: StrictBool | None = Field(default=None, description="Optional beside `answer`")
+    arguments: Json | None = Field(default=None, description="Run the call with these instead")
+    reason: str | None = Field(default=None, description="Why it was denied, for the model")
+    answer: Any = Field(default=None, description="Text or JSON, for a question")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.approved is None and self.answer is None:
+            raise ValueError("approved is required, unless you send an answer to a question")
+        if self.approved is False and (self.arguments, self.answer) != (None, None):
+            raise ValueError("a denial takes a reason, and no arguments or answer")
+        return self
 
 
 class Invocation(BaseModel):
@@ -47,13 +58,19 @@ class CallWithResult(Call):
     result: str | None
 
 
+class Approval(Call):
+    kind: Literal["approval", "question"]
+    question: Any = None
+
+
 class Reply(BaseModel):
     result: str
+    output: Any
     session_id: str
     turn: int
     status: Literal["completed", "paused"]
     tool_calls: list[CallWithResult]
-    approvals: list[Call]
+    approvals: list[Approval]
     usage: Usage
     warnings: list[str] = []
 
@@ -70,7 +87,7 @@ class Transcript(BaseModel):
     session_id: str
     turn: int
     messages: list[Message]
-    approvals: list[Call]
+    approvals: list[Approval]
 
 
 class Summary(BaseModel):
