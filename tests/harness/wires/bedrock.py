@@ -10,7 +10,7 @@ from app.demo.conversation import pieces
 from app.demo.wires.anthropic import THOUGHT
 from app.demo.wires.bedrock import chunks, converse_events, frame
 from tests.harness.faults import Reply, Tokens
-from tests.harness.wires import anthropic, as_object, repeated, whole, written
+from tests.harness.wires import anthropic, as_object, is_object, repeated, whole, written
 
 VENDOR, FOREIGN = anthropic.VENDOR, f"The model returned the following errors: {anthropic.FOREIGN}"
 STOPS = {
@@ -108,6 +108,8 @@ def reply(reply, body, streamed):
         "stopReason": STOPS.get(reply.finish, "tool_use" if reply.calls else "end_turn"),
     }
     if not streamed:
+        if reply.finish == "stop" and not all(is_object(written(c) or "{}") for c in reply.calls):
+            answer["stopReason"] = "malformed_tool_use"
         return whole(reply, answer)
     events, calls = [], iter(reply.calls)
     for name, event in converse_events(answer):
