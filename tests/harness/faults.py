@@ -61,7 +61,7 @@ class Rules:
 
     exact: bool = False
     """Signatures and item ids must be this vendor's and the user speaks last. On Bedrock, roles
-    alternate and tool blocks need a `toolConfig`."""
+    alternate and tool blocks need a `toolConfig`. On Responses, no id comes twice."""
     window: int | None = None
     """The context limit in tokens. With one, replies also report the request's real size."""
     overflow: str | None = None

@@ -33,7 +33,8 @@ def problems(body, rules):
         if rules.exact and prefix and not (item.get("id") or prefix).startswith(prefix):
             yield f"Invalid 'input[{index}].id'. Expected an ID that begins with '{prefix}'."
     calls = [item["call_id"] for item in items if item.get("type") == "function_call"]
-    for twice in repeated([*calls, *(item["id"] for item in items if item.get("id"))]):
+    ids = [*calls, *(item["id"] for item in items if item.get("id"))]
+    for twice in repeated(ids) if rules.exact else ():
         yield f"Duplicate item found with id {twice}. Remove duplicate items from your input."
 
 
