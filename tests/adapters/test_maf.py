@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from app.demo.server import scripted_model
 from tests.adapters.inspection import refusals, replace_state, snapshot
 from tests.conformance.steps import answers, history, notes, runs, use
-from tests.harness import ROOT, Call, Fail, error_code, new_id, render, wait_for
+from tests.harness import ROOT, Call, Fail, Model, error_code, new_id, render, wait_for
 
 pytestmark = pytest.mark.xdist_group("maf-adapter")
 WINDOW, MODEL_CALLS = 3, 6
@@ -223,6 +224,18 @@ def test_an_agent_from_the_quick_start(serve, model, session, tmp_path):
     assert blocked.result().status_code == 200
     assert "a private answer" not in server.log
     assert "Warning" not in server.log
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "bedrock"])
+def test_a_client_with_a_short_default_gets_room_to_answer(serve, provider):
+    model = Model()
+    with scripted_model(model, provider) as environment:
+        server = serve(render("maf", provider=provider).with_agent("limits"), **environment)
+        server.ask(model.script(Call("brief", {"task": "a"}), Call("free", {"task": "b"})))
+    limits = [
+        q.body.get("max_tokens") or q.body["inferenceConfig"]["maxTokens"] for q in model.questions
+    ]
+    assert limits == [8192, 50, 8192, 8192, 8192]
 
 
 def test_what_sessions_would_share_or_lose_is_refused():

@@ -37,6 +37,9 @@ SOURCE = "agent_server"
 TURN_ID = "turn-"
 """Begins the id of each prompt. The framework writes user messages of its own."""
 Next = Callable[[], Awaitable[None]]
+OUTPUT_LIMIT = 8192
+SHORT_BY_DEFAULT = ("agent_framework_anthropic", "agent_framework_bedrock")
+"""The packages whose clients stop a reply at 1,024 tokens unless they are given a limit."""
 
 
 def starts_turn(message: Message) -> bool:
@@ -60,6 +63,11 @@ class Meter(ChatMiddleware):
                 usage.get("input_token_count") or 0, usage.get("output_token_count") or 0
             )
 
+        options = context.options or {}
+        if not options.get("max_tokens") and any(
+            base.__module__.startswith(SHORT_BY_DEFAULT) for base in type(context.client).__mro__
+        ):
+            context.options = {**options, "max_tokens": OUTPUT_LIMIT}
         run.model_calls.before()
         await call_next()
         if isinstance(context.result, ResponseStream):
