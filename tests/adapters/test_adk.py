@@ -100,14 +100,12 @@ def test_approval_in_a_single_turn_agent(start, model, effect, count):
     chat = start("delegating")
     tasks = [model.script(on("spend", effect), "Inner answer.") for _ in range(count)]
     calls = [Call("once", {"request": task}) for task in tasks]
-    asked, results = len(chat.ask(calls, "Outer answer.")["approvals"]), []
-    # When one pauses, ADK stops its sibling where it is, so they ask together or in turn.
-    while chat.reply["approvals"]:
-        assert runs(effect) == asked - len(chat.reply["approvals"])
-        asked += len(chat.answer()["approvals"])
-        results += chat.results
-    assert (chat.reply["result"], asked, runs(effect)) == ("Outer answer.", count, count)
-    assert sorted(results) == ["Inner answer."] * count + ["spent"] * count
+    assert (len(chat.ask(calls, "Outer answer.")["approvals"]), runs(effect)) == (count, 0)
+    assert (chat.answer()["result"], runs(effect)) == ("Outer answer.", count)
+    for task in tasks:
+        assert model.asked(task)[-1].texts("user") == [task]
+        assert model.asked(task)[-1].texts("tool") == ['{"result": "spent"}']
+    assert sorted(chat.results) == ["Inner answer."] * count + ["spent"] * count
 
 
 @pytest.mark.parametrize("window", [1, WINDOW])
@@ -204,9 +202,10 @@ def test_an_app_keeps_its_plugins_and_callbacks_and_bytes_survive(start):
     assert "intact=4" in chat.system
     assert "interaction-1" not in json.dumps(chat.snapshot)
     assert chat.ask(guard="say")["result"] == "No."
-    response = chat.post(guard="SAFETY")
+    assert error_code(chat.post(guard="SAFETY")) == (422, "guardrail_tripped")
+    response = chat.post(guard="OTHER")
     assert error_code(response) == (502, "turn_failed")
-    assert "SAFETY" in response.text
+    assert "OTHER" in response.text
 
 
 def test_temporary_state_context_and_token_are_not_stored(start, server, effect):
@@ -248,8 +247,7 @@ def test_state_that_does_not_fit_is_an_error(start, model, damage):
     [
         ("approval", "cannot pause inside the AgentTool b"),
         ("step", "would skip the rest of steps"),
-        ("plugins", "include_plugins=False"),
-        ("memory", "needs a memory service"),
+        ("memory", "needs the extra `memory`"),
         ("conversation", "fixed `conversation`"),
         ("previous", "fixed `previous_response_id`"),
         ("nothing", "must return an ADK Agent"),

@@ -146,7 +146,6 @@ SETUPS = {
 REFUSED = {
     "approval": lambda: agent("a", AgentTool(agent("b", gated(probes.spend)))),
     "step": lambda: agent("a", sub_agents=[sequence()]),
-    "plugins": lambda: agent("a", AgentTool(agent("b"), include_plugins=False)),
     "memory": lambda: agent("a", sub_agents=[agent("b", load_memory)]),
     "conversation": lambda: responses(conversation="conv_1"),
     "previous": lambda: agent("a", AgentTool(responses(previous_response_id="resp_1"))),

@@ -1,5 +1,6 @@
 """A conversation on ADK alone: an InMemoryRunner, resumed with function responses."""
 
+import json
 from functools import cache
 
 from google.adk.agents.run_config import RunConfig, StreamingMode
@@ -10,6 +11,7 @@ from google.genai import types
 from app.worker import Pause, Paused
 
 CONFIRMATION = "adk_request_confirmation"
+QUESTIONS = ("adk_request_input", "get_user_choice")
 
 
 @cache
@@ -25,6 +27,7 @@ def runner_of(module):
 class Conversation:
     def __init__(self, module, user, session_id):
         self._runner = runner_of(module)
+        self._is_json = getattr(module, "ANSWERS_IN_JSON", False)
         self._ids = {"user_id": user, "session_id": session_id}
 
     async def ask(self, prompt, context):
@@ -34,10 +37,12 @@ class Conversation:
         parts = []
         for pause, decision in decisions:
             assert "arguments" not in decision, "ADK cannot edit a call"
-            confirmed = {"confirmed": decision["approved"]}
-            response = types.FunctionResponse(
-                id=pause.handle, name=CONFIRMATION, response=confirmed
-            )
+            call, confirms = pause.handle
+            if confirms:
+                fields = {"confirmed": decision["approved"], "payload": decision.get("answer")}
+            else:
+                fields = {"result": decision["answer"]}
+            response = types.FunctionResponse(id=call.id, name=call.name, response=fields)
             parts.append(types.Part(function_response=response))
         return await self._run(parts)
 
@@ -48,11 +53,24 @@ class Conversation:
             new_message=types.Content(role="user", parts=parts),
             run_config=RunConfig(streaming_mode=StreamingMode.SSE),
         ):
-            for call in event.get_function_calls():
-                if call.name == CONFIRMATION:
-                    gated = call.args["originalFunctionCall"]
-                    pauses.append(Pause(gated["name"], gated.get("args", {}), call.id))
-            if event.is_final_response() and event.content:
+            if not event.partial:
+                pauses += filter(None, map(pause_of, event.get_function_calls()))
+            if event.output is not None:
+                output = event.output
+            elif event.is_final_response() and event.content:
                 said = (part.text or "" for part in event.content.parts or () if not part.thought)
                 output = "".join(said) or output
-        return pauses or output
+        return pauses or (json.loads(output) if self._is_json else output)
+
+
+def pause_of(call):
+    if call.name == CONFIRMATION:
+        gated = call.args["originalFunctionCall"]
+        kind = "question" if "payload" in call.args["toolConfirmation"] else "approval"
+        return Pause(gated["name"], gated.get("args", {}), (call, True), kind)
+    if call.id.startswith("wf_tool_confirmation:"):
+        step = call.args["payload"]
+        return Pause(step["tool_name"], step["args"], (call, True))
+    if call.name in QUESTIONS:
+        return Pause(call.name, call.args, (call, False), "question")
+    return None
