@@ -1,10 +1,37 @@
+import re
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from app.demo.server import scripted_model
-from tests.harness import Model, Server
+from tests.harness import FRAMEWORKS, Model, Server
 from tests.harness.stores import store_variables
+
+QUICK = re.compile(
+    r"tests/(turns|sessions|web|harness)/|tests/(adapters|providers)/test_(contract|reply|tool_calls|exchange|refusals)"
+    r"|tests/conformance/.*-memory\b"
+)
+QUICK_FOR_ONE = re.compile(r"tests/(adapters|faithful)/|tests/alive/.*-openai\b")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="the core and the promises only")
+    parser.addoption("--framework", choices=FRAMEWORKS, help="leave out the other frameworks")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    chosen = config.getoption("framework")
+
+    def wanted(item):
+        named = {name for name in FRAMEWORKS if name in item.nodeid.replace("_", "-")}
+        if chosen and named and chosen not in named:
+            return False
+        own = chosen in named and QUICK_FOR_ONE.match(item.nodeid)
+        return not config.getoption("quick") or own or QUICK.match(item.nodeid)
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
 
 
 @pytest.fixture(scope="session")
