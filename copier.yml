@@ -23,6 +23,10 @@ _exclude:
   - "{% if 'mcp' not in extras | default([]) %}/app/server/extras/mcp{% endif %}"
   - "{% if 'mcp' not in extras | default([]) %}/mcp.json{% endif %}"
   - "{% if 'telemetry' not in extras | default([]) %}/app/server/extras/telemetry{% endif %}"
+  - /app/server/providers/wires/[!_]*.py
+  - "!/app/server/providers/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
+  - "{% if provider | default('openai') == 'azure-openai' %}!/app/server/providers/wires/openai*.py{% endif %}"
+  - "{% if provider | default('openai') == 'bedrock' %}!/app/server/providers/wires/anthropic.py{% endif %}"
   - /app/demo/wires/[!_]*.py
   - "!/app/demo/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
   - "{% if provider | default('openai') == 'azure-openai' %}!/app/demo/wires/openai*.py{% endif %}"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.adapters.setups import MODEL_CALLS, WINDOW, Chat, serve_setups
 from tests.conformance.steps import runs
-from tests.harness import Call, Fail, error_code
+from tests.harness import Call, Fail, error_code, usage_of
 
 pytestmark = pytest.mark.xdist_group("adapter-adk")
 
@@ -74,7 +74,7 @@ def test_an_agent_tool_shares_state_and_is_metered(start, model):
     task = model.script(Call("add_note", {"text": "inner"}), Call("explode"), "Inner answer.")
     reply = chat.ask(Call("expert", {"request": task}), "Outer answer.")
     assert (reply["result"], chat.results) == ("Outer answer.", ["Inner answer."])
-    assert reply["usage"] == {"input_tokens": 50, "output_tokens": 25}
+    assert reply["usage"] == usage_of(5)
     inner = json.dumps(model.asked(task)[-1].body)
     assert "failed with ValueError" in inner
     assert "secret-in-exception" not in inner

@@ -7,7 +7,7 @@ import pytest
 
 from tests.adapters.setups import MODEL_CALLS, WINDOW, Chat, serve_setups
 from tests.conformance.steps import runs
-from tests.harness import Call, Fail, Gate, error_code, say, wait_for
+from tests.harness import Call, Fail, Gate, error_code, say, usage_of, wait_for
 
 pytestmark = pytest.mark.xdist_group("adapter-autogen")
 
@@ -90,7 +90,7 @@ def test_a_teams_reply_tools_and_next_speaker(start, model):
     reply = chat.ask(steps, "A draft.", "A review.")
     assert reply["result"] == "A draft.\n\nA review."
     assert chat.results == ["Saved.", "Error: the tool failed with ValueError.", "SHOUTED"]
-    assert reply["usage"] == {"input_tokens": 30, "output_tokens": 15}
+    assert reply["usage"] == usage_of(3)
     assert chat.system == "You are critic.\n\nBe brief."
     assert "Be brief." not in json.dumps(chat.snapshot)
     chat = start("alternating")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.adapters.inspection import refusals, replace_state, snapshot
 from tests.conformance.steps import answers, runs
-from tests.harness import ROOT, Call, error_code, new_id, render, wait_for
+from tests.harness import ROOT, Call, error_code, new_id, render, usage_of, wait_for
 
 pytestmark = pytest.mark.xdist_group("langgraph-adapter")
 WINDOW, MODEL_CALLS = 3, 5
@@ -120,7 +120,7 @@ def test_an_agent_inside_a_tool(team, model, to, session, tmp_path):
     task = model.script(Call("explode"), spend(tmp_path / "spent"), "inner answer")
     paused = team.ask(to("worker", Call("delegate", {"task": task}), "outer answer"), session)
     assert [each["tool"] for each in paused["approvals"]] == ["spend"]
-    assert paused["usage"] == {"input_tokens": 30, "output_tokens": 15}
+    assert paused["usage"] == usage_of(3)
     done = team.ask(None, session, approvals=answers(paused))
     assert (done["result"], runs(tmp_path / "spent")) == ("outer answer", 1)
     results = {call["tool"]: call["result"] for call in done["tool_calls"]}
@@ -196,7 +196,7 @@ def test_a_pasted_graph_is_windowed_and_keeps_its_state(pasted, model, session):
         reply = pasted.ask(prompt, session)
         assert reply["result"] == "Counted."
         assert [call["result"] for call in reply["tool_calls"]] == [f"count={number}"]
-    assert reply["usage"] == {"input_tokens": 20, "output_tokens": 10}
+    assert reply["usage"] == usage_of(2)
     assert model.prompts_seen(prompts[-1]) == prompts[1:]
     assert model.asked(prompts[-1])[-1].texts("system") == [f"round {2 * len(prompts)}"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.adapters.inspection import refusals, replace_state, snapshot
 from tests.conformance.steps import answers, history, runs, use
-from tests.harness import Call, Fail, error_code, new_id, render
+from tests.harness import Call, Fail, error_code, new_id, render, usage_of
 
 pytestmark = pytest.mark.xdist_group("strands-adapter")
 WINDOW, MODEL_CALLS = 3, 5
@@ -58,7 +58,7 @@ def test_a_nested_agent_is_counted_and_quiet(team, model, session, helper):
     reply = team.ask(model.script(give(helper, task), "outer answer"), session)
     assert reply["result"] == "outer answer"
     assert [call["result"].strip() for call in reply["tool_calls"]] == ["inner answer"]
-    assert reply["usage"] == {"input_tokens": 40, "output_tokens": 20}
+    assert reply["usage"] == usage_of(4)
     assert model.saw(task)[-1] == ("tool", "Error: the tool failed with ValueError.")
     assert "answer" not in team.log
     refused = model.script(Fail(400, "secret-of-the-provider"))

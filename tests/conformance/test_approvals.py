@@ -4,7 +4,7 @@ import pytest
 
 from tests.conformance.steps import answers, history, notes, runs, use
 from tests.conformance.targets import BEN, WINDOW
-from tests.harness import Call, Fail, Gate, error_code
+from tests.harness import Call, Fail, Gate, error_code, usage_of
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_approve(server, model, session):
     assert done["tool_calls"] == [
         {"id": call.id, "tool": "clear_notes", "arguments": {}, "result": "Cleared."}
     ]
-    assert done["usage"] == {"input_tokens": 10, "output_tokens": 5}
+    assert done["usage"] == usage_of(1)
     assert [role for role, _ in model.saw(prompt)[-3:]] == ["user", "assistant", "tool"]
     assert notes(server, model, session) == []
     assert history(server, model, session).count(prompt) == 1

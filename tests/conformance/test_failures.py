@@ -105,25 +105,34 @@ def test_a_failed_tool_call_is_a_result_and_the_turn_goes_on(server, model, sess
 
 
 @pytest.mark.parametrize(
-    ("refusal", "named"),
+    ("refusal", "code", "named"),
     [
-        (Fail(401, "Incorrect API key provided: sk-leak", "invalid_api_key"), "API key"),
-        (Fail(429, "Rate limit reached for sk-leak", "rate_limit_exceeded"), "rate limit"),
+        (
+            Fail(401, "Incorrect API key provided: sk-leak", "invalid_api_key"),
+            (502, "turn_failed"),
+            "API key",
+        ),
+        (
+            Fail(429, "Rate limit reached for sk-leak", "rate_limit_exceeded"),
+            (429, "provider_busy"),
+            "throttling",
+        ),
         (
             Fail(
                 400, "This model's maximum context length is 8 sk-leak", "context_length_exceeded"
             ),
+            (400, "context_overflow"),
             "context length",
         ),
     ],
     ids=["key", "rate", "length"],
 )
-def test_a_refusal_is_named_and_not_quoted(server, model, session, refusal, named):
+def test_a_refusal_is_named_and_not_quoted(server, model, session, refusal, code, named):
     first = model.script()
     server.ask(first, session)
     prompt = model.script(refusal)
     response = server.post(prompt, session)
-    assert error_code(response) == (502, "turn_failed")
+    assert error_code(response) == code
     assert named in response.json()["error"]["message"]
     for text in (response.text, server.log):
         assert "sk-leak" not in text

@@ -5,7 +5,7 @@ import json
 
 from tests.conformance.steps import history, notes, unwrapped, use
 from tests.conformance.targets import BEN
-from tests.harness import Call, new_id, say
+from tests.harness import Call, new_id, say, usage_of
 
 
 def test_reply(server, model, session):
@@ -16,14 +16,15 @@ def test_reply(server, model, session):
         "session_id": session,
         "turn": 1,
         "status": "completed",
+        "finish_reason": "stop",
         "tool_calls": [
             {"id": call.id, "tool": "add_note", "arguments": {"text": "milk"}, "result": "Saved."}
         ],
         "approvals": [],
-        "usage": {"input_tokens": 20, "output_tokens": 10},
+        "usage": usage_of(2),
     }
     second = server.ask(model.script("Next."), session)
-    assert (second["tool_calls"], second["usage"]) == ([], {"input_tokens": 10, "output_tokens": 5})
+    assert (second["tool_calls"], second["usage"]) == ([], usage_of(1))
 
 
 def test_stream(server, model, session):

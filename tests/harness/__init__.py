@@ -4,7 +4,7 @@ from app.demo.conversation import Call
 from tests.harness.faults import Blocked, Busy, Reply, Rules, Tokens
 from tests.harness.model import Fail, Gate, Model, say
 from tests.harness.projects import FRAMEWORKS, ROOT, Project, render
-from tests.harness.servers import Server, error_code, free_port, new_id, wait_for
+from tests.harness.servers import Server, error_code, free_port, new_id, usage_of, wait_for
 
 __all__ = [
     "FRAMEWORKS",
@@ -25,5 +25,6 @@ __all__ = [
     "new_id",
     "render",
     "say",
+    "usage_of",
     "wait_for",
 ]

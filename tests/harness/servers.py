@@ -117,3 +117,9 @@ class Server:
 
     def cancel(self, session, headers=None):
         return self.session(session, "POST", "/cancel", headers)
+
+
+def usage_of(model_calls):
+    """A reply's `usage` after that many plain calls of the scripted model."""
+    counts = {"input_tokens": 10 * model_calls, "output_tokens": 5 * model_calls}
+    return counts | {"cached_input_tokens": 0, "reasoning_tokens": 0}

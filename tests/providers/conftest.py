@@ -78,8 +78,15 @@ def model(provider, monkeypatch):
 
     def recording(app):
         async def record(scope, receive, send):
-            model.requests.append(Request(scope))
-            await app(scope, receive, send)
+            model.requests.append(request := Request(scope))
+            request.state.body = b""
+
+            async def copying():
+                message = await receive()
+                request.state.body += message.get("body", b"")
+                return message
+
+            await app(scope, copying, send)
 
         return record
 

@@ -5,8 +5,12 @@ import json
 import re
 import secrets
 
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+
 from tests.conformance.steps import answers
-from tests.harness import Call, Fail, error_code, new_id, render, say
+from tests.harness import Call, Fail, error_code, new_id, render, say, usage_of
 from tests.providers.pairs import default_model, each_pair
 
 PATHS = {
@@ -24,8 +28,14 @@ def signature():
     return base64.b64encode(b"\xfb\xef\xff" + secrets.token_bytes(22)).decode()
 
 
-def usage(calls):
-    return {"input_tokens": 10 * calls, "output_tokens": 5 * calls}
+def aws_signature(request):
+    names = re.search("SignedHeaders=([^,]+)", request.headers["authorization"])[1].split(";")
+    url = f"http://{request.headers['host']}{request.scope['raw_path'].decode()}"
+    received = AWSRequest("POST", url, {n: request.headers[n] for n in names}, request.state.body)
+    received.context["timestamp"] = request.headers["x-amz-date"]
+    signer = SigV4Auth(Credentials("ROLEKEY", "secret"), "bedrock", "us-east-1")
+    text = signer.string_to_sign(received, signer.canonical_request(received))
+    return signer.signature(text, received)
 
 
 def project_for(framework, provider):
@@ -58,7 +68,7 @@ def test_a_conversation(framework, provider, model, serve, owners_settings, else
     assert [(c["tool"], c["arguments"], c["result"]) for c in reply["tool_calls"]] == [
         ("add_note", {"text": NOTE}, "Saved.")
     ]
-    assert reply["usage"] == usage(2)
+    assert reply["usage"] == usage_of(2)
 
     # Two calls, of which one pauses. Some Gemini models give their calls no ids.
     calls = [Call("clear_notes"), Call("whoami")]
@@ -66,14 +76,18 @@ def test_a_conversation(framework, provider, model, serve, owners_settings, else
         calls = [Call(call.tool, id="") for call in calls]
     second = model.script(say("", *calls, signature=signatures[1]), "All gone.")
     paused = server.ask(second, session)
-    assert (paused["status"], paused["result"], paused["usage"]) == ("paused", "", usage(1))
+    assert (paused["status"], paused["result"], paused["usage"]) == ("paused", "", usage_of(1))
     assert [(a["tool"], a["arguments"]) for a in paused["approvals"]] == [("clear_notes", {})]
 
     # A client may remember signatures by call id. Only the snapshot must be relied on.
     server.ask(model.script(say("", add, signature=signature() if thinks else None)), new_id())
 
     done = server.ask(None, session, approvals=answers(paused))
-    assert (done["status"], done["result"], done["usage"]) == ("completed", "All gone.", usage(1))
+    assert (done["status"], done["result"], done["usage"]) == (
+        "completed",
+        "All gone.",
+        usage_of(1),
+    )
     ran = {call["tool"]: call["result"] for call in paused["tool_calls"] + done["tool_calls"]}
     assert (ran["clear_notes"], json.loads(ran["whoami"])["context"]) == ("Cleared.", {})
     resumed = model.asked(second)[-1]
@@ -115,5 +129,7 @@ def test_a_conversation(framework, provider, model, serve, owners_settings, else
         assert re.fullmatch(PATHS[provider].format(model=default_model(provider)), request.url.path)
         assert any(key in request.headers.get(name, "") for name in KEY_HEADERS)
         assert "owners-key" not in str(request.headers)
+        if provider == "bedrock":  # the server changes the body, so it has to sign it again
+            assert request.headers["authorization"].endswith(aws_signature(request))
     assert "LiteLLM:" not in server.log
     assert (model.refusals, set(elsewhere.reached)) == ([], fetched)

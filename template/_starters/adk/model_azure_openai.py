@@ -14,4 +14,4 @@ def get_model() -> OpenAILlm:
     url = urljoin(require_env("AZURE_OPENAI_ENDPOINT"), "/openai/v1/")
     client = AsyncOpenAI(base_url=url, api_key=require_env("AZURE_OPENAI_API_KEY"))
     # ADK always sends a limit on a reply's tokens, and reasoning counts towards it.
-    return OpenAILlm(client=client, model=model_name(), max_tokens=4096)
+    return OpenAILlm(client=client, model=model_name(), max_tokens=16384)

@@ -12,4 +12,4 @@ from app.server import model_name, require_env
 def get_model() -> OpenAILlm:
     client = AsyncOpenAI(api_key=require_env("OPENAI_API_KEY"))
     # ADK always sends a limit on a reply's tokens, and reasoning counts towards it.
-    return OpenAILlm(client=client, model=model_name(), max_tokens=4096)
+    return OpenAILlm(client=client, model=model_name(), max_tokens=16384)

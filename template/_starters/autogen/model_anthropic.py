@@ -12,6 +12,7 @@ def get_model() -> AnthropicChatCompletionClient:
     return AnthropicChatCompletionClient(
         model=model_name(),
         api_key=require_env("ANTHROPIC_API_KEY"),
+        max_tokens=8192,
         thinking={"type": "disabled"},  # AutoGen drops the signatures that Claude needs back
         # Without this, AutoGen refuses any model that is not in its own table.
         model_info={

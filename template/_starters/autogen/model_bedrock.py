@@ -14,6 +14,7 @@ def get_model() -> AnthropicBedrockChatCompletionClient:
     return AnthropicBedrockChatCompletionClient(
         model=model_name(),
         bedrock_info={"aws_region": require_env("AWS_REGION")},  # type: ignore[typeddict-item]
+        max_tokens=8192,
         thinking={"type": "disabled"},  # AutoGen drops the signatures that Claude needs back
         # Without this, AutoGen refuses any model that is not in its own table.
         model_info={

@@ -10,5 +10,5 @@ from app.server import model_name, require_env
 @cache
 def get_model() -> ChatGoogleGenerativeAI:
     key = require_env("GEMINI_API_KEY")
-    # The default of six tries would hold the session for half a minute.
-    return ChatGoogleGenerativeAI(model=model_name(), api_key=key, max_retries=3)
+    # The server retries twice. The client's own six tries would take half a minute.
+    return ChatGoogleGenerativeAI(model=model_name(), api_key=key, max_retries=1)

@@ -9,5 +9,4 @@ from app.server import model_name, require_env
 
 @cache
 def get_model() -> AnthropicClient:
-    # Replies stop at 1,024 tokens unless the agent's `default_options` has a `max_tokens`.
     return AnthropicClient(model=model_name(), api_key=require_env("ANTHROPIC_API_KEY"))

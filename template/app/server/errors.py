@@ -5,6 +5,7 @@ from typing import Any
 
 STATUS = {
     "invalid_request": 400,
+    "context_overflow": 400,
     "unauthenticated": 401,
     "forbidden": 403,
     "not_found": 404,
@@ -22,10 +23,12 @@ STATUS = {
     "unsupported_media_type": 415,
     "guardrail_tripped": 422,
     "busy": 429,
+    "provider_busy": 429,
     "internal_error": 500,
     "session_corrupt": 500,
     "turn_failed": 502,
     "model_call_limit": 502,
+    "token_limit": 502,
     "store_unavailable": 503,
     "lease_lost": 503,
     "auth_unavailable": 503,
@@ -44,18 +47,21 @@ class ToolError(Exception):
 class ApiError(Exception):
     """A failed request. The client sees the message, so it holds no prompt, key or traceback."""
 
-    def __init__(self, code: str, message: str, status: int | None = None) -> None:
+    def __init__(
+        self, code: str, message: str, status: int | None = None, retry_after: int | None = None
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.status = status or STATUS[code]
+        self.retry_after = retry_after or 1
         self.tool_calls: list[dict[str, Any]] = []
 
     @property
     def headers(self) -> dict[str, str]:
         if self.status == 401:
             return {"WWW-Authenticate": "Bearer"}
-        return {"Retry-After": "1"} if self.status in (429, 503) else {}
+        return {"Retry-After": str(self.retry_after)} if self.status in (429, 503) else {}
 
 
 class UnreadableStateError(ApiError):

@@ -47,6 +47,7 @@ Recorded = Text | ToolCall | ToolResult
 Event = Recorded | Speaker | Replace
 """A reader passes over the kinds that it does not show."""
 Part = Text
+Finish = Literal["stop", "length", "content_filter", "refusal"]
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,13 @@ class Answers:
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_input_tokens: int = 0
+    """Among `input_tokens`, as `reasoning_tokens` are among `output_tokens`."""
+    reasoning_tokens: int = 0
+
+    def add(self, more: Self) -> None:
+        for name, count in vars(more).items():
+            vars(self)[name] += count
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,11 @@ class Settings(EnvSettings):
     cache_max_bytes: Count = 256 * MIB
     retention_seconds: Seconds | None = None
     history_turns: int = Field(default=50, ge=0)
+    history_step: Count | None = None
+    history_tokens: Count | None = None
+    max_tool_result_bytes: Count | None = None
+    max_turn_tokens: Count | None = None
+    prompt_cache: bool = True
     checkpoint_turns: int = Field(default=10, ge=0)
     max_body_bytes: Count = 10 * MIB
     max_session_bytes: Count = 32 * MIB
@@ -61,6 +66,11 @@ class Settings(EnvSettings):
     api_keys: SecretStr | None = None
     user_header: str | None = None
     cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_origins)] = []
+
+    @property
+    def window_step(self) -> int:
+        """An owner who has chosen the window's length gets exactly that."""
+        return self.history_step or (1 if "history_turns" in self.model_fields_set else 25)
 
 
 S = TypeVar("S", bound=EnvSettings)

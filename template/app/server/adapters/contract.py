@@ -5,12 +5,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from app.server.adapters.model_calls import ModelCalls
 from app.server.adapters.reply import Reply
 from app.server.adapters.tool_calls import ToolCalls
 from app.server.context import TurnContext
 from app.server.errors import ApiError
 from app.server.events import Answers, Prompt, TextMessage, ToolCall
+from app.server.providers.calls import ModelCalls
 
 T = TypeVar("T")
 QUESTION = "interrupt"

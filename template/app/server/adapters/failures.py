@@ -4,44 +4,43 @@ import logging
 import re
 
 from app.server.errors import ApiError, causes
+from app.server.providers.refusals import as_error, classify
 
 logger = logging.getLogger(__name__)
 
-TOO_LONG = re.compile(
-    r"context.?(length|window|overflow)|(prompt|input) is too long|maximum number of tokens", re.I
-)
 # Gemini reports a bad key as HTTP 400, and AWS clients find out before they send anything.
 BAD_KEY = re.compile(r"API.key.(not valid|invalid)|(locate|resolve|No) ?credentials", re.I)
 REFUSALS = {
     401: "the model provider got no valid API key or credentials. Check the provider's variables",
     403: "the model provider denied access. Check the API key and its permissions",
     404: "the model provider does not know this model or path. Check AGENT_MODEL and the base URL",
-    429: "the model provider's rate limit or quota was reached. Wait, then try again",
+    429: "the model provider's quota is used up. Check the account's plan",
 }
 
 
-def turn_failure(error: BaseException) -> ApiError:
+def turn_failure(error: BaseException, of_model_call: ApiError | None) -> ApiError:
     """What to tell the client of an exception that came out of the framework."""
     chain = list(causes(error))
     for cause in chain:
         if isinstance(cause, ApiError):
             return cause
-    logger.error("the agent failed", exc_info=error)
-    return ApiError("turn_failed", f"The turn failed and was not saved: {_reason(chain)}.")
-
-
-def _reason(chain: list[BaseException]) -> str:
     status = next(filter(None, map(_http_status, chain)), None)
+    text = " ".join(f"{type(cause).__name__} {cause}" for cause in chain)
+    # A provider whose format the server does not read is known only by its client's error.
+    if known := of_model_call or (status and as_error(classify(status, text))):
+        logger.warning("a model call failed: %s", known.code, exc_info=error)
+        return known
+    logger.error("the agent failed", exc_info=error)
+    return ApiError(
+        "turn_failed", f"The turn failed and was not saved: {_reason(chain, status, text)}."
+    )
+
+
+def _reason(chain: list[BaseException], status: int | None, text: str) -> str:
     if status in REFUSALS:
         return REFUSALS[status]
-    text = " ".join(f"{type(cause).__name__} {cause}" for cause in chain)
     if BAD_KEY.search(text):
         return REFUSALS[401]
-    if TOO_LONG.search(text):
-        return (
-            "the conversation exceeds the model's context length. Send less, lower "
-            "AGENT_HISTORY_TURNS or start a new session"
-        )
     if status:
         return f"the model provider answered HTTP {status}"
     if any(re.search("Connect|Timeout", type(cause).__name__) for cause in chain):

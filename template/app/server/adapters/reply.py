@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from app.server.events import Event, Recorded, Replace, Speaker, Text, ToolCall, ToolResult
+from app.server.providers.contract import NOT_RUN, UNFINISHED
 
 MAX_DEPTH = 64
 
@@ -35,6 +36,7 @@ class Reply:
         self._publish = publish
         self._hold = hold
         self._unanswered = {call.id for call in resumed}
+        self._unfinished: set[str] = set()
         self._items: list[_Message | ToolCall | ToolResult] = []
         self._latest: dict[Hashable, _Message] = {}
         self._queue: list[_Message] = []
@@ -73,9 +75,13 @@ class Reply:
 
     def call(self, call: ToolCall) -> None:
         """A repeat of a call that has no result yet is ignored."""
-        if call.id not in self._unanswered:
+        if call.id not in self._unanswered and call.id not in self._unfinished:
             self._unanswered.add(call.id)
-            self._add(ToolCall(call.id, call.tool, encodable(call.arguments)))
+            tool = call.tool.removesuffix(UNFINISHED)
+            self._add(ToolCall(call.id, tool, encodable(call.arguments)))
+            if tool != call.tool:
+                self._unfinished.add(call.id)
+                self.result(call.id, NOT_RUN)
 
     def result(self, call_id: str, text: str) -> None:
         """Ignored unless its call was shown and has no result yet."""

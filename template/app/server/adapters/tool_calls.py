@@ -7,6 +7,7 @@ from typing import Any
 
 from app.server.errors import ToolError
 from app.server.events import Answers, Decision, ToolCall
+from app.server.providers.contract import UNFINISHED
 
 logger = logging.getLogger(__name__)
 DENIED = "The user denied this tool call."
@@ -40,7 +41,8 @@ class ToolCalls:
             self.spent[name], self._running[call.id], call = ALREADY_RAN, name, asked
         elif name in self._denied or name in self.spent:
             return (self.spent | self._denied)[name]
-        self.started.add(call.id)
+        if not call.tool.endswith(UNFINISHED):
+            self.started.add(call.id)
         return call
 
     def after(self, call_id: str, result: str) -> None:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 
 from app.server.adapters.contract import QUESTION
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
+from app.server.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
 
 FORMAT = 1
 REMEMBERED_KEYS = 32
@@ -57,6 +57,11 @@ class Head(BaseModel):
         for old in alike[:-REMEMBERED_KEYS]:
             del self.idempotency[old]
 
+    @property
+    def fixed_size(self) -> int:
+        """The bytes that dropping every snapshot would leave."""
+        return self.size - sum(checkpoint.size for checkpoint in self.checkpoints.values())
+
     def ancestry(self, turn: int | None) -> list[int]:
         """A checkpoint and those that led to it, as far back as they are kept."""
         line = []
@@ -88,6 +93,7 @@ class Record(BaseModel):
     client_calls: list[ToolCall] = Field(default_factory=list)
     output: Any = None
     """The framework's final output, unless it equals `text`."""
+    finish_reason: Finish = "stop"
     usage: Usage = Field(default_factory=Usage)
     warnings: list[str] = Field(default_factory=list)
     notes: dict[str, Any] = Field(default_factory=dict)
@@ -126,6 +132,8 @@ class Snapshot:
     shared: dict[str, Any] = field(default_factory=dict)
     spent: dict[str, str] = field(default_factory=dict)
     """`ToolCalls.spent`, while the exchange is paused."""
+    window: Any = None
+    """A `Window`. Without one, it is worked out from the transcript."""
 
 
 def record_name(turn: int) -> str:
@@ -167,7 +175,7 @@ def decode_snapshot(data: bytes | None, framework: str) -> Snapshot:
     try:
         body = json.loads(_unseal(data))
         snapshot = Snapshot(body["framework"], body["native"], body["state"], body["shared"])
-        snapshot.spent = body.get("spent", {})
+        snapshot.spent, snapshot.window = body.get("spent", {}), body.get("window")
     except (ValueError, LookupError, TypeError):
         raise UnreadableStateError("its snapshot is damaged", "session_corrupt") from None
     if snapshot.framework != framework:

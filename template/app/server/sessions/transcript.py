@@ -18,6 +18,7 @@ def reply(record: Record, session_id: str) -> dict[str, Any]:
         "session_id": session_id,
         "turn": record.turn,
         "status": "paused" if record.paused else "completed",
+        "finish_reason": record.finish_reason,
         "tool_calls": [describe_call(call, result=result) for call, result in answered],
         "approvals": approvals(record),
         "usage": vars(record.usage),

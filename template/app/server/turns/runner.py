@@ -7,6 +7,7 @@ from typing import Any
 from app.server.adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from app.server.adapters.failures import turn_failure
 from app.server.context import CURRENT, TurnContext
+from app.server.providers.calls import CALLS
 
 
 class AgentRunner:
@@ -27,6 +28,7 @@ class AgentRunner:
         variables = copy_context()
         variables.run(CURRENT.set, context)
         variables.run(RUN.set, run)
+        variables.run(CALLS.set, run.model_calls)
         task = asyncio.create_task(self._attempt(run), context=variables)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -35,7 +37,7 @@ class AgentRunner:
         finally:
             _cancel(task, attempts=5)
         if isinstance(outcome, BaseException):
-            raise turn_failure(outcome)
+            raise turn_failure(outcome, run.model_calls.failure)
         return outcome
 
     async def _attempt(self, run: Run) -> Outcome | BaseException:

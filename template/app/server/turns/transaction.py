@@ -12,6 +12,7 @@ from app.server.adapters.tool_calls import ToolCalls
 from app.server.context import TurnContext
 from app.server.errors import ApiError, SessionFullError, UnreadableStateError
 from app.server.events import Answers, Prompt, TextMessage
+from app.server.providers.request import DROPPED
 from app.server.sessions import transcript
 from app.server.sessions.formats import (
     Checkpoint,
@@ -23,8 +24,8 @@ from app.server.sessions.formats import (
     snapshot_name,
 )
 from app.server.sessions.views import HeldSession, now
-from app.server.settings import Settings
-from app.server.turns import approvals
+from app.server.settings import Settings, model_name
+from app.server.turns import approvals, checkpoints, windows
 from app.server.turns.request import TurnRequest
 from app.server.turns.runner import AgentRunner
 from app.server.turns.turn import Turn
@@ -70,7 +71,7 @@ class Transaction:
         self._snapshot = Snapshot(agent.adapter.framework)
         self._seed: list[TextMessage] = []
 
-    async def run(self, checkpoints: int, joins: Sequence[Join]) -> None:
+    async def run(self, depth: int, joins: Sequence[Join]) -> None:
         if await self._replay():
             return
         self._check()
@@ -85,7 +86,7 @@ class Transaction:
         if self._request.save:
             for participant in participants:
                 participant.prepare()
-            await self._commit(outcome, checkpoints)
+            await self._commit(outcome, depth)
             for participant in participants:
                 await participant.finish()
 
@@ -139,9 +140,8 @@ class Transaction:
                 "The session cannot go back to that point: it keeps its last "
                 f"{self._settings.checkpoint_turns} turns (AGENT_CHECKPOINT_TURNS).",
             )
-        kept = head.size - sum(checkpoint.size for checkpoint in head.checkpoints.values())
         prompt = request.input.text if isinstance(request.input, Prompt) else ""
-        if prompt and kept + 2 * len(prompt) > self._session.max_bytes:
+        if prompt and head.fixed_size + 2 * len(prompt) > self._session.max_bytes:
             raise SessionFullError  # the prompt goes into both the transcript and the snapshot
 
     async def _load(self, seed: Sequence[TextMessage]) -> Record | None:
@@ -186,6 +186,12 @@ class Transaction:
 
     async def _run_agent(self, given: Prompt | Answers, tools: Sequence[ExternalTool]) -> Outcome:
         turn, request, snapshot = self._turn, self._request, self._snapshot
+        window = await windows.load(self._session, self._parent, snapshot, self._seed)
+        if isinstance(given, Prompt):
+            budget = windows.storage_budget(self._session, self._parent, window)
+            if window.begin(given.text, self._settings, model_name(), budget):
+                turn.model_calls.warnings.add(DROPPED)
+        turn.model_calls.window = window
         context = TurnContext(
             user=turn.key.user,
             session_id=turn.key.session_id,
@@ -201,7 +207,7 @@ class Transaction:
             input=given,
             instructions=request.instructions,
             tools=tools,
-            history_turns=self._settings.history_turns,
+            history_turns=window.length(self._settings),
             reply=turn.reply,
             model_calls=turn.model_calls,
             tool_calls=turn.tool_calls,
@@ -217,14 +223,16 @@ class Transaction:
         if turn.error:
             raise turn.error
         approvals.pause(record, outcome, {tool.name for tool in tools if not tool.call})
+        windows.close(turn.model_calls, record)
         output = answer if outcome.output is None else outcome.output
         if output != record.text and not record.paused:
             record.output = encodable(to_jsonable_python(output, fallback=str))
         record.at, turn.shared = now(), self._snapshot.shared
 
-    async def _commit(self, outcome: Outcome, checkpoints: int) -> None:
+    async def _commit(self, outcome: Outcome, depth: int) -> None:
         head, request, record = self._head, self._request, self._turn.record
         self._snapshot.native = outcome.state
+        self._snapshot.window = self._turn.model_calls.window.model_dump(exclude_defaults=True)
         self._snapshot.spent = self._turn.tool_calls.spent if record.paused else {}
         try:
             snapshot = encode(self._snapshot)
@@ -242,18 +250,7 @@ class Transaction:
         head.checkpoints[record.turn] = Checkpoint(
             previous=self._began_at, size=len(snapshot), paused=record.paused
         )
-        self._prune(max(checkpoints, record.paused))
         parts = {record_name(record.turn): encode(record), snapshot_name(record.turn): snapshot}
+        checkpoints.prune(self._session, max(depth, record.paused), self._request.branch, record)
+        checkpoints.make_room(self._session, sum(map(len, parts.values())))
         await self._session.save(parts, release=True)
-
-    def _prune(self, depth: int) -> None:
-        """Keep the new snapshot and `depth` before it; other branches only if asked to."""
-        head = self._head
-        line = head.ancestry(head.turn)
-        keep = {*line[: depth + 1], *head.ancestry(head.tip)[: depth + 1]}
-        if self._request.branch:
-            answered = {self._parent} if self._parent != self._began_at else set()
-            keep |= head.checkpoints.keys() - line - answered
-        keep |= {head.checkpoints[n].previous or 0 for n in keep if head.checkpoints[n].paused}
-        for turn in head.checkpoints.keys() - keep:
-            self._session.drop_checkpoint(turn)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from app.server.adapters.model_calls import ModelCalls
 from app.server.adapters.reply import Reply
 from app.server.adapters.tool_calls import ToolCalls
 from app.server.context import Caller
 from app.server.errors import ApiError, SessionFullError
 from app.server.events import Answers, Event, Text
 from app.server.memory import Memory
+from app.server.providers.calls import ModelCalls
 from app.server.sessions.formats import Record, describe_call
 from app.server.settings import Settings
 from app.server.stores.contract import Key
@@ -24,10 +24,10 @@ class Turn:
         self.caller = caller
         self.key = Key(caller.user, session_id)
         self.request_id = request_id
-        self.record = Record()
         self.feed = Feed()
         self.reply = Reply(self._publish)
-        self.model_calls = ModelCalls(limits, self.record.usage, self._stop_from_any_thread)
+        self.model_calls = ModelCalls(limits, self.key, self._stop_from_any_thread)
+        self.record = Record(usage=self.model_calls.usage)
         self.tool_calls = ToolCalls(Answers(), ())
         self.shared: dict[str, Any] = {}
         self.memory: Memory | ApiError | None = None

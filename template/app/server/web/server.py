@@ -12,6 +12,7 @@ from fastapi import Request, Response
 
 from app.server.adapters.contract import Adapter, Setup
 from app.server.context import Caller, ToolThreads
+from app.server.providers import transport
 from app.server.sessions.leases import Sessions
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
@@ -60,6 +61,7 @@ class Server:
             self.authenticate = self.authenticate or auth.built_in(self.settings)
             if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
                 self.agent.adapter = self._make_adapter(self.agent.setup)
+                transport.install()
             if self.agent.tools:
                 self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:

@@ -6,7 +6,7 @@ from fastapi import Depends
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field, StrictBool, StrictInt, model_validator
 
-from app.server.events import Usage
+from app.server.events import Finish, Usage
 
 Json = dict[str, Any]
 
@@ -69,6 +69,7 @@ class Reply(BaseModel):
     session_id: str
     turn: int
     status: Literal["completed", "paused"]
+    finish_reason: Finish
     tool_calls: list[CallWithResult]
     approvals: list[Approval]
     usage: Usage

@@ -1,0 +1,80 @@
+"""Replies of compatible servers, and timing, that the stand-in model does not have."""
+
+import json
+
+import pytest
+
+from app.server.providers import exchange
+from app.server.providers.calls import ModelCalls
+from app.server.providers.window import Entry
+from app.server.providers.wires.openai_chat import ChatCompletions
+from app.server.settings import Settings
+
+
+@pytest.fixture
+def call(monkeypatch):
+    monkeypatch.setattr(exchange, "QUIRKS", set())
+    calls = ModelCalls(Settings(), ("ana", "a"), lambda _: None)
+    calls.window.turns.append(Entry.of("hi"))
+    said = ("user", "hello"), ("assistant", " "), ("user", "hi")
+    body = {"stream": True, "messages": [{"role": role, "content": text} for role, text in said]}
+    call = exchange.Exchange(calls, ChatCompletions(), "/chat/completions", body, retries=True)
+    call.open(200, {})
+    return call
+
+
+def chunk(finish=None, **delta):
+    event = {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+    return f"data: {json.dumps(event)}\r\n\r\n".encode()
+
+
+def piece(name, arguments, **fields):
+    return {"id": "x", "function": {"name": name, "arguments": arguments}, **fields}
+
+
+def events(data):
+    return [json.loads(line[6:]) for line in data.splitlines() if line.startswith(b"data: ")]
+
+
+def test_text_goes_on_as_it_comes_however_it_is_split(call):
+    data = chunk(role="assistant") + chunk(content="Grüße")
+    assert b"".join(call.feed(bytes([byte])) for byte in data) == data
+
+
+def test_a_client_hears_a_heartbeat_while_a_long_call_is_held(call, monkeypatch):
+    call.feed(chunk(content="Writing."))
+    assert call.feed(chunk(tool_calls=[piece("write", "{", index=0)])) == b""
+    monkeypatch.setattr(exchange, "HEARTBEAT_SECONDS", -1)
+    [heard] = events(call.feed(chunk(tool_calls=[{"index": 0, "function": {"arguments": "}"}}])))
+    assert heard["choices"] == []
+
+
+@pytest.mark.parametrize("numbering", [{}, {"index": 0}])
+def test_whole_calls_that_are_not_numbered_apart_stay_apart(call, numbering):
+    for name in "ab":
+        call.feed(chunk(tool_calls=[piece(name, "{}", **numbering)]))
+    call.feed(chunk("stop"))
+    deltas = [event["choices"][0]["delta"] for event in events(call.end())]
+    sent = [
+        (c["index"], c["id"], c["function"]["name"]) for d in deltas[:2] for c in d["tool_calls"]
+    ]
+    assert sent == [(0, "x", "a"), (1, "x_2", "b")]
+
+
+def test_an_endpoint_that_refuses_the_cache_key_gets_it_no_more(call):
+    assert b"prompt_cache_key" in call.body()
+    call.open(422, {})
+    call.feed(b'{"detail": [{"loc": ["body", "prompt_cache_key"], "type": "extra_forbidden"}]}')
+    assert call.end() == 0
+    assert b"prompt_cache_key" not in call.body()
+
+
+def test_a_model_whose_roles_must_alternate_goes_on_after_a_blank_reply(call):
+    assert [message["content"] for message in json.loads(call.body())["messages"]] == [
+        "hello",
+        "hi",
+    ]
+    call.open(400, {})
+    call.feed(b'{"message": "Conversation roles must alternate user/assistant/user/assistant/..."}')
+    assert call.end() == 0
+    assert json.loads(call.body())["messages"] == [{"role": "user", "content": "hello\n\nhi"}]

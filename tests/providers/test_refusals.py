@@ -1,0 +1,37 @@
+"""The classifier, on wordings that the stand-in model does not use."""
+
+import pytest
+
+from app.server.providers.refusals import classify, fitting_share
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "kind"),
+    [
+        (400, "Input tokens exceed the configured limit of 272000 tokens", "overflow"),
+        (400, "ValidationException: too many total text bytes", "overflow"),
+        (500, "Context size has been exceeded.", "overflow"),
+        (413, "", "overflow"),
+        (429, "Limit 30000 tokens per min. Reduce the context length", "busy"),
+        (None, '{"type": "overloaded_error"}', "busy"),
+        (429, '{"code": "insufficient_quota"}', "other"),
+        (422, "prompt_cache_key: Extra inputs are not permitted", "cache"),
+        (403, "your request did not allow prompt caching", "cache"),
+        (403, "The request signature we calculated does not match", "other"),
+        (400, "Function tools with reasoning_effort are not supported", "invalid"),
+    ],
+)
+def test_kinds(status, text, kind):
+    assert classify(status, text) == kind
+
+
+@pytest.mark.parametrize(
+    ("text", "share"),
+    [
+        ("prompt is too long: 400 tokens > 100 maximum", 0.25),
+        ("maximum context length is 100 tokens. However, your messages resulted in 200", 0.5),
+        ("maximum context length is 100 tokens and your prompt contains at least 101", 1),
+    ],
+)
+def test_counts_are_a_hint(text, share):
+    assert fitting_share(text) == share
