@@ -22,6 +22,9 @@ _exclude:
   - "{% if 'jwt' not in extras | default([]) %}/app/server/extras/jwt{% endif %}"
   - "{% if 'mcp' not in extras | default([]) %}/app/server/extras/mcp{% endif %}"
   - "{% if 'mcp' not in extras | default([]) %}/mcp.json{% endif %}"
+  - /app/server/extras/memory/bridges/[!_]*.py
+  - "!/app/server/extras/memory/bridges/{{ framework | replace('-', '_') }}.py"
+  - "{% if 'memory' not in extras | default([]) %}/app/server/extras/memory{% endif %}"
   - "{% if 'telemetry' not in extras | default([]) %}/app/server/extras/telemetry{% endif %}"
   - /app/server/providers/wires/[!_]*.py
   - "!/app/server/providers/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
@@ -123,4 +126,5 @@ extras:
     Chat page: chat-page
     JWT authentication: jwt
     MCP servers as tools: mcp
+    Memory of each user, across sessions: memory
     Prometheus metrics and OpenTelemetry: telemetry

@@ -28,12 +28,14 @@ def _variant(provider: str, store: str, protocols: list[str], extras: list[str])
 
 
 PER_FRAMEWORK = {
-    "strands": _variant("bedrock", "agentcore", ["ag-ui"], ["jwt"]),
-    "openai-agents": _variant("openai", "redis", ["responses"], ["mcp"]),
-    "adk": _variant("gemini", "sqlite", [], ["chat-page"]),
-    "langgraph": _variant("anthropic", "postgres", ["ag-ui", "responses"], ["telemetry"]),
-    "autogen": _variant("openai", "memory", [], []),
-    "maf": _variant("azure-openai", "sqlite", [], ["chat-page", "jwt", "mcp", "telemetry"]),
+    "strands": _variant("bedrock", "agentcore", ["ag-ui"], ["jwt", "memory"]),
+    "openai-agents": _variant("openai", "redis", ["responses"], ["mcp", "memory"]),
+    "adk": _variant("gemini", "sqlite", [], ["chat-page", "memory"]),
+    "langgraph": _variant("anthropic", "postgres", ["ag-ui", "responses"], ["memory", "telemetry"]),
+    "autogen": _variant("openai", "memory", [], ["memory"]),
+    "maf": _variant(
+        "azure-openai", "sqlite", [], ["chat-page", "jwt", "mcp", "memory", "telemetry"]
+    ),
 }
 VARIANTS: dict[str, Answers] = {
     "default": {},

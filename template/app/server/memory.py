@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from app.server.project import EXTRAS
+
 NO_MEMORY = (
-    "This needs the extra `memory`, which keeps data for each user. Add it to the project's "
-    "extras with: uvx copier update"
+    "This needs the extra `memory`, which keeps data for each user. Commit your work, then add it "
+    f'with: uvx copier update --defaults --data "extras=[{", ".join([*EXTRAS.split(), "memory"])}]"'
 )
 Namespace = tuple[str, ...]
 
@@ -20,6 +22,7 @@ class Item:
     namespace: Namespace
     key: str
     created_at: int
+    """Microseconds since 1970."""
     updated_at: int
 
 
@@ -29,7 +32,7 @@ class Memory(Protocol):
     def put(
         self, text: str, *, value: Any = None, namespace: Namespace = (), key: str | None = None
     ) -> Item:
-        """Add an item, or replace the one with this namespace and key."""
+        """Add an item, or replace the one with this namespace and key. ToolError if it is full."""
 
     def get(self, key: str, namespace: Namespace = ()) -> Item | None: ...
 

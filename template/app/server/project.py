@@ -2,5 +2,7 @@
 
 NAME = "template"
 DEFAULT_MODEL = "scripted"
+FRAMEWORK = "strands"
 PROVIDER = "openai"
 DURABLE = False
+EXTRAS = ""

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 SESSIONS, POINTERS = "sessions", "pointers"
+MEMORY = "memory"
+"""The space of what is kept about a user. A head there is JSON, and lists its own `parts`."""
 SEPARATOR = "\x1f"  # unprintable, so no user's name has it
 
 
@@ -104,6 +106,14 @@ class Store(Protocol):
 
     async def expire(self, before: int, limit: int) -> int:
         """Erase up to `limit` unleased sessions last written before a time. Returns how many."""
+
+
+@runtime_checkable
+class TextSearch(Protocol):
+    """For a store whose database can search text."""
+
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        """The places of the texts that have any of the words, best first and then in order."""
 
 
 def is_valid_id(text: str) -> bool:

@@ -63,6 +63,12 @@ COMMIT = f"""
         SELECT * FROM held, unnest($8::text[], $9::bytea[])
         ON CONFLICT (session, name) DO UPDATE SET data = excluded.data
     ) SELECT id FROM held"""
+# The start of a text is enough, and a tsvector holds no more than a megabyte.
+RANK = """
+    SELECT place - 1 FROM unnest($2::text[]) WITH ORDINALITY AS given (words, place),
+        to_tsvector('english', left(words, 100000)) AS text,
+        websearch_to_tsquery('english', $1) AS query
+    WHERE text @@ query ORDER BY ts_rank(text, query) DESC, place"""
 
 
 class PostgresStore:
@@ -171,6 +177,10 @@ class PostgresStore:
             LIMIT $2 FOR UPDATE SKIP LOCKED
         )) RETURNING id"""
         return len(await self._rows(sql, before, limit))
+
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        query = " or ".join(f'"{word}"' for word in words)
+        return [place for (place,) in await self._rows(RANK, query, texts)]
 
     async def keys(self) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions

@@ -20,6 +20,7 @@ from app.server.errors import (
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
 from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.sqlite import search
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -215,6 +216,9 @@ class SqliteStore:
             *(before, time.time(), limit),
         )
         return len(rows)
+
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        return await asyncio.to_thread(search.rank, words, texts)
 
     async def keys(self) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
