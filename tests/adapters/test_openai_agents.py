@@ -56,7 +56,9 @@ def test_a_handoff_lasts_and_stays_in_its_session(server, model, session):
 
 @pytest.mark.parametrize("pause", ["never", "with the handoff", "after it"])
 @pytest.mark.parametrize("way", ["refund", "refund_with_summary"])
-def test_an_input_filter_loses_no_history(server, model, session, way, pause, tmp_path):
+def test_an_input_filter_loses_no_turn_and_no_shown_result(
+    server, model, session, way, pause, tmp_path
+):
     call = spend(tmp_path / "spent")
     steps = {
         "never": [[Call("list_notes"), Call(way)]],
@@ -77,7 +79,9 @@ def test_an_input_filter_loses_no_history(server, model, session, way, pause, tm
     assert question.texts("system") == ["refunds"]
     assert question.texts("user") == [first, second, third]
     assert question.texts("assistant") == ["One.", replies[-1]["result"]]
-    assert sorted(question.texts("tool")) == sorted(results)
+    # What a filter takes out of the handoff's own step stays out, as in the SDK's sessions.
+    kept = results if way == "refund_with_summary" else ["spent"] * (pause == "after it")
+    assert sorted(question.texts("tool")) == sorted(kept)
 
 
 def test_a_tool_that_ends_the_turn_gives_the_result(server, model, session):
@@ -119,7 +123,7 @@ def test_a_guardrails_agent_is_counted_and_can_refuse(server, model, session):
     reply = server.ask(first, session, context={"screen": model.script("fine")})
     assert reply["usage"]["input_tokens"] == 20
     refused = server.post(model.script(), session, context={"screen": model.script("refuse")})
-    assert "InputGuardrailTripwireTriggered" in refused.json()["error"]["message"]
+    assert error_code(refused) == (422, "guardrail_tripped")
     assert history(server, model, session) == [first]
 
 
@@ -241,13 +245,14 @@ def test_what_sessions_would_share_or_lose_is_refused():
     reasons = refusals(render("openai-agents", "sqlite").with_agent("refused"))
     expected = {
         "not an agent": "must return an Agent",
-        "same name": "Two agents are named 'a'",
-        "opaque handoff": "handoff(agent)",
+        "opaque handoff": "handoff(that_agent, is_enabled=False)",
         "sandbox": "SandboxAgent",
-        "nested session": "fixes `session`",
-        "nested conversation": "fixes `conversation_id`",
-        "conversation": "fixes `conversation`",
-        "previous response": "fixes `previous_response_id`",
+        "sandbox session": "share one workspace",
+        "nested conversation": "fixed `conversation_id`",
+        "conversation": "fixed `conversation`",
+        "previous response": "fixed `previous_response_id`",
+        "renamed private name": "openai-agents 0.",
     }
     assert reasons.pop("nested agent") is None
+    assert "has no FunctionTool._agent_instance" in reasons["renamed private name"]
     assert {name: text for name, text in reasons.items() if expected[name] not in str(text)} == {}

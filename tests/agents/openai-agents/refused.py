@@ -1,5 +1,5 @@
-from agents import Agent, Handoff, ModelSettings, SQLiteSession
-from agents.sandbox import SandboxAgent
+from agents import Agent, FunctionTool, Handoff, ModelSettings, RunConfig
+from agents.sandbox import SandboxAgent, SandboxRunConfig
 
 
 def nested(**options):
@@ -10,14 +10,28 @@ def settings(**options):
     return Agent(name="a", handoffs=[Agent(name="b", model_settings=ModelSettings(**options))])
 
 
+def before_a_rename():
+    """Start-up checks names before it builds the agent, so this breaks the next builder."""
+    as_tool = Agent.as_tool
+
+    def renamed(*args):
+        tool = as_tool(*args)
+        del tool._agent_instance, FunctionTool._agent_instance
+        return tool
+
+    agent = nested()
+    Agent.as_tool = renamed
+    return agent
+
+
 BUILDERS = {
     "not an agent": lambda: None,
-    "same name": lambda: Agent(name="a", handoffs=[Agent(name="a")]),
     "opaque handoff": lambda: Agent(name="a", handoffs=[Handoff("go", "Go.", {}, print, "b")]),
     "sandbox": lambda: SandboxAgent(name="a"),
-    "nested session": lambda: nested(session=SQLiteSession("all")),
+    "sandbox session": lambda: nested(run_config=RunConfig(sandbox=SandboxRunConfig(session=...))),
     "nested conversation": lambda: nested(conversation_id="conv_1"),
     "conversation": lambda: settings(extra_body={"conversation": "conv_1"}),
     "previous response": lambda: settings(extra_args={"previous_response_id": "resp_1"}),
-    "nested agent": nested,
+    "nested agent": before_a_rename,
+    "renamed private name": nested,
 }
