@@ -109,6 +109,14 @@ def test_a_call_does_not_run_on_arguments_that_its_approver_could_not_see(site):
     assert "not the arguments that were approved" in chat.questions[0].texts("tool")[0]
 
 
+def test_an_edit_reaches_the_agents_own_mcp_server(site):
+    chat = site.chat("mcp_server")
+    chat.ask("Erase it", Call("erase", {"page": "all"}))
+    chat.answer(Approve("Erased.", arguments={"page": "one"}))
+    assert chat.runs == [["erase", {"page": "one"}]]
+    assert calls_seen(chat.questions[0]) == [{"page": "one"}]
+
+
 def test_an_added_tool_that_needs_approval_pauses(site):
     chat = site.chat("server_tools")
     chat.ask("Send 5", Call("transfer", {"amount": 5}))

@@ -63,6 +63,7 @@ class Narrator:
             self._settle(text if _spells(text, output) else result_text(output))
 
     def _take(self, item: RunItem) -> None:
+        self._tool_spoke_last |= as_dict(item.raw_item).get("type") == "function_call_output"
         if isinstance(item, MessageOutputItem):
             self._messages.append(item)
             if not self._streamed:
@@ -73,8 +74,8 @@ class Narrator:
             self._show(as_dict(item.raw_item))
 
     def _show_late(self) -> None:
-        while self._late:
-            self._show(as_dict(self._late.pop(0).raw_item))
+        for item in self._late:  # again each time, since a filter may be ahead of the stream
+            self._show(as_dict(item.raw_item))
 
     def _begin(self) -> None:
         self._key = object()
@@ -108,7 +109,6 @@ class Narrator:
         elif kind.removesuffix("_output") in ARGUMENTS:
             output = "[screenshot]" if kind == "computer_call_output" else item.get("output", "")
             self._reply.result(item["call_id"], result_text(output))
-            self._tool_spoke_last = kind == "function_call_output"
 
 
 def watch_handoff_filters(team: Team) -> None:
