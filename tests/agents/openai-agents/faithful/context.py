@@ -15,7 +15,7 @@ class Booking:
     currency: str
     seat: str = "none"
     days: list[date] = field(default_factory=list)
-    client: object = field(default_factory=object)
+    clients: dict = field(default_factory=lambda: {frozenset("a"): object()})
 
 
 CREATE_APP = {"context": lambda turn: Booking(turn.user, turn.context.get("currency", "USD"))}

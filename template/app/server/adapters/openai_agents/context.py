@@ -69,7 +69,7 @@ def _as_json(value: Any) -> dict[str, Any]:
     found = {}
     for name, item in _fields(value).items():
         found[name] = id(item)
-        if not isinstance(item, Iterator):  # reading one would use it up
-            with suppress(ValueError):
+        if not isinstance(item, TurnContext | Iterator):  # reading an iterator would use it up
+            with suppress(TypeError, ValueError):
                 found[name] = to_jsonable_python(item, fallback=id)
     return found

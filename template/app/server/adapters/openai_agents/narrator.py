@@ -33,6 +33,7 @@ class Narrator:
         self._reply, self._names_speakers = reply, names_speakers
         self._speaker: str | None = None
         self._late: list[RunItem] = []
+        self._answered = False
         _LATE.set(self._late)
         self._begin()
 
