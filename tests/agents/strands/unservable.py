@@ -7,6 +7,7 @@ from strands.multiagent import Swarm
 from strands.session import FileSessionManager
 from strands.storage import LocalFileStorage
 from strands.tools import ToolProvider
+from strands.vended_memory_stores.file_memory_store import FileMemoryStore
 
 from app.model import get_model
 
@@ -22,18 +23,27 @@ class Connection(ToolProvider):
         pass
 
 
+class OwnStore:
+    name, description, extraction, writable = "own", None, None, True
+
+    async def add(self, content, metadata=None):
+        pass
+
+
 def agent(**options):
     return Agent(**{"model": get_model()} | options)
 
 
-ONE, HELPER, MESSAGES, STATE = agent(), agent(name="helper"), [], AgentState()
+STATE, MANAGED = AgentState(), agent(name="helper", context_manager="auto")
 FIXED = OpenAIResponsesModel(model_id="any", params={"conversation": "conv_1"})
 BUILDERS = {
-    "share this Agent": lambda: ONE,
-    "'helper'": lambda: agent(tools=[HELPER.as_tool()]),
-    "messages": lambda: agent(messages=MESSAGES),
+    "a Graph or a Swarm": lambda: "text",
+    "'helper'": lambda: agent(tools=[MANAGED.as_tool()]),
+    "context_manager": lambda: MANAGED,
     "AgentState": lambda: agent(state=STATE),
-    "Swarm": lambda: Swarm([agent()]),
+    "The Swarm": lambda: Swarm([agent()], session_manager=FileSessionManager("two", "sessions")),
+    "the extra `memory`": lambda: agent(memory_manager={"stores": [FileMemoryStore(name="a")]}),
+    "per_user": lambda: agent(memory_manager={"stores": [OwnStore()]}),
     "session_manager": lambda: agent(session_manager=FileSessionManager("one", "sessions")),
     "background_tasks": lambda: agent(background_tasks=True),
     "archive": lambda: agent(context_manager="auto", storage=LocalFileStorage("archive")),

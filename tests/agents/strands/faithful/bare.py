@@ -1,17 +1,28 @@
-"""A conversation on Strands alone: one live agent, resumed with interrupt responses."""
+"""A conversation on Strands alone: one live agent or team, resumed with interrupt responses."""
+
+from strands import Agent
+from strands.multiagent import Swarm
 
 from app.worker import Pause, Paused
 
 
 class Conversation:
     def __init__(self, module, user, session_id):
-        self._agent = module.build_agent()
+        self._root = module.build_agent()
+        self._uses = {}
 
     async def ask(self, prompt, context):
-        async for event in self._agent.stream_async(prompt):
+        async for event in self._root.stream_async(prompt, invocation_state=context):
+            self._note_calls(event)
             result = event.get("result")
-        if result.stop_reason == "interrupt":
+        if isinstance(self._root, Agent):
+            await self._root.shutdown_async()  # as `agent(prompt)` does, for its memory's writes
+        if result.interrupts:
             return Paused(map(self._pause, result.interrupts))
+        if not isinstance(self._root, Agent):
+            assert result.status.value == "completed", result
+            ran = result.node_history if isinstance(self._root, Swarm) else result.execution_order
+            result = result.results[ran[-1].node_id].get_agent_results()[-1]
         if result.structured_output is not None:
             return result.structured_output
         return "".join(block.get("text", "") for block in result.message["content"])
@@ -26,10 +37,18 @@ class Conversation:
             )
         return await self.ask(responses, context)
 
+    def _note_calls(self, event):
+        """Those of nodes and helpers come wrapped."""
+        for inner in event.get("event"), event.get("tool_stream_event", {}).get("data"):
+            if isinstance(inner, dict):
+                self._note_calls(inner)
+        if isinstance(message := event.get("message"), dict):
+            for use in (block["toolUse"] for block in message["content"] if "toolUse" in block):
+                self._uses[use["toolUseId"]] = use
+
     def _pause(self, interrupt):
         """An interrupt names its call only in its id."""
-        for message in reversed(self._agent.messages):
-            for use in (block["toolUse"] for block in message["content"] if "toolUse" in block):
-                if f":before_tool_call:{use['toolUseId']}:" in interrupt.id:
-                    return Pause(use["name"], use["input"], interrupt.id)
+        if interrupt.name == "strands:human-in-the-loop":
+            use = self._uses[interrupt.id.split(":")[-2]]
+            return Pause(use["name"], use["input"], interrupt.id)
         return Pause(interrupt.name, interrupt.reason, interrupt.id, "question")

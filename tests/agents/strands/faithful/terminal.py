@@ -1,0 +1,58 @@
+"""A script for a terminal, served as it is: one global agent, which asks on standard input.
+
+It has no conversation to compare, because Strands alone would wait for a keyboard.
+"""
+
+from strands import Agent, tool
+from strands.tools import ToolProvider
+from strands.vended_interventions.hitl import HumanInTheLoop
+
+from app.model import get_model
+from app.oracle import ran
+from app.server import ToolError
+from app.server.adapters.contract import ExternalTool
+
+TEXT = {"type": "object", "properties": {"text": {"type": "string"}}}
+
+
+@tool
+def find_order(order_id: str) -> str:
+    """Look up an order."""
+    if not order_id.startswith("A-"):
+        raise ToolError("Order ids start with A-.")
+    raise ValueError("login failed with password swordfish")
+
+
+class Connection(ToolProvider):
+    """An MCPClient is one of these."""
+
+    async def load_tools(self, **options):
+        return [find_order]
+
+    def add_consumer(self, consumer_id, **options):
+        pass
+
+    def remove_consumer(self, consumer_id, **options):
+        pass
+
+
+agent = Agent(
+    get_model(),
+    tools=[Connection()],
+    interventions=[HumanInTheLoop(allowed_tools=["*", "!gated_twice"], ask="stdio")],
+    checkpointing=True,
+)
+
+
+def build_agent():
+    return agent
+
+
+async def send(arguments):
+    ran("send", **arguments)
+    return "Sent."
+
+
+def extend(app):
+    for name in "gated_once", "gated_twice":
+        app.state.server.agent.tools.append(ExternalTool(name, "Send.", TEXT, send, True))
