@@ -84,7 +84,7 @@ def _problems(runner: Runner, setup: Setup) -> Iterator[str]:
                 "current_turn().user and set its `per_user = True`, or make it read-only."
             )
     if runner._background_tasks:
-        yield "Its background_tasks could outlast the turn. Remove it: tools run at once anyway."
+        yield "A pause would lose its background_tasks. Remove it: tools run at once anyway."
     if (archive := archive_of(runner)) and archive.is_durable:
         yield "Its context archive is outside the session. Remove `storage`: the server saves it."
     if problem := fixed_history(config_of(runner.model).get("params")):
