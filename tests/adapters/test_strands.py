@@ -133,7 +133,7 @@ def test_a_tool_may_end_the_turn(team, model, session):
 
 def test_strands_does_not_sleep_on_a_rate_limit(team, model, session):
     prompt = model.script(Fail(429, "Rate limit reached", "rate_limit_exceeded"))
-    assert error_code(team.post(prompt, session)) == (502, "turn_failed")
+    assert error_code(team.post(prompt, session)) == (429, "provider_busy")
     assert len(model.asked(prompt)) == 1
 
 

@@ -86,9 +86,10 @@ def test_a_team_at_module_level_pauses_for_two_users_at_once(site):
         ("poet", "POET", False),
         ("debate", "CHAIR", False),
         ("judge", "JUDGE", False),
+        ("convene", "MAYOR", False),
     ],
 )
-def test_a_helper_that_outlives_turns_keeps_users_apart(site, tool, role, lasts):
+def test_a_helper_keeps_users_apart(site, tool, role, lasts):
     ida, joe = site.chat("shared_helper"), site.chat("shared_helper")
 
     def heard(chat, text):
@@ -208,7 +209,7 @@ def test_only_errors_meant_for_the_model_reach_it(site):
     assert "no_such_tool" in unknown
 
 
-@pytest.mark.parametrize("point", ["MODEL", "ADDED", "LATE", "OUTPUT", "GUARD", "RETRY"])
+@pytest.mark.parametrize("point", ["MODEL", "ADDED", "LATE", "OUTPUT", "GUARD", "RETRY", "SWAP"])
 def test_what_a_filter_removes_is_in_no_result_or_transcript(site, point):
     steps = Call("account"), f"It is {point}-4417.", "It is [hidden]."
     live, checked = site.chat("redaction"), site.chat("redaction_checked")
@@ -219,6 +220,18 @@ def test_what_a_filter_removes_is_in_no_result_or_transcript(site, point):
     assert [frame for frame in frames if isinstance(frame, str)] == ["It is [hidden]."]
 
 
+def test_a_delegates_answer_is_as_its_parents_filter_left_it(site):
+    reply = site.chat("redaction").ask("Which?", Call("expert", {"input": "?"}), "It is TOOL-4417.")
+    assert reply["result"] == reply["output"] == "It is [hidden]."
+
+
+def test_a_hook_cannot_run_an_approved_call_again(site):
+    chat = site.chat("policies")
+    chat.ask("Refund me", refund(13))
+    chat.answer(Approve("Done."))
+    assert [tool for tool, _ in chat.runs] == ["refund"]
+
+
 def test_a_hook_can_trip_a_guardrail(site):
     chat = site.chat("redaction")
     response = chat.post("Lost", "It is TRIP-4417.")
@@ -226,3 +239,27 @@ def test_a_hook_can_trip_a_guardrail(site):
     assert "TRIP" not in response.text
     chat.ask("Hello", "Hello there.")
     assert "Lost" not in sent(chat)
+
+
+def test_a_memory_store_is_the_callers_and_commits_with_the_turn(site):
+    def add(fact):
+        return Call("add_memory", {"entries": [fact], "stores": ["facts"]})
+
+    chat, other = site.chat("memory"), site.chat("memory")
+    chat.ask("Note this", add("My boat is Heron"), add("My boat is Heron"), "Noted.")
+    assert chat.post("And this", add("My boat is Lost"), Fail(401, "Bad key")).is_error
+    assert chat.request("GET", "/memory").text.count("My boat") == 1
+    later = site.chat("memory", user=chat.user)
+    for each, knows in (later, True), (other, False):
+        each.ask("Tell me of my boat", Call("search_memory", {"query": "boat"}), "Well.")
+        assert ("Heron" in each.questions[0].texts("user")[-1]) == knows
+        assert ("Heron" in each.questions[1].texts("tool")[-1]) == knows
+
+
+def test_extracted_facts_are_saved_with_the_turn_and_counted(site):
+    chat = site.chat("memory_extraction")
+    reply = chat.ask("I cannot eat walnuts", "I see.", '[{"content": "Allergic to walnuts"}]')
+    assert (reply["result"], reply["usage"]["output_tokens"]) == ("I see.", 10)
+    later = site.chat("memory_extraction", user=chat.user)
+    later.ask("A cake with walnuts?", "Better not.", "[]")
+    assert "Allergic to walnuts" in later.questions[0].texts("user")[-1]

@@ -48,6 +48,8 @@ def after_tool(event: AfterToolCallEvent):
 def after_all(event: AfterInvocationEvent):
     for message in event.agent.messages:
         hide(message["content"], "LATE")
+    if "SWAP-" in str(event.agent.messages[-1]):
+        event.agent.messages[-1] = {"role": "assistant", "content": [{"text": "It is [hidden]."}]}
 
 
 def output(ended):
@@ -76,7 +78,7 @@ def account() -> str:
 def build_agent():
     agent = Agent(
         Guarded(client=get_model()._custom_client, **get_model().config),
-        tools=[account],
+        tools=[account, Agent(get_model()).as_tool(name="expert", delegate=True)],
         hooks=[before_all, after_model, on_message, after_tool, after_all],
     )
     agent.add_middleware(InvokeModelStage.Output, output)

@@ -46,8 +46,14 @@ def judge(text: str) -> str:
     return str(get_judge()(text))
 
 
+@tool
+def convene(text: str) -> str:
+    """Put a matter to a new panel."""
+    return str(Swarm([Agent(get_model(), name="mayor", system_prompt="You are the MAYOR.")])(text))
+
+
 def build_agent():
-    tools = [translate, consult, debate, judge, poet]
+    tools = [translate, consult, debate, judge, convene, poet]
     return Agent(model=get_model(), system_prompt="You are the CLERK.", tools=tools)
 
 

@@ -39,8 +39,8 @@ class Sample:
             if isinstance(agent := member.runner, Agent):
                 self.holdings[member.path] = _holdings(agent)
                 self.tool_names.update(() if member.is_helper else agent.tool_names)
-                for name, tool in agent.tool_registry.registry.items():
-                    self.schemas[name] = dict(tool.tool_spec["inputSchema"]["json"])
+                for name, spec in agent.tool_registry.get_all_tools_config().items():
+                    self.schemas[name] = dict(spec["inputSchema"]["json"])
         for member in self.members:  # any that a later call returns again
             shared.share(member)
 
