@@ -10,8 +10,12 @@ from typer.testing import CliRunner
 from app.server.cli.sessions.archive import export_session, import_session
 from app.server.cli.sessions.commands import commands
 from app.server.errors import StoreUnavailableError
+from app.server.extras.memory.items import Entry, Limits
+from app.server.extras.memory.storage import Storage
+from app.server.memory import Item
 from app.server.sessions.formats import Head, encode
-from app.server.stores.contract import Key
+from app.server.settings import Settings
+from app.server.stores.contract import Key, memory_key
 from tests.harness import FRAMEWORKS, render
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.make_fixtures import FIRST, FIXTURES
@@ -82,6 +86,58 @@ def test_a_protocols_pointer_moves_with_its_user_and_is_not_listed(admin, kind):
     run.load(pointer)
     assert run("export", "--user", "ana").stdout.splitlines() == [pointer]
     assert run("list").stdout == ""
+
+
+def remember(kind, run, user, *texts):
+    """Returns the texts in the user's memory, after adding these."""
+
+    async def work(store):
+        storage = Storage(Settings(), Limits(), store)
+        for text in texts:
+            await storage.write(user, {text[:9]: Entry.of(Item(text[:9], text, 1, (), "", 1, 1))})
+        return [entry.item.text for entry in await storage.read(user)]
+
+    return with_store(kind, run.variables, work)
+
+
+def test_memory_moves_with_the_sessions_through_every_store(admin):
+    run, texts = admin(), ["long " * 10_000, "Tea ☕\u2028\n"]
+    run.load(changed(LINES[0], user="ana"))
+    remember("sqlite", run, "ana", *texts)
+    for kind in DURABLE_STORES:
+        lines, run = run("export", "--user", "ana").stdout.splitlines(), admin(kind)
+        assert run.load(*lines).stderr == "2 imported\n"
+        assert remember(kind, run, "ana") == texts
+        assert len(run("list").stdout.splitlines()) == 1
+    assert run.load(*lines).stderr == "0 imported, 2 already there\n"
+    remember(kind, run, "ana", "newer")
+    assert "ana has a different memory" in run.load(*lines).stderr
+    assert remember(kind, run, "ana") == [*texts, "newer"]
+
+
+def test_a_damaged_memory_is_named_in_an_export(admin):
+    run = admin()
+    with_store("sqlite", run.variables, lambda store: write(store, memory_key("ana")))
+    result = run("export")
+    assert (result.exit_code, "ana's memory: Its stored data is damaged" in result.stderr) == (
+        1,
+        True,
+    )
+
+
+@pytest.mark.parametrize("kind", DURABLE_STORES)
+def test_erasing_a_user_leaves_nothing_of_theirs(admin, kind):
+    run = admin(kind)
+    run.load(*(changed(LINES[0], user=user) for user in ("ana", "ana\x1f", "anabel")))
+    for user in ("ana", "anabel"):
+        remember(kind, run, user, "Likes tea")
+    others = run("export", "--user", "anabel").stdout
+    assert run("erase-user", "ana").stderr == "Erased 1 session and the user's memory.\n"
+    assert run("export").stdout == others
+    again = run("erase-user", "ana")
+    assert (again.exit_code, "Nothing is stored" in again.output) == (1, True)
+    run("erase-user", "anabel")
+    assert stored_bytes(kind, run.variables) == 0
 
 
 def test_a_bad_line_is_named_and_damages_nothing(admin):

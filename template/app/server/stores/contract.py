@@ -27,6 +27,10 @@ class Key(NamedTuple):
         return cls(user, names[1], space or (POINTERS if separated else SESSIONS))
 
 
+def memory_key(user: str) -> Key:
+    return Key(user, "items", MEMORY)
+
+
 def shelf(user: str, space: str) -> str:
     """A user's part of a space, as one name. Format 1 fixes the names of these two spaces."""
     return user + {SESSIONS: "", POINTERS: SEPARATOR}.get(space, SEPARATOR + space)

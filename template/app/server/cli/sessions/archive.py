@@ -1,13 +1,15 @@
-"""Moves whole sessions in and out of a store, each as one line of JSON."""
+"""Moves whole sessions and users' memories in and out of a store, each as one line of JSON."""
 
 import json
 import zlib
 from collections.abc import AsyncIterator
 from typing import Protocol
 
+from pydantic import BaseModel
+
 from app.server.errors import ApiError, NoSessionError
 from app.server.sessions.formats import Head, decode
-from app.server.stores.contract import Change, Key, Store, is_valid_id
+from app.server.stores.contract import MEMORY, Change, Key, Store, is_valid_id
 
 FORMAT = 1
 ATTEMPTS = 10
@@ -18,13 +20,24 @@ class DurableStore(Store, Protocol):
         """Every session of every user, in an order that writes do not disturb."""
 
 
+class Contents(BaseModel):
+    """What an archive must know of a head."""
+
+    updated_at: int
+    parts: list[str]
+
+
+def subject(key: Key) -> str:
+    return f"{key.user}'s " + ("memory" if key.space == MEMORY else f"session {key.session_id}")
+
+
 async def export_session(store: Store, key: Key) -> str:
     """Takes no lease, so a running server is not held up."""
     for _ in range(ATTEMPTS):
         head = await store.head(key)
         if head is None:
             raise NoSessionError
-        parts = await store.read(key, list(decode(Head, head).part_names()))
+        parts = await store.read(key, _contents(key, head).parts)
         if await store.head(key) == head:
             texts = {name: _text(data) for name, data in sorted(parts.items())}
             names = dict(zip(("user", "session_id"), key.stored, strict=True))
@@ -42,6 +55,10 @@ async def import_session(store: Store, line: str) -> bool:
     try:
         if lease.head is None:
             await store.commit(lease, change, release=True)
+        elif key.space == MEMORY:
+            # A server dates the head anew without changing an item.
+            if _contents(key, lease.head).parts != _contents(key, change.head).parts:
+                raise _refused(f"{key.user} has a different memory. Erase it first: DELETE /memory")
         elif lease.head != change.head:
             raise _refused(f"{key.user} has a different session {key.session_id}. Delete it first.")
     finally:
@@ -62,7 +79,17 @@ def _parse(line: str) -> tuple[Key, Change]:
             raise _refused("A user and a session id are each 1 to 256 printable characters.")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _refused("It is not a whole line from `agent sessions export`.") from None
-    return key, Change(head, decode(Head, head).updated_at, parts)
+    return key, Change(head, _contents(key, head).updated_at, parts)
+
+
+def _contents(key: Key, data: bytes) -> Contents:
+    if key.space != MEMORY:
+        head = decode(Head, data)
+        return Contents(updated_at=head.updated_at, parts=list(head.part_names()))
+    try:
+        return Contents.model_validate_json(data)
+    except ValueError:
+        raise _refused("Its stored data is damaged. Restore it, or erase it.") from None
 
 
 def _checksum(head: bytes, parts: dict[str, bytes]) -> int:

@@ -13,7 +13,7 @@ from typing import Annotated, TextIO
 
 import typer
 
-from app.server.cli.sessions.archive import DurableStore, export_session, import_session
+from app.server.cli.sessions.archive import DurableStore, export_session, import_session, subject
 from app.server.context import LOCAL_USER
 from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from app.server.sessions import transcript
@@ -21,7 +21,7 @@ from app.server.sessions.formats import Head, decode, iso_time
 from app.server.sessions.views import Session
 from app.server.settings import Settings, load_settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Key, is_valid_id
+from app.server.stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
@@ -74,19 +74,38 @@ def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
     _run(work)
 
 
+@commands.command("erase-user")
+def erase_user(user: str) -> None:
+    """Erase all of a user's sessions and their memory, and stop those sessions' turns."""
+
+    async def work(store: DurableStore) -> None:
+        keys = [key async for key in _keys(store, user)]
+        if not keys:
+            raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
+        for key in keys:
+            if key.space != MEMORY:
+                await store.delete(key)
+        await store.delete(memory_key(user))  # last, since a running turn could still write it
+        sessions = sum(key.space == SESSIONS for key in keys)
+        memory = " and the user's memory" if memory_key(user) in keys else ""
+        typer.echo(f"Erased {sessions} session{'s' * (sessions != 1)}{memory}.", err=True)
+
+    _run(work)
+
+
 @commands.command()
 def export(
     file: Annotated[Path, typer.Argument(help="A new file. Default: standard output")] = STANDARD,
     user: OnlyUser = None,
 ) -> None:
-    """Write whole sessions as JSON Lines."""
+    """Write whole sessions, and any memory of their users, as JSON Lines."""
     counts = Counter({"exported": 0})
 
     async def work(store: DurableStore) -> None:
         with _writing(file) as output:
             async for key in _keys(store, user):
-                subject = f"{key.user}'s session {key.session_id}"
-                with _counting_failure(counts, subject), suppress(NoSessionError):  # just deleted
+                # NoSessionError: it has just been deleted.
+                with _counting_failure(counts, subject(key)), suppress(NoSessionError):
                     print(await export_session(store, key), file=output)
                     counts["exported"] += 1
 

@@ -23,9 +23,13 @@ from app.server.web.server import Server
 logger = logging.getLogger(__name__)
 
 
+class MemorySettings(Limits):
+    memory_tools: bool = True
+
+
 def install(app: FastAPI, server: Server) -> None:
-    limits = load_settings(Limits)
-    storage = app.state.memory = Storage(server.settings, limits, server.store)
+    settings = load_settings(MemorySettings)
+    storage = app.state.memory = Storage(server.settings, settings, server.store)
     bridges = "app.server.extras.memory.bridges"
     bridge = f"{bridges}.{FRAMEWORK.replace('-', '_')}"
     server.agent.setup.memory = import_module(bridge if find_spec(bridge) else bridges)
@@ -35,14 +39,15 @@ def install(app: FastAPI, server: Server) -> None:
     offer_once = cache(partial(tools.offer, server.agent))
 
     async def join(turn: Turn, session: HeldSession) -> Writer:
-        offer_once()  # not sooner, since the agent is built last
+        if settings.memory_tools:
+            offer_once()  # not sooner, since the agent is built last
         memory = None
         if routes.is_anonymous(server, turn.caller):
             turn.memory = ApiError("forbidden", routes.NO_USER)
         else:
             try:
                 stored = await storage.read(turn.caller.user)
-                turn.memory = memory = TurnMemory(stored, limits, Ranker(server.store))
+                turn.memory = memory = TurnMemory(stored, settings, Ranker(server.store))
             except UnreadableMemoryError as error:  # turns that do not need it go on
                 logger.warning("request_id=%s %s", turn.request_id, error)
                 turn.memory = error

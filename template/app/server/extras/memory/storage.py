@@ -12,6 +12,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Self
 from weakref import WeakValueDictionary
 
 from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
@@ -29,7 +30,7 @@ from app.server.sessions.formats import Head, decode
 from app.server.sessions.views import HeldSession, now
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, Change, Key, Lease, Store
+from app.server.stores.contract import Change, Key, Lease, Store, memory_key
 
 logger = logging.getLogger(__name__)
 NOTES = "memory"
@@ -47,6 +48,23 @@ class UnreadableMemoryError(ApiError):
         )
 
 
+class Held:
+    """A lease that ends with its block, unless a commit has ended it."""
+
+    def __init__(self, store: Store, lease: Lease) -> None:
+        self.lease = lease
+        self.released = False
+        self._store = store
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if not self.released:
+            with suppress(StoreUnavailableError):  # it will run out by itself
+                await self._store.release(self.lease)
+
+
 class Storage:
     def __init__(self, settings: Settings, limits: Limits, store: Store) -> None:
         self._store = store
@@ -61,7 +79,7 @@ class Storage:
 
     async def read(self, user: str) -> list[Entry]:
         """One read of the store, unless the memory has changed or is due to be dated anew."""
-        key = _key(user)
+        key = memory_key(user)
         head = await self._store.head(key)
         while head is not None:
             index = _index(head)
@@ -153,7 +171,7 @@ class Storage:
         """Settle and date the index, unless a writer has it and so does both."""
         with suppress(ApiError):
             if lease := await self._store.acquire(key):
-                async with _Held(self._store, lease) as held:
+                async with Held(self._store, lease) as held:
                     if lease.head is not None:
                         await self._save(held, await self._settled(lease))
 
@@ -165,7 +183,7 @@ class Storage:
             parts = {name: known.get(name) or decode_part(stored[name]) for name in names}
         except (ValueError, LookupError, TypeError):
             raise UnreadableMemoryError from None
-        if parts.keys() != known.keys():
+        if missing:
             self._keep(key, parts)
         return parts
 
@@ -173,47 +191,31 @@ class Storage:
         self._cache.put(key, parts, 2 * _usage(parts)[1])  # each item is there as bytes too
 
     async def _save(
-        self, held: "_Held", index: Index, new: Parts | None = None, *, release: bool = True
+        self, held: Held, index: Index, new: Parts | None = None, *, release: bool = True
     ) -> None:
         needed = {*index.current, *(index.proposal.parts if index.proposal else ())}
         drop = [name for name in index.parts if name not in needed]
+        new = new or {}
+        # AgentCore expires data by its age, so an active user's parts are written again each day.
+        if index.copied_at < now() - DAY_SECONDS * 1e6:
+            old = [name for name in index.current if name not in new]
+            new, index.copied_at = await self._load(held.lease.key, old) | new, now()
         index.parts, index.updated_at = sorted(needed), now() + self._lead
-        put = {name: encode_part(part) for name, part in (new or {}).items()}
+        put = {name: encode_part(part) for name, part in new.items()}
         change = Change(index.model_dump_json().encode(), index.updated_at, put, drop)
         await self._store.commit(held.lease, change, release=release)
         held.released = release
 
     @asynccontextmanager
-    async def _hold(self, user: str) -> AsyncIterator["_Held"]:
+    async def _hold(self, user: str) -> AsyncIterator[Held]:
         deadline = time.monotonic() + self._patience
         async with self._locks.setdefault(user, asyncio.Lock()):
-            while (lease := await self._store.acquire(_key(user))) is None:
+            while (lease := await self._store.acquire(memory_key(user))) is None:
                 if time.monotonic() > deadline:
                     raise ApiError("busy", "Another server is writing your memory. Try again.")
                 await asyncio.sleep(random.uniform(0.005, 0.05))
-            async with _Held(self._store, lease) as held:
+            async with Held(self._store, lease) as held:
                 yield held
-
-
-class _Held:
-    """A lease that ends with its block, unless a commit has ended it."""
-
-    def __init__(self, store: Store, lease: Lease) -> None:
-        self.lease = lease
-        self.released = False
-        self._store = store
-
-    async def __aenter__(self) -> "_Held":
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        if not self.released:
-            with suppress(StoreUnavailableError):  # it will run out by itself
-                await self._store.release(self.lease)
-
-
-def _key(user: str) -> Key:
-    return Key(user, "items", MEMORY)
 
 
 def _index(head: bytes) -> Index:

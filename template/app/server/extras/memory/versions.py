@@ -1,4 +1,4 @@
-"""How a user's memory is stored: a small index, and parts of items that are never rewritten."""
+"""How a user's memory is stored: a small index, and parts of items that never change."""
 
 import secrets
 from collections.abc import Iterator
@@ -24,6 +24,8 @@ class Proposal(BaseModel):
 class Index(BaseModel):
     format: Literal[1] = 1
     updated_at: int = 0
+    copied_at: int = 0
+    """When every part was last written."""
     parts: list[str] = []
     """All that are stored, for an export."""
     current: list[str] = []

@@ -1,4 +1,4 @@
-"""Sessions in AgentCore Memory. It has no conditional write, so leases live in this process."""
+"""Sessions in AgentCore Memory. It has no conditional write, so their leases live in this process."""
 
 import asyncio
 import heapq
@@ -21,11 +21,11 @@ from app.server.errors import (
     TurnCancelledError,
 )
 from app.server.settings import Settings
-from app.server.stores.agentcore import manifests
+from app.server.stores.agentcore import claims, manifests
 from app.server.stores.agentcore.manifests import Manifest, place_of
 from app.server.stores.agentcore.memory import Memory, Place
 from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed, shelf
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -47,6 +47,7 @@ class AgentCoreStore:
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
+        self._lease_seconds = settings.lease_seconds
         self._holds: dict[Key, Hold] = {}
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
@@ -75,7 +76,12 @@ class AgentCoreStore:
         async with self._lock(key):
             if key in self._holds:
                 return None
-            lease = Lease(key, "", await self.head(key))
+            claim: str | None = ""
+            if key.space == MEMORY:
+                claim = await asyncio.to_thread(claims.take, self.memory, key, self._lease_seconds)
+            if claim is None:
+                return None
+            lease = Lease(key, claim, await self.head(key))
             self._holds[key] = Hold(lease, {lease.head})
             return lease
 
@@ -91,6 +97,7 @@ class AgentCoreStore:
             hold.heads, hold.failed = {change.head}, False
             if release:
                 del self._holds[lease.key]
+                await self._withdraw(lease)
 
         await self._alone(lease.key, write)
 
@@ -102,6 +109,7 @@ class AgentCoreStore:
                 if hold.failed:
                     place = place_of(lease.key)
                     await asyncio.to_thread(manifests.erase_if_unwritten, self.memory, place)
+                await self._withdraw(lease)
 
         await self._alone(lease.key, end)
 
@@ -156,6 +164,10 @@ class AgentCoreStore:
         if hold.cancelled:
             raise TurnCancelledError
         return hold
+
+    async def _withdraw(self, lease: Lease) -> None:
+        if lease.token:
+            await asyncio.to_thread(claims.withdraw, self.memory, lease.key, lease.token)
 
     def _mark(self, key: Key) -> bool:
         if key in self._holds:

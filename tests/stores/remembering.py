@@ -1,0 +1,101 @@
+"""The real server and the extra `memory` in this process, around an agent that is a function."""
+
+import inspect
+from contextlib import asynccontextmanager
+from unittest import mock
+
+import httpx2
+from fastapi import FastAPI
+
+from app.server import Caller, current_turn
+from app.server.adapters.contract import Outcome, refuse_name_clash
+from app.server.errors import StoreUnavailableError
+from app.server.events import Prompt
+from app.server.extras.memory import feature
+from app.server.settings import Settings
+from app.server.turns.request import TurnRequest
+from app.server.web import boundary
+from app.server.web.server import Server
+from tests.harness import new_id
+from tests.stores.storage import CLASSES, environment
+
+
+class Replica:
+    """It is also its server's adapter."""
+
+    framework = "function"
+
+    def __init__(self, kind, own_tools):
+        self.server = Server(Settings(), CLASSES[kind], lambda _: self)
+        self.store = self.server.store
+        self.app = FastAPI()
+        self.app.state.server = self.server
+        with mock.patch.object(feature, "FRAMEWORK", self.framework):
+            feature.install(self.app, self.server)
+        boundary.install(self.app)
+        self.offered = {}
+        self._own_tools = set(own_tools)
+        self._work, self._results = {}, {}
+
+    def check_tools(self, tools):
+        refuse_name_clash(tools, self._own_tools)
+
+    async def run(self, run):
+        self.offered = {tool.name: tool.call for tool in run.tools}
+        result = self._work[run.input.text](current_turn())
+        self._results[run.input.text] = await result if inspect.isawaitable(result) else result
+        return Outcome([])
+
+    async def turn(self, work, user="ana", session=None, **fields):
+        """The result of `work(current_turn())`, once its turn has been acknowledged."""
+        self._work[prompt := new_id()] = work
+        request = TurnRequest(Prompt.of(prompt), **fields)
+        await self.server.turns.start(Caller(user), session or new_id(), "-", request).result()
+        return self._results.get(prompt)
+
+    async def put(self, *texts, **options):
+        await self.turn(lambda turn: [turn.memory.put(text) for text in texts], **options)
+
+    async def texts(self, user="ana"):
+        return [entry.item.text for entry in await self.app.state.memory.read(user)]
+
+    async def request(self, method, path):
+        transport = httpx2.ASGITransport(self.app)
+        async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as http:
+            return await http.request(method, path)
+
+    def watch(self, before):
+        """Await `before(method's name, *its arguments)` ahead of each call to the store."""
+
+        def watched(name, method):
+            async def call(*arguments, **options):
+                await before(name, *arguments)
+                return await method(*arguments, **options)
+
+            return call
+
+        for name in ("acquire", "renew", "commit", "release", "head", "read"):
+            setattr(self.store, name, watched(name, getattr(self.store, name)))
+
+    def cut_off_after(self, commits):
+        """To the store, this is a process that was killed after that many more commits."""
+        left = [commits]
+
+        async def count(name, *_):
+            if not left[0]:
+                raise StoreUnavailableError
+            left[0] -= name == "commit"
+
+        self.watch(count)
+
+
+@asynccontextmanager
+async def replica(kind, variables, own_tools=()):
+    with environment(variables):
+        made = Replica(kind, own_tools)
+        running = made.server.available()
+        await running.__aenter__()
+    try:
+        yield made
+    finally:
+        await running.__aexit__(None, None, None)
