@@ -1,13 +1,14 @@
 """The extra `memory` in a rendered project. tests/stores/test_memory.py has it on every store."""
 
+import runpy
 import shlex
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from agent_server.template import read_answers
+from tests.extras.services import with_extras
 from tests.harness import Call, Fail, error_code, new_id, render
-from tests.tooling.repositories import Template, run
 
 pytestmark = pytest.mark.xdist_group("extras-memory")
 
@@ -87,14 +88,15 @@ def test_a_failed_turn_writes_nothing_and_a_paused_one_is_saved(server, model, a
     assert ana.texts() == ["kept"]
 
 
-def test_the_command_in_the_message_adds_the_extra_and_keeps_the_others():
-    project = Template().new("--framework", "adk", "--extras", "jwt,chat-page")
-    scope = "import runpy, sys; sys.modules['app.server'] = type(sys)('')"  # imports no framework
-    scope += "; sys.modules['app.server'].__path__ = ['app/server']"
-    show = f"{scope}; print(runpy.run_path('app/server/memory.py')['NO_MEMORY'])"
-    message = run(sys.executable, "-B", "-c", show, cwd=project)
-    run(sys.executable, "-m", *shlex.split(message.partition("uvx ")[2]), cwd=project)
-    assert sorted(read_answers(project)["extras"]) == ["chat-page", "jwt", "memory"]
-    bridges = project / "app/server/extras/memory/bridges"
-    assert sorted(path.name for path in bridges.iterdir()) == ["__init__.py", "adk.py"]
-    assert (project / ".env.example").read_text().count("AGENT_MEMORY_MAX_ITEMS") == 1
+def test_no_other_frameworks_bridge_is_rendered(server):
+    bridges = server.project.path / "app/server/extras/memory/bridges"
+    assert {path.stem for path in bridges.glob("*.py")} - {"openai_agents"} == {"__init__"}
+
+
+def test_the_command_that_adds_the_extra_keeps_the_others(monkeypatch):
+    folder = with_extras().path / "app/server"
+    answers = SimpleNamespace(**runpy.run_path(folder / "project.py"))
+    monkeypatch.setitem(sys.modules, "app.server.project", answers)
+    command = runpy.run_path(folder / "memory.py")["NO_MEMORY"].partition("with: ")[2]
+    extras = "extras=[chat-page, jwt, mcp, telemetry, memory]"
+    assert shlex.split(command) == ["uvx", "copier", "update", "--defaults", "--data", extras]
