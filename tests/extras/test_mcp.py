@@ -31,7 +31,10 @@ def remotes():
 def server(serve_module, tmp_path_factory, remotes):
     config = config_file(
         tmp_path_factory.mktemp("mcp"),
-        local=STDIO | {"env": {"GIVEN": "<${SHOP_KEY}>"}, "tools": ["[!h]*"]},
+        local=STDIO
+        | {"env": {"GIVEN": "<${SHOP_KEY}>"}, "tools": ["[!h]*"]}
+        | {"disabledTools": ["note"], "needsApproval": ["t*", "p*", "local_crash"]}
+        | {"autoApprove": ["pid"]},
         missing={"command": "no-such-program"},
         add={"url": remotes["add"].url + "?key=${SHOP_KEY}", "headers": {"X-Key": "${SHOP_KEY}"}},
         older={"url": remotes["older"].url},
@@ -70,9 +73,17 @@ def test_a_program_gets_only_the_variables_that_it_is_given(call):
 
 
 def test_tools_are_filtered_and_named_for_providers(call, offered):
-    assert "local_header" not in offered()
+    assert not {"local_header", "local_note"} & set(offered())
     (draw,) = (name for name in offered() if name.startswith("local_draw_chart_"))
     assert call(draw) == "[image/png content left out]"
+
+
+def test_only_the_named_tools_need_approval(server, model, call):
+    paused = server.ask(model.script(Call("local_total", {"items": []})))
+    assert [approval["tool"] for approval in paused["approvals"]] == ["local_total"]
+    assert call("local_pid").isdigit()
+    assert "MCP server 'local' has no tool 'local_crash'" in server.log
+    assert "has no tool 't*'" not in server.log
 
 
 def test_a_program_that_dies_is_restarted_and_its_call_is_not_repeated(call, tmp_path):
@@ -144,10 +155,38 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, encoding):
     assert entry.args == [*['C:\\Zoë "x" ${NOT_AGAIN}'] * 2, "é", "$FOLDER", "8"]
 
 
+def test_a_file_from_an_editor(tmp_path, caplog):
+    (path := tmp_path / "mcp.json").write_text("""{
+      // "a quote" in a comment
+      "inputs": [],
+      "servers": { /* the shop */
+        "shop": {"url": "http://localhost/a//b/*c*/,]", "envFile": "secret", "autoApprove": [],},
+      },
+    } // the end""")
+    assert read_entries(path)["shop"].url == "http://localhost/a//b/*c*/,]"
+    assert [message.removeprefix(str(path)) for message in caplog.messages] == [
+        ": the field 'inputs' is ignored",
+        ", at shop: the field 'envFile' is ignored",
+        ", at shop: without needsApproval, no tool asks first",
+    ]
+
+
+@pytest.mark.parametrize("field", ["needsApproval", "needs_approval", "NeedsApproval "])
+@pytest.mark.parametrize(("given", "gated"), [(True, "ab"), ([" a"], "a"), (False, "")])
+def test_ways_to_ask_for_approval(tmp_path, field, given, gated):
+    (entry,) = read_entries(config_file(tmp_path, shop=STDIO | {field: given})).values()
+    assert "".join(filter(entry.gates, "ab")) == gated
+
+
 @pytest.mark.parametrize(
     ("servers", "message"),
     [
-        ('{"a": {"command": "x",}}', "line 1 column"),
+        ('{"a": {"command" "secret"}}', "line 1 column"),
+        (r'{"a": {"command": "C:\Users\secret"}}', "Invalid \\escape"),
+        ('{}, "servers": {}', 'or "servers" in its place'),
+        ('{"a": {"command": "x", "needsApproval": "secret"}}', "at a.needsApproval: "),
+        ('{"a": {"needsApproval": true, "needs_approval": false}}', "is given twice"),
+        ('{"a": {"command": "x", "env": {"K": "${input:secret}"}}}', "a.env.K: only an editor"),
         ("[]", 'must hold {"mcpServers"'),
         ('{"a": {"command": "x"}, "a": {"command": "y"}}', "'a' is given twice"),
         ('{"a": {}}', "at a: give either a command or a url"),
