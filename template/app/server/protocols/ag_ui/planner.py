@@ -3,17 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ag_ui.core import AssistantMessage, ResumeEntry, RunAgentInput, TextPart, ToolMessage
+from ag_ui.core import AssistantMessage, RunAgentInput, TextPart, ToolMessage
 from pydantic import BaseModel
 
 from app.server.errors import ApiError
 from app.server.events import Answers, Decision, Prompt
-from app.server.protocols.ag_ui.thread import Position, locate, remember, text_of
+from app.server.protocols.ag_ui import interrupts, refused
+from app.server.protocols.ag_ui.thread import Position, fingerprint, locate, remember, text_of
 from app.server.protocols.client_tools import client_tool
 from app.server.sessions.formats import Head, Record
+from app.server.sessions.leases import Sessions
 from app.server.sessions.views import Session
+from app.server.stores.contract import Key
 from app.server.turns.request import TurnRequest
 from app.server.web.requests import digest
+
+IMPORTED = (
+    "The server did not have this thread, so it goes on from the text of your messages. What "
+    "its tools had stored is gone."
+)
+LEFT_OUT = "An earlier message that was refused is left out, so the agent does not see it."
 
 
 class NothingToRunError(ApiError):
@@ -26,8 +35,12 @@ class NothingToRunError(ApiError):
 class Planner:
     """A run that brings both answers and a new message takes two turns, so `plan` runs twice."""
 
-    def __init__(self, body: RunAgentInput) -> None:
+    def __init__(self, body: RunAgentInput, sessions: Sessions) -> None:
         self.body = body
+        self.warnings: dict[str, str] = {}
+        """By code, for the latest turn."""
+        self._sessions = sessions
+        self._position = Position(0, ())
         self.imported = self.rewound = self.prompt_waits = False
         self.client_results: set[str] = set()
         """Calls whose results came from the client, which must not get them back."""
@@ -35,6 +48,9 @@ class Planner:
     async def plan(self, session: Session) -> TurnRequest:
         body, head = self.body, session.head
         position = await locate(session, body.messages)
+        if position.imported or len(position.asked) > 1:
+            position = position.without(await refused.read(self._sessions, session.key))
+        self._position, self.warnings = position, {}
         has_news = position.parent == head.tip and bool(position.asked)
         goes_on = position.parent == head.tip or position.repeats_last_prompt
         ask = TurnRequest(
@@ -67,6 +83,10 @@ class Planner:
                 raise NothingToRunError
         return self._prompt(ask, head, position)
 
+    async def note_failure(self, thread: Key, error: ApiError) -> None:
+        if error.code in refused.LASTING and not self.prompt_waits:
+            await refused.add(self._sessions, thread, map(fingerprint, self._position.asked))
+
     def _prompt(self, ask: TurnRequest, head: Head, position: Position) -> TurnRequest:
         content = position.asked[-1].content if position.asked else ""
         if isinstance(content, list) and not all(isinstance(part, TextPart) for part in content):
@@ -78,6 +98,10 @@ class Planner:
                 "is waiting for.",
             )
         self.imported, self.rewound = bool(position.seed), position.parent != head.tip
+        if self.imported:
+            self.warnings["thread_imported"] = IMPORTED
+        if position.left_out:
+            self.warnings["message_left_out"] = LEFT_OUT
         return replace(
             ask,
             input=Prompt.of(position.prompt),
@@ -90,11 +114,13 @@ class Planner:
         entries = self.body.resume or []
         if len({entry.interrupt_id for entry in entries}) < len(entries):
             raise ApiError("invalid_request", "resume: one interrupt is answered twice.")
-        return {
-            entry.interrupt_id: Decision(_is_approved(entry))
-            for entry in entries
-            if entry.status == "resolved" or entry.interrupt_id in paused.approvals
-        }
+        decisions = {}
+        for entry in entries:
+            if entry.status == "resolved" or entry.interrupt_id in paused.approvals:
+                decisions[entry.interrupt_id], ignored = interrupts.decision(entry, paused)
+                if ignored:
+                    self.warnings["payload_ignored"] = f"resume: {ignored} had no effect."
+        return decisions
 
     def _results(self) -> dict[str, str]:
         results: dict[str, str] = {}
@@ -114,12 +140,3 @@ class Planner:
         answers: Sequence[BaseModel] = body.resume or results
         text = "".join(answer.model_dump_json() for answer in answers)
         return (digest(text), digest(text)) if answers else None
-
-
-def _is_approved(entry: ResumeEntry) -> bool:
-    if entry.status == "cancelled":
-        return False
-    match entry.payload:
-        case {"approved": bool(approved)} | bool(approved):
-            return approved
-    raise ApiError("invalid_request", 'resume: the payload must be {"approved": true or false}.')

@@ -26,7 +26,7 @@ def turn_request(body: CreateResponse) -> TurnRequest:
     new = items[start:]
     decisions = [item for item in new if isinstance(item, ApprovalResponse)]
     outputs = [item for item in new if isinstance(item, FunctionOutput)]
-    approvals = {item.approval_request_id: Decision(item.approve) for item in decisions}
+    approvals = {item.approval_request_id: _decision(item) for item in decisions}
     results = {item.call_id: _text(item.output) for item in outputs}
     prompt = "\n\n".join(_said(new, "user"))
     if len(approvals) + len(results) < len(decisions) + len(outputs):
@@ -53,6 +53,14 @@ def turn_request(body: CreateResponse) -> TurnRequest:
         save=body.store,
         branch=True,
     )
+
+
+def _decision(item: ApprovalResponse) -> Decision:
+    if not item.approve and (item.arguments, item.answer) != (None, None):
+        raise ApiError(
+            "invalid_request", "input: a denial takes a reason, and no arguments or answer."
+        )
+    return Decision(item.approve, item.arguments, item.reason, item.answer)
 
 
 def _is_from_agent(item: Item) -> bool:

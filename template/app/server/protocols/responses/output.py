@@ -4,11 +4,14 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from app.server.events import Event, Text, ToolCall, ToolResult
+from app.server.events import Event, Replace, Text, ToolCall, ToolResult
 from app.server.protocols.responses.schemas import FIXED
 from app.server.protocols.responses.stored import facts
+from app.server.protocols.revisions import revised
 from app.server.sessions.formats import Record
 from app.server.web.routes.schemas import Json
+
+INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
 class Output:
@@ -25,6 +28,8 @@ class Output:
         self._calls = {c.id: c for c in record.resumed if c.id not in self._facts["given"]}
         self._items: list[Json] = []
         self._text: list[str] = []
+        self._said: list[str] = []
+        self._steps = 0
 
     def add(self, event: Event) -> Iterator[Json]:
         if isinstance(event, Text):
@@ -34,9 +39,16 @@ class Output:
             self._text.append(event.text)
             yield self._part_event("output_text.delta", delta=event.text, logprobs=[])
             return
+        if isinstance(event, Replace):  # deltas cannot be taken back, but `done` events can differ
+            *self._said, latest = revised([*self._said, *self._open_text()] or [""], event.text)
+            if self._text:
+                self._text = [latest]
+            else:
+                self._said.append(latest)
         if not isinstance(event, ToolCall | ToolResult):
             return
-        yield from self._end_message()
+        yield from self._end_message("completed")
+        self._steps += 1
         if isinstance(event, ToolCall):
             self._calls[event.id] = event
         elif call := self._calls.pop(event.id, None):
@@ -45,27 +57,34 @@ class Output:
             yield from self._whole(item | {"call_id": call.id, "output": event.result})
 
     def end(self) -> Iterator[Json]:
-        yield from self._end_message()
+        yield from self._end_message(status_of(self._record))
         for call in self._record.client_calls:
+            self._steps += 1
             yield from self._function_call(call)
         for approval, call in self._record.approvals.items():
             item = {"type": "mcp_approval_request", "id": approval, "server_label": "agent"}
+            if self._record.is_question(approval):
+                item["question"] = self._record.questions.get(approval, call.arguments)
             yield from self._whole(item | {"name": call.tool, "arguments": _arguments(call)})
 
     def response(self, status: str, error: Json | None = None) -> Json:
         record, completed = self._record, status == "completed"
+        reason = INCOMPLETE[record.finish_reason] if status == "incomplete" else None
         usage = {
             "input_tokens": record.usage.input_tokens,
             "output_tokens": record.usage.output_tokens,
             "total_tokens": record.usage.input_tokens + record.usage.output_tokens,
-            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-            "output_tokens_details": {"reasoning_tokens": 0},
+            "input_tokens_details": {
+                "cached_tokens": record.usage.cached_input_tokens,
+                "cache_write_tokens": 0,
+            },
+            "output_tokens_details": {"reasoning_tokens": record.usage.reasoning_tokens},
         }
         return {
             "id": self._facts["id"],
             "object": "response",
             "status": status,
-            "output": self._items if completed else [],
+            "output": self._items if completed or reason else [],
             "usage": None if status == "in_progress" else usage,
             "completed_at": record.at // 1_000_000 if completed else None,
             "error": error,
@@ -73,16 +92,21 @@ class Output:
             **FIXED,
             "truncation": "auto",
             "service_tier": "default",
-            **dict.fromkeys(("incomplete_details", "safety_identifier", "prompt_cache_key")),
+            "incomplete_details": reason and {"reason": reason},
+            **dict.fromkeys(("safety_identifier", "prompt_cache_key")),
             **({"warnings": record.warnings} if record.warnings else {}),
         }
 
-    def _end_message(self) -> Iterator[Json]:
-        if text := "".join(self._text):
+    def _open_text(self) -> list[str]:
+        return ["".join(self._text)] if self._text else []
+
+    def _end_message(self, status: str) -> Iterator[Json]:
+        for text in self._open_text():
             self._text = []
+            self._said.append(text)
             yield self._part_event("output_text.done", text=text, logprobs=[])
             yield self._part_event("content_part.done", part=_part(text))
-            yield self._done(self._message([_part(text)], "completed"))
+            yield self._done(self._message([_part(text)], status))
 
     def _function_call(self, call: ToolCall) -> Iterator[Json]:
         item = {
@@ -120,15 +144,21 @@ class Output:
         return {**item, "content": content}
 
     def _id(self, prefix: str) -> str:
-        return f"{prefix}_{self._stem}_{len(self._items)}"
+        # Counting calls and results keeps an item's id when a filter removes a message before it.
+        number = self._steps if "ids" in self._facts else len(self._items)
+        return f"{prefix}_{self._stem}_{number}"
 
 
-def completed_response(record: Record) -> Json:
+def status_of(record: Record) -> str:
+    return "incomplete" if record.finish_reason in INCOMPLETE else "completed"
+
+
+def final_response(record: Record) -> Json:
     output = Output(record)
     for event in record.events:
         list(output.add(event))
     list(output.end())
-    return output.response("completed")
+    return output.response(status_of(record))
 
 
 def _part(text: str) -> Json:

@@ -84,7 +84,7 @@ class Planner:
             "conversation": None if self._conversation is None else {"id": self._conversation},
         }
         given = [*ask.input.results] if isinstance(ask.input, Answers) else []
-        facts = {"id": response_id, "chain": chain, "echo": echo, "given": given}
+        facts = {"id": response_id, "chain": chain, "echo": echo, "given": given, "ids": 2}
         answers_tip = parent.paused and parent.turn == head.tip
         return replace(
             ask,

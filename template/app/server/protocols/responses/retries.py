@@ -4,13 +4,14 @@ They resend a request after a timeout or a broken connection, with no idempotenc
 count of the attempts. So a request's digest stands in as its key, for attempts after the first.
 """
 
+import json
 import secrets
 
 from fastapi import Request
 
 from app.server.context import Caller
 from app.server.errors import ApiError
-from app.server.protocols.responses.schemas import CreateResponse
+from app.server.protocols.responses.schemas import ApprovalResponse, CreateResponse
 from app.server.sessions.formats import Head
 from app.server.web.requests import digest
 from app.server.web.server import server_of
@@ -33,7 +34,7 @@ class Attempt:
         self._body = body
         self._given_key = request.headers.get("idempotency-key")
         self._is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-        asked = digest(body.model_dump_json(exclude={"stream"}))
+        asked = _digest(body)
         self.idempotency = (asked if self._given_key is None else digest(self._given_key), asked)
         if self._is_retry and not body.store:
             raise UnsafeRetryError
@@ -69,3 +70,13 @@ class Attempt:
         elif self._body.conversation is not None and head.idempotency[key][1] != head.tip:
             raise UnsafeRetryError  # that may have been this request, or an earlier one like it
         return self._is_retry
+
+
+def _digest(body: CreateResponse) -> str:
+    """Stored digests cover `arguments` and `answer` only when they are set, and no `reason`."""
+    said = (
+        json.dumps([item.approval_request_id, item.arguments, item.answer], sort_keys=True)
+        for item in ([] if isinstance(body.input, str) else body.input)
+        if isinstance(item, ApprovalResponse) and (item.arguments, item.answer) != (None, None)
+    )
+    return digest(body.model_dump_json(exclude={"stream"}) + "".join(said))

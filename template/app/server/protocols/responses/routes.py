@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from app.server.errors import ApiError, NoSessionError
 from app.server.protocols.responses import foundry, schemas, stored
 from app.server.protocols.responses.errors import OpenAIRoute, problem
-from app.server.protocols.responses.output import Output, completed_response
+from app.server.protocols.responses.output import Output, final_response
 from app.server.protocols.responses.planner import Planner
 from app.server.turns.turn import Turn
 from app.server.web.auth import current_caller
@@ -48,8 +48,9 @@ async def create_response(request: Request) -> Response:
     with attached(request, turn):
         if body.stream:
             await turn.accepted()
-            return EventStream(turn, _frames(turn), headers)
-        return JSONResponse(completed_response(await turn.result()), headers=headers)
+            is_live = server_of(request).settings.stream_text == "live"
+            return EventStream(turn, _frames(turn, is_live), headers)
+        return JSONResponse(final_response(await turn.result()), headers=headers)
 
 
 @router.get("/responses/{response_id}", response_model=schemas.ResponseObject, dependencies=BEARER)
@@ -63,7 +64,7 @@ async def read_response(request: Request, response_id: str) -> Response:
         session = await sessions.read(address.key)
     except NoSessionError:
         raise stored.NoResponseError from None
-    return JSONResponse(completed_response(await address.record(session)))
+    return JSONResponse(final_response(await address.record(session)))
 
 
 @router.delete("/responses/{response_id}", dependencies=BEARER)
@@ -74,7 +75,7 @@ async def delete_response(request: Request, response_id: str) -> schemas.Deleted
     return schemas.DeletedResponse(id=response_id)
 
 
-async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
+async def _frames(turn: Turn, is_live: bool) -> AsyncGenerator[bytes, None]:
     numbers = count()
 
     def encode(events: Iterable[Json]) -> bytes:
@@ -95,14 +96,18 @@ async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
     begun = output.response("in_progress")
     yield encode({"type": f"response.{s}", "response": begun} for s in ("created", "in_progress"))
     async for events in turn.feed.follow():
-        yield encode(made for event in events for made in output.add(event)) or KEEPALIVE
+        shown = events if is_live else []  # held text would come after the calls that it led to
+        yield encode(made for event in shown for made in output.add(event)) or KEEPALIVE
     if turn.error:
         failure = problem(turn.error, turn.request_id)
         response = output.response("failed", failure)
         yield encode([_error_event(failure), {"type": "response.failed", "response": response}])
     else:
+        if not is_live:
+            yield encode(made for event in turn.record.events for made in output.add(event))
         yield encode(output.end())
-        yield encode([{"type": "response.completed", "response": output.response("completed")}])
+        response = final_response(turn.record)
+        yield encode([{"type": f"response.{response['status']}", "response": response}])
 
 
 def _error_event(failure: Json) -> Json:

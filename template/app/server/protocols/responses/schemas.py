@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool
+from pydantic import Json as JsonText
 
 from app.server.errors import ApiError
 from app.server.web.requests import validate
@@ -53,6 +54,12 @@ class ApprovalResponse(BaseModel):
     type: Literal["mcp_approval_response"]
     approval_request_id: str
     approve: StrictBool
+    # Left out of dumps, which the digests of stored requests are made from.
+    reason: str | None = Field(default=None, exclude=True)
+    arguments: Json | JsonText[Json] | None = Field(
+        default=None, exclude=True, description="Run the call with these instead"
+    )
+    answer: Any = Field(default=None, exclude=True, description="Text or JSON, for a question")
 
 
 class Replayed(BaseModel):
@@ -107,7 +114,7 @@ class CreateResponse(BaseModel, json_schema_extra=_allow_null):
 class ResponseObject(BaseModel, extra="allow"):
     id: str
     object: Literal["response"]
-    status: Literal["completed"]
+    status: Literal["completed", "incomplete"]
     created_at: int
     model: str
     previous_response_id: str | None
