@@ -1,25 +1,13 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.extras.pages import button, send, shows
 from tests.extras.services import bearer
 from tests.harness import Call, Fail, Gate, error_code, new_id, render, say
 
 pytestmark = pytest.mark.xdist_group("extras-chat-page")
 NAME = "Tom & <b>Jerry</b>"
 USERS = [f"user{number}" for number in range(30)]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Install Debian's chromium")
-    with sync_playwright() as playwright:
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=program, args=[offline])
 
 
 @pytest.fixture(scope="module")
@@ -29,24 +17,6 @@ def server(serve_module):
     )
     keys = ",".join(f"{user}:{user}" for user in USERS)
     return serve_module(project, AGENT_AUTH="api-key", AGENT_API_KEYS=keys)
-
-
-@pytest.fixture
-def blank(browser):
-    """A page that fails its test on a script error, a policy breach or a turn sent unguarded."""
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda line: "Policy" in line.text and problems.append(line.text))
-
-    def check(request):
-        unguarded = request.url.endswith("/invocations") and "expect_turn" not in request.post_data
-        if unguarded or not request.url.startswith("http://127.0.0.1:"):
-            problems.append(request)
-
-    page.on("request", check)
-    yield page
-    page.close()
-    assert not problems
 
 
 @pytest.fixture
@@ -61,21 +31,6 @@ def page(blank, server, key):
     blank.keyboard.type(f" {key} \n")  # the field has the focus
     expect(blank.get_by_role("alert")).to_be_empty()
     return blank
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def send(page, prompt):
-    expect(button(page, "Send")).to_be_enabled()
-    page.get_by_label("Message").fill(prompt)
-    page.keyboard.press("Enter")
-
-
-def shows(page, *texts):
-    expect(page.locator("#log > p")).to_have_text(list(texts))
-    expect(button(page, "Send")).to_be_enabled()
 
 
 def session_of(page):

@@ -1,7 +1,8 @@
 // The page's behaviour. The server holds the conversation; the address holds its id.
 
 import { key, read, request, runTurn, sessionPath } from "./api.js";
-import { askApprovals, element, mark, showFrame, showHistory, showPrompt } from "./log.js";
+import { beginTurn, element, showEnding, showFrame, showHistory, showPrompt } from "./log.js";
+import { ask } from "./pauses.js";
 
 const $ = (id) => document.getElementById(id);
 const LOST =
@@ -40,7 +41,7 @@ function report(error) {
 function settle({ turn, approvals }) {
   Object.assign(chat, { turn, approvals });
   setState(approvals.length ? "paused" : "ready");
-  askApprovals(approvals, (answers) => send({ approvals: answers }));
+  ask(approvals, (answers) => send({ approvals: answers }));
 }
 
 /** Shows what the server has saved. False if it has nothing. */
@@ -84,12 +85,13 @@ async function send(input) {
   $("notice").textContent = "";
   $("prompt").focus();
   setState("running");
-  const undo = mark();
+  const undo = beginTurn();
   if (input.prompt) showPrompt(input.prompt);
   try {
     const body = { ...input, session_id: id, expect_turn: turn + 1 };
     const reply = await runTurn(body, signal, showFrame);
     $("notice").textContent = reply.warnings?.join(" ") ?? "";
+    showEnding(reply);
     settle(reply);
   } catch (error) {
     if (signal.aborted) return;
