@@ -205,8 +205,13 @@ def test_a_pasted_graph_has_tool_errors_and_a_call_limit(pasted, model, session)
     prompt = model.script(Call("divide", {"a": 1, "b": 0}), "went on")
     assert pasted.ask(prompt, session)["result"] == "went on"
     assert model.saw(prompt)[-1] == ("tool", "Error: the tool failed with ZeroDivisionError.")
+    unknown = model.script(Call("teleport"), "went on")
+    pasted.ask(unknown, session)
+    assert model.saw(unknown)[-1] == ("tool", "Error: there is no tool 'teleport'.")
     endless = model.script(*(Call("count") for _ in range(MODEL_CALLS * 2)))
-    assert error_code(pasted.post(endless, session)) == (502, "model_call_limit")
+    response = pasted.post(endless, session)
+    assert error_code(response) == (502, "model_call_limit")
+    assert len(response.json()["error"]["tool_calls"]) == MODEL_CALLS
     assert len(model.asked(endless)) == MODEL_CALLS
 
 

@@ -13,13 +13,14 @@ from langgraph.graph import END, START, StateGraph
 from app import probes
 from app.model import get_model
 
-TOOLS = {each.name: each for each in map(tool, [probes.count, probes.block])}
-
 
 @tool
 def divide(a: int, b: int) -> float:
     """Divide."""
     return a / b
+
+
+TOOLS = {each.name: each for each in [divide, *map(tool, [probes.count, probes.block])]}
 
 
 class State(TypedDict):
@@ -28,7 +29,7 @@ class State(TypedDict):
 
 
 def think(state):
-    model = get_model().bind_tools([divide, *TOOLS.values()])
+    model = get_model().bind_tools(list(TOOLS.values()))
     rounds = state.get("rounds", 0) + 1
     reply = model.invoke([SystemMessage(f"round {rounds}"), *state["messages"]])
     return {"messages": [reply], "rounds": rounds}
@@ -36,7 +37,7 @@ def think(state):
 
 def act(state):
     results = [
-        ToolMessage(TOOLS.get(call["name"], divide).invoke(call["args"]), tool_call_id=call["id"])
+        ToolMessage(TOOLS[call["name"]].invoke(call["args"]), tool_call_id=call["id"])
         for call in state["messages"][-1].tool_calls
     ]
     return {"messages": results}

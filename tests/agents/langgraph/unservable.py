@@ -2,28 +2,27 @@
 
 import operator
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
-from langgraph.cache.memory import InMemoryCache
-from langgraph.channels.delta import DeltaChannel
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel.remote import RemoteGraph
 from langgraph.store.memory import InMemoryStore
 
 from app.model import get_model
+from app.server.adapters.contract import Setup
+from app.server.selected import Adapter
 
 
-class Overwritten(TypedDict):
-    messages: list
+class Topic(TypedDict):
+    topic: str
 
 
 class Added(MessagesState):
     notes: Annotated[list, operator.add]
-
-
-class Deltas(MessagesState):
-    log: Annotated[list, DeltaChannel(lambda old, new: old + list(new))]
 
 
 @dataclass
@@ -35,14 +34,30 @@ def graph(state, node=lambda state: {}):
     return StateGraph(state).add_node("node", node).add_edge(START, "node")
 
 
+def without(holder, name):
+    """As after a release of the framework that renames it."""
+    kept = vars(holder)[name]
+    delattr(holder, name)
+    try:
+        Adapter(lambda: create_agent(get_model()), Setup())
+    finally:
+        setattr(holder, name, kept)
+
+
 BUILDERS = {
     "compile()": lambda: graph(MessagesState),
-    "reducer": lambda: graph(Overwritten).compile(),
+    "no `messages`": lambda: graph(Topic).compile(),
     "double": lambda: graph(Added, graph(Added).compile()).compile(),
-    "DeltaChannel": lambda: graph(MessagesState, graph(Deltas).compile()).compile(),
-    "InMemoryStore": lambda: create_agent(get_model(), store=InMemoryStore()),
-    "cache": lambda: graph(MessagesState).compile(cache=InMemoryCache()),
-    "interrupt_before": lambda: create_agent(get_model(), interrupt_before=["model"]),
-    "context_schema": lambda: create_agent(get_model(), context_schema=Context),
+    "extra `memory`": lambda: create_agent(get_model(), store=InMemoryStore()),
+    "interrupt_before": lambda: graph(
+        MessagesState, create_agent(get_model(), interrupt_before=["model"])
+    ).compile(),
+    "context=": lambda: create_agent(get_model(), context_schema=Context),
+    "another server": lambda: graph(
+        MessagesState, RemoteGraph("agent", url="http://127.0.0.1:1")
+    ).compile(),
     "conversation": lambda: create_agent(ChatOpenAI(model_kwargs={"conversation": "conv_1"})),
+    f"{version('langgraph-prebuilt')} has no ToolNode._arun_one": lambda: without(
+        ToolNode, "_arun_one"
+    ),
 }

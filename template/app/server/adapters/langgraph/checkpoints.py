@@ -50,6 +50,11 @@ class TurnSaver(BaseCheckpointSaver[int]):
         """By namespace. One with a colon belongs to a single call of a subgraph."""
         self._writes = {saved.checkpoint["id"]: saved.writes for saved in self.graphs.values()}
 
+    @property
+    def values(self) -> dict[str, Any]:
+        """The state of the outermost graph."""
+        return self.graphs[ROOT].checkpoint["channel_values"] if ROOT in self.graphs else {}
+
     def dump(self, paused: bool) -> dict[str, Any]:
         return {
             name: self._pack(vars(saved) if paused else vars(saved) | {"writes": []})
