@@ -25,6 +25,7 @@ _exclude:
   - /app/server/extras/memory/bridges/[!_]*.py
   - "!/app/server/extras/memory/bridges/{{ framework | replace('-', '_') }}.py"
   - "{% if 'memory' not in extras | default([]) %}/app/server/extras/memory{% endif %}"
+  - "{% if 'summaries' not in extras | default([]) %}/app/server/extras/summaries{% endif %}"
   - "{% if 'telemetry' not in extras | default([]) %}/app/server/extras/telemetry{% endif %}"
   - /app/server/providers/wires/[!_]*.py
   - "!/app/server/providers/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
@@ -127,4 +128,5 @@ extras:
     JWT authentication: jwt
     MCP servers as tools: mcp
     Memory of each user, across sessions: memory
+    Summaries of the turns that leave the window: summaries
     Prometheus metrics and OpenTelemetry: telemetry

@@ -35,4 +35,9 @@ async def read(lines: int) -> str:
     return "".join(f"row{number:06} " for number in range(lines))
 
 
-PLAIN = [erase, ring, read]
+async def draw() -> str:
+    """Draw a chart."""
+    return current_turn().attach("chart.png", b"\x89PNG\r\n\x1a\n")
+
+
+PLAIN = [erase, ring, read, draw]

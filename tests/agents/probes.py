@@ -75,4 +75,36 @@ def misbehave(how: str) -> str:
     raise {"exit": SystemExit, "stop": StopIteration}[how]("secret-in-exception")
 
 
-PLAIN = [misbehave, touch, explode, block, stubborn, count, token_digest, store_a_set]
+def file_sizes() -> str:
+    """Measure the prompt's files."""
+    return str([len(file.data) for file in current_turn().files])
+
+
+def report(times: int) -> str:
+    """Report progress from a thread."""
+    for number in range(times):
+        current_turn().progress(f"step {number} of report")
+    return "reported"
+
+
+async def report_async(times: int) -> str:
+    """Report progress while another call runs."""
+    for number in range(times):
+        await asyncio.sleep(0.01)
+        current_turn().progress(f"step {number} of report_async")
+    return "reported"
+
+
+PLAIN = [
+    file_sizes,
+    report,
+    report_async,
+    misbehave,
+    touch,
+    explode,
+    block,
+    stubborn,
+    count,
+    token_digest,
+    store_a_set,
+]

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from app.demo.wires.anthropic import THOUGHT
+from app.demo.conversation import THOUGHT
 from tests.harness import Busy, Call, Reply, error_code, new_id
 from tests.harness.wires.bedrock import GUARDRAIL_TEXT
 

@@ -41,9 +41,15 @@ class Stage:
 @contextmanager
 def staged(pair, project, **variables):
     model = Model()
-    users = {"AGENT_AUTH": "header", "AGENT_USER_HEADER": "X-User"}
+    settings = {
+        "AGENT_AUTH": "header",
+        "AGENT_USER_HEADER": "X-User",
+        "AGENT_SHOW_REASONING": "true",
+    }
     with scripted_model(model, provider_of(pair)) as environment:
-        server = Server(project, **environment, **users, **variables, RUNS_FOLDER=scratch_folder())
+        server = Server(
+            project, **environment, **settings, **variables, RUNS_FOLDER=scratch_folder()
+        )
         server.http.headers["X-User"] = "ana-the-user"
         try:
             yield Stage(pair, model, server)

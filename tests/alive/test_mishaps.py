@@ -4,7 +4,7 @@ import os
 import random
 from functools import partial
 
-from app.demo.wires.anthropic import THOUGHT
+from app.demo.conversation import THOUGHT
 from tests.alive import mishaps
 from tests.alive.pairs import PAIRS, having, on, on_each
 from tests.alive.stage import together

@@ -14,7 +14,7 @@ from app.server.settings import Settings
 @pytest.fixture
 def call(monkeypatch):
     monkeypatch.setattr(exchange, "QUIRKS", set())
-    calls = ModelCalls(Settings(), ("ana", "a"), lambda _: None)
+    calls = ModelCalls(Settings(), ("ana", "a"), lambda _: None, lambda _: None)
     calls.window.turns.append(Entry.of("hi"))
     said = ("user", "hello"), ("assistant", " "), ("user", "hi")
     body = {"stream": True, "messages": [{"role": role, "content": text} for role, text in said]}

@@ -27,6 +27,8 @@ class Message:
     call_id: str | None = None
     signature: str | None = None
     """Opaque reasoning that the provider wants back unchanged."""
+    thinks: bool = False
+    """An answer begins with THOUGHT."""
 
 
 @dataclass
@@ -59,6 +61,7 @@ class RawReply(Exception):
 
 
 Script = Callable[[Question], Awaitable[Message]]
+THOUGHT = "Let me think.\n"
 INPUT_TOKENS, OUTPUT_TOKENS = 10, 5  # reported for every call
 
 

@@ -85,6 +85,7 @@ async def run_turn(
     token: str | None = None,
     idempotency_key: str | None = None,
     context: dict[str, Any] | None = None,
+    files: list[dict[str, Any]] | None = None,
     approvals: list[dict[str, Any]] | None = None,
     expect_turn: int | None = None,
 ) -> dict[str, Any]:
@@ -95,7 +96,7 @@ async def run_turn(
     """
     server: Server = app.state.server
     fields = {"context": context, "approvals": approvals, "expect_turn": expect_turn}
-    body = validate(Invocation, fields | {"prompt": prompt})
+    body = validate(Invocation, fields | {"prompt": prompt, "files": files})
     request = invocations.turn_request(body, session_id, idempotency_key)
     session_id = str(uuid.uuid4()) if session_id is None else checked_session_id(session_id)
     if not is_valid_id(user):

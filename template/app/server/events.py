@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
+
+from app.server.files import File
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,25 @@ class Replace:
     type: Literal["replace"] = "replace"
 
 
+@dataclass(frozen=True)
+class Reasoning:
+    text: str
+    type: Literal["reasoning"] = "reasoning"
+
+
+@dataclass(frozen=True)
+class Progress:
+    id: str
+    """Its call's."""
+    message: str
+    type: Literal["progress"] = "progress"
+
+
 Recorded = Text | ToolCall | ToolResult
 """The events that a transcript keeps."""
-Event = Recorded | Speaker | Replace
+Event = Recorded | Speaker | Replace | Reasoning | Progress
 """A reader passes over the kinds that it does not show."""
-Part = Text
+Part = Text | File
 Finish = Literal["stop", "length", "content_filter", "refusal"]
 
 
@@ -55,12 +72,21 @@ class Prompt:
     parts: Sequence[Part]
 
     @classmethod
-    def of(cls, text: str) -> Self:
-        return cls([Text(text)])
+    def of(cls, text: str, files: Sequence[File] = ()) -> Self:
+        return cls([Text(text), *files] if text.strip() or not files else files)
+
+    @cached_property
+    def text(self) -> str:
+        """What the framework gets."""
+        return "\n\n".join(part.text for part in self.parts)
 
     @property
-    def text(self) -> str:
-        return "\n\n".join(part.text for part in self.parts)
+    def typed(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def files(self) -> list[File]:
+        return [part for part in self.parts if isinstance(part, File)]
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class Settings(EnvSettings):
     checkpoint_turns: int = Field(default=10, ge=0)
     max_body_bytes: Count = 10 * MIB
     max_session_bytes: Count = 32 * MIB
+    max_session_file_bytes: Count = 128 * MIB
     turn_timeout_seconds: Seconds = 300
     max_model_calls: Count = 25
     max_queued_turns: int = Field(default=16, ge=0)
@@ -60,6 +61,7 @@ class Settings(EnvSettings):
     lease_seconds: Seconds = 15
     shutdown_seconds: float = Field(default=25, ge=0, allow_inf_nan=False)
     stream_text: Annotated[Literal["live", "checked"], Word] = "live"
+    show_reasoning: bool = False
     on_disconnect: Annotated[Literal["finish", "cancel"], Word] = "finish"
     on_unreadable_state: Annotated[Literal["fail", "recover"], Word] = "fail"
     auth: Annotated[Literal["none", "api-key", "jwt", "header"] | None, Word] = None

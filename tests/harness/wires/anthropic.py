@@ -7,8 +7,8 @@ from itertools import groupby
 
 from starlette.responses import JSONResponse
 
-from app.demo.conversation import pieces, sse
-from app.demo.wires.anthropic import THOUGHT, message_events
+from app.demo.conversation import THOUGHT, pieces, sse
+from app.demo.wires.anthropic import message_events
 from tests.harness.faults import Reply, Tokens
 from tests.harness.wires import RETRY_AFTER, as_object, event_stream, repeated, whole, written
 

@@ -6,8 +6,7 @@ from itertools import pairwise
 
 from starlette.responses import JSONResponse, Response
 
-from app.demo.conversation import pieces
-from app.demo.wires.anthropic import THOUGHT
+from app.demo.conversation import THOUGHT, pieces
 from app.demo.wires.bedrock import chunks, converse_events, frame
 from tests.harness.faults import Reply, Tokens
 from tests.harness.wires import anthropic, as_object, is_object, repeated, whole, written

@@ -4,8 +4,7 @@ import base64
 
 from starlette.responses import JSONResponse
 
-from app.demo.conversation import pieces, sse
-from app.demo.wires.anthropic import THOUGHT
+from app.demo.conversation import THOUGHT, pieces, sse
 from tests.harness.wires import as_object, event_stream, is_object, whole, written
 
 VENDOR, FOREIGN = "gemini", "Corrupted thought signature."

@@ -4,8 +4,7 @@ import secrets
 
 from starlette.responses import JSONResponse
 
-from app.demo.conversation import pieces, sse
-from app.demo.wires.anthropic import THOUGHT
+from app.demo.conversation import THOUGHT, pieces, sse
 from tests.harness.wires import RETRY_AFTER, event_stream, is_object, repeated, whole, written
 
 VENDOR, FOREIGN = "openai", None

@@ -2,8 +2,7 @@
 
 import secrets
 
-from app.demo.conversation import sse
-from app.demo.wires.anthropic import THOUGHT
+from app.demo.conversation import THOUGHT, sse
 from app.demo.wires.openai_responses import response_events
 from tests.harness.wires import event_stream, openai_chat, repeated, whole, written
 

@@ -12,6 +12,7 @@ from starlette.routing import Route
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
@@ -22,7 +23,6 @@ from app.demo.conversation import (
 )
 
 Json = dict[str, Any]
-THOUGHT = "Let me think.\n"
 ERRORS = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error"}
 
 

@@ -14,6 +14,7 @@ from starlette.routing import Route
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
@@ -21,7 +22,7 @@ from app.demo.conversation import (
     Script,
     pieces,
 )
-from app.demo.wires.anthropic import THOUGHT, Json, create_message, message_events
+from app.demo.wires.anthropic import Json, create_message, message_events
 
 ERRORS = {403: "AccessDenied", 404: "ResourceNotFound", 429: "Throttling"}
 METADATA = {

@@ -11,6 +11,7 @@ from starlette.routing import Route
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
@@ -84,7 +85,7 @@ def _write(answer: Message) -> list[Json]:
     parts = texts + calls or [{"text": ""}]
     if answer.signature:
         (calls[0] if calls else parts[-1])["thoughtSignature"] = answer.signature
-    return parts
+    return [{"text": THOUGHT, "thought": True}, *parts] if answer.thinks else parts
 
 
 def _field(item: Json, name: str) -> Any:

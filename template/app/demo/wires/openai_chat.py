@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse, Response
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
@@ -53,6 +54,7 @@ async def chat_completions(script: Script, body: dict[str, Any]) -> Response:
             common | {"object": "chat.completion", "choices": choices, "usage": USAGE}
         )
     deltas: list[dict[str, Any]] = [{"role": "assistant"}]
+    deltas += [{"reasoning_content": THOUGHT}] if answer.thinks else []
     deltas += [{"content": piece} for piece in pieces(answer.text)]
     deltas += [{"tool_calls": [call]} for call in calls]
     chunks: list[dict[str, Any]] = [{"choices": [{"index": 0, "delta": d}]} for d in deltas]

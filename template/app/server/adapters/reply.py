@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from app.server.events import Event, Recorded, Replace, Speaker, Text, ToolCall, ToolResult
+from app.server.events import (
+    Event,
+    Reasoning,
+    Recorded,
+    Replace,
+    Speaker,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from app.server.providers.contract import NOT_RUN, UNFINISHED
 
 MAX_DEPTH = 64
@@ -39,6 +48,7 @@ class Reply:
         self._unfinished: set[str] = set()
         self._items: list[_Message | ToolCall | ToolResult] = []
         self._latest: dict[Hashable, _Message] = {}
+        self._thoughts: list[Reasoning] = []
         self._queue: list[_Message] = []
         self._streaming: _Message | None = None
         self._speaker: str | None = None
@@ -73,6 +83,10 @@ class Reply:
         elif message in self._items:
             self._send(Replace("".join(e.text for e in self._events() if isinstance(e, Text))))
 
+    def think(self, text: str) -> None:
+        """Reasoning may quote what a filter would remove, so it is held with the text."""
+        (self._thoughts.append if self._hold else self._publish)(Reasoning(encodable(text)))
+
     def call(self, call: ToolCall) -> None:
         """A repeat of a call that has no result yet is ignored."""
         if call.id not in self._unanswered and call.id not in self._unfinished:
@@ -96,6 +110,8 @@ class Reply:
         self._advance()
         if self._hold:
             self._hold = False
+            for thought in self._thoughts:
+                self._publish(thought)
             for event in self._events():
                 if isinstance(event, Text | Speaker):
                     self._publish(event)

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any
 
 from app.server.errors import ToolError
@@ -13,6 +14,7 @@ logger = logging.getLogger(__name__)
 DENIED = "The user denied this tool call."
 TOOL_GONE = "Error: this tool no longer exists."
 ALREADY_RAN = "Error: this approved call has already been started once, and is not run again."
+_CALL: ContextVar[str] = ContextVar("tool_call", default="")
 
 
 class ToolCalls:
@@ -27,6 +29,7 @@ class ToolCalls:
         self._answers = answers
         self._waiting = {call.id: call for call in asked if call.id in answers}
         self._running: dict[str, str] = {}
+        self._open: dict[str, None] = {}
         self._denied: dict[str, str] = {}
 
     def before(self, call: ToolCall) -> ToolCall | str:
@@ -43,10 +46,18 @@ class ToolCalls:
             return (self.spent | self._denied)[name]
         if not call.tool.endswith(UNFINISHED):
             self.started.add(call.id)
+            self._open[call.id] = None
+            _CALL.set(call.id)
         return call
+
+    def current(self) -> str:
+        """The id of the call that this code runs for. Some frameworks' hooks have a context of
+        their own, and then the latest call that has not ended is the best guess."""
+        return _CALL.get() if _CALL.get() in self._open else next(reversed([*self._open]), "")
 
     def after(self, call_id: str, result: str) -> None:
         """A call that `before` let run has ended."""
+        self._open.pop(call_id, None)
         if name := self._running.pop(call_id, None):
             self.spent[name] = result
 

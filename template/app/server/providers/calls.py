@@ -6,10 +6,12 @@ import logging
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 from app.server.errors import ApiError
 from app.server.events import Finish, Usage
-from app.server.providers.contract import Answer
+from app.server.files import unsupported
+from app.server.providers.contract import Answer, Media
 from app.server.providers.window import Window
 from app.server.settings import Settings, model_name
 
@@ -21,10 +23,18 @@ class ModelCalls:
     frameworks swallow them."""
 
     def __init__(
-        self, limits: Settings, session: tuple[str, ...], stop: Callable[[ApiError], None]
+        self,
+        limits: Settings,
+        session: tuple[str, ...],
+        stop: Callable[[ApiError], None],
+        think: Callable[[str], None],
     ) -> None:
         self.limits = limits
         self.window = Window()
+        self.media: dict[str, Media] = {}
+        self.think = think
+        self.exchange: Callable[..., Any] | None = None
+        """Makes each call's Exchange, for an extra that has a kind of its own."""
         self.usage = Usage()
         self.finish: Finish = "stop"
         self.filtered = False
@@ -78,8 +88,11 @@ class ModelCalls:
             return
         self.expected = max(0, self.expected - 1)
         self.usage.add(Usage(input_tokens, output_tokens))
-        if not self.failure:
-            _warn_once()
+        if self.failure:
+            return
+        _warn_once()
+        for name in self.window.turns[-1].media if self.window.turns else ():
+            self._stop(unsupported(self.media[name].name, "its client uses an unknown API"))
 
     def _over_limit(self) -> ApiError | None:
         calls, tokens = self.limits.max_model_calls, self.limits.max_turn_tokens

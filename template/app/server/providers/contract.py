@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol
+
+from pydantic import BaseModel
 
 from app.server.events import Finish, Usage
 
@@ -15,6 +17,19 @@ can run it, or ask anyone to approve it."""
 NOT_RUN = (
     "Error: the arguments were not a complete JSON object, so the tool did not run. Call it again."
 )
+
+
+class Media(BaseModel):
+    """A file as providers take it, and as it is stored."""
+
+    name: str
+    media_type: str
+    data: str
+    """Base64."""
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
 
 
 @dataclass(slots=True)
@@ -65,11 +80,20 @@ class Answer:
     """The model declined in words, which unlike a filtered reply may stay in the history."""
     reasoning: str = ""
     """That the provider wants back beside the calls, and that frameworks drop."""
+    said: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
+    """Not yet shown."""
     usage: Usage = field(default_factory=Usage)
     error: str | None = None
 
     def hear(self, text: str | None) -> None:
-        self.spoke = self.spoke or bool(text and text.strip())
+        if text:
+            self.said.append(text)
+            self.spoke = self.spoke or not text.isspace()
+
+    def think(self, text: object) -> None:
+        if text and isinstance(text, str):
+            self.thoughts.append(text)
 
     def call(self, key: Hashable) -> Call:
         return self.calls.setdefault(key, Call())
@@ -101,6 +125,11 @@ class Wire(Protocol):
     """Whether a thought may be valid only after the very messages that it followed."""
     heartbeat: ClassVar[Json | None]
     """An event that says nothing, for clients that give up on a stream that stays silent."""
+
+    media_types: ClassVar[Collection[str]]
+
+    def part(self, given: str | Media) -> Block:
+        """For a message of the user's."""
 
     def framing(self, streamed: bool) -> Framing: ...
 

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from app.server.errors import ApiError
+from app.server.files import unsupported
 from app.server.providers import refusals
 from app.server.providers.calls import ModelCalls
 from app.server.providers.contract import UNFINISHED, Answer, Json, Wire, as_object
@@ -31,7 +32,7 @@ class Exchange:
         self.status = 200
         """For the framework. An error inside a stream becomes a 400, which none overlooks."""
         self._calls, self._wire, self._url = calls, wire, url
-        self._request = ModelRequest(wire, body, calls.window, calls.limits.max_tool_result_bytes)
+        self._request = ModelRequest(wire, body, calls)
         self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
         self._client_retries = retries
         self._waits = list(RETRY_SECONDS)
@@ -65,6 +66,9 @@ class Exchange:
             if answer.spoke and not (answer.calls or answer.finish or answer.error or ended):
                 ready += b"".join(frame for frame, _ in self._held)
                 self._held, self._sent = [], True
+        if answer.thoughts:
+            self._calls.think("".join(answer.thoughts))
+            answer.thoughts.clear()
         quiet = time.monotonic() - self._quiet_since > HEARTBEAT_SECONDS
         if self._sent and quiet and not ready and self._wire.heartbeat:  # a long call is held
             ready += self._framing.join(self._wire.heartbeat)
@@ -90,6 +94,8 @@ class Exchange:
         failure = refusals.as_error(kind, self._retry_after)
         if in_stream and (text is BROKEN_OFF or not failure):
             failure = ApiError("turn_failed", BROKEN_OFF)
+        elif kind == "media" and (names := self._request.new_files):
+            failure = unsupported(", ".join(names), "the model provider refused it")
         self._calls.failure = failure
         if not in_stream:
             return bytes(self._unread)
@@ -108,12 +114,16 @@ class Exchange:
                 return 0
             case "overflow":
                 changed = request.shrink(refusals.fitting_share(text))
+            case "too large":
+                changed = request.drop_media() or request.shrink(1)
+            case "media":
+                changed = request.drop_media() or request.flatten()
             case "blocked":
                 changed = request.drop_suspects()
             case "thoughts":
                 changed = request.drop_thoughts() or request.flatten()
             case _:
-                changed = kind == "invalid" and request.flatten()
+                changed = kind == "invalid" and (request.flatten() or request.drop_media())
         return 0 if changed else None
 
     def _accept(self) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from app.server.providers.contract import NOT_RUN, UNFINISHED, Block, Message, Wire, as_object
-from app.server.providers.window import Entry, Window, mark, size_of
+from app.server.providers.window import MEDIA_BYTES, Entry, Window, mark, size_of
 
 NO_RESULT = "Error: this call has no result."
 CUT = "\n[The rest of this result was cut: it had {} bytes.]"
@@ -42,7 +42,8 @@ class Span:
 
     @property
     def size(self) -> int:
-        return size_of(block.text for block in self.blocks())
+        media = MEDIA_BYTES * len(self.entry.media) if self.messages else 0
+        return size_of(block.text for block in self.blocks()) + media
 
 
 def split(messages: list[Message], window: Window) -> tuple[list[Message], list[Span]]:

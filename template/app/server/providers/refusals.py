@@ -5,16 +5,28 @@ from typing import Literal
 
 from app.server.errors import ApiError, GuardrailError
 
-Kind = Literal["busy", "overflow", "blocked", "cache", "roles", "thoughts", "invalid", "other"]
+Kind = Literal[
+    "busy",
+    "overflow",
+    "too large",
+    "blocked",
+    "media",
+    "cache",
+    "roles",
+    "thoughts",
+    "invalid",
+    "other",
+]
 BUSY = re.compile(r"overloaded|throttl|rate.?limit|service.?unavailable|resource.exhausted", re.I)
 WORDS: dict[Kind, re.Pattern[str]] = {
     "overflow": re.compile(
         r"context.?(length|window|size|limit|overflow)|(prompt|input) is too long"
         r"|exceed the configured limit|input tokens exceeded|too many total text bytes"
-        r"|maximum number of tokens|too much media|request_too_large|string_above_max_length",
+        r"|maximum number of tokens|string_above_max_length",
         re.I,
     ),
     "blocked": re.compile(r"content.?(filter|policy|management)|invalid_prompt", re.I),
+    "media": re.compile(r"image|\bmedia\b|mime|document|pdf|multimodal|file.data", re.I),
     "cache": re.compile(r"prompt.cach|cache.?(control|point)", re.I),
     "roles": re.compile(r"roles must alternate", re.I),
     "thoughts": re.compile(r"thinking|reasoning(?!.effort)|signature|encrypted", re.I),
@@ -39,12 +51,12 @@ def classify(status: int | None, text: str) -> Kind:
     if status in (429, 503, 529) or (status is None and BUSY.search(text)):
         return "busy"
     if status == 413:
-        return "overflow"
+        return "too large"
     found = next((kind for kind, words in WORDS.items() if words.search(text)), None)
     if status in (None, 400, 422):
         return found or ("invalid" if status else "other")
     # Bedrock refuses caching with a 403, and local servers a bad history with a 500.
-    odd = (403, "cache"), (500, "overflow"), (500, "roles")
+    odd = (403, "cache"), (500, "overflow"), (500, "media"), (500, "roles")
     return found if found and (status, found) in odd else "other"
 
 
@@ -60,7 +72,7 @@ def as_error(kind: Kind, retry_after: int | None = None) -> ApiError | None:
     if kind == "busy":
         message = "The model provider is throttling or overloaded. Wait, then try again."
         return ApiError("provider_busy", message, retry_after=retry_after)
-    if kind == "overflow":
+    if kind in ("overflow", "too large"):
         return ApiError(
             "context_overflow",
             "This turn exceeds the model's context length even with no history, so it was not "

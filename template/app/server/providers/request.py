@@ -4,14 +4,17 @@ import json
 from itertools import takewhile
 
 from app.server.providers import history
+from app.server.providers.calls import ModelCalls
 from app.server.providers.contract import Json, Message, Wire, merged
 from app.server.providers.history import Span
-from app.server.providers.window import Entry, Form, Window, excess, size_of
+from app.server.providers.media import with_media
+from app.server.providers.window import Entry, Form, excess, size_of
 
 MARGIN = 0.9  # sizes only approximate tokens
 SHORTEST_RESULT = 128
 HISTORY_FIELDS = ("messages", "input", "contents")
 DROPPED = "The oldest turns were left out so that the conversation fits the model's context."
+FILES_DROPPED = "The model provider refused earlier files, so the model no longer sees them."
 RESULT_CUT = "A tool's result was cut so that it fits the model's context."
 AS_TEXT = (
     "The model provider refused this session's history, so the model now sees only the text of "
@@ -23,13 +26,15 @@ BLOCKED = "The model provider's filter blocked earlier turns, so the model no lo
 class ModelRequest:
     """It changes copies of the window's entries. `keep` saves what the provider has accepted."""
 
-    def __init__(self, wire: Wire, body: Json, window: Window, result_bytes: int | None) -> None:
+    def __init__(self, wire: Wire, body: Json, calls: ModelCalls) -> None:
         self.warnings: set[str] = set()
         self.room: int | None = None
         self._wire = wire
         self._body = body
-        self._window = window
-        self._result_bytes = result_bytes
+        self._window = window = calls.window
+        self._media = calls.media
+        self._result_bytes = calls.limits.max_tool_result_bytes
+        self._without: set[str] = set()
         ahead, self._spans = history.split(wire.read(body), window)
         self._originals = [span.entry for span in self._spans]
         self._system = [message for message in ahead if message.role == "system"]
@@ -41,11 +46,24 @@ class ModelRequest:
     def call_ids(self) -> set[str]:
         return {call.id for span in (self._opening, *self._spans) for call in span.blocks("call")}
 
+    @property
+    def has_history(self) -> bool:
+        """False for most helpers' requests, which hold only their task."""
+        return len(self._spans) > 1 or len(self._window.turns) == 1
+
+    @property
+    def new_files(self) -> list[str]:
+        return [self._media[name].name for name in self._originals[-1].media if name in self._media]
+
     def body(self, alternate: bool) -> Json:
         opening = self._shown(self._opening).messages or self._system
+        if self._window.summary and self.has_history:
+            opening = [*opening, Message("user", [self._wire.part(self._window.summary)])]
         *earlier, running = (self._shown(span).messages for span in self._spans)
         past: list[Message] = [*opening, *(message for turn in earlier for message in turn)]
-        messages = history.repaired(past, running, self._wire)
+        media = {name: self._media[name] for name in self._shown_media(self._window.turns)}
+        both = with_media([*past, *running], media, self._wire)
+        messages = history.repaired(both[: len(past)], both[len(past) :], self._wire)
         return self._wire.write(self._body, merged(messages) if alternate else messages)
 
     def keep(self) -> None:
@@ -60,6 +78,18 @@ class ModelRequest:
         ):  # also those that this request did not hold
             for turn in takewhile(lambda turn: turn is not self._originals[0], self._window.turns):
                 turn.reduce("hidden")
+
+        for turn in self._window.turns if self._without else ():
+            turn.media = {name: n for name, n in turn.media.items() if name not in self._without}
+
+    def drop_media(self) -> bool:
+        """The older half of the earlier turns' files."""
+        shown = self._shown_media(self._window.turns[:-1])
+        shown = [name for name in shown if name not in self._window.turns[-1].media]
+        if shown:
+            self._without |= set(shown[: (len(shown) + 1) // 2])
+            self.warnings.add(FILES_DROPPED)
+        return bool(shown)
 
     def shrink(self, share: float) -> bool:
         """After an overflow, of which `share` at most would fit. False if nothing can go."""
@@ -123,6 +153,10 @@ class ModelRequest:
         self._reduce(shown if BLOCKED in self.warnings else shown[-1:], "hidden")
         self.warnings.add(BLOCKED)
         return True
+
+    def _shown_media(self, turns: list[Entry]) -> list[str]:
+        names = (name for turn in turns for name in turn.media)
+        return [name for name in names if name in self._media and name not in self._without]
 
     def _shown(self, span: Span) -> Span:
         return span.shown(self._wire.binds_thoughts, self._result_bytes)

@@ -1,7 +1,7 @@
 """Which of a session's turns the model sees, and in what form. It is saved with each snapshot."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -10,6 +10,9 @@ from app.server.settings import Settings
 
 BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side
 MESSAGE_BYTES = 16  # what a message costs beside its text
+MEDIA_BYTES = 4500  # about what an image costs
+# In one request, as base64. Every provider takes this much.
+MAX_MEDIA, MAX_MEDIA_BYTES = 20, 18_000_000
 AFTER_CUT = 0.6
 """The share of a budget that a cut leaves, so that the prefix then holds for some turns."""
 Form = Literal["whole", "no thoughts", "text", "hidden"]
@@ -27,6 +30,10 @@ class Entry(BaseModel):
     """Its tools' results had to be cut to this."""
     reasoning: dict[str, str] = {}
     """`Answer.reasoning`, by the id of the reply's first call."""
+    files: list[str] = []
+    """The ids of those sent with its prompt."""
+    media: dict[str, int] = {}
+    """By id, the size of each of its images and PDFs that the model still gets."""
     after_cut: bool = False
     """Earlier turns have gone since its thoughts were written."""
 
@@ -41,7 +48,11 @@ class Entry(BaseModel):
 class Window(BaseModel):
     turns: list[Entry] = []
     """Those that the framework's state holds, oldest first. The last is the running one."""
-    was_cut: bool = False
+    left: int = 0
+    """How many turns have left it."""
+    summary: str = ""
+    """Of the first `summarised` turns, for the model to read ahead of the rest."""
+    summarised: int = 0
     room: dict[str, int] = {}
     """By model: the size of turns that it is known to take, once it has refused more."""
     vetted: bool = True
@@ -61,10 +72,23 @@ class Window(BaseModel):
         if tightest is not None and sum(sizes[start:]) > tightest:
             start += excess(sizes[start:], tightest)
         if start:
-            self.turns, self.was_cut = self.turns[start:], True
+            self.turns, self.left = self.turns[start:], self.left + start
             self.note_cut()
         self.turns.append(new)
         return start - by_count
+
+    def add_media(self, sizes: dict[str, int]) -> None:
+        """To the running turn. The oldest give way where a request would hold too many."""
+        self.turns[-1].media |= sizes
+        self.turns[-1].size += MEDIA_BYTES * len(sizes)
+        shown = [
+            (turn, name) for turn in self.turns if turn.form != "hidden" for name in turn.media
+        ]
+        shares = [max(turn.media[name] / MAX_MEDIA_BYTES, 1 / MAX_MEDIA) for turn, name in shown]
+        if sum(shares) > 1.001:
+            for turn, name in shown[: min(excess(shares, 1), len(shown) - len(sizes))]:
+                del turn.media[name]
+            self.note_cut()
 
     def note_cut(self) -> None:
         for turn in self.turns:
@@ -72,12 +96,12 @@ class Window(BaseModel):
 
     def length(self, limits: Settings) -> int:
         """The number of turns that a history may hold, or 0 for any. Helpers have their own."""
-        if self.was_cut:
+        if self.left:
             return len(self.turns)
         return limits.history_turns and max(limits.history_turns, len(self.turns))
 
 
-def excess(sizes: list[int], budget: float) -> int:
+def excess(sizes: Sequence[float], budget: float) -> int:
     """How many of the oldest turns a cut takes. It spares the newest if the budget allows."""
     total = sum(sizes)
     for count, size in enumerate(sizes):

@@ -47,6 +47,8 @@ class Head(BaseModel):
     idempotency: dict[str, tuple[str, int]] = Field(default_factory=dict)
     """Digest of a key: the digest of its request, and the turn that answered it."""
     used_approvals: list[str] = Field(default_factory=list)
+    files: dict[str, int] = Field(default_factory=dict)
+    """By id, the stored size of each. They are not counted in `size`."""
     notes: dict[str, Any] = Field(default_factory=dict)
     """For protocols, each under its own name."""
 
@@ -73,6 +75,16 @@ class Head(BaseModel):
     def part_names(self) -> Iterator[str]:
         yield from map(record_name, range(1, self.turn + 1))
         yield from map(snapshot_name, sorted({*self.checkpoints, *self.set_aside} - {0}))
+        yield from map(file_name, self.files)
+
+
+class Attachment(BaseModel):
+    """A file, as the transcript lists it."""
+
+    id: str
+    name: str
+    media_type: str
+    size: int
 
 
 class Record(BaseModel):
@@ -83,6 +95,8 @@ class Record(BaseModel):
     at: int = 0
     seed: list[TextMessage] = Field(default_factory=list)
     prompt: str | None = None
+    files: list[Attachment] = Field(default_factory=list)
+    tool_files: list[Attachment] = Field(default_factory=list)
     resumed: list[ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
     events: list[Annotated[Recorded, Field(discriminator="type")]] = Field(default_factory=list)
@@ -144,6 +158,10 @@ def snapshot_name(turn: int) -> str:
     return f"snapshot/{turn}"
 
 
+def file_name(file_id: str) -> str:
+    return f"file/{file_id}"
+
+
 def iso_time(microseconds: int) -> str:
     return datetime.fromtimestamp(microseconds / 1e6, UTC).isoformat().replace("+00:00", "Z")
 
@@ -152,7 +170,7 @@ def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
     return {"id": call.id, "tool": call.tool, "arguments": call.arguments} | changes
 
 
-def encode(value: Head | Record | Snapshot) -> bytes:
+def encode(value: BaseModel | Snapshot) -> bytes:
     if isinstance(value, Snapshot):
         # Unlike pydantic, `json` refuses a set or a date, which would come back as another type.
         text = json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))

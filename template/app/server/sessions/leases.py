@@ -58,8 +58,7 @@ class Sessions:
                     renewal = asyncio.create_task(self._renew(lease, on_lost))
                     session = None
                     try:
-                        limit = self._settings.max_session_bytes
-                        session = HeldSession(self.store, self.cache, lease, limit)
+                        session = HeldSession(self.store, self.cache, lease, self._settings)
                         yield session
                     finally:
                         renewal.cancel()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from app.server.events import Text, TextMessage, ToolResult
-from app.server.sessions.formats import Record, describe_call
+from app.server.sessions.formats import Attachment, Record, describe_call
 from app.server.sessions.views import Session
 
 
@@ -46,11 +46,12 @@ async def of_session(session: Session) -> dict[str, Any]:
 def messages(record: Record) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = [{"role": m.role, "content": m.content} for m in record.seed]
     if record.prompt is not None:
-        found.append({"role": "user", "content": record.prompt})
+        found.append({"role": "user", "content": record.prompt} | _listed(record.files))
     reply: dict[str, Any] | None = None
     for event in record.events:
         if isinstance(event, ToolResult):
             found.append({"role": "tool", "content": event.result, "tool_call_id": event.id})
+            found[-1] |= _listed([file for file in record.tool_files if file.id in event.result])
             reply = None
             continue
         if reply is None:
@@ -61,6 +62,10 @@ def messages(record: Record) -> list[dict[str, Any]]:
         else:
             reply.setdefault("tool_calls", []).append(describe_call(event))
     return [message | {"turn": record.turn} for message in found]
+
+
+def _listed(files: list[Attachment]) -> dict[str, Any]:
+    return {"files": [file.model_dump() for file in files]} if files else {}
 
 
 def approvals(record: Record) -> list[dict[str, Any]]:

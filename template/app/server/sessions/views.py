@@ -1,5 +1,6 @@
 """One session, as read from the store and written back to it."""
 
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,7 +11,17 @@ from app.server.errors import (
     SessionFullError,
     StoreUnavailableError,
 )
-from app.server.sessions.formats import Head, Record, decode, encode, record_name, snapshot_name
+from app.server.providers.contract import Media
+from app.server.sessions.formats import (
+    Head,
+    Record,
+    decode,
+    encode,
+    file_name,
+    record_name,
+    snapshot_name,
+)
+from app.server.settings import Settings
 from app.server.stores.cache import Cache
 from app.server.stores.contract import Change, Key, Lease, Store
 
@@ -46,6 +57,12 @@ class Session:
             tip = path[-1].parent
         return path[::-1]
 
+    async def files(self, file_ids: Iterable[str]) -> dict[str, Media]:
+        """Those that the session has."""
+        names = {file_name(name): name for name in file_ids if name in self.head.files}
+        parts = await self._store.read(self.key, list(names)) if names else {}
+        return {names[name]: decode(Media, data) for name, data in parts.items()}
+
     async def snapshot(self, turn: int) -> bytes | None:
         if self._store.durable:
             version, cached = self._cache.get(self.key) or (None, None)
@@ -64,12 +81,28 @@ class Session:
 class HeldSession(Session):
     """A session under lease. Change `head`, then `save`."""
 
-    def __init__(self, store: Store, cache: Cache[Any], lease: Lease, max_bytes: int) -> None:
+    def __init__(self, store: Store, cache: Cache[Any], lease: Lease, limits: Settings) -> None:
         super().__init__(store, cache, lease.key, lease.head)
-        self.max_bytes = max_bytes if store.durable else min(max_bytes, cache.max_bytes)
+        self._limits = limits
+        # The memory store would drop a session that is larger than its cache.
+        self._capacity = sys.maxsize if store.durable else cache.max_bytes
         self.released = False
         self._lease = lease
         self._drop: list[str] = []
+        self._files: dict[str, bytes] = {}
+
+    @property
+    def max_bytes(self) -> int:
+        return min(self._limits.max_session_bytes, self._capacity - sum(self.head.files.values()))
+
+    @property
+    def max_file_bytes(self) -> int:
+        return min(self._limits.max_session_file_bytes, self._capacity // 2)
+
+    def add_file(self, file_id: str, stored: bytes) -> None:
+        """It is written with the next `save`."""
+        self.head.files[file_id] = len(stored)
+        self._files[file_name(file_id)] = stored
 
     def drop_checkpoint(self, turn: int) -> None:
         checkpoint = self.head.checkpoints.pop(turn)
@@ -81,14 +114,14 @@ class HeldSession(Session):
         head = self.head
         head.size += sum(map(len, put.values()))
         head.updated_at = max(now(), head.updated_at + 1)
-        change = Change(encode(head), head.updated_at, put, self._drop)
+        change = Change(encode(head), head.updated_at, {**put, **self._files}, self._drop)
         if put and head.size + len(change.head) > self.max_bytes:
             raise SessionFullError
         try:
             await self._store.commit(self._lease, change, release=release)
         except StoreUnavailableError:
             await self._commit_again(change, release)
-        self.released, self._drop = release, []
+        self.released, self._drop, self._files = release, [], {}
         if self._store.durable and (snapshot := put.get(snapshot_name(head.turn))):
             self._cache.put(self.key, (self._version(head.turn), snapshot), len(snapshot))
 

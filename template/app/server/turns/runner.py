@@ -1,6 +1,7 @@
 """Runs the adapter in a task of its own, so that a framework that hangs can be left behind."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextvars import copy_context
 from typing import Any
 
@@ -8,6 +9,8 @@ from app.server.adapters.contract import RUN, Adapter, ExternalTool, Outcome, Ru
 from app.server.adapters.failures import turn_failure
 from app.server.context import CURRENT, TurnContext
 from app.server.providers.calls import CALLS
+from app.server.sessions.views import HeldSession
+from app.server.turns.turn import Turn
 
 
 class AgentRunner:
@@ -16,6 +19,8 @@ class AgentRunner:
 
     def __init__(self) -> None:
         self.setup = Setup()
+        self.preparers: list[Callable[[Turn, HeldSession], Awaitable[None]]] = []
+        """Called once a turn has its window."""
         self.tools: list[ExternalTool] = []
         """Offered to the agent on every turn."""
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()

@@ -26,6 +26,7 @@ from app.server.sessions.formats import (
 from app.server.sessions.views import HeldSession, now
 from app.server.settings import Settings, model_name
 from app.server.turns import approvals, checkpoints, windows
+from app.server.turns.attachments import Attachments
 from app.server.turns.request import TurnRequest
 from app.server.turns.runner import AgentRunner
 from app.server.turns.turn import Turn
@@ -70,6 +71,7 @@ class Transaction:
         self._began_at = self._parent  # the last completed turn: what a dropped pause falls to
         self._snapshot = Snapshot(agent.adapter.framework)
         self._seed: list[TextMessage] = []
+        self._files = Attachments(session, turn.model_calls, turn.record)
 
     async def run(self, depth: int, joins: Sequence[Join]) -> None:
         if await self._replay():
@@ -101,7 +103,8 @@ class Transaction:
         tools = self._tools(paused)
         record.turn, record.parent, record.notes = self._head.turn + 1, self._parent, request.notes
         if isinstance(given, Prompt):
-            record.prompt = given.text
+            record.prompt = given.typed
+            self._files.accept(given.files)
         elif paused:
             record.resumed = approvals.resumed(paused, given, self._agent.parameters)
             if paused.approvals:
@@ -192,6 +195,9 @@ class Transaction:
             if window.begin(given.text, self._settings, model_name(), budget):
                 turn.model_calls.warnings.add(DROPPED)
         turn.model_calls.window = window
+        files = await self._files.load(given.files if isinstance(given, Prompt) else None)
+        for prepare in self._agent.preparers:
+            await prepare(turn, self._session)
         context = TurnContext(
             user=turn.key.user,
             session_id=turn.key.session_id,
@@ -199,6 +205,9 @@ class Transaction:
             state=snapshot.state,
             shared=snapshot.shared,
             token=turn.caller.token,
+            files=files,
+            progress=turn.progress,
+            _attach=self._files.attach,
             _memory=turn.memory,
         )
         run = Run(
@@ -244,6 +253,7 @@ class Transaction:
             head.tip = record.turn
         if not head.title:
             first = record.seed[0].content if record.seed else record.prompt or ""
+            first = first or ", ".join(file.name for file in record.files)
             head.title = " ".join(first[: TITLE_LENGTH * 4].split())[:TITLE_LENGTH]
         if request.idempotency:
             head.remember(*request.idempotency)
@@ -251,6 +261,7 @@ class Transaction:
             previous=self._began_at, size=len(snapshot), paused=record.paused
         )
         parts = {record_name(record.turn): encode(record), snapshot_name(record.turn): snapshot}
+        self._files.commit()
         checkpoints.prune(self._session, max(depth, record.paused), self._request.branch, record)
         checkpoints.make_room(self._session, sum(map(len, parts.values())))
         await self._session.save(parts, release=True)

@@ -1,22 +1,25 @@
 """A turn in progress: what has happened so far, and how it ended."""
 
 import asyncio
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from app.server.adapters.reply import Reply
 from app.server.adapters.tool_calls import ToolCalls
 from app.server.context import Caller
 from app.server.errors import ApiError, SessionFullError
-from app.server.events import Answers, Event, Text
+from app.server.events import Answers, Event, Text, ToolResult
 from app.server.memory import Memory
 from app.server.providers.calls import ModelCalls
 from app.server.sessions.formats import Record, describe_call
 from app.server.settings import Settings
 from app.server.stores.contract import Key
 from app.server.turns.feed import Feed
+from app.server.turns.progress import Throttle
 
 
 class Turn:
@@ -26,7 +29,7 @@ class Turn:
         self.request_id = request_id
         self.feed = Feed()
         self.reply = Reply(self._publish)
-        self.model_calls = ModelCalls(limits, self.key, self._stop_from_any_thread)
+        self.model_calls = ModelCalls(limits, self.key, self._stop_soon, self._think)
         self.record = Record(usage=self.model_calls.usage)
         self.tool_calls = ToolCalls(Answers(), ())
         self.shared: dict[str, Any] = {}
@@ -39,6 +42,8 @@ class Turn:
         self._task: asyncio.Task[Any] | None = None
         self._limits = limits
         self._loop = asyncio.get_running_loop()
+        self._thread = threading.get_ident()
+        self._progress = Throttle(partial(self._on_loop, self._publish), self._loop)
         self._size = 0
         self._ended = asyncio.Event()
 
@@ -58,6 +63,9 @@ class Turn:
         self.reply = Reply(self._publish, self.record.resumed, hold)
         self.began, self.tool_calls = True, tool_calls
         self.feed.add()
+
+    def progress(self, message: str) -> None:
+        self._progress.report(self.tool_calls.current(), message)
 
     def replay(self, record: Record) -> None:
         self.record = record
@@ -122,11 +130,23 @@ class Turn:
         return self.record
 
     def _publish(self, event: Event) -> None:
+        if isinstance(event, ToolResult):
+            self._progress.flush()
         if not self.sealed:
             self.feed.add(event)
             self._size += len(event.text if isinstance(event, Text) else repr(event))
             if self._size > self._limits.max_session_bytes:
                 self.stop(SessionFullError())
 
-    def _stop_from_any_thread(self, error: ApiError) -> None:
+    def _think(self, text: str) -> None:
+        if self._limits.show_reasoning:
+            self._on_loop(self.reply.think, text)
+
+    def _stop_soon(self, error: ApiError) -> None:
         self._loop.call_soon_threadsafe(self.stop, error)
+
+    def _on_loop(self, act: Callable[[Any], None], value: object) -> None:
+        if threading.get_ident() == self._thread:
+            act(value)
+        elif not self.sealed:
+            self._loop.call_soon_threadsafe(act, value)

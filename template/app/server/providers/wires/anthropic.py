@@ -2,15 +2,18 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 from app.server.events import Finish
+from app.server.files import MEDIA, PDF
 from app.server.providers import transport
 from app.server.providers.contract import (
     Answer,
     Block,
     Framing,
     Json,
+    Media,
     Message,
     merged,
     text_of,
@@ -35,10 +38,18 @@ class Messages:
     path: ClassVar = re.compile(r"/v1/messages$|:(streamR|r)awPredict$")
     call_id: ClassVar = re.compile(r"[\w-]{1,64}", re.ASCII)
     binds_thoughts: ClassVar = True
+    media_types: ClassVar[Collection[str]] = MEDIA
     heartbeat: ClassVar[Json | None] = None
 
     def framing(self, streamed: bool) -> Framing:
         return usual_framing(streamed)
+
+    def part(self, given: str | Media) -> Block:
+        if isinstance(given, str):
+            return Block("text", given, {"type": "text", "text": given})
+        source = {"type": "base64", "media_type": given.media_type, "data": given.data}
+        kind = "document" if given.media_type == PDF else "image"
+        return Block("other", raw={"type": kind, "source": source})
 
     def read(self, body: Json) -> list[Message]:
         return [
@@ -68,11 +79,13 @@ class Messages:
         message, delta = event.get("message", event), event.get("delta", {})
         for index, block in _given_blocks(event):
             answer.hear(block.get("text"))
+            answer.think(block.get("thinking"))
             if block["type"] == "tool_use":
                 call = answer.call(index)
                 call.id, call.tool, call.parsed = block["id"], block["name"], "index" not in event
                 call.arguments = json.dumps(block["input"]) if block["input"] else ""
         answer.hear(delta.get("text"))
+        answer.think(delta.get("thinking"))
         if "partial_json" in delta and event["index"] in answer.calls:
             answer.calls[event["index"]].arguments += delta["partial_json"]
         if reason := delta.get("stop_reason") or message.get("stop_reason"):

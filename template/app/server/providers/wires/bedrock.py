@@ -2,11 +2,14 @@
 
 import json
 import re
+import zlib
+from collections.abc import Collection
 from typing import ClassVar
 
 from app.server.events import Finish, Usage
+from app.server.files import MEDIA, PDF
 from app.server.providers import transport
-from app.server.providers.contract import Answer, Block, Framing, Json, Message, merged
+from app.server.providers.contract import Answer, Block, Framing, Json, Media, Message, merged
 from app.server.providers.framing import Whole
 from app.server.providers.wires import anthropic, bedrock_http
 
@@ -33,10 +36,21 @@ class Converse:
     path: ClassVar = re.compile(r"/model/.+/converse(-stream)?$")
     call_id: ClassVar = anthropic.Messages.call_id
     binds_thoughts: ClassVar = True
+    media_types: ClassVar[Collection[str]] = MEDIA
     heartbeat: ClassVar[Json | None] = None
 
     def framing(self, streamed: bool) -> Framing:
         return bedrock_http.EventStream() if streamed else Whole()
+
+    def part(self, given: str | Media) -> Block:
+        if isinstance(given, str):
+            return Block("text", given, {"text": given})
+        file = {"format": given.media_type.partition("/")[2], "source": {"bytes": given.data}}
+        if given.media_type != PDF:
+            return Block("other", raw={"image": file})
+        # Few characters are allowed, and no two may be alike. The label has the real name.
+        name = f"document {zlib.crc32(given.data.encode()):08x}"
+        return Block("other", raw={"document": file | {"name": name}})
 
     def read(self, body: Json) -> list[Message]:
         return [
@@ -67,6 +81,8 @@ class Converse:
         details = _details(event)
         for index, block in _given_blocks(details):
             answer.hear(block.get("text"))
+            thought = block.get("reasoningContent", {})
+            answer.think(thought.get("reasoningText", thought).get("text"))
             if use := block.get("toolUse"):
                 call, given = answer.call(index), use.get("input", "")
                 call.id, call.tool = use.get("toolUseId", call.id), use.get("name", call.tool)

@@ -3,13 +3,14 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
 from app.server.events import Finish, Usage
+from app.server.files import MEDIA
 from app.server.private import require_private
 from app.server.providers import transport
-from app.server.providers.contract import Answer, Block, Json, Message
+from app.server.providers.contract import Answer, Block, Json, Media, Message
 from app.server.providers.framing import usual_framing
 
 OF_THE_LAST = "of the part before"
@@ -31,8 +32,16 @@ class GenerateContent:
     path: ClassVar = re.compile(r":(streamG|g)enerateContent$")
     call_id: ClassVar = re.compile(r".*")
     binds_thoughts: ClassVar = False
+    media_types: ClassVar[Collection[str]] = MEDIA.keys() - {"image/gif"}
     heartbeat: ClassVar[Json | None] = None
     framing = staticmethod(usual_framing)
+
+    def part(self, given: str | Media) -> Block:
+        if isinstance(given, str):
+            return Block("text", given, {"text": given})
+        return Block(
+            "other", raw={"inlineData": {"mimeType": given.media_type, "data": given.data}}
+        )
 
     def read(self, body: Json) -> list[Message]:
         return [
@@ -58,7 +67,7 @@ class GenerateContent:
 
     def observe(self, event: Json, answer: Answer) -> bool:
         for part in _parts(event):
-            answer.hear(None if part.get("thought") else part.get("text"))
+            (answer.think if part.get("thought") else answer.hear)(part.get("text"))
             if use := part.get("functionCall"):
                 call = answer.call(id(part))
                 call.id, call.tool = use.get("id", ""), use["name"]  # it sends only whole calls

@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
 from app.server.events import Finish, Usage
+from app.server.files import MEDIA, PDF
 from app.server.providers.contract import (
     Answer,
     Block,
     Json,
+    Media,
     Message,
     as_object,
     text_of,
@@ -26,6 +28,7 @@ class ChatCompletions:
     path: ClassVar = re.compile(r"/chat/completions$")
     call_id: ClassVar = re.compile(r".{1,40}")
     binds_thoughts: ClassVar = False
+    media_types: ClassVar[Collection[str]] = MEDIA
     heartbeat: ClassVar[Json | None] = {
         "id": "",
         "object": "",
@@ -34,6 +37,14 @@ class ChatCompletions:
         "choices": [],
     }
     framing = staticmethod(usual_framing)
+
+    def part(self, given: str | Media) -> Block:
+        if isinstance(given, str):
+            return Block("text", given)
+        if given.media_type == PDF:
+            file = {"filename": given.name, "file_data": given.url}
+            return Block("other", raw={"type": "file", "file": file})
+        return Block("other", raw={"type": "image_url", "image_url": {"url": given.url}})
 
     def read(self, body: Json) -> list[Message]:
         return [_read(item) for item in body["messages"]]
@@ -56,6 +67,7 @@ class ChatCompletions:
                 said["content"], said["refusal"] = text_of(said.get("content")) + refusal, None
                 answer.refused = changed = True
             answer.hear(text_of(said.get("content")))
+            answer.think(said.get("reasoning_content") or said.get("reasoning"))
             answer.reasoning += said.get("reasoning_content") or ""
             for piece in said.get("tool_calls") or ():
                 changed = _observe_call(piece, answer) or changed

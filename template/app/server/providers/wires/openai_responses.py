@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import Any, ClassVar
 
+from app.server.files import MEDIA, PDF
 from app.server.providers.contract import (
     Answer,
     Block,
     Json,
+    Media,
     Message,
     text_of,
     unknown_block,
@@ -23,8 +26,17 @@ class Responses:
     path: ClassVar = re.compile(r"/responses$")
     call_id: ClassVar = re.compile(r".{1,64}")
     binds_thoughts: ClassVar = False
+    media_types: ClassVar[Collection[str]] = MEDIA
     heartbeat: ClassVar[Json | None] = {"type": "keepalive", "sequence_number": 0}
     framing = staticmethod(usual_framing)
+
+    def part(self, given: str | Media) -> Block:
+        if isinstance(given, str):
+            return Block("text", given, {"role": "user", "content": given})
+        part = {"type": "input_image", "image_url": given.url, "detail": "auto"}
+        if given.media_type == PDF:
+            part = {"type": "input_file", "filename": given.name, "file_data": given.url}
+        return Block("other", raw={"role": "user", "content": [part]})
 
     def read(self, body: Json) -> list[Message]:
         given = body.get("input") or []
@@ -57,6 +69,8 @@ class Responses:
         answer.refused = answer.refused or changed
         if event.get("type") == "response.output_text.delta":
             answer.hear(event["delta"])
+        elif kind.startswith("response.reasoning") and kind.endswith(".delta"):
+            answer.think(event["delta"])
         elif kind in ("error", "response.failed"):
             answer.error = json.dumps(response.get("error") or event)
         elif event.get("item", {}).get("type") == "function_call":
@@ -65,8 +79,10 @@ class Responses:
             for index, item in enumerate(response.get("output") or ()):
                 if item["type"] == "function_call":
                     _observe_call(item, index, answer)
-                elif item["type"] == "message":
+                elif item["type"] == "message" and not (kind and answer.said):
                     answer.hear(text_of(item["content"]))
+                elif item["type"] == "reasoning" and not kind:
+                    answer.think(text_of(item.get("summary") or item.get("content")))
             answer.usage = read_usage(response.get("usage") or {}, "input", "output")
             answer.finish = "stop"
             if reason := (response.get("incomplete_details") or {}).get("reason"):

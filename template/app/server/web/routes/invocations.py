@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 
 from app.server.errors import ApiError
 from app.server.events import Answers, Decision, Prompt, Text
+from app.server.files import File
 from app.server.sessions import transcript
 from app.server.stores.contract import is_valid_id
 from app.server.turns.request import TurnRequest
@@ -56,8 +57,9 @@ def turn_request(body: Invocation, session_id: str | None, key: str | None) -> T
         said.id: Decision(said.approved is not False, said.arguments, said.reason, said.answer)
         for said in body.approvals or ()
     }
+    files = [File.decode(file.name, file.media_type, file.data) for file in body.files or ()]
     return TurnRequest(
-        Answers(decisions) if body.prompt is None else Prompt.of(body.prompt),
+        Answers(decisions) if decisions else Prompt.of(body.prompt or "", files),
         context=body.context or {},
         expect_turn=body.expect_turn,
         idempotency=None if key is None else _idempotency(body, session_id, key),

@@ -7,6 +7,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field, StrictBool, StrictInt, model_validator
 
 from app.server.events import Finish, Usage
+from app.server.sessions.formats import Attachment
 
 Json = dict[str, Any]
 
@@ -27,10 +28,17 @@ class Decision(BaseModel):
         return self
 
 
+class GivenFile(BaseModel):
+    name: str | None = None
+    media_type: str | None = None
+    data: str = Field(description="Base64, or a data: URL")
+
+
 class Invocation(BaseModel):
-    """Send `prompt`, or `approvals` to answer a paused turn."""
+    """Send `prompt`, `files` or both, or else `approvals` to answer a paused turn."""
 
     prompt: str | None = Field(default=None, examples=["Add a note: buy milk"])
+    files: list[GivenFile] | None = Field(default=None, examples=[[]])
     session_id: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     context: Json | None = None
     expect_turn: Annotated[StrictInt, Field(ge=1)] | None = None
@@ -39,9 +47,9 @@ class Invocation(BaseModel):
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
-        if self.approvals and self.prompt is not None:
+        if self.approvals and (self.prompt is not None or self.files):
             raise ValueError("send approvals first, and the prompt in a later request")
-        if not self.approvals and not (self.prompt or "").strip():
+        if not (self.approvals or self.files or (self.prompt or "").strip()):
             raise ValueError("prompt is required, and cannot be blank")
         if self.approvals and len({answer.id for answer in self.approvals}) < len(self.approvals):
             raise ValueError("approvals answers one id twice")
@@ -80,6 +88,7 @@ class Message(BaseModel):
     role: Literal["user", "assistant", "tool"]
     content: str
     turn: int
+    files: list[Attachment] = []
     tool_calls: list[Call] = []
     tool_call_id: str | None = None
 

@@ -3,11 +3,13 @@
 import base64
 from contextlib import suppress
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from app.server.context import LOCAL_USER, Caller
 from app.server.errors import ApiError, NoSessionError
+from app.server.files import MEDIA, TEXT
 from app.server.sessions import transcript
 from app.server.sessions.formats import Head, decode, iso_time
 from app.server.stores.contract import Key, Listed, is_valid_id
@@ -44,6 +46,28 @@ async def list_sessions(
     rows = await server.store.page(caller.user, limit + 1, _position(cursor) if cursor else None)
     following = _cursor(rows[limit - 1]) if len(rows) > limit else None
     return SessionPage(sessions=[_summary(row) for row in rows[:limit]], next=following)
+
+
+@router.get(
+    "/{session_id:path}/files/file_{digest}",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}},
+)
+async def read_file(request: Request, key: OwnSession, digest: str) -> Response:
+    """The bytes of a file that the transcript lists, in a form that no browser runs."""
+    session = await server_of(request).sessions.read(key)
+    for file in (await session.files([f"file_{digest}"])).values():
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
+            "Content-Type": file.media_type
+            if file.media_type in MEDIA
+            else f"{TEXT}; charset=utf-8",
+            "Content-Security-Policy": "default-src 'none'; sandbox",
+            "X-Content-Type-Options": "nosniff",
+            "Cache-Control": "private, no-store",
+        }
+        return Response(base64.b64decode(file.data), headers=headers)
+    raise ApiError("not_found", "This session has no file with this id.")
 
 
 @router.get("/{session_id:path}", response_model=Transcript, response_model_exclude_unset=True)
