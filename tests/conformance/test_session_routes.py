@@ -15,6 +15,9 @@ def test_read_gives_one_neutral_transcript(server, model):
     assert server.session(session).json() == {
         "session_id": session,
         "turn": 1,
+        "title": prompt,
+        "running": None,
+        "last_error": None,
         "messages": [
             {"role": "user", "content": prompt, "turn": 1},
             {"role": "assistant", "content": "Noting.", "tool_calls": [described], "turn": 1},

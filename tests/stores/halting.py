@@ -17,6 +17,8 @@ async def halt_if_asked(moment, lease):
 
 
 async def halting_commit(store, lease, change, *, release):
+    if not release:  # the turn is only beginning
+        return await commit(store, lease, change, release=release)
     await halt_if_asked("before", lease)
     await commit(store, lease, change, release=release)
     await halt_if_asked("after", lease)

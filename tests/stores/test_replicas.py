@@ -272,7 +272,7 @@ def test_a_store_that_is_down_is_a_503_until_it_returns(site, model, session):
     finally:
         site.service.start()
     assert history(site.a, model, session) == ["first"]
-    assert site.b.session(unsaved).status_code == 404
+    assert site.b.session(unsaved).json()["messages"] == []
     assert PASSWORD not in site.a.log + site.b.log
 
 

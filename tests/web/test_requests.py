@@ -73,7 +73,7 @@ def test_oversized_body(refused, chunked):
 
 
 @pytest.mark.parametrize(
-    "headers", [{}, {"Content-Type": "text/plain"}, JSON | {"Content-Encoding": "gzip"}]
+    "headers", [{"Content-Type": "text/plain"}, JSON | {"Content-Encoding": "gzip"}]
 )
 def test_unsupported_media_type(refused, headers):
     assert refused(b'{"prompt": "hi"}', headers)[:2] == (415, "unsupported_media_type")
@@ -93,6 +93,10 @@ def test_unusable_headers(refused, body, headers):
         400,
         "invalid_request",
     )
+
+
+def test_a_body_with_no_type_as_boto3_sends_it(server):
+    assert server.http.post("/invocations", content=b'{"prompt": "hi"}').json()["turn"] == 1
 
 
 def test_a_body_as_windows_saves_it(server):

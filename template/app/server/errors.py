@@ -92,6 +92,18 @@ class TurnCancelledError(ApiError):
         super().__init__("cancelled", f"{reason}, and nothing of it was saved.")
 
 
+class IdempotencyConflictError(ApiError):
+    def __init__(self) -> None:
+        message = "This Idempotency-Key was used with a different request. Use a new key."
+        super().__init__("idempotency_conflict", message)
+
+
+class InterruptedTurnError(ApiError):
+    def __init__(self) -> None:
+        message = "The server stopped during this turn, and saved nothing. Its tools may have run."
+        super().__init__("interrupted", message, 409)
+
+
 class SessionFullError(ApiError):
     def __init__(self) -> None:
         super().__init__(

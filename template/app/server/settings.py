@@ -55,6 +55,7 @@ class Settings(EnvSettings):
     max_session_bytes: Count = 32 * MIB
     max_session_file_bytes: Count = 128 * MIB
     turn_timeout_seconds: Seconds = 300
+    background_timeout_seconds: Seconds = 3600
     max_model_calls: Count = 25
     max_queued_turns: int = Field(default=16, ge=0)
     max_running_turns: Count = 512

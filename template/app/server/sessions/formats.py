@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -32,6 +32,44 @@ class Checkpoint(BaseModel):
     paused: bool = False
 
 
+class Attempt(BaseModel):
+    """A turn that has begun and is not saved. Its number is used again if it fails."""
+
+    id: str
+    turn: int
+    started_at: int
+    key: tuple[str, str] | None = None
+    """A background turn's digests of its Idempotency-Key and its request."""
+    batches: int = 0
+    """Of events, each a part. They are written only once another process has joined."""
+
+    @property
+    def part_names(self) -> list[str]:
+        """Its record as it began, then the batches."""
+        return [f"attempt/{self.id}/{number}" for number in range(self.batches + 1)]
+
+
+class Failure(BaseModel):
+    attempt: Attempt
+    code: str
+    message: str
+    status: int
+    at: int
+    tool_calls: list[dict[str, Any]] = Field(default_factory=list)
+    notes: dict[str, Any] = Field(default_factory=dict)
+    """Those that its record would have had."""
+
+    @classmethod
+    def of(cls, attempt: Attempt, error: ApiError, at: int, **more: Any) -> Self:
+        said = {"code": error.code, "message": error.message, "status": error.status}
+        return cls.model_validate(said | more | {"attempt": attempt, "at": at})
+
+    def as_error(self) -> ApiError:
+        error = ApiError(self.code, self.message, self.status)
+        error.tool_calls = self.tool_calls
+        return error
+
+
 class Head(BaseModel):
     incarnation: str = Field(default_factory=lambda: secrets.token_hex(8))
     """Tells a re-created session from the one that had its id."""
@@ -47,6 +85,8 @@ class Head(BaseModel):
     idempotency: dict[str, tuple[str, int]] = Field(default_factory=dict)
     """Digest of a key: the digest of its request, and the turn that answered it."""
     used_approvals: list[str] = Field(default_factory=list)
+    running: Attempt | None = None
+    last_error: Failure | None = None
     files: dict[str, int] = Field(default_factory=dict)
     """By id, the stored size of each. They are not counted in `size`."""
     notes: dict[str, Any] = Field(default_factory=dict)
@@ -63,6 +103,10 @@ class Head(BaseModel):
     def fixed_size(self) -> int:
         """The bytes that dropping every snapshot would leave."""
         return self.size - sum(checkpoint.size for checkpoint in self.checkpoints.values())
+
+    @property
+    def paused(self) -> bool:
+        return self.tip in self.checkpoints and self.checkpoints[self.tip].paused
 
     def ancestry(self, turn: int | None) -> list[int]:
         """A checkpoint and those that led to it, as far back as they are kept."""
@@ -109,6 +153,9 @@ class Record(BaseModel):
     """The framework's final output, unless it equals `text`."""
     finish_reason: Finish = "stop"
     usage: Usage = Field(default_factory=Usage)
+    attempt: str = ""
+    shape: list[int | str] = Field(default_factory=list)
+    """How `events` went out, so that they can go out again at the same positions."""
     warnings: list[str] = Field(default_factory=list)
     notes: dict[str, Any] = Field(default_factory=dict)
 

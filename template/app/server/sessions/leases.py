@@ -34,10 +34,13 @@ class Sessions:
         self._lines: dict[Key, Line] = {}
 
     async def read(self, key: Key) -> Session:
-        head = await self.store.head(key)
-        if head is None:
+        if not (session := await self.find(key)):
             raise NoSessionError
-        return Session(self.store, self.cache, key, head)
+        return session
+
+    async def find(self, key: Key) -> Session | None:
+        head = await self.store.head(key)
+        return None if head is None else Session(self.store, self.cache, key, head)
 
     async def delete(self, key: Key) -> bool:
         found = await self.store.delete(key)
@@ -46,15 +49,20 @@ class Sessions:
 
     @asynccontextmanager
     async def hold(
-        self, key: Key, on_lost: Callable[[ApiError], object] = lambda _: None
+        self,
+        key: Key,
+        on_lost: Callable[[ApiError], object] = lambda _: None,
+        on_wait: Callable[[], object] = lambda: None,
     ) -> AsyncIterator[HeldSession]:
         """Wait for the session and keep it. `on_lost` hears if its lease is cancelled or taken."""
         line = self._lines.setdefault(key, Line())
         line.length += 1
         try:
             with self.cache.pinned(key):
+                if line.length > 1:
+                    on_wait()
                 async with line.lock:
-                    lease = await self._acquire(key)
+                    lease = await self._acquire(key, on_wait)
                     renewal = asyncio.create_task(self._renew(lease, on_lost))
                     session = None
                     try:
@@ -63,12 +71,25 @@ class Sessions:
                     finally:
                         renewal.cancel()
                         if not (session and session.released):
-                            with suppress(StoreUnavailableError):  # it will run out by itself
-                                await self.store.release(lease)
+                            with suppress(ApiError):  # the lease will run out by itself
+                                await self._part(lease, session)
         finally:
             line.length -= 1
             if not line.length:
                 del self._lines[key]
+
+    @asynccontextmanager
+    async def hold_if_free(self, key: Key) -> AsyncIterator[HeldSession | None]:
+        """For one quick write."""
+        if not (lease := await self._try_acquire(key)):
+            yield None
+            return
+        session = None
+        try:
+            yield (session := HeldSession(self.store, self.cache, lease, self._settings))
+        finally:
+            if not (session and session.released):
+                await self.store.release(lease)
 
     async def expire_idle(self, seconds: float) -> None:
         """Erase sessions idle for longer than `seconds`, until cancelled."""
@@ -81,10 +102,24 @@ class Sessions:
                 logger.warning("the store is unavailable, so idle sessions were not erased")
             await asyncio.sleep(min(seconds / 2, 60))
 
-    async def _acquire(self, key: Key) -> Lease:
+    async def _part(self, lease: Lease, session: HeldSession | None) -> None:
+        parting = session.parting if session else None
+        if session and parting and session.certain:
+            with suppress(ApiError):  # as when another process has cancelled the lease
+                await parting(session)
+                parting = None
+        if not (session and session.released):
+            await self.store.release(lease)
+        if parting:
+            async with self.hold_if_free(lease.key) as again:
+                if again:
+                    await parting(again)
+
+    async def _acquire(self, key: Key, on_wait: Callable[[], object]) -> Lease:
         patience = self._settings.turn_timeout_seconds + self._settings.lease_seconds
         deadline, delay = time.monotonic() + patience, 0.005
         while (lease := await self._try_acquire(key)) is None:
+            on_wait()
             if time.monotonic() > deadline:
                 raise ApiError("busy", "Another server is still using this session. Try again.")
             await asyncio.sleep(random.uniform(delay / 2, delay))

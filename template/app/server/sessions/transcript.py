@@ -46,12 +46,12 @@ async def of_session(session: Session) -> dict[str, Any]:
 def messages(record: Record) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = [{"role": m.role, "content": m.content} for m in record.seed]
     if record.prompt is not None:
-        found.append({"role": "user", "content": record.prompt} | _listed(record.files))
+        found.append({"role": "user", "content": record.prompt} | listed(record.files))
     reply: dict[str, Any] | None = None
     for event in record.events:
         if isinstance(event, ToolResult):
             found.append({"role": "tool", "content": event.result, "tool_call_id": event.id})
-            found[-1] |= _listed([file for file in record.tool_files if file.id in event.result])
+            found[-1] |= listed([file for file in record.tool_files if file.id in event.result])
             reply = None
             continue
         if reply is None:
@@ -64,7 +64,7 @@ def messages(record: Record) -> list[dict[str, Any]]:
     return [message | {"turn": record.turn} for message in found]
 
 
-def _listed(files: list[Attachment]) -> dict[str, Any]:
+def listed(files: list[Attachment]) -> dict[str, Any]:
     return {"files": [file.model_dump() for file in files]} if files else {}
 
 

@@ -1,8 +1,9 @@
 """One session, as read from the store and written back to it."""
 
+import asyncio
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from app.server.errors import (
@@ -63,6 +64,9 @@ class Session:
         parts = await self._store.read(self.key, list(names)) if names else {}
         return {names[name]: decode(Media, data) for name, data in parts.items()}
 
+    async def parts(self, names: list[str]) -> dict[str, bytes]:
+        return await self._store.read(self.key, names)
+
     async def snapshot(self, turn: int) -> bytes | None:
         if self._store.durable:
             version, cached = self._cache.get(self.key) or (None, None)
@@ -87,7 +91,14 @@ class HeldSession(Session):
         # The memory store would drop a session that is larger than its cache.
         self._capacity = sys.maxsize if store.durable else cache.max_bytes
         self.released = False
+        self.parting: Callable[[HeldSession], Awaitable[None]] | None = None
+        """What to write if the turn ends unsaved. It gets the session as it is in the store."""
+        self.certain = True
+        """False once a write has failed, which may have landed or ended the lease."""
         self._lease = lease
+        self._stored = lease.head
+        self._writing = asyncio.Lock()
+        self._attempts = set(self.head.running.part_names) if self.head.running else set()
         self._drop: list[str] = []
         self._files: dict[str, bytes] = {}
 
@@ -111,19 +122,44 @@ class HeldSession(Session):
             self._drop.append(snapshot_name(turn))
 
     async def save(self, put: Mapping[str, bytes], *, release: bool) -> None:
-        head = self.head
-        head.size += sum(map(len, put.values()))
-        head.updated_at = max(now(), head.updated_at + 1)
-        change = Change(encode(head), head.updated_at, {**put, **self._files}, self._drop)
-        if put and head.size + len(change.head) > self.max_bytes:
-            raise SessionFullError
+        async with self._writing:
+            head = self.head
+            head.size += sum(map(len, put.values()))
+            head.updated_at = max(now(), head.updated_at + 1)
+            if put:  # the turn is no longer an attempt
+                head.running = head.last_error = None
+            if put and head.size + len(encode(head)) > self.max_bytes:
+                raise SessionFullError
+            await self._write(head, {**put, **self._files}, self._drop, release)
+            self._drop, self._files = [], {}
+        if self._store.durable and (snapshot := put.get(snapshot_name(head.turn))):
+            self._cache.put(self.key, (self._version(head.turn), snapshot), len(snapshot))
+
+    async def annotate(
+        self, put: Mapping[str, bytes] | None = None, *, release: bool = False, **fields: Any
+    ) -> None:
+        """Write these fields of the head, and nothing else that a running turn has changed."""
+        async with self._writing:
+            if self.released:
+                return
+            new = Head(incarnation=self.head.incarnation, updated_at=now())
+            stored = new if self._stored is None else decode(Head, self._stored)
+            vars(self.head).update(fields)
+            self._attempts.update(put or ())
+            await self._write(stored.model_copy(update=fields), put or {}, [], release)
+
+    async def _write(
+        self, head: Head, put: Mapping[str, bytes], drop: list[str], release: bool
+    ) -> None:
+        over = self._attempts - set(head.running.part_names if head.running else ())
+        change = Change(encode(head), head.updated_at, put, [*drop, *over])
+        self.certain = False
         try:
             await self._store.commit(self._lease, change, release=release)
         except StoreUnavailableError:
             await self._commit_again(change, release)
-        self.released, self._drop, self._files = release, [], {}
-        if self._store.durable and (snapshot := put.get(snapshot_name(head.turn))):
-            self._cache.put(self.key, (self._version(head.turn), snapshot), len(snapshot))
+        self.certain, self.released, self._stored = True, release, change.head
+        self._attempts -= over
 
     async def _commit_again(self, change: Change, release: bool) -> None:
         """A broken connection leaves it unknown whether the write landed, so find out."""

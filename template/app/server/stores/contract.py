@@ -68,6 +68,8 @@ class Store(Protocol):
     """
 
     durable: ClassVar[bool]
+    shared: ClassVar[bool]
+    """Whether several processes may serve one session from it."""
 
     async def open(self) -> None:
         """Connect and migrate, or raise StartupError."""

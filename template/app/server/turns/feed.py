@@ -14,12 +14,12 @@ class Feed:
 
     def __init__(self) -> None:
         self.closed = False
-        self._events: list[Event] = []
+        self.events: list[Event] = []
         self._readers: set[asyncio.Future[bool]] = set()
 
     def add(self, *events: Event) -> None:
         """Wakes the readers, even with no event."""
-        self._events += events
+        self.events += events
         for reader in self._readers:
             _wake(reader, changed=True)
 
@@ -29,8 +29,8 @@ class Feed:
 
     async def follow(self, position: int = 0) -> AsyncIterator[list[Event]]:
         """Events in batches, until the feed closes. An empty batch asks for a keep-alive."""
-        while position < len(self._events) or not self.closed:
-            if batch := self._events[position : position + BATCH]:
+        while position < len(self.events) or not self.closed:
+            if batch := self.events[position : position + BATCH]:
                 position += len(batch)
                 yield batch
             elif not await self.changed():

@@ -10,12 +10,19 @@ from app.server.adapters.contract import ExternalTool, Outcome, Run
 from app.server.adapters.reply import encodable
 from app.server.adapters.tool_calls import ToolCalls
 from app.server.context import TurnContext
-from app.server.errors import ApiError, SessionFullError, UnreadableStateError
+from app.server.errors import (
+    ApiError,
+    IdempotencyConflictError,
+    InterruptedTurnError,
+    SessionFullError,
+    UnreadableStateError,
+)
 from app.server.events import Answers, Prompt, TextMessage
 from app.server.providers.request import DROPPED
 from app.server.sessions import transcript
 from app.server.sessions.formats import (
     Checkpoint,
+    Head,
     Record,
     Snapshot,
     decode_snapshot,
@@ -25,8 +32,9 @@ from app.server.sessions.formats import (
 )
 from app.server.sessions.views import HeldSession, now
 from app.server.settings import Settings, model_name
-from app.server.turns import approvals, checkpoints, windows
+from app.server.turns import approvals, checkpoints, shapes, windows
 from app.server.turns.attachments import Attachments
+from app.server.turns.journal import Journal
 from app.server.turns.request import TurnRequest
 from app.server.turns.runner import AgentRunner
 from app.server.turns.turn import Turn
@@ -60,6 +68,7 @@ class Transaction:
         session: HeldSession,
         turn: Turn,
         request: TurnRequest,
+        journal: Journal,
     ) -> None:
         self._settings = settings
         self._agent = agent
@@ -67,6 +76,7 @@ class Transaction:
         self._head = session.head
         self._turn = turn
         self._request = request
+        self._journal = journal
         self._parent = self._head.tip if request.parent is None else request.parent
         self._began_at = self._parent  # the last completed turn: what a dropped pause falls to
         self._snapshot = Snapshot(agent.adapter.framework)
@@ -107,23 +117,24 @@ class Transaction:
             self._files.accept(given.files)
         elif paused:
             record.resumed = approvals.resumed(paused, given, self._agent.parameters)
-            if paused.approvals:
-                with turn.uninterrupted():
-                    await approvals.spend(self._session, paused, self._began_at)
+        with turn.uninterrupted():
+            if request.save:
+                await self._journal.open(request.idempotency, _title(record))
+            if paused and paused.approvals:
+                await approvals.spend(self._session, paused, self._began_at)
         answers = given if isinstance(given, Answers) else Answers()
         turn.begin(ToolCalls(answers, record.resumed, self._snapshot.spent))
         return given, tools
 
     async def _replay(self) -> bool:
         key, digest = self._request.idempotency or ("", "")
+        if self._turn.background:
+            _refuse_second_attempt(self._head, key)
         if key not in self._head.idempotency:
             return False
         first_digest, number = self._head.idempotency[key]
         if digest != first_digest:
-            raise ApiError(
-                "idempotency_conflict",
-                "This Idempotency-Key was used with a different request. Use a new key.",
-            )
+            raise IdempotencyConflictError
         self._turn.replay(*await self._session.records([number]))
         return True
 
@@ -236,6 +247,7 @@ class Transaction:
         output = answer if outcome.output is None else outcome.output
         if output != record.text and not record.paused:
             record.output = encodable(to_jsonable_python(output, fallback=str))
+        record.shape = shapes.shape_of(turn.feed.events)
         record.at, turn.shared = now(), self._snapshot.shared
 
     async def _commit(self, outcome: Outcome, depth: int) -> None:
@@ -251,10 +263,7 @@ class Transaction:
         head.turn = record.turn
         if request.moves_tip:
             head.tip = record.turn
-        if not head.title:
-            first = record.seed[0].content if record.seed else record.prompt or ""
-            first = first or ", ".join(file.name for file in record.files)
-            head.title = " ".join(first[: TITLE_LENGTH * 4].split())[:TITLE_LENGTH]
+        head.title = head.title or _title(record)
         if request.idempotency:
             head.remember(*request.idempotency)
         head.checkpoints[record.turn] = Checkpoint(
@@ -265,3 +274,17 @@ class Transaction:
         checkpoints.prune(self._session, max(depth, record.paused), self._request.branch, record)
         checkpoints.make_room(self._session, sum(map(len, parts.values())))
         await self._session.save(parts, release=True)
+
+
+def _title(record: Record) -> str:
+    first = record.seed[0].content if record.seed else record.prompt
+    first = first or ", ".join(file.name for file in record.files)
+    return " ".join(first[: TITLE_LENGTH * 4].split())[:TITLE_LENGTH]
+
+
+def _refuse_second_attempt(head: Head, key: str) -> None:
+    """Its client may only have lost the 202, and the first attempt's tools may have run."""
+    if head.running and head.running.key and head.running.key[0] == key:
+        raise InterruptedTurnError
+    if (failure := head.last_error) and failure.attempt.key and failure.attempt.key[0] == key:
+        raise failure.as_error()

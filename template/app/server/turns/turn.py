@@ -1,9 +1,10 @@
 """A turn in progress: what has happened so far, and how it ended."""
 
 import asyncio
+import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from app.server.errors import ApiError, SessionFullError
 from app.server.events import Answers, Event, Text, ToolResult
 from app.server.memory import Memory
 from app.server.providers.calls import ModelCalls
-from app.server.sessions.formats import Record, describe_call
+from app.server.sessions.formats import Attempt, Record, describe_call
 from app.server.settings import Settings
 from app.server.stores.contract import Key
 from app.server.turns.feed import Feed
@@ -23,14 +24,23 @@ from app.server.turns.progress import Throttle
 
 
 class Turn:
-    def __init__(self, caller: Caller, session_id: str, request_id: str, limits: Settings) -> None:
+    def __init__(
+        self, caller: Caller, session_id: str, request_id: str, limits: Settings, background: bool
+    ) -> None:
         self.caller = caller
         self.key = Key(caller.user, session_id)
         self.request_id = request_id
         self.feed = Feed()
         self.reply = Reply(self._publish)
         self.model_calls = ModelCalls(limits, self.key, self._stop_soon, self._think)
-        self.record = Record(usage=self.model_calls.usage)
+        self.record = Record(usage=self.model_calls.usage, attempt=secrets.token_hex(6))
+        self.background = background
+        self.watched = False
+        """Whether anyone but its caller has joined it or waited for it."""
+        self.attempt: Attempt | None = None
+        self.title = ""
+        self.rename: Callable[[str], Awaitable[None]] | None = None
+        """While it holds its session, the way to change the title."""
         self.tool_calls = ToolCalls(Answers(), ())
         self.shared: dict[str, Any] = {}
         self.memory: Memory | ApiError | None = None
@@ -68,7 +78,8 @@ class Turn:
         self._progress.report(self.tool_calls.current(), message)
 
     def replay(self, record: Record) -> None:
-        self.record = record
+        # Its events go out whole, so positions in them are not those of the first reply.
+        self.record = record.model_copy(update={"attempt": self.record.attempt})
         self.began = self.replayed = self.sealed = True
         self.feed.add(*record.events)
 
@@ -104,16 +115,21 @@ class Turn:
         self.seal()
         self.error = self.error or error
         if self.error and self.began:
-            waiting = (*self.record.approvals.values(), *self.record.client_calls)
-            ran = self.tool_calls.started - {call.id for call in waiting}
-            self.error.tool_calls = [
-                describe_call(call, result=result)
-                for call, result in self.record.calls()
-                if call.id in ran
-            ]
+            self.error.tool_calls = self.started_calls()
         self._task = None
         self._ended.set()
         self.feed.close()
+
+    def started_calls(self) -> list[dict[str, Any]]:
+        waiting = (*self.record.approvals.values(), *self.record.client_calls)
+        ran = self.tool_calls.started - {call.id for call in waiting}
+        calls = self.record.calls()
+        return [describe_call(call, result=result) for call, result in calls if call.id in ran]
+
+    async def follow(self, position: int = 0) -> AsyncIterator[list[tuple[int, Event]]]:
+        async for events in self.feed.follow(position):
+            yield list(enumerate(events, position))
+            position += len(events)
 
     async def accepted(self) -> None:
         """Raise if the turn is refused. Gives up waiting when a stream should show life."""

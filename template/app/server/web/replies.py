@@ -40,9 +40,9 @@ def data_frame(value: Any) -> bytes:
 
 
 @contextmanager
-def attached(request: Request, turn: Turn) -> Iterator[None]:
+def attached(request: Request, turn: Turn | None) -> Iterator[None]:
     """While inside, a client that leaves cancels its turn, if AGENT_ON_DISCONNECT says so."""
-    if request.app.state.server.settings.on_disconnect == "finish":
+    if not turn or turn.background or request.app.state.server.settings.on_disconnect == "finish":
         yield
         return
 
@@ -65,10 +65,11 @@ class EventStream(Response):
 
     def __init__(
         self,
-        turn: Turn,
+        turn: Turn | None,
         frames: AsyncGenerator[bytes, None],
         headers: Mapping[str, str] | None = None,
     ) -> None:
+        """`turn` is None for a reader that only joined it."""
         self._turn = turn
         self._frames = frames
         self.status_code, self.background = 200, None
@@ -82,9 +83,11 @@ class EventStream(Response):
             unsent = b""
             async with aclosing(self._frames):
                 async for frame in self._frames:
+                    if not self._turn and await Request(scope, receive).is_disconnected():
+                        return
                     unsent += frame
                     # Once the turn has ended nothing more is awaited, so one write does for all.
-                    if not self._turn.done or len(unsent) > WRITE_BYTES:
+                    if not (self._turn and self._turn.done) or len(unsent) > WRITE_BYTES:
                         await _write(send, unsent, more=True)
                         unsent = b""
             await _write(send, unsent, more=False)

@@ -17,13 +17,16 @@ M = TypeVar("M", bound=BaseModel)
 SESSION_HEADERS = ("X-Session-Id", "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id")
 
 
-async def read_json(request: Request) -> dict[str, Any]:
+async def read_json(request: Request, optional: bool = False) -> dict[str, Any]:
+    data = await _read_body(request, request.app.state.server.settings.max_body_bytes)
+    if optional and not data.strip():
+        return {}
+    # boto3 sends no type. The check of `Origin` is what keeps other sites' pages out.
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type != "application/json" and not media_type.endswith("+json"):
+    if media_type not in ("", "application/json") and not media_type.endswith("+json"):
         raise ApiError("unsupported_media_type", "Send JSON, as 'Content-Type: application/json'.")
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise ApiError("unsupported_media_type", "Send the body without a Content-Encoding.")
-    data = await _read_body(request, request.app.state.server.settings.max_body_bytes)
     try:
         # Unlike `json`, this parser bounds nesting and refuses lone surrogates.
         body = from_json(data.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)

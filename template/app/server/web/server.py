@@ -19,6 +19,7 @@ from app.server.stores.cache import Cache
 from app.server.stores.contract import Store
 from app.server.turns.runner import AgentRunner
 from app.server.turns.scheduler import Scheduler
+from app.server.turns.watching import Watcher
 from app.server.web import auth
 
 BodyHandler = Callable[[Request, Caller, dict[str, Any]], Awaitable[Response | None]]
@@ -38,6 +39,7 @@ class Server:
         self.sessions = Sessions(settings, self.store, self.cache)
         self.agent = AgentRunner()
         self.turns = Scheduler(settings, self.sessions, self.agent)
+        self.watcher = Watcher(self.sessions, self.turns)
         self.authenticate = authenticate
         self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
         """Entered before the agent is built, and left after the last turn."""

@@ -44,6 +44,7 @@ class Hold:
 
 class AgentCoreStore:
     durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""

@@ -24,6 +24,7 @@ class Stored:
 
 class MemoryStore:
     durable: ClassVar[bool] = False
+    shared: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._settings = settings

@@ -40,6 +40,7 @@ BAD_URL = (
 
 class RedisStore:
     durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = True
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value().strip() if settings.store_url else ""

@@ -94,6 +94,7 @@ class Worker:
 
 class SqliteStore:
     durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = True
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL

@@ -2,23 +2,24 @@
 
 import json
 import uuid
-from collections.abc import AsyncGenerator
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
+from app.server.context import Caller
 from app.server.errors import ApiError
-from app.server.events import Answers, Decision, Prompt, Text
+from app.server.events import Answers, Decision, Prompt
 from app.server.files import File
 from app.server.sessions import transcript
+from app.server.sessions.formats import Record
 from app.server.stores.contract import is_valid_id
+from app.server.turns.background import start_in_background
 from app.server.turns.request import TurnRequest
-from app.server.turns.turn import Turn
 from app.server.web.auth import current_caller
-from app.server.web.replies import KEEPALIVE, EventStream, attached, data_frame, session_header
+from app.server.web.replies import EventStream, attached, session_header
 from app.server.web.requests import digest, named_session, prefers_stream, read_json, validate
-from app.server.web.routes.schemas import ERRORS, Invocation, Reply, json_body
+from app.server.web.routes.frames import frames
+from app.server.web.routes.schemas import ERRORS, Accepted, Invocation, Reply, json_body
 from app.server.web.server import server_of
 
 router = APIRouter(tags=["turns"], responses=ERRORS)
@@ -27,7 +28,7 @@ router = APIRouter(tags=["turns"], responses=ERRORS)
 @router.post(
     "/invocations",
     response_model=Reply,
-    responses={200: {"content": {"text/event-stream": {}}}},
+    responses={200: {"content": {"text/event-stream": {}}}, 202: {"model": Accepted}},
     openapi_extra=json_body(Invocation),
 )
 async def invoke(request: Request) -> Response:
@@ -42,12 +43,14 @@ async def invoke(request: Request) -> Response:
     session_id = named_session(request, body.session_id)
     ask = turn_request(body, session_id, request.headers.get("idempotency-key"))
     session_id = session_id or str(uuid.uuid4())
+    if body.background:
+        return await _in_background(request, caller, session_id, ask)
     headers = session_header(session_id)
     turn = server.turns.start(caller, session_id, request.state.request_id, ask)
     with attached(request, turn):
         if body.stream or (body.stream is None and prefers_stream(request)):
             await turn.accepted()
-            return EventStream(turn, _frames(turn), headers)
+            return EventStream(turn, frames(turn, session_id, turn.request_id), headers)
         await turn.result()
     return JSONResponse(transcript.reply(turn.record, turn.key.session_id), headers=headers)
 
@@ -73,17 +76,24 @@ def _idempotency(body: Invocation, session_id: str | None, key: str) -> tuple[st
         )
     # Stored digests cover these fields always, and any other only when it is set.
     meaning = dict.fromkeys(("prompt", "context", "expect_turn", "approvals"))
-    meaning |= body.model_dump(exclude={"session_id", "stream"}, exclude_none=True)
+    meaning |= body.model_dump(exclude={"session_id", "stream", "background"}, exclude_none=True)
     return digest(key), digest(json.dumps(meaning, sort_keys=True))
 
 
-async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
-    async for events in turn.feed.follow():
-        values = (event.text if isinstance(event, Text) else vars(event) for event in events)
-        yield b"".join(map(data_frame, values)) or KEEPALIVE
-    if error := turn.error:
-        frame: dict[str, Any] = {"type": "error", "code": error.code, "error": error.message}
-        frame["request_id"] = turn.request_id
-        yield data_frame(frame | {"tool_calls": error.tool_calls} if error.tool_calls else frame)
-    else:
-        yield data_frame({"type": "done", **transcript.reply(turn.record, turn.key.session_id)})
+async def _in_background(
+    request: Request, caller: Caller, session_id: str, ask: TurnRequest
+) -> Response:
+    server, headers = server_of(request), session_header(session_id)
+    started = await start_in_background(
+        server.turns,
+        server.watcher,
+        caller,
+        session_id,
+        request.state.request_id,
+        ask,
+        ask.idempotency,
+    )
+    if isinstance(started, Record):
+        return JSONResponse(transcript.reply(started, session_id), headers=headers)
+    body = {"session_id": session_id, "turn": started.turn, "status": "running"}
+    return JSONResponse(body, 202, headers)

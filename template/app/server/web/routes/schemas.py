@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from fastapi import Depends
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, Field, StrictBool, StrictInt, model_validator
+from pydantic import BaseModel, Field, StrictBool, StrictInt, StringConstraints, model_validator
 
 from app.server.events import Finish, Usage
 from app.server.sessions.formats import Attachment
 
 Json = dict[str, Any]
+Status = Literal["idle", "running", "paused"]
 
 
 class Decision(BaseModel):
@@ -44,6 +45,7 @@ class Invocation(BaseModel):
     expect_turn: Annotated[StrictInt, Field(ge=1)] | None = None
     approvals: list[Decision] | None = None
     stream: StrictBool | None = None
+    background: StrictBool | None = None
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -51,6 +53,8 @@ class Invocation(BaseModel):
             raise ValueError("send approvals first, and the prompt in a later request")
         if not (self.approvals or self.files or (self.prompt or "").strip()):
             raise ValueError("prompt is required, and cannot be blank")
+        if self.background and self.stream:
+            raise ValueError("a background turn is streamed from GET /sessions/{id}/stream")
         if self.approvals and len({answer.id for answer in self.approvals}) < len(self.approvals):
             raise ValueError("approvals answers one id twice")
         return self
@@ -84,6 +88,35 @@ class Reply(BaseModel):
     warnings: list[str] = []
 
 
+class Accepted(BaseModel):
+    session_id: str
+    turn: int
+    status: Literal["running"]
+
+
+class Running(BaseModel):
+    turn: int
+    prompt: str | None
+    started_at: str
+    files: list[Attachment] = []
+
+
+class LastError(BaseModel):
+    code: str
+    message: str
+    turn: int
+    at: str
+    tool_calls: list[CallWithResult]
+
+
+class Rename(BaseModel):
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class Cancel(BaseModel):
+    turn: Annotated[StrictInt, Field(ge=1)] | None = None
+
+
 class Message(BaseModel):
     role: Literal["user", "assistant", "tool"]
     content: str
@@ -96,6 +129,9 @@ class Message(BaseModel):
 class Transcript(BaseModel):
     session_id: str
     turn: int
+    title: str
+    running: Running | None
+    last_error: LastError | None
     messages: list[Message]
     approvals: list[Approval]
 
@@ -105,6 +141,7 @@ class Summary(BaseModel):
     title: str
     turn: int
     updated_at: str
+    status: Status
 
 
 class SessionPage(BaseModel):
@@ -128,7 +165,7 @@ BEARER = [Depends(HTTPBearer(auto_error=False))]
 """Gives /docs its Authorize button. `current_caller` does the checking."""
 
 
-def json_body(kind: type[BaseModel]) -> Json:
+def json_body(kind: type[BaseModel], required: bool = True) -> Json:
     """Document a body that the route reads by itself, to bound its size."""
     schema = kind.model_json_schema()
     definitions = schema.pop("$defs", {})
@@ -142,4 +179,7 @@ def json_body(kind: type[BaseModel]) -> Json:
 
     content = {"application/json": {"schema": inline(schema)}}
     # Naming the scheme here spares each turn the cost of resolving BEARER.
-    return {"requestBody": {"required": True, "content": content}, "security": [{"HTTPBearer": []}]}
+    return {
+        "requestBody": {"required": required, "content": content},
+        "security": [{"HTTPBearer": []}],
+    }
