@@ -43,7 +43,6 @@ class ModelCalls:
         """Once set, no call is let through."""
         self.failure: ApiError | None = None
         """Why the latest call failed, which the framework's exception may not say."""
-        self.call_ids: set[str] = set()
         self.cut_calls = 0
         self.signers: dict[str, object] = {}
         """By the signature that each made, for providers that sign a request's body."""
@@ -75,7 +74,7 @@ class ModelCalls:
         self.finish = "refusal" if answer.refused else self.finish
         self.filtered = answer.filtered
         self.warnings |= warnings
-        self.window.vetted = True
+        self.window.vetted |= not answer.filtered
         if room is not None:
             self.window.room = {model_name(): room}
         if answer.reasoning and answer.has_calls:

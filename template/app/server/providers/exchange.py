@@ -16,11 +16,12 @@ from app.server.providers import refusals
 from app.server.providers.calls import ModelCalls
 from app.server.providers.contract import UNFINISHED, Answer, Json, Wire, as_object
 from app.server.providers.history import distinct
-from app.server.providers.request import ModelRequest
+from app.server.providers.request import BLOCKED, ModelRequest
 
 RETRY_SECONDS = (0.25, 1)
 LONGEST_WAIT = 2
 HEARTBEAT_SECONDS = 10
+SUSPECT_SECONDS = 1  # Bedrock's guardrail answers a blocked history with a text of its own
 BROKEN_OFF = "The turn failed and was not saved: the model's reply broke off. Try again."
 QUIRKS: set[tuple[str, refusals.Kind]] = set()
 """Addresses that refuse to be asked for caching, or two messages of one role in a row."""
@@ -57,20 +58,24 @@ class Exchange:
         """What may go on to the framework now. Once any has, there is no other attempt."""
         self._unread += chunk
         answer, ready = self._answer, bytearray()
+        quiet = time.monotonic() - self._quiet_since
+        suspect = not (self._calls.window.vetted or self._sent) and quiet < SUSPECT_SECONDS
         for frame, event in self._framing.split(self._unread, ended) if self.status == 200 else ():
             if event and event.get("error"):
                 answer.error = json.dumps(event)
             elif event and self._wire.observe(event, answer):
                 frame = self._framing.join(event)
             self._held.append((frame, event))
-            if answer.spoke and not (answer.calls or answer.finish or answer.error or ended):
+            if answer.spoke and not (
+                suspect or answer.calls or answer.finish or answer.error or ended
+            ):
                 ready += b"".join(frame for frame, _ in self._held)
                 self._held, self._sent = [], True
         if answer.thoughts:
             self._calls.think("".join(answer.thoughts))
             answer.thoughts.clear()
-        quiet = time.monotonic() - self._quiet_since > HEARTBEAT_SECONDS
-        if self._sent and quiet and not ready and self._wire.heartbeat:  # a long call is held
+        # While a long call is held.
+        if self._sent and quiet > HEARTBEAT_SECONDS and not ready and self._wire.heartbeat:
             ready += self._framing.join(self._wire.heartbeat)
         if ready:
             self._quiet_since = time.monotonic()
@@ -87,6 +92,8 @@ class Exchange:
             kind, text = "busy", BROKEN_OFF
         elif answer.filtered and not answer.spoke:
             kind, text = "blocked", "The reply was filtered."
+        elif answer.filtered and not self._sent and self._request.drop_suspects():
+            return 0
         else:
             return self._accept()
         if not self._sent and (wait := self._remedy(kind, text)) is not None:
@@ -129,8 +136,12 @@ class Exchange:
     def _accept(self) -> bytes:
         answer = self._answer
         changed = self._settle_calls()
-        self._request.keep()
-        self._calls.answered(answer, self._request.room, self._request.warnings)
+        request = self._request
+        if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
+            request.warnings.clear()
+        else:
+            request.keep()
+        self._calls.answered(answer, request.room, request.warnings)
         # Frameworks take a reply with no text that ends in any unusual way for a failure.
         if not changed and (answer.finish == "stop" or (answer.spoke and not answer.calls)):
             return b"".join(frame for frame, _ in self._held)
@@ -143,12 +154,12 @@ class Exchange:
         """Give each call an id of its own, and keep unfinished ones from running."""
         answer, changed = self._answer, False
         calls = list(answer.calls.values())
-        if calls:
-            self._calls.call_ids |= self._request.call_ids
+        taken = self._calls.window.call_ids | self._request.call_ids if calls else set()
         for call in calls:
             before = dict(vars(call))
             if call.id or not self._wire.call_id.fullmatch(""):
-                call.id = distinct(call.id or f"call_{secrets.token_hex(6)}", self._calls.call_ids)
+                call.id = distinct(call.id or f"call_{secrets.token_hex(6)}", taken)
+                self._calls.window.call_ids.add(call.id)
             at_limit = answer.finish == "length" and call is calls[-1]
             whole = as_object(call.arguments) is not None and not (at_limit and call.parsed)
             if not whole:

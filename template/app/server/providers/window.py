@@ -55,6 +55,8 @@ class Window(BaseModel):
     summarised: int = 0
     room: dict[str, int] = {}
     """By model: the size of turns that it is known to take, once it has refused more."""
+    call_ids: set[str] = set()
+    """Those taken in the running turn. Some frameworks leave them out of their requests."""
     vetted: bool = True
     """False while the turns may hold what a provider's filter blocked."""
 

@@ -253,7 +253,9 @@ class Transaction:
     async def _commit(self, outcome: Outcome, depth: int) -> None:
         head, request, record = self._head, self._request, self._turn.record
         self._snapshot.native = outcome.state
-        self._snapshot.window = self._turn.model_calls.window.model_dump(exclude_defaults=True)
+        self._snapshot.window = self._turn.model_calls.window.model_dump(
+            mode="json", exclude_defaults=True
+        )
         self._snapshot.spent = self._turn.tool_calls.spent if record.paused else {}
         try:
             snapshot = encode(self._snapshot)
