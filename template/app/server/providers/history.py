@@ -130,8 +130,8 @@ def _results(messages: list[Message]) -> dict[int, Block]:
     """By the identity of its call. Calls that share an id get their results in order."""
     results: dict[int, Block] = {}
     waiting: defaultdict[str, deque[Block]] = defaultdict(deque)
-    for before, message in pairwise([None, *messages]):
-        if message.role == "assistant" and before and before.role != "assistant":
+    for number, message in enumerate(messages):
+        if message.role == "assistant" and messages[number - 1].role != "assistant":
             waiting.clear()
         for block in message.blocks:
             if block.kind == "call":

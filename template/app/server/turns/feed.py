@@ -39,7 +39,8 @@ class Feed:
     async def changed(self) -> bool:
         """False if a keep-alive is due first. This runs for each delta, so it is a bare future."""
         loop = asyncio.get_running_loop()
-        self._readers.add(reader := loop.create_future())
+        reader: asyncio.Future[bool] = loop.create_future()
+        self._readers.add(reader)
         timer = loop.call_later(KEEPALIVE_SECONDS, _wake, reader, False)
         try:
             return await reader

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 
 from pydantic_core import to_jsonable_python
 
@@ -46,16 +46,8 @@ RECOVERED = (
 )
 
 
-class Participant(Protocol):
-    """An extra's part in one turn's commit."""
-
-    def prepare(self) -> None:
-        """The turn is about to be saved, and the session's head with it. Raise to fail it."""
-
-    async def finish(self) -> None:
-        """It is saved, and the client has not heard yet. This must not raise."""
-
-
+Participant = Callable[[bool], AbstractAsyncContextManager[object]]
+"""An extra's part in one turn's commit: entered around it, and told whether there is one."""
 Join = Callable[[Turn, HeldSession], Awaitable[Participant]]
 """Called before the agent runs."""
 
@@ -95,12 +87,11 @@ class Transaction:
             await self._recover(error)
             outcome = await self._run_agent(given, tools)
         self._close_record(outcome, tools)
-        if self._request.save:
+        async with AsyncExitStack() as stack:
             for participant in participants:
-                participant.prepare()
-            await self._commit(outcome, depth)
-            for participant in participants:
-                await participant.finish()
+                await stack.enter_async_context(participant(self._request.save))
+            if self._request.save:
+                await self._commit(outcome, depth)
 
     async def _begin(self) -> tuple[Prompt | Answers, list[ExternalTool]]:
         turn, request, record = self._turn, self._request, self._turn.record

@@ -1,11 +1,10 @@
 """Gives each turn its user's memory, and each user the routes to read and erase it."""
 
 import logging
-from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
 
 from fastapi import FastAPI
 
@@ -17,10 +16,12 @@ from app.server.extras.memory.storage import Storage, UnreadableMemoryError
 from app.server.project import FRAMEWORK
 from app.server.sessions.views import HeldSession
 from app.server.settings import load_settings
+from app.server.turns.transaction import Participant
 from app.server.turns.turn import Turn
 from app.server.web.server import Server
 
 logger = logging.getLogger(__name__)
+NOT_KEPT = "This turn was not stored, so what it wrote to the user's memory was not kept."
 
 
 class MemorySettings(Limits):
@@ -38,7 +39,7 @@ def install(app: FastAPI, server: Server) -> None:
         logger.warning(routes.NO_USER)
     offer_once = cache(partial(tools.offer, server.agent))
 
-    async def join(turn: Turn, session: HeldSession) -> Writer:
+    async def join(turn: Turn, session: HeldSession) -> Participant:
         if settings.memory_tools:
             offer_once()  # not sooner, since the agent is built last
         memory = None
@@ -51,30 +52,13 @@ def install(app: FastAPI, server: Server) -> None:
             except UnreadableMemoryError as error:  # turns that do not need it go on
                 logger.warning("request_id=%s %s", turn.request_id, error)
                 turn.memory = error
-        return Writer(storage, session, memory)
+
+        def committing(saves: bool) -> AbstractAsyncContextManager[object]:
+            writes = memory.close() if memory else None
+            if writes and not saves:
+                turn.record.warnings.append(NOT_KEPT)
+            return storage.writing_with(session, writes) if writes and saves else nullcontext()
+
+        return committing
 
     server.turns.joins.append(join)
-
-
-class Writer:
-    """Saves a turn's writes with the turn."""
-
-    def __init__(self, storage: Storage, session: HeldSession, memory: TurnMemory | None) -> None:
-        self._storage = storage
-        self._session = session
-        self._memory = memory
-
-    def prepare(self) -> None:
-        if not (self._memory and (writes := self._memory.close())):
-            return
-        save = self._session.save
-
-        # The writes must be stored before the session is, and `prepare` cannot wait for that.
-        async def save_with_writes(put: Mapping[str, bytes], **options: Any) -> None:
-            async with self._storage.writing_with(self._session, writes):
-                await save(put, **options)
-
-        self._session.save = save_with_writes  # type: ignore[method-assign]
-
-    async def finish(self) -> None:
-        pass

@@ -150,7 +150,7 @@ class Storage:
         parts = await self._load(key, index.current)
         version = changed(parts, writes)
         if refusal := self._limits.refusal(_usage(parts), _usage(version)):
-            raise ApiError("memory_full", f"The turn was not saved. {refusal}", status=409)
+            raise ApiError("memory_full", f"The turn was not saved. {refusal}")
         self._keep(key, version)
         return version, {name: part for name, part in version.items() if name not in parts}
 

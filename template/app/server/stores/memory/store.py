@@ -133,4 +133,4 @@ class MemoryStore:
                 "The turn was not saved, since the server has no room for more of its users' "
                 "memory. Raise AGENT_CACHE_MAX_BYTES, or choose a durable store."
             )
-            raise ApiError("memory_full", message, status=409)
+            raise ApiError("memory_full", message)
