@@ -81,9 +81,9 @@ class Sessions(RuleBasedStateMachine):
         else:
             self.do(lambda: self.agent.endings[prompt].set_result(None))
             self.saved.setdefault(session, []).append(prompt)
-            self.use(session)
             assert (turn.record.turn, turn.record.text) == (len(self.saved[session]), session)
         assert (turn.done, turn.outcome) == (True, ending)
+        self.use(session)  # a failure is written too
         self.leave(session)
 
     @rule(session=SESSIONS)

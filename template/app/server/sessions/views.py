@@ -144,9 +144,13 @@ class HeldSession(Session):
                 return
             new = Head(incarnation=self.head.incarnation, updated_at=now())
             stored = new if self._stored is None else decode(Head, self._stored)
+            head, put = stored.model_copy(update=fields), put or {}
+            added = sum(map(len, put.values())) + len(encode(head))
+            if head.size + sum(head.files.values()) + added > self._capacity:
+                raise SessionFullError
             vars(self.head).update(fields)
-            self._attempts.update(put or ())
-            await self._write(stored.model_copy(update=fields), put or {}, [], release)
+            self._attempts.update(put)
+            await self._write(head, put, [], release)
 
     async def _write(
         self, head: Head, put: Mapping[str, bytes], drop: list[str], release: bool

@@ -44,7 +44,6 @@ class UnreadableMemoryError(ApiError):
             "memory_corrupt",
             "The user's stored memory is damaged, or from a newer server. Restore it, or erase it "
             "with DELETE /memory.",
-            status=500,
         )
 
 
