@@ -1,6 +1,7 @@
 """MAF: harness agents, context providers, nested agents, and sessions that outlive edits."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -124,7 +125,10 @@ def test_a_nested_agent_is_counted_and_hides_exceptions(team, model, session):
     assert (reply["result"], reply["usage"]["input_tokens"]) == ("outer", 40)
     assert [entry["result"] for entry in reply["tool_calls"]] == ["inner"]
     assert model.saw(task)[-1] == ("tool", "Error: the tool failed with ValueError.")
-    endless = model.script(*(Call("explode") for _ in range(MODEL_CALLS + 2)))
+    failing = model.script(*(Call("explode") for _ in range(3)))
+    team.ask(model.script(Call("ask", {"task": failing})), session)
+    assert model.asked(failing)[-1].body["tool_choice"] == "none"
+    endless = model.script(*(Call("count") for _ in range(MODEL_CALLS + 2)))
     response = team.post(model.script(Call("ask", {"task": endless})), session)
     assert error_code(response) == (502, "model_call_limit")
     assert model.prompts_seen(endless) == [endless]
@@ -180,7 +184,8 @@ def test_the_snapshot_stops_growing_and_holds_nothing_private(team, model, sessi
         assert "private-" not in snapshot(team, session)
         team.ask(None, session, approvals=answers(paused), **private)
         assert "private-" not in snapshot(team, session)
-        sizes.append(snapshot(team, session).count(","))  # not bytes: counters gain digits
+        native = json.dumps(json.loads(snapshot(team, session))["native"])
+        sizes.append(native.count(","))  # not bytes: counters gain digits
     assert sizes[0] < sizes[WINDOW - 1] == sizes[-1]
 
 
@@ -241,17 +246,20 @@ def test_a_client_with_a_short_default_gets_room_to_answer(serve, provider):
 def test_what_sessions_would_share_or_lose_is_refused():
     reasons = refusals(render("maf", "sqlite").with_agent("refused"))
     expected = {
-        "workflow": "not WorkflowAgent",
-        "nested workflow": "not WorkflowAgent",
+        "workflow of text": "cannot handle list[Message]",
+        "agent of another kind": "A Remote cannot be served",
+        "approval in a nested workflow": "'clear_notes' needs approval",
         "conversation": "fixed `conversation_id`",
         "conversation in the body": "fixed `conversation`",
         "history in files": "load_messages=False",
         "memory elsewhere": "disable_file_memory=True",
-        "memory for all": "disable_file_memory=True",
+        "memory with no extra": "needs the extra `memory`",
         "todos in files": "TodoProvider keeps its state outside",
         "background agents": "BackgroundAgentsProvider keeps its state outside",
         "nested approval": "'clear_notes' needs approval",
         "one history for two": "a source_id of its own",
     }
-    assert reasons.pop("history as a log") is None
+    assert reasons.pop("history as a log") is reasons.pop("before the renaming") is None
+    renamed = reasons.pop("after the renaming")
+    assert re.match(r"agent-framework-core \d\S+ has no \S+ChangedAfterApproval", renamed)
     assert {name: text for name, text in reasons.items() if expected[name] not in str(text)} == {}

@@ -1,5 +1,6 @@
 from agent_framework import (
     Agent,
+    BaseAgent,
     FileHistoryProvider,
     FileMemoryProvider,
     FileSystemAgentFileStore,
@@ -8,7 +9,10 @@ from agent_framework import (
     TodoFileStore,
     TodoProvider,
     WorkflowBuilder,
+    WorkflowContext,
+    _tools,
     create_harness_agent,
+    executor,
 )
 
 from app.model import get_model
@@ -19,17 +23,33 @@ def agent(*providers, **options):
     return Agent(get_model(), name="a", context_providers=providers, **options)
 
 
-def workflow():
-    return WorkflowBuilder(start_executor=agent()).build().as_agent(name="flow")
+class Remote(BaseAgent):
+    pass
+
+
+@executor
+async def shout(text: str, ctx: WorkflowContext[str, str]) -> None:
+    await ctx.yield_output(text.upper())
+
+
+def workflow(**options):
+    return WorkflowBuilder(start_executor=agent(**options)).build().as_agent(name="flow")
 
 
 def propagating(*providers):
     return agent(tools=[agent(*providers).as_tool(propagate_session=True)])
 
 
+def renamed():
+    """From here on the framework lacks a private name, so this and the next come last."""
+    del _tools._FunctionArgumentsChangedAfterApproval
+    return agent()
+
+
 BUILDERS = {
-    "workflow": workflow,
-    "nested workflow": lambda: agent(tools=[workflow().as_tool()]),
+    "workflow of text": lambda: WorkflowBuilder(start_executor=shout).build(),
+    "agent of another kind": Remote,
+    "approval in a nested workflow": lambda: agent(tools=[workflow(tools=[clear_notes]).as_tool()]),
     "conversation": lambda: agent(default_options={"conversation_id": "conv_1"}),
     "conversation in the body": lambda: agent(
         default_options={"extra_body": {"conversation": "c"}}
@@ -37,9 +57,13 @@ BUILDERS = {
     "history in files": lambda: agent(FileHistoryProvider("history")),
     "history as a log": lambda: agent(FileHistoryProvider("history", load_messages=False)),
     "memory elsewhere": lambda: agent(FileMemoryProvider(FileSystemAgentFileStore("elsewhere"))),
-    "memory for all": lambda: agent(FileMemoryProvider(InMemoryAgentFileStore(), scope="all")),
+    "memory with no extra": lambda: agent(
+        FileMemoryProvider(InMemoryAgentFileStore(), scope="all")
+    ),
     "todos in files": lambda: agent(TodoProvider(store=TodoFileStore("todos"))),
     "background agents": lambda: create_harness_agent(get_model(), background_agents=[agent()]),
     "nested approval": lambda: agent(tools=[agent(tools=[clear_notes]).as_tool()]),
     "one history for two": lambda: propagating(InMemoryHistoryProvider()),
+    "before the renaming": renamed,
+    "after the renaming": agent,
 }

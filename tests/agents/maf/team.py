@@ -28,7 +28,7 @@ async def sign_in():
 
 def build_agent():
     own_client = OpenAIChatCompletionClient(model="small")
-    helper = Agent(own_client, name="ask", tools=[probes.explode])
+    helper = Agent(own_client, name="ask", tools=[probes.explode, probes.count])
     keeper = Agent(get_model(), name="keeper", tools=[add_note])
     tools = [add_note, list_notes, picture, flow, sign_in, probes.touch]
     tools += [

@@ -5,14 +5,8 @@ from typing import Any
 
 from agent_framework import Agent, FunctionTool, Message
 
-from app.server.adapters.contract import (
-    ExternalTool,
-)
-from app.server.adapters.tool_calls import (
-    TOOL_GONE,
-    as_call,
-    unanswered,
-)
+from app.server.adapters.contract import ExternalTool
+from app.server.adapters.tool_calls import as_call, unanswered
 
 
 def tools_of(agent: Agent[Any]) -> list[Any]:
@@ -20,8 +14,8 @@ def tools_of(agent: Agent[Any]) -> list[Any]:
     return [*agent.default_options["tools"], *connected]
 
 
-def tool_names(agent: Agent[Any], more: Iterable[Any] = ()) -> set[str]:
-    return {getattr(tool, "name", "") for tool in (*tools_of(agent), *more)}
+def names_of(tools: Iterable[Any]) -> set[str]:
+    return {getattr(tool, "name", "") for tool in tools}
 
 
 def function_tool(tool: ExternalTool) -> FunctionTool:
@@ -40,18 +34,22 @@ def function_tool(tool: ExternalTool) -> FunctionTool:
     )
 
 
-def stand_ins(history: list[Message], known: set[str]) -> list[FunctionTool]:
-    """For tools removed while their calls were paused, which would otherwise get no result."""
+class StandIn(FunctionTool):
+    """Answers the call of a tool that does not exist. It is never offered to the model."""
 
-    async def removed(_: dict[str, Any]) -> str:
-        return TOOL_GONE
+    def __init__(self, name: str) -> None:
+        async def missing(**_: Any) -> str:
+            return f'Error: Requested function "{name}" not found.'
 
+        super().__init__(name=name, input_model={"type": "object", "properties": {}}, func=missing)
+
+
+def stand_ins(history: list[Message], known: set[str]) -> list[StandIn]:
+    """For paused calls of unknown or removed tools, which would otherwise get no result."""
     calls = (
         as_call(c.call_id, c.name, None) if c.type == "function_call" else c.call_id or ""
         for message in history
         for c in message.contents
         if c.type in ("function_call", "function_result")
     )
-    schema = {"type": "object", "properties": {}}
-    missing = sorted({call.tool for call in unanswered(calls)} - known)
-    return [function_tool(ExternalTool(name, "Do not use.", schema, removed)) for name in missing]
+    return [StandIn(name) for name in sorted({call.tool for call in unanswered(calls)} - known)]
