@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.faithful import Approve, Call, Deny, Respond, To, agent_files, on
+from tests.faithful import Answers, Approve, Call, Deny, Respond, To, agent_files, on
 from tests.harness import Fail, Gate, error_code, say
 
 pytestmark = on("maf")
@@ -97,6 +97,24 @@ def test_a_call_with_a_gated_calls_id_does_not_take_its_answer(site, approved):
     ]
     chat.answer(Approve("Done.") if approved else Deny("Done."))
     assert sorted(tool for tool, _ in chat.runs) == ["find", "refund"][: 1 + approved]
+
+
+def test_a_harness_in_a_workflow_asks_for_all_approvals_at_once(site):
+    chat = site.chat("harness_in_workflow")
+    chat.ask("Refund both", [refund(900), refund(7)])
+    decisions = {"900": Deny(reason="Too much"), "7": Approve(arguments={"amount": 6})}
+    chat.answer(Answers(decisions, "One paid."))
+    assert (chat.runs, chat.reply["output"]) == ([["refund", {"amount": 6}]], "One paid.")
+    assert told(chat) == ["The user denied this tool call. Their reason: Too much", "Refunded 6."]
+
+
+def test_a_member_calls_a_tool_of_the_client(site):
+    chat = site.chat("harness_in_workflow")
+    site.model.cue([Call("pick", {}, "call_pick"), "Red it is."])
+    paused = chat.request("POST", f"/client/{chat.session}", json={}).json()
+    done = chat.request("POST", f"/client/{chat.session}", json={"call_pick": "red"}).json()
+    assert (paused, done) == (["", ["pick"]], ["Red it is.", []])
+    assert site.model.questions[-1].texts("tool") == ["red"]
 
 
 def test_arguments_that_middleware_changes_are_approved_again(site):

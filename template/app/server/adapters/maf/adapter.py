@@ -14,7 +14,6 @@ from agent_framework import (
     FunctionTool,
     Message,
     MiddlewareFailure,
-    ToolApprovalMiddleware,
     Workflow,
     WorkflowAgent,
 )
@@ -100,19 +99,9 @@ class MafAdapter:
         performance = Performance(stage, Speech(run.reply), response_format)
         async for _ in performance.updates(agent.run, messages, session):
             pass
-        waiting = performance.requests + _queued_approvals(agent, session)
+        waiting = performance.requests + approvals.take_queued(agent, session)
         state = dump_session(session, self._prepared.histories[0])
         if not waiting:
             return Outcome(state, output=performance.value)
         state["waiting"] = [request.to_dict() for request in waiting]
         return approvals.paused(stage, state, waiting)
-
-
-def _queued_approvals(agent: Agent[Any], session: AgentSession) -> list[Content]:
-    """A harness asks for one approval at a time. Our clients get them all at once."""
-    queued = []
-    for middleware in agent.middleware or ():
-        if isinstance(middleware, ToolApprovalMiddleware):
-            state = session.state.get(middleware.source_id, {})
-            queued += state.pop("queued_approval_requests", [])
-    return [Content.from_dict(request) for request in queued]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from agent_framework import AgentSession, Content, Message
+from agent_framework import Agent, AgentSession, Content, Message, ToolApprovalMiddleware
 
 from app.server.adapters.contract import Outcome
 from app.server.adapters.maf.stage import Stage, tool_call
@@ -22,6 +22,16 @@ def is_about_a_call(request: Any) -> bool:
 
 def waiting_call(request: Content) -> ToolCall:
     return tool_call(request.function_call or request)
+
+
+def take_queued(agent: Agent[Any], session: AgentSession) -> list[Content]:
+    """A harness asks for one approval at a time. Our clients get them all at once."""
+    queued = []
+    for middleware in agent.middleware or ():
+        if isinstance(middleware, ToolApprovalMiddleware):
+            state = session.state.get(middleware.source_id, {})
+            queued += state.pop("queued_approval_requests", [])
+    return [Content.from_dict(request) for request in queued]
 
 
 def paused(stage: Stage, state: Any, requests: Iterable[Content]) -> Outcome:

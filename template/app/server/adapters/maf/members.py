@@ -16,6 +16,7 @@ from agent_framework import (
     Workflow,
 )
 
+from app.server.adapters.maf.approvals import take_queued
 from app.server.adapters.maf.performance import Performance
 from app.server.adapters.maf.preparation import executors
 from app.server.adapters.maf.sessions import reading_state
@@ -64,6 +65,8 @@ class Members:
                 session.state |= _session(self.states.get(name, {})).state
             async for update in performance.updates(agent.run, messages, session):
                 yield update
+            if queued := take_queued(agent, session):
+                performance.response.messages.append(Message("assistant", queued))
             self.finished.append((name, performance))
             if not performance.requests:
                 kept = AgentSession()
