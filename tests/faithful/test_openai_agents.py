@@ -109,6 +109,25 @@ def test_a_call_does_not_run_on_arguments_that_its_approver_could_not_see(site):
     assert "not the arguments that were approved" in chat.questions[0].texts("tool")[0]
 
 
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_gate_holds_beside_a_call_with_the_same_id(site, approved):
+    chat = site.chat("server_tools")
+    chat.ask("Both", [Call("add", {"item": "tea"}, "call_0"), Call("transfer", {}, "call_0")])
+    assert ([pause["tool"] for pause in chat.pauses], chat.runs) == (["transfer"], [])
+    again = Call("transfer", {}, "call_0")
+    chat.answer(Approve(again) if approved else Deny(again))
+    assert chat.runs == [["transfer", {}]] * approved
+    assert [pause["tool"] for pause in chat.pauses] == ["transfer"]
+
+
+def test_memory_follows_its_user_past_a_handoff(site):
+    chat = site.chat("handoffs")
+    chat.ask("Note", Call("transfer_to_billing"), Call("remember", {"fact": "Pays by card"}), "Ok.")
+    for user, knows in ((chat.user, True), (None, False)):
+        reply = site.chat("handoffs", user).ask("How?", Call("recall", {"query": "card"}), "So.")
+        assert ("Pays by card" in results(reply)["recall"]) == knows
+
+
 def test_an_edit_reaches_the_agents_own_mcp_server(site):
     chat = site.chat("mcp_server")
     chat.ask("Erase it", Call("erase", {"page": "all"}))
