@@ -149,8 +149,11 @@ def test_an_approval_is_never_shown_as_another_call(server, model, session, tmp_
     inner = spend(tmp_path / "spent")
     outer = ask(model, inner)
     inner.id = outer.id
-    assert "one id to two calls" in server.post(model.script(outer), session).text
+    paused = server.ask(model.script(outer), session)
+    assert [approval["tool"] for approval in paused["approvals"]] == ["spend"]
     assert runs(tmp_path / "spent") == 0
+    server.ask(None, session, approvals=answers(paused))
+    assert runs(tmp_path / "spent") == 1
 
 
 def test_the_snapshot_stops_growing(server, model, session, tmp_path):
@@ -160,7 +163,7 @@ def test_the_snapshot_stops_growing(server, model, session, tmp_path):
         paused = server.ask(prompt, session)
         assert snapshot(server, session).count(prompt) == 1
         server.ask(None, session, approvals=answers(paused))
-        sizes.append(len(snapshot(server, session)))
+        sizes.append(len(str(json.loads(snapshot(server, session))["native"])))
     assert sizes[0] < sizes[WINDOW - 1] == sizes[-1]
 
 
