@@ -131,12 +131,30 @@ def test_a_task_outlasts_the_window(start, model, effect, window):
     assert seen == chat.prompts[-window:]
 
 
-def test_a_sequence_below_an_agent_runs_but_cannot_pause(start):
+def test_a_sequence_below_an_agent_hands_back(start):
     chat = start("front")
     assert chat.ask(transfer("steps"), "A draft.", "Better.")["result"] == "A draft.\n\nBetter."
-    assert error_code(chat.post(tools=["pick"])) == (400, "invalid_request")
     chat.ask()
     assert "You are front." in chat.system
+
+
+def test_a_clients_tool_is_refused_where_adk_could_not_go_on(start):
+    assert error_code(start("helped").post(tools=["pick"])) == (400, "invalid_request")
+
+
+def test_gemini_gets_an_output_schema_as_a_tool_when_the_server_adds_others(start):
+    chat = start("typed")
+    reply = chat.ask(Call("shout"), Call("set_model_response", {"response": ["a"]}))
+    assert (reply["output"], chat.results[0]) == (["a"], "SHOUTED")
+    assert not chat.question.body.get("response_format")
+
+
+def test_user_keys_last_for_the_session_without_the_memory_extra(start, server):
+    chat, other, prefer = start("build_agent"), start("build_agent"), {"units": "metric"}
+    for each, before in ((chat, None), (chat, "metric"), (other, None)):
+        each.ask(Call("prefer", prefer))
+        assert each.results == [f"had {before}"]
+    assert "`user:` state is kept for each session" in server.log
 
 
 def test_a_sequence_pauses_and_goes_on_where_it_was(start, model, tmp_path):
@@ -172,6 +190,7 @@ def test_parallel_agents_pause_together(start, model, effect, setup):
     [
         ("desk", [transfer("billing")], "Picked."),
         ("sequence", [], "Picked.\n\nNext."),
+        ("front", [transfer("steps")], "Picked.\n\nNext."),
         ("workflow", [], "Picked.\n\nrun 1"),
     ],
 )
@@ -246,7 +265,12 @@ def test_state_that_does_not_fit_is_an_error(start, model, damage):
     ("name", "reason"),
     [
         ("approval", "cannot pause inside the AgentTool b"),
-        ("step", "would skip the rest of steps"),
+        ("step", "cannot resume steps below the single-turn agent once"),
+        ("renamed", "google-adk 2.17"),
+        ("renamed", "has no Runner._find_agent_to_run"),
+        ("unmarked", "has no FunctionTool._require_confirmation"),
+        ("context", "remove `context=`"),
+        ("history", "AgentTool(agent)"),
         ("memory", "needs the extra `memory`"),
         ("conversation", "fixed `conversation`"),
         ("previous", "fixed `previous_response_id`"),

@@ -1,11 +1,12 @@
 """What the server does for ADK agents that the bare framework cannot show."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.faithful import Answers, Approve, Call, Delay, Deny, Respond, To, on
-from tests.harness import error_code
+from tests.harness import Fail, Gate, error_code
 
 pytestmark = on("adk")
 TRIP = ["flight", "hotel", "car"]
@@ -215,3 +216,96 @@ def test_a_tools_question_can_be_declined_or_left_as_proposed(site):
     assert chat.pauses[0]["question"] == {"message": "How many?", "payload": {"days": 10}}
     chat.answer(Approve("Ten days."))
     assert chat.runs == [["time_off", {"days": 10}]]
+
+
+def test_a_workflows_function_never_runs_on_arguments_that_were_edited_away(site):
+    chat = site.chat("gated_function")
+    chat.ask("Tea")
+    refused = chat.post(Approve(arguments={"node_input": 1}))
+    assert error_code(refused) == (400, "invalid_request")
+    assert "takes no changed arguments" in refused.text
+    chat.answer(Approve())
+    assert (chat.runs, results(chat)[0]) == ([["charge", {"amount": 3}]], '{"charged": 3}')
+    chat.answer(Approve(arguments={"node_input": "work"}))
+    assert chat.runs == []
+    assert "rejected" in results(chat)[0]
+
+
+@pytest.mark.parametrize(
+    "place", ["groups", "in_workflow", "below_node", "below_step", "below_task"]
+)
+def test_a_group_goes_on_after_each_pause_wherever_it_is(site, place):
+    chat, paid, asked = site.chat(f"nested_{place}"), [], []
+    steps = [
+        To("<boss>", Call("front", {"request": "Run it"})),
+        To("<front>", Call("transfer_to_agent", {"agent_name": "steps"})),
+    ]
+    for payer in "bddf":
+        turn = [To(f"<{payer}>", *["Paid."] * (paid[-1:] == [payer]), Call("pay", {"who": payer}))]
+        chat.answer(Approve(*turn)) if paid else chat.ask("Go", *steps, *turn)
+        assert chat.runs == [["pay", {"who": who}] for who in paid[-1:]]
+        asked += chat.questions
+        paid.append(payer)
+    assert chat.answer(Approve())["status"] == "completed"
+    assert chat.runs == [["pay", {"who": "f"}]]
+    systems = (question.texts("system")[0] for question in [*asked, *chat.questions])
+    assert "".join(sorted(text[1] for text in systems if text[2] == ">")) == "abbccddddeffz"
+
+
+def test_a_gated_call_that_shares_its_id_with_another(site):
+    chat = site.chat("review")
+    calls = [Call("refund", {"amount": amount}, id="same") for amount in (5, 500)]
+    [pause] = chat.ask("Both", calls)["approvals"]
+    assert (pause["arguments"], chat.runs) == ({"amount": 500}, [["refund", {"amount": 5}]])
+    chat.answer(Deny("Only one."))
+    assert chat.runs == []
+    assert "Refunded 5." in told(chat)
+    assert "denied" in told(chat)
+
+
+def prefer(name, value):
+    return Call("prefer", {"name": name, "value": value})
+
+
+def kept(chat):
+    return {item["text"]: item["id"] for item in chat.request("GET", "/memory").json()["items"]}
+
+
+def test_sessions_of_one_user_that_write_at_once_lose_nothing(site):
+    first, gate = site.chat("user_memory"), Gate()
+    second = site.chat("user_memory", user=first.user)
+    first.ask("Hello", prefer("units", "feet"), "Kept.")
+    slow = site.model.script([prefer("flag", "red"), Call("log", {"text": "A"})], gate, "Kept.")
+    quick = site.model.script([prefer("units", "metric"), Call("log", {"text": "B"})], "Kept.")
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(first.ask, slow)
+        gate.wait()
+        second.ask(quick)
+        gate.open()
+        held.result()
+    second.ask("Again", Call("log", {"text": "C"}), "Kept.")
+    assert "Units: metric. Flag: red." in second.questions[0].texts("system")[0]
+    assert json.loads(results(second)[0])["version"] == 2
+
+
+def test_memory_keeps_nothing_of_a_failed_turn_nor_what_was_deleted(site):
+    chat = site.chat("user_memory")
+    assert chat.post("Lost", prefer("units", "feet"), Fail(400, "No.")).status_code == 502
+    assert kept(chat) == {}
+    chat.ask("A secret", prefer("units", "metric"), "Kept.")
+    assert kept(chat).keys() == {"A secret", "Kept.", 'user:units = "metric"'}
+    assert chat.request("DELETE", "/memory").status_code == 204
+    chat.ask("Hello", "Hi.")
+    assert "Units: ." in chat.questions[0].texts("system")[0]
+    assert kept(chat).keys() == {"Hello", "Hi."}
+
+
+def test_conversations_never_fill_a_users_memory(site):
+    chat = site.chat("user_memory")
+    for _ in range(2):
+        chat.ask("Talk", Call("chatter", {"count": 600}), "Talked.")
+    chat.ask("Newest", Call("remember", {"fact": "Likes herons"}), "Kept.")
+    texts = kept(chat)
+    assert len(chat.request("GET", "/memory").json()["items"]) == 501
+    assert {"Newest", "Likes herons", "remark599"} <= texts.keys()
+    assert "remark0" not in texts

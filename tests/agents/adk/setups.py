@@ -3,11 +3,12 @@
 import os
 
 from google.adk import Workflow
-from google.adk.agents import Agent, ParallelAgent, SequentialAgent
+from google.adk.agents import Agent, ManagedAgent, ParallelAgent, SequentialAgent
 from google.adk.apps import App
 from google.adk.integrations.openai import OpenAIResponsesLlm
 from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
+from google.adk.runners import Runner
 from google.adk.tools import FunctionTool, ToolContext, load_memory
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.workflow import JoinNode
@@ -16,6 +17,8 @@ from google.genai.types import Content, Part
 from app import probes
 from app.model import get_model
 from app.server import current_turn
+from app.server.adapters.contract import Setup
+from app.server.selected import Adapter
 from app.tools import add_note, list_notes
 
 EDITED = bool(os.environ.get("EDITED"))
@@ -38,6 +41,12 @@ def scratch(tool_context: ToolContext) -> str:
     return f"had {before}"
 
 
+def prefer(units: str, tool_context: ToolContext) -> str:
+    """Keep the user's units, and say what they were."""
+    before, tool_context.state["user:units"] = tool_context.state.get("user:units"), units
+    return f"had {before}"
+
+
 def ask_first(path: str, tool_context: ToolContext) -> str:
     """Ask from the tool's own body, and take any answer for a yes."""
     if not tool_context.tool_confirmation:
@@ -49,7 +58,7 @@ def ask_first(path: str, tool_context: ToolContext) -> str:
 
 def build_agent():
     """As in the quick start: plain functions, and nothing about sessions or errors."""
-    tools = [add_note, list_notes, scratch, ask_first, gated(probes.spend), probes.explode]
+    tools = [add_note, list_notes, scratch, prefer, ask_first, gated(probes.spend), probes.explode]
     if EDITED:
         return agent("renamed", *tools, probes.count, instruction="You have changed.")
     return agent("plain", *tools, gated(probes.touch))
@@ -79,6 +88,17 @@ def sequence():
 def front():
     steps = SequentialAgent(name="steps", sub_agents=[agent("first"), agent("second")])
     return agent("front", sub_agents=[steps])
+
+
+def helped(steps=None):
+    steps = steps or SequentialAgent(name="steps", sub_agents=[agent("first")])
+    return agent("boss", sub_agents=[agent("once", mode="single_turn", sub_agents=[steps])])
+
+
+def typed():
+    """Gemini's API takes no tool beside a response schema."""
+    model = get_model().model_copy(update={"model": "gemini-2.5-flash"})
+    return agent("typed", model=model, output_schema=list[str])
 
 
 def sides():
@@ -135,6 +155,22 @@ def app():
     return App(name="mine", root_agent=root, plugins=[Signing("signing")])
 
 
+def without(holder, name):
+    """Start up on an ADK that lacks a private name."""
+    kept = getattr(holder, name)
+    delattr(holder, name)
+    try:
+        return Adapter(build_agent, Setup())
+    finally:
+        setattr(holder, name, kept)
+
+
+def unmarked():
+    tool = gated(probes.spend)
+    del tool._require_confirmation
+    return agent("a", AgentTool(agent("b", tool)))
+
+
 def responses(**arguments):
     return agent("fixed", model=OpenAIResponsesLlm(model="any", extra_request_args=arguments))
 
@@ -142,12 +178,16 @@ def responses(**arguments):
 SETUPS = {
     build.__name__: build
     for build in (build_agent, desk, delegating, sequence, front, parallel, fan_out, workflow, app)
-}
+} | {"helped": helped, "typed": typed}
 REFUSED = {
     "approval": lambda: agent("a", AgentTool(agent("b", gated(probes.spend)))),
-    "step": lambda: agent("a", sub_agents=[sequence()]),
+    "step": lambda: helped(sequence()),
+    "history": lambda: agent("a", sub_agents=[ManagedAgent(name="b", agent_id="any")]),
     "memory": lambda: agent("a", sub_agents=[agent("b", load_memory)]),
     "conversation": lambda: responses(conversation="conv_1"),
     "previous": lambda: agent("a", AgentTool(responses(previous_response_id="resp_1"))),
+    "renamed": lambda: without(Runner, "_find_agent_to_run"),
+    "unmarked": unmarked,
+    "context": lambda: Adapter(build_agent, Setup(context=dict)),
     "nothing": lambda: None,
 }

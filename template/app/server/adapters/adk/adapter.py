@@ -5,14 +5,13 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from google.adk.agents import BaseAgent, LlmAgent
+from google.adk.agents import BaseAgent
 from google.adk.agents.run_config import RunConfig
-from google.adk.apps import App, ResumabilityConfig
-from google.adk.runners import Runner
-from google.adk.workflow import BaseNode
+from google.adk.apps import App
+from google.adk.workflow import BaseNode, FunctionNode
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk import agents, private, tools
+from app.server.adapters.adk import agents, groups, private, tools
 from app.server.adapters.adk.history import History
 from app.server.adapters.adk.pauses import CONFIRMATION, Resumption
 from app.server.adapters.adk.plugin import FirstPlugin, LastPlugin, reach_into
@@ -25,6 +24,7 @@ from app.server.events import Prompt
 
 # The server has its own limit on model calls.
 RUN_CONFIG = {"streaming_mode": "sse", "max_llm_calls": 2**31}
+NOT_EDITABLE = {"not": {"description": "a workflow's function takes no changed arguments"}}
 
 
 class AdkAdapter:
@@ -50,10 +50,7 @@ class AdkAdapter:
         for node in agents.everyone(root):
             for tool in agents.agent_tools(node):
                 reach_into(tool)
-        kinds = (type(node) for node in self._members.values() if isinstance(node, BaseAgent))
-        if not all(issubclass(kind, LlmAgent) for kind in kinds):
-            # Without this, a sequence or loop would not go on after the step that paused.
-            self._app.resumability_config = ResumabilityConfig(is_resumable=True)
+        groups.make_resumable(self._app, agents.participants(root))
         self._threads = ToolThreads()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
@@ -65,8 +62,10 @@ class AdkAdapter:
 
     def parameters(self, tool: str) -> dict[str, Any] | None:
         """None if agents have different tools of this name. FirstPlugin checks those later."""
-        found = (tools.own_tools(node).get(tool) for node in agents.everyone(self._root))
+        nodes = list(agents.participants(self._root))
+        found = (tools.own_tools(node).get(tool) for node in nodes)
         schemas = [tools.parameters(each) for each in found if each]
+        schemas += [NOT_EDITABLE for n in nodes if isinstance(n, FunctionNode) and n.name == tool]
         return schemas[0] if schemas and schemas.count(schemas[0]) == len(schemas) else None
 
     async def run(self, run: Run) -> Outcome:
@@ -86,7 +85,7 @@ class AdkAdapter:
             message = answers[-1].content
         else:
             return reply.outcome(run.state)
-        runner = Runner(
+        runner = groups.GroupRunner(
             app=self._app.model_copy(update={"plugins": [first, *self._app.plugins, last]}),
             session_service=history,
             artifact_service=Artifacts(SessionFiles(history.artifacts), user and user.files),

@@ -23,8 +23,13 @@ def members(root: BaseNode) -> Iterator[BaseNode]:
     return walk(root, _children)
 
 
+def participants(root: BaseNode) -> Iterator[BaseNode]:
+    """All that write to the session: the members, and the workflows that they have as tools."""
+    return walk(root, lambda node: _children(node) + _nodes_as_tools(node))
+
+
 def everyone(root: BaseNode) -> Iterator[BaseNode]:
-    """The members, and all that their tools run."""
+    """The participants, and those inside an AgentTool."""
     return walk(root, lambda node: _children(node) + _nodes_as_tools(node) + _guests(node))
 
 
@@ -49,20 +54,19 @@ def is_team(root: BaseNode) -> bool:
 
 
 def cannot_resume(node: BaseNode) -> str | None:
-    """Why the agent must not pause, if it is a step of something that an agent transferred to."""
+    """Why the agent must not pause, if it is in a group that a single-turn helper transfers to."""
     group = None
     while parent := getattr(node, "parent_agent", None):
         if not isinstance(parent, LlmAgent):
             group = parent
-        elif group:
-            return f"after a pause ADK would skip the rest of {group.name}, as it is a sub-agent"
+        elif group and parent.mode == "single_turn" and parent.parent_agent:
+            return f"ADK cannot resume {group.name} below the single-turn agent {parent.name}"
         node = parent
     return None
 
 
 def refuse_unsupported(root: BaseNode, has_memory: bool) -> None:
-    in_session = list(walk(root, lambda node: _children(node) + _nodes_as_tools(node)))
-    for node in in_session:
+    for node in participants(root):
         for kind in KEEP_OWN_HISTORY.intersection(each.__name__ for each in type(node).__mro__):
             raise StartupError(
                 f"The {kind} {node.name} keeps its history outside the session, where a failed "
@@ -84,8 +88,8 @@ def refuse_unsupported(root: BaseNode, has_memory: bool) -> None:
 def _refuse_approvals(node: BaseNode, reason: str | None) -> None:
     if reason and any(map(private.is_gated, tools_of(node))):
         raise StartupError(
-            f"A tool of {node.name} needs approval, but {reason}. Give that tool to the "
-            "root agent, or to an Agent among its sub_agents."
+            f"A tool of {node.name} needs approval, but {reason}. Make that helper one of "
+            'its caller\'s sub_agents, with mode="task".'
         )
 
 

@@ -13,10 +13,11 @@ from google.adk.sessions import BaseSessionService, Session, State
 from google.genai.types import Content, Part
 
 from app.server.adapters.adk.pauses import CONFIRMATION, is_of_step
-from app.server.adapters.adk.plugin import count_tokens
+from app.server.adapters.adk.plugin import tokens
 from app.server.adapters.contract import Run
 from app.server.context import current_turn
 from app.server.errors import UnreadableStateError
+from app.server.events import Usage
 
 logger = logging.getLogger(__name__)
 NOT_STORED: dict[str, Any] = {
@@ -84,7 +85,7 @@ class History(BaseSessionService):
 
     async def append_event(self, session: Session, event: Event) -> Event:
         if event.actions.compaction:  # no plugin sees the summariser's model call
-            count_tokens(self._run, event)
+            self._run.model_calls.usage.add(Usage(*tokens(event)))
         return await super().append_event(session, event)
 
     async def get_session(self, **_: Any) -> Session:

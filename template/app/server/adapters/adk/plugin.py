@@ -8,16 +8,18 @@ import inspect
 from typing import Any
 
 from google.adk.agents import BaseAgent, Context, LlmAgent
+from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools import BaseTool
 from google.adk.tools.agent_tool import AgentTool
 
-from app.server.adapters.adk import private, tools
+from app.server.adapters.adk import groups, private, tools
 from app.server.adapters.adk.helpers import Helpers
 from app.server.adapters.contract import RUN, Run
 from app.server.adapters.tool_calls import as_call, tool_failure
+from app.server.events import Answers
 
 Result = dict[str, Any] | None
 
@@ -32,6 +34,10 @@ class FirstPlugin(BasePlugin):
         self.agents: dict[str, BaseAgent] = {}
         """Those that have run, some of which start-up cannot see."""
 
+    async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        if isinstance(self._run.input, Answers):
+            groups.restore_progress(invocation_context)
+
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if tools.in_session(callback_context):
             self.agents[agent.name] = agent
@@ -41,8 +47,8 @@ class FirstPlugin(BasePlugin):
     async def after_model_callback(
         self, *, callback_context: Context, llm_response: LlmResponse
     ) -> None:
-        if not llm_response.partial:
-            count_tokens(self._run, llm_response)
+        if not llm_response.partial and llm_response.usage_metadata:
+            self._run.model_calls.after(*tokens(llm_response))
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
@@ -59,7 +65,8 @@ class FirstPlugin(BasePlugin):
             tool_args.clear()
             tool_args.update(copy.deepcopy(verdict.arguments))  # the tool may change them
         decision = self._run.answers.decisions.get(verdict.id)
-        if decision and decision.arguments is not None:
+        if decision and decision.arguments is not None and tool_context.tool_confirmation:
+            tool_context.tool_confirmation.confirmed = True  # see Resumption, for a step
             return _bad_arguments(tool, tool_args)
         return None
 
@@ -117,12 +124,13 @@ class LastPlugin(BasePlugin):
         return {"error": tool_failure(error)}
 
 
-def count_tokens(run: Run, response: LlmResponse) -> None:
-    if usage := response.usage_metadata:
-        read = usage.prompt_token_count or 0
-        # Providers differ on whether reasoning is among the candidates' tokens.
-        written = max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
-        run.model_calls.after(read, written)
+def tokens(response: LlmResponse) -> tuple[int, int]:
+    """Those read and those written."""
+    if not (usage := response.usage_metadata):
+        return 0, 0
+    read = usage.prompt_token_count or 0
+    # Providers differ on whether reasoning is among the candidates' tokens.
+    return read, max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
 
 
 def reach_into(tool: AgentTool) -> None:

@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from google.adk.runners import Runner
 from google.adk.tools import BaseTool, FunctionTool
 from google.genai.types import FunctionDeclaration
 
@@ -38,6 +39,7 @@ def check() -> None:
         (router, "find_agent_to_run"),
         (schemas, "validate_schema"),
         (threads, "use_executor_for_sync_callables"),
+        (Runner, "_find_agent_to_run"),
         (BaseTool, "_get_declaration"),
         (FunctionTool(check), "_require_confirmation"),
     )
