@@ -12,8 +12,8 @@ from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
-from google.adk.tools import BaseTool
 from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.base_tool import BaseTool
 
 from app.server.adapters.adk import groups, private, tools
 from app.server.adapters.adk.helpers import Helpers

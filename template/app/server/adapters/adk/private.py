@@ -5,7 +5,8 @@ from types import ModuleType
 from typing import Any
 
 from google.adk.runners import Runner
-from google.adk.tools import BaseTool, FunctionTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 from google.genai.types import FunctionDeclaration
 
 from app.server.private import require_private

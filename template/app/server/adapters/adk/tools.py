@@ -4,8 +4,9 @@ from typing import Any
 
 from google.adk.agents import Context, LlmAgent
 from google.adk.agents.readonly_context import ReadonlyContext
-from google.adk.tools import BaseTool, FunctionTool
+from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import BaseNode
 from google.genai.types import FunctionDeclaration
 
