@@ -124,6 +124,11 @@ def test_a_hooks_own_interrupt_and_reply(team, model, session, approved):
     assert done["result"] == f"answer={approved}"
 
 
+def test_a_module_level_agent_is_not_saved_with_sessions_that_never_use_it(team, model, session):
+    team.ask(model.script(), session)
+    assert list(json.loads(snapshot(team, session))["native"]["agents"]) == ["/", "/lasting"]
+
+
 def test_a_tool_may_end_the_turn(team, model, session):
     prompt = model.script(Call("finish"))
     assert team.ask(prompt, session)["status"] == "completed"

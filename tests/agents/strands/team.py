@@ -16,6 +16,7 @@ from app.tools import add_note, list_notes
 EDITED = bool(os.environ.get("EDITED"))
 TOOLS = [add_note, list_notes, *map(tool, [probes.spend, probes.explode, probes.touch])]
 SHARED = Agent(model=get_model(), context_manager="auto")
+UNUSED = Agent(model=get_model())
 
 
 @tool

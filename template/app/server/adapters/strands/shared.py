@@ -77,7 +77,7 @@ def _globals() -> Iterable[tuple[str, Runner]]:
                 inner = value.items() if isinstance(value, dict) else enumerate(value)
             for key, item in inner:
                 if issubclass(type(item), Runner):
-                    yield f"{module}.{name}:{key}", item
+                    yield f"{module}.{name}.{key}".removesuffix("."), item
 
 
 def _own_registry(registry: Any) -> Any:
@@ -113,6 +113,8 @@ def _attributes(part: object) -> Attributes:
 
 
 def _get(part: object, name: str) -> Any:
+    if name == "__class__":  # which isinstance() reads, without using the object
+        return type(part)
     own = _attributes(part)
     if name == "__dict__":
         return own
