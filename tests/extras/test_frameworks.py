@@ -33,6 +33,7 @@ def config(tmp_path_factory):
     servers = {
         "local": {"command": sys.executable, "args": [MCP_SCRIPT]},
         "remote": {"url": remote.url},
+        "gated": {"url": remote.url, "tools": ["total"], "needsApproval": True},
     }
     path.write_text(json.dumps({"mcpServers": servers}))
     try:
@@ -65,6 +66,24 @@ def test_an_mcp_tool_is_offered_called_and_remembered(server, model, name):
     assert "count" in json.dumps(offered[f"{name}_total"]["parameters"])
     server.ask("And then?", session)
     assert ["3 kg" in text for role, text in model.saw(prompt) if role == "tool"] == [True]
+
+
+@pytest.mark.parametrize(
+    ("answer", "result"),
+    [
+        ({"approved": True}, "2 kg"),
+        ({"approved": True, "arguments": {"items": [], "unit": "lb"}}, "0 lb"),
+        ({"approved": False, "reason": "Not today"}, "Their reason: Not today"),
+    ],
+)
+def test_an_mcp_tool_can_need_approval(server, model, answer, result):
+    session, arguments = new_id(), {"items": [{"name": "fig", "count": 2}], "unit": "kg"}
+    paused = server.ask(prompt := model.script(Call("gated_total", arguments)), session)
+    [approval] = paused["approvals"]
+    assert (approval["arguments"], paused["tool_calls"]) == (arguments, [])
+    done = server.ask(None, session, approvals=[{"id": approval["id"], **answer}])
+    assert [result in call["result"] for call in done["tool_calls"]] == [True]
+    assert [result in text for role, text in model.saw(prompt) if role == "tool"] == [True]
 
 
 def test_sessions_share_one_mcp_process(server, model):

@@ -1,0 +1,123 @@
+"""Questions, reviewed calls, teams, filters and outputs, on the chat page and in `agent chat`."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.conformance.steps import runs
+from tests.extras.pages import button, send, shows
+from tests.harness import Call, Reply, new_id, render, say
+
+pytestmark = pytest.mark.xdist_group("extras-chat-page")
+LONG = 2**63 + 1
+
+
+@pytest.fixture(scope="module")
+def server(serve_module):
+    return serve_module(render("langgraph", extras=("chat-page",)).with_agent("talkative"))
+
+
+@pytest.fixture
+def page(blank, server):
+    blank.goto(server.url)
+    return blank
+
+
+def spending(model, effect):
+    return model.script(*(Call("spend", {"path": str(effect)}) for _ in range(2)), "Done.")
+
+
+def chat(server, *lines):
+    typed = "".join(f"{line}\n" for line in lines)
+    done = server.project.run("chat", "--url", server.url, input=typed)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_page_answers_questions(page, model):
+    field = page.get_by_label("Answer")
+
+    def answered(prompt):
+        expect(button(page, "Send")).to_be_enabled()
+        return model.prompts_seen(prompt)[-1].removeprefix("answer=")
+
+    send(page, prompt := f"ask {new_id()}")
+    expect(page.get_by_role("group", name="Question")).to_contain_text("Which <b>city</b>?")
+    page.reload()
+    expect(page.get_by_role("group", name="Question")).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.type("42\n")
+    assert answered(prompt) == "'42'"
+
+    send(page, prompt := f"form {new_id()}")
+    expect(page.get_by_role("group", name="Question")).to_contain_text('"fields"')
+    field.fill('{"city": ')
+    button(page, "Answer").click()
+    assert "no JSON" in field.evaluate("node => node.validationMessage")
+    field.fill(json.dumps({"city": LONG}))
+    button(page, "Answer").click()
+    assert answered(prompt) == repr({"city": LONG})
+
+    send(page, prompt := f"ask {new_id()}")
+    button(page, "No").click()
+    assert answered(prompt) == "False"
+
+
+def test_the_page_edits_a_call_and_gives_a_reason(page, model, tmp_path):
+    proposed, edited = tmp_path / "proposed", tmp_path / "edited"
+    send(page, prompt := spending(model, proposed))
+    button(page, "Edit").click()
+    page.get_by_label("Arguments").fill('{"path": 7}')
+    button(page, "Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("bad arguments")
+    expect(page.get_by_label("Arguments")).to_have_value('{"path": 7}')
+    page.get_by_label("Arguments").fill(json.dumps({"path": str(edited)}))
+    button(page, "Approve").click()
+    page.get_by_label("Reason").fill("Once is enough")
+    page.keyboard.press("Enter")
+    shows(page, prompt, "Done.")
+    expect(page.locator(".tool").first).to_contain_text(str(edited))
+    assert (runs(proposed), runs(edited)) == (0, 1)
+    assert "Once is enough" in model.saw(prompt)[-1][1]
+
+
+def test_the_page_shows_filters_speakers_outputs_and_cuts(page, model):
+    steps = say("On 1111-2222.", Call("count")), "It is 3333-4444.", "Checked."
+    send(page, prompt := model.script(*steps, prompt=f"team {new_id()}"))
+    shows(page, prompt, "On [hidden].", "It is [hidden].", "Checked.")
+    expect(page.locator(".speaker")).to_have_text(["writer", "editor"])
+    assert page.locator(".assistant").last.text_content() == "Checked."
+    expect(page.get_by_role("figure")).to_have_count(0)
+    send(page, model.script(Reply("The tot", finish="length"), prompt=f"plan {new_id()}"))
+    expect(page.get_by_role("note")).to_contain_text("cut off")
+    assert json.loads(page.locator(".output pre").inner_text()) == {"city": "Porto", "days": 2}
+
+
+def test_the_terminal_answers_questions(server, model):
+    typed = {"42": "42", "/json 42": 42, '{"city":\n{"city": 1}': {"city": 1}, "No": False}
+    prompts = {line: f"ask {new_id()}" for line in typed}
+    shown = chat(server, *(f"{prompt}\n{line}" for line, prompt in prompts.items()))
+    assert "Which <b>city</b>?\nanswer" in shown
+    assert shown.count("That cannot be sent") == 1
+    told = model.prompts_seen(prompts["No"])[1::2]
+    assert told == [f"answer={value!r}" for value in typed.values()]
+
+
+def test_the_terminal_edits_a_call_and_gives_a_reason(server, model, tmp_path):
+    proposed, edited = tmp_path / "proposed", tmp_path / "edited"
+    prompt, edit = spending(model, proposed), json.dumps({"path": str(edited)})
+    shown = chat(server, prompt, "yes but less", 'e {"path": 7}', "e", edit, "no, once is enough")
+    assert "bad arguments" in shown
+    assert (runs(proposed), runs(edited)) == (0, 1)
+    assert model.saw(prompt)[-1][1].endswith("reason: once is enough")
+
+
+def test_the_terminal_shows_filters_speakers_outputs_and_cuts(server, model):
+    team = model.script("It is 3333-4444.", "Checked.", prompt=f"team {new_id()}")
+    plan = model.script(Reply("The tot", finish="length"), prompt=f"plan {new_id()}")
+    shown = chat(server, team, plan)
+    expected = ["[writer]\nIt is", "now reads:]\nIt is [hidden].", "[editor]\nChecked.\nyou>"]
+    for text in (*expected, "The tot\n[output] {", '"city": "Porto"', "cut off"):
+        _, found, shown = shown.partition(text)
+        assert found, text
