@@ -62,7 +62,8 @@ class Conversation:
         if state.interrupts:
             return Paused(pause for interrupt in state.interrupts for pause in _pauses(interrupt))
         if state.next:  # a breakpoint
-            calls = [Pause(c["name"], c["args"]) for c in state.values["messages"][-1].tool_calls]
+            proposed = getattr(state.values["messages"][-1], "tool_calls", ())
+            calls = [Pause(call["name"], call["args"]) for call in proposed]
             return Paused(calls or [Pause("interrupt", state.next, kind="question")])
         structured = state.values.get("structured_response")
         return state.values["messages"][-1].text if structured is None else structured

@@ -146,6 +146,7 @@ class LangGraphAdapter:
             upcoming = (await graph.aget_state(config)).next
             tools = {*self._tools, *(tool.name for tool in run.tools)}
             return pauses.at_breakpoint(upcoming, tools, saver)
+        saver.drop_ended()
         return pauses.describe(reporter.interrupts.values(), scope, saver)
 
 

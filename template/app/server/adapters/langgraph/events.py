@@ -20,7 +20,7 @@ from langchain_core.messages import (
 from langgraph.types import Interrupt
 
 from app.server.adapters.langgraph import history
-from app.server.adapters.langgraph.checkpoints import TurnSaver
+from app.server.adapters.langgraph.checkpoints import INTERRUPT, TurnSaver
 from app.server.adapters.langgraph.scope import Scope
 from app.server.adapters.tool_calls import as_call, result_text
 
@@ -77,7 +77,7 @@ class Reporter:
             self._show_calls(namespace)
 
     def finish(self) -> str | None:
-        """Returns the text of the graph's last message, if this turn wrote it."""
+        """Returns the text of the graph's last message, unless that is the user's."""
         # Again, since a filter may have changed a message in place and returned nothing.
         self._compare((), self._saver.values.get("messages"))
         kept = set(self._states.get((), ()))
@@ -91,7 +91,7 @@ class Reporter:
         for namespace in list(self._proposals):
             self._show_calls(namespace)
         for identity, last in list(self._states.get((), {}).items())[-1:]:
-            if identity in self._shown or isinstance(last, ToolMessage):
+            if identity in self._shown or isinstance(last, AIMessage | ToolMessage):
                 return str(last.text)
         return None
 
@@ -106,8 +106,8 @@ class Reporter:
             self._set(self._shown[identity], self._shown[identity].text)
 
     def _update(self, namespace: Namespace, data: dict[str, Any]) -> None:
-        self.interrupts |= {item.id: item for item in data.get("__interrupt__", ())}
-        self.at_breakpoint |= data.get("__interrupt__") == ()
+        self.interrupts |= {item.id: item for item in data.get(INTERRUPT, ())}
+        self.at_breakpoint |= data.get(INTERRUPT) == ()
         for node, update in data.items():
             if not namespace and isinstance(update, dict) and "messages" in update:
                 self._author = node

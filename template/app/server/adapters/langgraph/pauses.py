@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
@@ -81,7 +81,9 @@ def describe(interrupts: Iterable[Interrupt], scope: Scope, saver: TurnSaver) ->
 def at_breakpoint(upcoming: Collection[str], tools: Collection[str], saver: TurnSaver) -> Pauses:
     """`interrupt_before` or `interrupt_after`. Calls that ToolNodes will run wait for approval."""
     pauses = Pauses()
-    if calls := [call for call in _proposed(saver) if call.tool in tools]:
+    # A handoff's result goes to the parent, and leaves the call open in its own graph.
+    done = {m.tool_call_id for m in saver.values["messages"] if isinstance(m, ToolMessage)}
+    if calls := [c for c in _proposed(saver) if c.tool in tools and c.id not in done]:
         pauses.add(BREAKPOINT, "tool", calls)
     elif upcoming:
         pauses.ask(BREAKPOINT, BREAKPOINT, f"Go on to {', '.join(dict.fromkeys(upcoming))}?")

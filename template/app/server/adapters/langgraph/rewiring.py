@@ -36,13 +36,16 @@ def install() -> None:
     private.wrap(Pregel, "_defaults", _on_start)
 
 
-def _on_start(graph: Any, defaults: Any, *arguments: Any, **options: Any) -> Any:
+def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     """Every graph that runs in a turn passes here, even one that a tool has just built."""
     if not SCOPE.get():
-        return defaults(graph, *arguments, **options)
+        return defaults(graph, config, **options)
     if graph.cache is not None and not isinstance(graph.cache, sharing.UserCache):
         graph.cache = sharing.UserCache(graph.cache)
-    found = defaults(graph, *arguments, **options)
+    if config["configurable"].get("checkpoint_ns"):
+        # With "exit", a subgraph that has ended would run again if its node then paused.
+        options["durability"] = options.get("durability") or "async"
+    found = defaults(graph, config, **options)
     for saver in (each for each in found if isinstance(each, BaseCheckpointSaver)):
         if isinstance(saver, TurnSaver):
             _keep_whole_values(graph.channels)
