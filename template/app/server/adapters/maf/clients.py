@@ -4,6 +4,8 @@ The framework has no middleware for all clients, and a helper's client may be kn
 tool's body or be made there. So the two layers that every client inherits are wrapped, once.
 """
 
+import copy
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache, partial, wraps
 from typing import Any
@@ -104,10 +106,12 @@ class Meter(ChatMiddleware):
         context.options = options = dict(context.options or {})
         if options.get("tools"):
             options["tools"] = _offered(options["tools"])
-        if not options.get("max_tokens") and any(
-            base.__module__.startswith(SHORT_BY_DEFAULT) for base in type(context.client).__mro__
-        ):
+        bases = type(context.client).__mro__
+        is_short = any(base.__module__.startswith(SHORT_BY_DEFAULT) for base in bases)
+        if is_short and not options.get("max_tokens"):
             options["max_tokens"] = OUTPUT_LIMIT
+        if any(base.__name__.endswith("OpenAIChatCompletionClient") for base in bases):
+            context.messages = list(map(_without_foreign_reasoning, context.messages))
         model_calls.before()
         await call_next()
         if isinstance(context.result, ResponseStream):
@@ -117,6 +121,18 @@ class Meter(ChatMiddleware):
 
 
 METER = Meter()
+
+
+def _without_foreign_reasoning(message: Message) -> Message:
+    """That client takes a signature for JSON of its own, and would fail before any request."""
+    try:
+        for content in message.contents:
+            if content.type == "text_reasoning" and content.protected_data is not None:
+                json.loads(content.protected_data)
+    except ValueError:
+        message = copy.copy(message)
+        message.contents = [each for each in message.contents if each.type != "text_reasoning"]
+    return message
 
 
 def _offered(tools: Any) -> Any:
