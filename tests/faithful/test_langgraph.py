@@ -185,6 +185,7 @@ def test_a_tools_question_is_shown_and_its_answer_checked(site):
     ]
     chat.answer(Respond("Friday"))
     assert error_code(chat.post(Respond("a few"))) == (400, "invalid_request")
+    assert chat.transcript()["approvals"] == chat.pauses
 
 
 def test_only_errors_meant_for_the_model_reach_it(site):

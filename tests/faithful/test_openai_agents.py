@@ -265,6 +265,5 @@ def test_a_hosted_call_is_approved_as_it_is_or_not_at_all(site):
     chat.ask("Search", request)
     assert error_code(chat.post(Approve(arguments={"q": "b"}))) == (400, "invalid_request")
     assert chat.questions == []
-    chat.ask("Search", request)
     made = item(type="mcp_call", id="mcp_1", approval_request_id="mcpr_1", output="Found", **call)
     assert results(chat.answer(Approve(made, "Done."))) == {"search": "Found"}

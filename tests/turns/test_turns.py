@@ -2,7 +2,11 @@
 
 import asyncio
 
-from app.server.events import Answers, Decision
+import pytest
+
+from app.server.adapters.contract import Outcome
+from app.server.errors import ApiError
+from app.server.events import Answers, Decision, ToolCall
 from app.server.stores.contract import Key
 from tests.turns.in_process import make_server, settle, start
 
@@ -86,3 +90,23 @@ async def test_any_number_of_readers_follow_a_turn_from_where_they_choose():
     async with asyncio.timeout(10):  # less than a keep-alive, which would wake a forgotten reader
         assert await asyncio.gather(*early, late) == [*[["first", "a"]] * 3, ["a"]]
     assert await read(0) == ["first", "a"]
+
+
+@pytest.mark.parametrize(("ran", "second"), [(False, "completed"), (True, "approval_used")])
+async def test_an_answer_that_the_framework_refuses_keeps_the_pause_if_nothing_ran(ran, second):
+    server, call = make_server(), ToolCall("1", "pay", {})
+
+    async def run(run):
+        if not run.answers.decisions:
+            return Outcome("paused", [call])
+        if run.answers.decisions[call.id].reason == "bad":
+            if ran:
+                run.tool_calls.before(call)
+            raise ApiError("invalid_request", "It does not fit.")
+        return Outcome(run.state)
+
+    server.agent.adapter.run = run
+    [approval] = (await start(server, "a", "hi").result()).approvals
+    turns = [start(server, "a", Answers({approval: Decision(True, reason=r)})) for r in ("bad", "")]
+    await server.turns.drain()
+    assert [turn.outcome for turn in turns] == ["invalid_request", second]

@@ -67,6 +67,8 @@ class Run:
     reply: Reply
     model_calls: ModelCalls
     tool_calls: ToolCalls
+    progress: Callable[[str, str], None]
+    """A message and its call's id, from a tool that reports in the framework's own way."""
 
     @property
     def answers(self) -> Answers:

@@ -73,6 +73,7 @@ class Transaction:
         self._began_at = self._parent  # the last completed turn: what a dropped pause falls to
         self._snapshot = Snapshot(agent.adapter.framework)
         self._seed: list[TextMessage] = []
+        self._refund: approvals.Refund | None = None
         self._files = Attachments(session, turn.model_calls, turn.record)
 
     async def run(self, depth: int, joins: Sequence[Join]) -> None:
@@ -86,6 +87,12 @@ class Transaction:
         except UnreadableStateError as error:
             await self._recover(error)
             outcome = await self._run_agent(given, tools)
+        except ApiError as error:
+            # Only the framework could tell that the answer is bad. That must not cost the pause.
+            if self._refund and error.code == "invalid_request":
+                with self._turn.uninterrupted():
+                    await self._refund(self._turn.tool_calls.started)
+            raise
         self._close_record(outcome, tools)
         async with AsyncExitStack() as stack:
             for participant in participants:
@@ -112,7 +119,7 @@ class Transaction:
             if request.save:
                 await self._journal.open(request.idempotency, _title(record))
             if paused and paused.approvals:
-                await approvals.spend(self._session, paused, self._began_at)
+                self._refund = await approvals.spend(self._session, paused, self._began_at)
         answers = given if isinstance(given, Answers) else Answers()
         turn.begin(ToolCalls(answers, record.resumed, self._snapshot.spent))
         return given, tools
@@ -222,6 +229,7 @@ class Transaction:
             reply=turn.reply,
             model_calls=turn.model_calls,
             tool_calls=turn.tool_calls,
+            progress=turn.progress,
         )
         return await self._agent.run(run, context)
 

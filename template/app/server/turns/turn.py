@@ -74,8 +74,8 @@ class Turn:
         self.began, self.tool_calls = True, tool_calls
         self.feed.add()
 
-    def progress(self, message: str) -> None:
-        self._progress.report(self.tool_calls.current(), message)
+    def progress(self, message: str, call_id: str = "") -> None:
+        self._progress.report(call_id or self.tool_calls.current(), message)
 
     def replay(self, record: Record) -> None:
         # Its events go out whole, so positions in them are not those of the first reply.

@@ -181,4 +181,4 @@ async def _outcome(session: Session, failure: Failure | None, turn: int) -> Ende
         return Ended(began, failure.as_error())
     if not turn:
         raise NoSessionError
-    return Ended(*await session.records([turn]))
+    return Ended((await session.records([turn]))[0])

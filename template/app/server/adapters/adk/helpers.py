@@ -6,6 +6,7 @@ from typing import Any
 
 from google.adk.agents import Context
 from google.adk.events import Event
+from google.adk.workflow import FunctionNode
 
 from app.server.adapters.adk import private
 
@@ -16,6 +17,7 @@ class Helpers:
 
     def __init__(self) -> None:
         self._names: set[str] = set()
+        self._generators: set[str] = set()
         self._calls: dict[tuple[str | None, ...], list[asyncio.Event]] = defaultdict(list)
 
     def watch(self, context: Context) -> None:
@@ -28,6 +30,8 @@ class Helpers:
 
         async def run_helper(node: Any, *args: Any, **options: Any) -> Any:
             self._names.add(getattr(node, "name", None) or node.__name__)
+            if isinstance(node, FunctionNode) and context.function_call_id:
+                self._generators.add(context.function_call_id)
             try:
                 return await run_node(node, *args, **options)
             except private.errors.NodeInterruptedError:
@@ -38,6 +42,11 @@ class Helpers:
 
         # The context is this call's alone.
         context.run_node = run_helper  # type: ignore[method-assign]
+
+    def generator_of(self, event: Event) -> str | None:
+        """The id of the call whose generator yielded it. Its branch ends in that."""
+        call_id = (event.branch or "").rpartition("@")[2]
+        return call_id if call_id in self._generators else None
 
     def wrote(self, event: Event) -> bool:
         steps = event.node_info.path.split("/")

@@ -40,6 +40,8 @@ class Reporter:
         if not self._helpers.wrote(event):
             self._add_text(event)
             self._note_ending(event)
+        elif (call_id := self._helpers.generator_of(event)) and (text := _text(event)):
+            self._run.progress(text, call_id)
         if not event.partial:
             self._add_calls(event)
 

@@ -86,7 +86,7 @@ class LangGraphAdapter:
             raise GuardrailError from error
         except ValueError as error:
             if is_invalid_resume(error):
-                message = "The answer does not fit the question's schema. Send the prompt again."
+                message = "The answer does not fit the question's schema. Send another."
                 raise ApiError("invalid_request", message) from error
             raise
         text, structured = reporter.finish(), saver.values.get(STRUCTURED)

@@ -24,7 +24,7 @@ from app.server.adapters.langgraph.checkpoints import INTERRUPT, TurnSaver
 from app.server.adapters.langgraph.scope import Scope
 from app.server.adapters.tool_calls import as_call, result_text
 
-MODES: Any = ["messages", "tasks", "updates", "values"]
+MODES: Any = ["custom", "tools", "messages", "tasks", "updates", "values"]
 FILTERS = (".after_model", "post_model_hook")
 Namespace = tuple[str, ...]
 Identity = str | int
@@ -65,6 +65,11 @@ class Reporter:
             tasks = tuple(details.get("langgraph_checkpoint_ns", "").split("|"))
             if isinstance(chunk, AIMessageChunk) and not self._in_tool(tasks):
                 self._stream(chunk, self._speaker(tasks, details.get("lc_agent_name")))
+        elif mode == "custom":
+            self._scope.run.progress(result_text(data), "")
+        elif mode == "tools":
+            if data["event"] == "tool-output-delta":
+                self._scope.run.progress(result_text(data["delta"]), data["tool_call_id"])
         elif mode == "updates":
             self._update(namespace, data)
         elif self._in_tool(namespace):

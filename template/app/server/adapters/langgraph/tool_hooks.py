@@ -26,7 +26,7 @@ from app.server.adapters.contract import ExternalTool
 from app.server.adapters.langgraph import private
 from app.server.adapters.langgraph.scope import SCOPE, Scope
 from app.server.adapters.langgraph.sharing import StoreError
-from app.server.adapters.tool_calls import as_call, tool_failure
+from app.server.adapters.tool_calls import as_call, result_text, tool_failure
 from app.server.events import ToolCall
 
 GATE = {"type": "server_gate"}
@@ -64,6 +64,8 @@ def _outside(scope: Scope, call: Any, runtime: Any) -> Iterator[_Attempt]:
     if decision and not decision.approved:  # even if the middleware allows no rejection
         verdict = scope.run.tool_calls.before(entered)
         attempt.result = _result(call, verdict, "error") if isinstance(verdict, str) else None
+    # The graph's own writer does not say which call wrote.
+    runtime.stream_writer = lambda data: scope.run.progress(result_text(data), entered.id)
     token = _ENTERED.set(entered)
     try:
         yield attempt

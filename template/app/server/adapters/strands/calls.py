@@ -8,8 +8,9 @@ from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
 from strands.middleware import ExecuteToolContext, ToolResultEvent
 
 from app.server.adapters.contract import Run
+from app.server.adapters.strands.progress import Yields
 from app.server.adapters.strands.speech import Speech, call_of, result_of
-from app.server.adapters.tool_calls import tool_failure
+from app.server.adapters.tool_calls import result_text, tool_failure
 from app.server.events import ToolCall
 
 # A ValueError from these tells the model what was wrong with its own call.
@@ -59,7 +60,9 @@ class Calls:
             yield ToolResultEvent(result(call.id, verdict))
             return
         self.running.add(call.id)
+        yielded = Yields(lambda data: self._run.progress(result_text(data), call.id))
         async for event in proceed(context):
+            yielded.take(event)
             yield event
 
     def before_filters(self, event: AfterToolCallEvent) -> None:
