@@ -1,13 +1,29 @@
 """AutoGen set-ups beyond the starter's: teams, agents as tools, memories and the pause."""
 
 import json
+import re
+import subprocess
 from functools import partial
 
 import pytest
 
+from app.demo.server import scripted_model
+from app.demo.wires.anthropic import THOUGHT
 from tests.adapters.setups import MODEL_CALLS, WINDOW, Chat, serve_setups
 from tests.conformance.steps import runs
-from tests.harness import Call, Fail, Gate, error_code, say, usage_of, wait_for
+from tests.harness import (
+    Call,
+    Fail,
+    Gate,
+    Model,
+    Reply,
+    error_code,
+    render,
+    say,
+    usage_of,
+    wait_for,
+)
+from tests.harness.projects import project_environment
 
 pytestmark = pytest.mark.xdist_group("adapter-autogen")
 
@@ -216,16 +232,16 @@ def test_a_cancel_leaves_nothing_running(start, server, model, effect, setup, du
     assert (runs(effect), len(model.asked(held))) == (2 * (during == "tool"), 1)
 
 
-def test_a_team_refuses_the_clients_tools(start):
-    response = start("round_robin").post(tools=["pick"])
-    assert error_code(response) == (400, "invalid_request")
-    assert "only a single AssistantAgent" in response.text
+def test_a_team_waits_for_the_clients_tool(start, server):
+    chat, pick = start("nested", tools=["pick"]), Call("pick")
+    assert chat.ask("Draft.", pick, "Red it is.", "Fine.")["result"] == "Draft."
+    body = {"client_results": {pick.id: "red"}, "context": chat.context}
+    assert server.http.post(f"/results/{chat.session}", json=body).json() == "Red it is.\n\nFine."
+    assert chat.model.asked(chat.prompts[-1])[-2].texts("tool") == ["red"]
 
 
-def test_a_team_never_runs_a_tool_that_needs_approval(start, effect):
-    response = start("changing").post(on("spend", effect))
-    assert (error_code(response), runs(effect)) == ((502, "turn_failed"), 0)
-    assert "cannot pause" in response.text
+def test_an_agent_with_no_model_refuses_the_clients_tools(start):
+    assert error_code(start("painter").post(tools=["pick"])) == (400, "invalid_request")
 
 
 def test_context_and_token_are_not_stored(start, server, effect):
@@ -253,17 +269,11 @@ def test_state_that_does_not_fit_is_an_error(start, model, before, after):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("agent", "share one AssistantAgent (single)"),
-        ("inner", "share one AssistantAgent (b)"),
-        ("member", "share one AssistantAgent (writer)"),
-        ("memory", "share one ListMemory"),
+        ("custom", "share one Painter"),
+        ("memory", "needs the extra `memory`"),
         ("context", "share one UnboundedChatCompletionContext"),
-        ("condition", "share one HandoffTermination"),
-        ("database", "only a ListMemory"),
-        ("team approval", "spend needs approval"),
-        ("inner approval", "spend needs approval"),
-        ("proxy", "waits for input"),
-        ("magentic", "erases its history"),
+        ("condition", "share one ExternalTermination"),
+        ("database", "shared_memory()"),
         ("runtime", "runtime of your own"),
         ("nothing", "must return an AutoGen"),
     ],
@@ -281,6 +291,8 @@ def test_sessions_go_on_after_edits(serve, model, tmp_path):
     teams[0].ask("Draft.", "Old reply.")
     teams[1].ask(Call("transfer_to_billing"), "re: old")
     teams[2].ask()
+    waiting = Chat(server, model, "nested")
+    waiting.ask("Draft.", on("spend", tmp_path / "by the critic"), "Spent.", "Judged.")
     server.restart(EDITED=1)
     idle.ask([Call("list_notes"), Call("count")])
     assert (idle.results, idle.system) == (['["milk"]', "count=1"], "You are renamed.")
@@ -291,3 +303,57 @@ def test_sessions_go_on_after_edits(serve, model, tmp_path):
         chat.ask()
         assert (chat.system, chat.prompts_in()) == (f"You are {name}.", chat.prompts)
     assert teams[0].question.texts("assistant") == ["Old reply."]
+    assert waiting.answer()["result"] == "Spent.\n\nJudged."
+    assert runs(tmp_path / "by the critic") == 1
+
+
+RENAMED = """
+from autogen_agentchat.teams._group_chat._chat_agent_container import ChatAgentContainer
+from autogen_core.tools import FunctionTool
+
+from app.agent import build_agent
+from app.server.adapters.contract import Setup
+from app.server.errors import StartupError
+from app.server.selected import Adapter
+
+for kind, name in (FunctionTool, "_func"), (ChatAgentContainer, "_message_buffer"):
+    construct = kind.__init__
+
+    def renaming(self, *arguments):
+        construct(self, *arguments)
+        self.renamed = vars(self).pop(name)
+
+    kind.__init__ = renaming
+    try:
+        Adapter(build_agent, Setup())
+    except StartupError as error:
+        print(error)
+    kind.__init__ = construct
+"""
+
+
+def test_a_missing_private_name_stops_start_up():
+    project = render("autogen", "sqlite")
+    command, variables = [project.python, "-c", RENAMED], project_environment()
+    done = subprocess.run(command, cwd=project.path, env=variables, capture_output=True, text=True)
+    assert re.findall(r"(\S+) \d+\.\d+\S* has no (\S+),", done.stdout) == [
+        ("autogen-core", "FunctionTool._func"),
+        ("autogen-agentchat", "ChatAgentContainer._message_buffer"),
+    ], done.stderr
+
+
+def test_claudes_reasoning_is_not_shown_but_its_words_beside_a_call_are(serve):
+    project = render("autogen", provider="anthropic").with_agent("setups")
+    project = project.edited("app/model.py", '"disabled"', '"enabled", "budget_tokens": 1024')
+    with (project.path / "app/agent.py").open("a") as file:
+        file.write("build_agent = streamed_and_not\n")
+    claude = Model()
+    steps = [Reply("Noting.", [Call("list_notes")], thinks=True), Reply("One.", thinks=True)]
+    steps += [Reply("Again.", [Call("list_notes")], thinks=True), Reply("Two.", thinks=True)]
+    with scripted_model(claude, "anthropic") as variables:
+        body = {"prompt": claude.script(*steps), "stream": True}
+        lines = serve(project, **variables).http.post("/invocations", json=body).text.split("\n")
+    *frames, last = (json.loads(line[6:]) for line in lines if line.startswith("data: "))
+    streamed = "".join(frame["text"] for frame in frames if frame["type"] in ("text", "replace"))
+    assert streamed == last["result"] == "Noting.One.\n\nAgain.Two."
+    assert THOUGHT in claude.questions[1].texts("assistant")  # so it did think

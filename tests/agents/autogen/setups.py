@@ -1,7 +1,6 @@
 """Agents and teams as owners write them. With EDITED set, they are what a later release might be."""
 
 import asyncio
-import itertools
 import os
 from functools import partial
 
@@ -13,15 +12,17 @@ from autogen_agentchat.agents import (
     MessageFilterConfig,
     PerSourceFilter,
     SocietyOfMindAgent,
-    UserProxyAgent,
 )
 from autogen_agentchat.base import Response
-from autogen_agentchat.conditions import HandoffTermination, TextMentionTermination
+from autogen_agentchat.conditions import (
+    ExternalTermination,
+    HandoffTermination,
+    TextMentionTermination,
+)
 from autogen_agentchat.messages import MultiModalMessage, StructuredMessage, TextMessage
 from autogen_agentchat.teams import (
     DiGraphBuilder,
     GraphFlow,
-    MagenticOneGroupChat,
     RoundRobinGroupChat,
     SelectorGroupChat,
     Swarm,
@@ -40,7 +41,6 @@ from app.server.adapters.autogen import needs_approval
 from app.tools import add_note, list_notes
 
 EDITED = bool(os.environ.get("EDITED"))
-BUILDS = itertools.count()
 spend = needs_approval(probes.spend)
 
 
@@ -86,12 +86,17 @@ def workbench():
 def pair():
     return [
         agent("writer", add_note, list_notes, probes.explode, wait),
-        agent("editor" if EDITED else "critic"),
+        agent("editor" if EDITED else "critic", spend),
     ]
 
 
 def round_robin():
     return RoundRobinGroupChat(pair(), max_turns=2)
+
+
+def streamed_and_not():
+    members = [agent("one", list_notes), agent("two", list_notes, model_client_stream=False)]
+    return RoundRobinGroupChat(members, max_turns=2)
 
 
 def alternating():
@@ -180,11 +185,6 @@ def painting():
     )
 
 
-def changing():
-    """What it builds for a turn is not what start-up saw."""
-    return RoundRobinGroupChat([agent("a", *([spend] if next(BUILDS) > 1 else []))], max_turns=1)
-
-
 def sharing(make, use):
     """A `build_agent` that uses one part, made once, for every session."""
     return partial(use, make())
@@ -194,23 +194,18 @@ SETUPS = {
     build.__name__: build
     for build in (
         *(build_agent, single, workbench, delegating, remembering, society),
-        *(round_robin, alternating, selector, swarm, graph, nested, painting, changing),
+        *(round_robin, alternating, selector, swarm, graph, nested, painting),
     )
-}
+} | {"painter": lambda: Painter("painter", "Paints.")}
 REFUSED = {
-    "agent": sharing(single, lambda shared: shared),
-    "inner": sharing(lambda: AgentTool(agent("b")), lambda tool: agent("a", tool)),
-    "member": sharing(pair, RoundRobinGroupChat),
+    "custom": sharing(lambda: Painter("painter", "Paints."), lambda shared: shared),
     "memory": sharing(ListMemory, lambda memory: agent("a", memory=[memory])),
     "context": sharing(UnboundedChatCompletionContext, lambda c: agent("a", model_context=c)),
     "condition": sharing(
-        lambda: HandoffTermination("user"), lambda c: Swarm(pair(), termination_condition=c)
+        ExternalTermination,
+        lambda c: Swarm(pair(), termination_condition=c | HandoffTermination("user")),
     ),
     "database": lambda: agent("a", memory=[Database()]),
-    "team approval": lambda: RoundRobinGroupChat([agent("a", spend)]),
-    "inner approval": lambda: agent("a", AgentTool(agent("b", spend))),
-    "proxy": lambda: RoundRobinGroupChat([agent("a"), UserProxyAgent("b")]),
-    "magentic": lambda: MagenticOneGroupChat(pair(), get_model()),
     "runtime": lambda: RoundRobinGroupChat(pair(), runtime=SingleThreadedAgentRuntime()),
     "nothing": lambda: None,
 }

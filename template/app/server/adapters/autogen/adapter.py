@@ -17,7 +17,7 @@ from app.server.adapters.autogen.history import History
 from app.server.adapters.autogen.refusals import examine
 from app.server.adapters.autogen.reply import Reporter
 from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import Paused, Turn
+from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn
 from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from app.server.errors import ApiError
 
@@ -28,7 +28,7 @@ class AutoGenAdapter:
     def __init__(self, build_agent: Callable[[], Node], setup: Setup) -> None:
         private.check()
         hooks.install()
-        self._build_agent = build_agent
+        self._build_agent, self._bridge = build_agent, setup.memory
         sample, self._shared = examine(build_agent, setup)
         self._tools: dict[str, list[Any]] = {}
         for node in walk(sample):
@@ -70,7 +70,8 @@ class AutoGenAdapter:
             task.cancel()
 
     async def _run(self, turn: Turn) -> Outcome:
-        CAST.set(cast := Cast(turn, self._shared))
+        CAST.set(cast := Cast(turn, self._shared, self._bridge))
+        IN_FUNCTION.set(False)  # a tool of another turn may have started this one
         root = cast.build(self._build_agent)
         history = History(turn, root)
         task = await history.start()

@@ -7,6 +7,7 @@ from typing import Any
 from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
+from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
@@ -94,8 +95,13 @@ def memories(node: Any) -> list[Any]:
     return (node._memory or []) if is_a(node, AssistantAgent) else []
 
 
+def in_all_sessions(memory: object) -> bool:
+    return getattr(memory, "serves_all_sessions", False)
+
+
 def session_memories(node: Node) -> list[Any]:
-    return [m for m in memories(node) if not getattr(m, "serves_all_sessions", False)]
+    """Those whose contents are stored with the session."""
+    return [m for m in memories(node) if is_a(m, ListMemory) and not in_all_sessions(m)]
 
 
 def has_own_state(node: Node) -> bool:

@@ -1,27 +1,43 @@
 """The agents and teams of one turn: each is the turn's own, has its history, and is watched."""
 
+import logging
 import zlib
 from collections.abc import Callable, Container
 from contextvars import ContextVar
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
+from autogen_core.memory import ListMemory
 from autogen_core.models import ChatCompletionClient, SystemMessage
 
-from app.server.adapters.autogen.agents import Node, helpers, is_a, members, speakers, walk, wrapped
+from app.server.adapters.autogen import shared_memory
+from app.server.adapters.autogen.agents import (
+    Node,
+    helpers,
+    in_all_sessions,
+    is_a,
+    members,
+    session_memories,
+    speakers,
+    walk,
+    wrapped,
+)
 from app.server.adapters.autogen.copies import Copies
 from app.server.adapters.autogen.history import History
 from app.server.adapters.autogen.models import Model
 from app.server.adapters.autogen.tools import Workbench
 from app.server.adapters.autogen.turn import Json, Place, Turn
+from app.server.memory import NO_MEMORY
 
+logger = logging.getLogger(__name__)
 CAST: ContextVar["Cast | None"] = ContextVar("cast", default=None)
 
 
 class Cast:
-    def __init__(self, turn: Turn, shared: Container[int]) -> None:
+    def __init__(self, turn: Turn, shared: Container[int], bridge: Any) -> None:
         self.turn = turn
         self.copies = Copies(shared)
+        self._bridge = bridge
         self._built: set[int] = set()
         self._called: dict[str, History] = {}
 
@@ -35,6 +51,9 @@ class Cast:
 
     async def find(self, given: Node) -> Node:
         """What runs in its place. Agents that the owner's functions call are first met here."""
+        for each in () if given in self.turn.places else walk(given):
+            for memory in session_memories(each):
+                self.claim(memory)
         node: Node = self.copies.own(given)
         if node in self.turn.places:
             return node
@@ -51,6 +70,17 @@ class Cast:
         if saved := self._saved().get(key):
             await history.load(saved)
         return node
+
+    def claim(self, memory: Any) -> None:
+        """For a Memory that start-up could not see. One that outlives the turn is not copied."""
+        if is_a(memory, ListMemory) and not (
+            in_all_sessions(memory) or "of_a_turn" in vars(memory)
+        ):
+            if self._bridge:
+                self._bridge.keep_for_each_user(memory)
+                return
+            logger.warning("all users share the ListMemory %s. %s", memory.name, NO_MEMORY)
+            shared_memory(memory)
 
     async def export(self) -> Json:
         """The histories of the agents that functions have called."""

@@ -15,7 +15,7 @@ from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import StaticWorkbench
 
-from app.server.adapters.autogen.agents import is_a
+from app.server.adapters.autogen.agents import in_all_sessions, is_a
 
 STATEFUL = (ChatCompletionContext, ListMemory, TerminationCondition)
 HOLDERS = (AgentTool, TeamTool, StaticWorkbench, TerminationCondition)
@@ -74,7 +74,7 @@ def _copy(value: Any, for_node: Callable[[Any], Any]) -> Any:
     if is_a(value, BaseChatAgent, BaseGroupChat):
         return for_node(value)
     if type(value) in (list, tuple, set, dict) or (
-        is_a(value, *STATEFUL, *HOLDERS) and not getattr(value, "serves_all_sessions", False)
+        is_a(value, *STATEFUL, *HOLDERS) and not in_all_sessions(value)
     ):
         return _refilled(value, [_copy(item, for_node) for item in _contents(value)])
     return value

@@ -39,6 +39,8 @@ class History:
         self._node = node
         self._context = agents.context_of(node)
         self._initial = list(self._context._messages) if self._context else []
+        for memory in session_memories(node):
+            memory.content = list(memory.content)  # the owner's list may be at module level
         self._memory = [list(memory.content) for memory in session_memories(node)]
         self._wrapped = agents.wrapped(node)
         inner = agents.helpers(node) | self._wrapped

@@ -10,6 +10,7 @@ from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, UserProxyAgent
 from autogen_agentchat.teams import BaseGroupChat
+from autogen_core.memory import ListMemory
 
 from app.server.adapters.autogen.cast import CAST
 from app.server.adapters.autogen.pauses import run_assistant, run_user_proxy
@@ -32,6 +33,8 @@ def install() -> None:
     _wrap(BaseGroupChat, "run_stream", _streaming, run_team)
     _wrap(BaseGroupChat, "save_state", _on_own_copy)
     _wrap(BaseGroupChat, "load_state reset", _on_own_copy, True)
+    _wrap(ListMemory, "__init__", _dating)
+    _wrap(ListMemory, "add clear", _claiming)
 
 
 def _wrap(kind: type, names: str, wrapper: Callable[..., Method], *options: Any) -> None:
@@ -47,6 +50,24 @@ def _noting(method: Method) -> Method:
             cast.copies.made[id(node)] = node
 
     return construct
+
+
+def _dating(method: Method) -> Method:
+    def construct(memory: Any, *arguments: Any, **options: Any) -> None:
+        method(memory, *arguments, **options)
+        if CAST.get():
+            memory.of_a_turn = True
+
+    return construct
+
+
+def _claiming(method: Method) -> Method:
+    async def write(memory: Any, *arguments: Any, **options: Any) -> None:
+        if cast := CAST.get():
+            cast.claim(memory)
+        await method(memory, *arguments, **options)
+
+    return write
 
 
 def _on_own_copy(method: Method, erases: bool = False) -> Method:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from itertools import filterfalse
 from typing import Any
 
 from autogen_agentchat.agents import UserProxyAgent
@@ -12,7 +13,7 @@ from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 
 from app.server.adapters import inspection
-from app.server.adapters.autogen.agents import Node, held, memories, session_memories, walk
+from app.server.adapters.autogen.agents import Node, held, in_all_sessions, memories, walk
 from app.server.adapters.contract import Setup
 from app.server.errors import StartupError
 from app.server.memory import NO_MEMORY
@@ -32,15 +33,22 @@ def examine(build_agent: Callable[[], Node], setup: Setup) -> tuple[Node, dict[i
         raise StartupError("build_agent() must return an AutoGen AgentChat agent or team.")
     again = {id(part) for node in walk(second) for part in _parts(node)}
     shared = {id(part): part for node in walk(root) for part in _parts(node) if id(part) in again}
+    lasting = [part for part in shared.values() if isinstance(part, ListMemory)]
+    if setup.memory:
+        _keep_for_each_user([memory for memory in lasting if not in_all_sessions(memory)], setup)
     for node in walk(root):
-        for memory in session_memories(node):
-            if setup.memory and id(memory) in shared and isinstance(memory, ListMemory):
-                setup.memory.keep_for_each_user(memory)
         if reason := _problem(node, shared):
             raise StartupError(f"{type(node).__name__} {node.name!r} cannot be served. {reason}")
         if isinstance(node, UserProxyAgent) and _has_own_input(node):
             logger.warning("%s asks the client, so its input_func is not called", node.name)
     return root, shared
+
+
+def _keep_for_each_user(lists: list[ListMemory], setup: Setup) -> None:
+    if len({memory.name for memory in lists}) < len(lists):
+        raise StartupError("Give each ListMemory its own `name`: users' items are filed under it.")
+    for memory in lists:
+        setup.memory.keep_for_each_user(memory)
 
 
 def _parts(node: Node) -> list[object]:
@@ -69,7 +77,7 @@ def _problem(node: Node, shared: dict[int, Any]) -> str | None:
                 f"Every session would share one {type(part).__name__}, and what it remembers. "
                 "Create it inside build_agent()."
             )
-    for memory in session_memories(node):
+    for memory in filterfalse(in_all_sessions, memories(node)):
         if not isinstance(memory, ListMemory):
             return (
                 f"The server cannot keep users apart in a {type(memory).__name__}. If all may "

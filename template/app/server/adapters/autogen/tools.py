@@ -94,9 +94,9 @@ class Workbench(StaticStreamWorkbench):
         for message in messages:  # a team's termination condition reads them
             if is_a(message, BaseChatMessage, BaseAgentEvent) and not is_a(message, Chunk):
                 turn.seen.add(message.id)
-                if message.source == "user":
-                    message.metadata["helper"] = name  # a task, which starts no turn of the thread
-                yield message
+                is_task = message.source == "user"  # which starts no turn of that team's thread
+                marked = {"metadata": message.metadata | {"helper": name}}
+                yield message.model_copy(update=marked) if is_task else message
         yield result
 
     async def _take_turns(self, call: ToolCall) -> list[Any]:
