@@ -354,6 +354,6 @@ def test_claudes_reasoning_is_not_shown_but_its_words_beside_a_call_are(serve):
         body = {"prompt": claude.script(*steps), "stream": True}
         lines = serve(project, **variables).http.post("/invocations", json=body).text.split("\n")
     *frames, last = (json.loads(line[6:]) for line in lines if line.startswith("data: "))
-    streamed = "".join(frame["text"] for frame in frames if frame["type"] in ("text", "replace"))
+    streamed = "".join(f if isinstance(f, str) else f.get("text", "") for f in frames)
     assert streamed == last["result"] == "Noting.One.\n\nAgain.Two."
     assert THOUGHT in claude.questions[1].texts("assistant")  # so it did think

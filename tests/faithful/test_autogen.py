@@ -16,7 +16,8 @@ def refund(amount, **more):
 
 
 def of_type(frames, kind, field="text"):
-    return [frame[field] for frame in frames if frame.get("type") == kind]
+    typed = (f if isinstance(f, dict) else {"type": "text", "text": f} for f in frames)
+    return [frame[field] for frame in typed if frame["type"] == kind]
 
 
 def results(chat):
@@ -85,6 +86,14 @@ def test_a_question_is_what_the_last_speaker_said(site):
         "BOOKED",
         [("interrupt", '{"day": "Thursday"}')],
     )
+
+
+def test_a_handoff_asks_what_was_said_with_it(site):
+    chat = site.chat("swarm_proxy")
+    chat.ask("Refund me", say("How much?", Call("transfer_to_customer")))
+    assert [pause["question"] for pause in chat.pauses] == ["How much?"]
+    assert chat.answer(Deny("Bye. TERMINATE", reason="Never mind"))["result"] == "Bye. TERMINATE"
+    assert chat.questions[0].texts("user")[-1] == "Denied. Never mind"
 
 
 def test_helpers_that_wait_together_and_a_call_beside_them(site):

@@ -26,6 +26,8 @@ def build_agent():
     return flow
 
 
+# The extra `memory` gives tools, and so this option, to agents that have none.
+IGNORE = [r'(,\s+"tool_choice": "auto")?\s+},\s+"tools": \[\]']
 CONVERSATION = [
     Ask(
         "Refund me",

@@ -96,4 +96,5 @@ class AutoGenAdapter:
             state["task"] = [message.dump() for message in task or ()]
             output = to_jsonable_python(reporter.output)
             state["reply"] = {"seen": sorted(turn.seen), "output": output}
-        return Outcome(state, turn.waiting, turn.questions, output=reporter.output)
+        in_client = [call.id for call in turn.waiting if call.tool in turn.run.client_tools]
+        return Outcome(state, turn.waiting, turn.questions, in_client, reporter.output)

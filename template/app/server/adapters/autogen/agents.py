@@ -1,7 +1,7 @@
 """What the owner's agent or team is made of."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
@@ -21,7 +21,7 @@ def is_a(value: object, *kinds: type) -> bool:
     return _inherits(type(value), kinds)  # type: ignore[arg-type]
 
 
-@cache
+@lru_cache(1024)  # build_agent may define a class on every turn
 def _inherits(kind: type, kinds: tuple[type, ...]) -> bool:
     return any(base in kinds for base in kind.__mro__)
 

@@ -80,11 +80,12 @@ class Reporter:
         return text
 
     def _end_beside_calls(self, source: str) -> None:
-        text = self._thoughts.get(source, "")
+        is_wrapped = any(source in names[1:] for names in self._inside.values())
+        text = self._thoughts.get(source, "" if is_wrapped else None)  # a filter may have taken it
         self.output = text or self.output
         self._end(source, text)
 
-    def _end(self, source: str, text: str) -> str:
+    def _end(self, source: str, text: str | None) -> str:
         """An agent that wraps another may answer in its own name for what that one streamed."""
         names = self._inside.get(source, [source])
         key = next((name for name in names if name in self._drafts), None)
