@@ -14,6 +14,7 @@ from autogen_core.tools import FunctionTool, StaticWorkbench
 
 from app.server.private import require_private
 
+PACKAGE: Any = teams
 CHAT = "autogen-agentchat"
 ASSISTANT = (
     "_handoff_tools _max_tool_iterations _memory _model_client _model_context _system_messages "
@@ -57,7 +58,7 @@ async def container(team: Any, member: str) -> Any:
 
 def request_to_speak() -> Any:
     """The class of the message that gives a member the floor."""
-    return teams._group_chat._events.GroupChatRequestPublish
+    return PACKAGE._group_chat._events.GroupChatRequestPublish
 
 
 async def _check_samples() -> None:
@@ -84,10 +85,10 @@ async def _check_samples() -> None:
         (SocietyOfMindAgent("society", swarm, client), "_model_client _model_context"),
         (teams, "_group_chat"),
     )
-    require_private(CHAT, (teams._group_chat, "_events"))
+    require_private(CHAT, (PACKAGE._group_chat, "_events"))
     require_private(
         CHAT,
-        (teams._group_chat._events, "GroupChatRequestPublish"),
+        (PACKAGE._group_chat._events, "GroupChatRequestPublish"),
         (await manager(swarm), f"{MANAGER} _current_speaker"),
         (await manager(graph), "_triggered_activation_groups"),
         (await container(swarm, agent.name), "_message_buffer"),

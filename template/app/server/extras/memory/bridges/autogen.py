@@ -68,7 +68,7 @@ def keep_for_each_user(memory: ListMemory) -> None:
 
     It changes in place, since the owner's tools hold it.
     """
-    memory.__class__ = _for_each_user(type(memory))  # type: ignore[arg-type]
+    memory.__class__ = _for_each_user(type(memory))
 
 
 @cache
@@ -84,7 +84,7 @@ def _for_each_user(kind: Any) -> Any:
         @_contents.setter
         def _contents(self, contents: list[MemoryContent]) -> None:
             if not CURRENT.get(None):
-                vars(self)["_contents"] = contents
+                self.__dict__["_contents"] = contents
                 return
             given, mine = vars(self)["_contents"], self._contents
             _clear(("autogen", "list", self.name))
