@@ -10,6 +10,8 @@ from app.server.providers.window import Entry
 from app.server.providers.wires.openai_chat import ChatCompletions
 from app.server.settings import Settings
 
+ROLES = ("assistant", "user")
+
 
 @pytest.fixture
 def call(monkeypatch):
@@ -78,3 +80,14 @@ def test_a_model_whose_roles_must_alternate_goes_on_after_a_blank_reply(call):
     call.feed(b'{"message": "Conversation roles must alternate user/assistant/user/assistant/..."}')
     assert call.end() == 0
     assert json.loads(call.body())["messages"] == [{"role": "user", "content": "hello\n\nhi"}]
+
+
+def test_one_long_turn_of_questions_loses_its_oldest_exchanges(call):
+    said = [("user", "hi"), *((role, f"{role} {n}") for n in range(4) for role in ROLES)]
+    body = {"stream": True, "messages": [{"role": role, "content": text} for role, text in said]}
+    call = exchange.Exchange(call._calls, ChatCompletions(), "/chat/completions", body, True)
+    call.open(400, {})
+    call.feed(b"The request exceeds the available context size")
+    assert call.end() == 0
+    sent = [message["content"] for message in json.loads(call.body())["messages"]]
+    assert sent == ["hi", "user 1", "assistant 2", "user 2", "assistant 3", "user 3"]

@@ -110,3 +110,21 @@ async def test_an_answer_that_the_framework_refuses_keeps_the_pause_if_nothing_r
     turns = [start(server, "a", Answers({approval: Decision(True, reason=r)})) for r in ("bad", "")]
     await server.turns.drain()
     assert [turn.outcome for turn in turns] == ["invalid_request", second]
+
+
+async def test_a_question_can_be_answered_again_after_a_failure():
+    server, call = make_server(), ToolCall("1", "interrupt", {})
+
+    async def run(run):
+        if not run.answers.decisions:
+            return Outcome("paused", [call], {call.id: "Which city?"})
+        if run.answers.decisions[call.id].answer == "Atlantis":
+            raise ConnectionError
+        return Outcome(run.state)
+
+    server.agent.adapter.run = run
+    [question] = (await start(server, "a", "hi").result()).approvals
+    answers = [Answers({question: Decision(True, answer=a)}) for a in ("Atlantis", "Porto", "Faro")]
+    turns = [start(server, "a", answer) for answer in answers]
+    await server.turns.drain()
+    assert [turn.outcome for turn in turns] == ["turn_failed", "completed", "approval_used"]

@@ -34,11 +34,20 @@ class Span:
             {"thought"} if binds_thoughts and entry.after_cut else set()
         )
         messages = []
-        for message in self.messages:
+        for message in self._after_skipped():
             blocks = [*_lost_reasoning(message, entry), *message.blocks]
             blocks = [_copy(block, limit) for block in blocks if block.kind not in kinds]
             messages.append(Message(message.role, blocks, message.raw))
         return Span(entry, messages)
+
+    @property
+    def exchanges(self) -> list[int]:
+        """Where the user, or another agent, speaks again after its prompt."""
+        return [n for n in range(1, len(self.messages)) if _opens_turn(self.messages, n)]
+
+    def _after_skipped(self) -> list[Message]:
+        starts = self.exchanges[: self.entry.skipped] if self.entry.skipped else []
+        return [self.messages[0], *self.messages[starts[-1] :]] if starts else self.messages
 
     @property
     def size(self) -> int:

@@ -69,6 +69,7 @@ class ModelRequest:
     def keep(self) -> None:
         for original, span in zip(self._originals, self._spans, strict=True):
             original.reduce(span.entry.form)
+            original.skipped = span.entry.skipped
             original.result_bytes, original.after_cut = (
                 span.entry.result_bytes,
                 span.entry.after_cut,
@@ -121,6 +122,8 @@ class ModelRequest:
             self._reduce(shown[:count], "hidden")
             for span in earlier:
                 self._change(span, after_cut=True)
+        elif (left := len(running.exchanges) - running.entry.skipped) > 0:
+            self._change(running, skipped=running.entry.skipped + (left + 1) // 2, after_cut=True)
         elif self._opening.entry.form == "hidden" or self._opening.messages == self._system:
             return False
         else:

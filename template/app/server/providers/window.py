@@ -26,6 +26,8 @@ class Entry(BaseModel):
     """Finds its prompt among a request's messages."""
     size: int = 0
     form: Form = "whole"
+    skipped: int = 0
+    """How many of the exchanges within it had to go. Questions and teams make such turns."""
     result_bytes: int | None = None
     """Its tools' results had to be cut to this."""
     reasoning: dict[str, str] = {}

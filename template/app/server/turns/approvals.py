@@ -70,12 +70,21 @@ def resumed(paused: Record, answers: Answers, schemas: Schemas) -> list[ToolCall
     return [edited.get(call.id, call) for call, result in paused.calls() if result is None]
 
 
+def is_conversation(answers: Answers) -> bool:
+    """Words that answer questions consent to no call, so a failure may leave their pause open."""
+    return all(not isinstance(said.answer, bool | None) for said in answers.decisions.values())
+
+
+def mark_used(head: Head, paused: Record) -> None:
+    head.used_approvals = [*head.used_approvals[-REMEMBERED_APPROVALS:], *paused.approvals]
+
+
 async def spend(session: HeldSession, paused: Record, began_at: int) -> Refund:
     """Save the session as it was before the pause, so that no failure can run a tool twice."""
     head, name = session.head, snapshot_name(paused.turn)
     before = head.used_approvals, head.tip, head.checkpoints[paused.turn]
     snapshot = await session.snapshot(paused.turn) or b""
-    head.used_approvals = [*head.used_approvals[-REMEMBERED_APPROVALS:], *paused.approvals]
+    mark_used(head, paused)
     if head.tip == paused.turn:
         head.tip = began_at
     session.drop_checkpoint(paused.turn)

@@ -115,12 +115,14 @@ class Transaction:
             self._files.accept(given.files)
         elif paused:
             record.resumed = approvals.resumed(paused, given, self._agent.parameters)
+        answers = given if isinstance(given, Answers) else Answers()
         with turn.uninterrupted():
             if request.save:
                 await self._journal.open(request.idempotency, _title(record))
-            if paused and paused.approvals:
+            if paused and approvals.is_conversation(answers):
+                approvals.mark_used(self._head, paused)
+            elif paused:
                 self._refund = await approvals.spend(self._session, paused, self._began_at)
-        answers = given if isinstance(given, Answers) else Answers()
         turn.begin(ToolCalls(answers, record.resumed, self._snapshot.spent))
         return given, tools
 
