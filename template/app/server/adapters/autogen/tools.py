@@ -92,7 +92,7 @@ class Workbench(StaticStreamWorkbench):
         if name in self.pausing:
             turn.settled[call.id] = result.to_text()
         for message in messages:  # a team's termination condition reads them
-            if is_a(message, BaseChatMessage, BaseAgentEvent) and not is_a(message, Chunk):
+            if _is_whole_message(message):
                 turn.seen.add(message.id)
                 is_task = message.source == "user"  # which starts no turn of that team's thread
                 marked = {"metadata": message.metadata | {"helper": name}}
@@ -144,9 +144,18 @@ class Workbench(StaticStreamWorkbench):
 
             bench = copy.copy(bench)  # it may serve other sessions
             vars(bench)["_format_errors"] = describe
-        if is_a(bench, StaticStreamWorkbench) and not bench._tool_overrides:
-            return [item async for item in bench.call_tool_stream(*given)]
-        return [await bench.call_tool(*given)]
+        if not is_a(bench, StaticStreamWorkbench) or bench._tool_overrides:
+            return [await bench.call_tool(*given)]
+        items, is_helper = [], helper_of(self._named.get(name)) is not None
+        async for item in bench.call_tool_stream(*given):
+            items.append(item)
+            if _is_whole_message(item) and not is_helper:
+                self._turn.run.progress(item.to_text(), call_id)
+        return items
+
+
+def _is_whole_message(item: object) -> bool:
+    return is_a(item, BaseChatMessage, BaseAgentEvent) and not is_a(item, Chunk)
 
 
 def _may_pause(helper: Node) -> bool:
