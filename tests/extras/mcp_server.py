@@ -1,5 +1,6 @@
 """A real MCP server: on stdio, or on streamable HTTP when given a port."""
 
+import asyncio
 import os
 import sys
 
@@ -46,6 +47,19 @@ def refuse() -> str:
 @server.tool(name="draw.chart")
 def draw() -> Image:
     return Image(data=b"png", format="png")
+
+
+@server.tool()
+def snap() -> list[str | Image]:
+    return ["The shelf:", Image(data=b"\x89PNG shelf", format="png")]
+
+
+@server.tool()
+async def read(book: str, context: Context) -> str:
+    for page in (1, 2):
+        await context.report_progress(page, 2, book)
+        await asyncio.sleep(0.1)
+    return "read"
 
 
 @server.tool()

@@ -8,6 +8,7 @@ from app.server.errors import StartupError
 from app.server.extras.mcp.config import read_entries
 from tests.extras.services import MCP_SCRIPT, HttpMcpServer, with_extras
 from tests.harness import ROOT, Call, new_id, wait_for
+from tests.harness.files import received
 
 pytestmark = pytest.mark.xdist_group("extras-mcp")
 STDIO = {"command": sys.executable, "args": [MCP_SCRIPT]}
@@ -75,7 +76,20 @@ def test_a_program_gets_only_the_variables_that_it_is_given(call):
 def test_tools_are_filtered_and_named_for_providers(call, offered):
     assert not {"local_header", "local_note"} & set(offered())
     (draw,) = (name for name in offered() if name.startswith("local_draw_chart_"))
-    assert call(draw) == "[image/png content left out]"
+    assert call(draw).startswith("[image/png content left out. The model cannot take")
+
+
+def test_an_image_in_a_result_reaches_the_model(model, call):
+    assert call("local_snap").startswith('The shelf:\n[Attached file "snap"')
+    assert received(model.questions[-1]) == [("image/png", b"\x89PNG shelf")]
+
+
+def test_progress_is_tied_to_its_call(server, model):
+    prompt = model.script([Call("local_read", {"book": book}) for book in ("Emma", "Ulysses")])
+    frames = [frame for frame in server.stream(prompt) if isinstance(frame, dict)]
+    books = {f["id"]: f["arguments"]["book"] for f in frames if f["type"] == "tool_call"}
+    reports = sorted((books[f["id"]], f["message"]) for f in frames if f["type"] == "progress")
+    assert reports == [(b, f"{b} ({n} of 2)") for b in ("Emma", "Ulysses") for n in (1, 2)]
 
 
 def test_only_the_named_tools_need_approval(server, model, call):

@@ -245,10 +245,8 @@ def test_a_frontend_tool_with_a_bad_name(model, thread, name):
 
 
 def test_messages_that_cannot_be_a_prompt(model, thread):
-    image = {"type": "image", "source": {"type": "data", "value": "AAAA", "mimeType": "image/png"}}
     assert thread.attempt().error == "invalid_request"
     assert thread.attempt(" ").error == "invalid_request"
-    assert thread.attempt([{"type": "text", "text": "Look."}, image]).error == "invalid_request"
     thread.messages = []
     assert thread.run([{"type": "text", "text": model.script("Yes.")}]).text == "Yes."
 

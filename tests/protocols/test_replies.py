@@ -174,7 +174,10 @@ def test_the_digest_of_a_stored_request_has_not_changed():
 @pytest.mark.parametrize("mode", ["live", "checked"])
 def test_a_responses_stream_ends_with_the_filtered_text(server, serve, model, mode):
     if mode == "checked":
-        server = serve(server.project, AGENT_STREAM_TEXT=mode, **SETTINGS)
+        server = serve(server.project, AGENT_STREAM_TEXT=mode, AGENT_SHOW_REASONING=1, **SETTINGS)
+        steps = Reply("One.", [Call("count")], thinks=True), "Two."
+        kinds = [item.type for item in respond(server, model.script(*steps)).output]
+        assert kinds == ["reasoning", "message", "function_call", "function_call_output", "message"]
     with sdk(server).stream(model="any", input=leaking(model)) as stream:
         done = [event.item for event in stream if event.type == "response.output_item.done"]
         final = stream.get_final_response()
@@ -184,6 +187,8 @@ def test_a_responses_stream_ends_with_the_filtered_text(server, serve, model, mo
     # Live, the message that the filter removed had already begun.
     assert done[mode == "live" :] == stored.output
     assert "secret" not in repr(done)
+    replayed = sdk(server).retrieve(final.id, stream=True)
+    assert [event.item for event in replayed if event.type == "response.output_item.done"] == done
 
 
 @pytest.mark.parametrize(

@@ -190,7 +190,7 @@ def test_a_function_call_must_be_answered(server, model):
 @pytest.mark.parametrize(
     ("parameter", "body"),
     [
-        ("background", {"background": True}),
+        ("background", {"background": "yes"}),
         ("temperature", {"temperature": 0}),
         ("max_output_tokens", {"max_output_tokens": 50}),
         ("tool_choice", {"tool_choice": "none"}),
@@ -208,7 +208,7 @@ def test_a_function_call_must_be_answered(server, model):
         ("input", {"input": [{"role": "assistant", "content": "Finish this"}]}),
         ("input.0.type", {"input": ["text"]}),
         ("input.0.type", {"input": [{"type": "item_reference", "id": "msg_1"}]}),
-        ("input.0.content", {"input": [{"role": "user", "content": [{"type": "input_image"}]}]}),
+        ("input.0.content", {"input": [{"role": "user", "content": [{"type": "input_audio"}]}]}),
     ],
 )
 def test_a_parameter_is_refused_by_name(server, parameter, body):

@@ -1,7 +1,7 @@
 """`agent chat`: a streaming terminal client."""
 
 import json
-import re
+import time
 import uuid
 from contextlib import suppress
 from typing import Any
@@ -10,18 +10,12 @@ from urllib.parse import quote
 import httpx2
 import typer
 
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
-UNFINISHED = {
-    "length": "The reply was cut off at the model's output limit.",
-    "content_filter": "The model provider's filter stopped the reply.",
-    "refusal": "The model refused to answer.",
-}
+from app.server.cli.chat_input import read_prompt, respond
+from app.server.cli.chat_output import Printer, show
+from app.server.files import File
 
-
-def show(text: str, color: str | None = None, end: str = "\n") -> None:
-    # A model's text must not be able to drive the terminal.
-    typer.secho(CONTROL_CHARACTERS.sub("", text) + end, fg=color, nl=False)
+REJOIN_SECONDS = (0.2, 0.5, 1, 2, 4, 8, 15, 30)
+GATEWAY_ERRORS = (502, 503, 504)
 
 
 class Chat:
@@ -32,15 +26,18 @@ class Chat:
         self._path = f"/sessions/{quote(self._session_id, safe='').replace('.', '%2E')}"
         self._turn = 0
         self._approvals: list[dict[str, Any]] = []
-        self._opens_speech = False
+        self._files: list[File] = []
+        self._running: dict[str, Any] | None = None
+        self._printer, self._last_id, self._ended = Printer(), "", False
 
     def run(self) -> int:
         try:
             with httpx2.Client(base_url=self._url, headers=self._headers, timeout=60) as http:
                 self._catch_up(http)
                 show(f"Session {self._session_id}. Ctrl-C stops a reply; Ctrl-D leaves.", "cyan")
+                show("/attach PATH adds a file to your next message; /detach removes it.", "cyan")
                 while True:
-                    self._exchange(http, self._next_request())
+                    self._exchange(http, None if self._running else self._next_request())
         except (EOFError, KeyboardInterrupt, typer.Abort):
             show("")
             return 0
@@ -56,117 +53,101 @@ class Chat:
         if self._turn and not session:
             show("The server no longer has this session. The next message begins anew.", "yellow")
         self._turn, self._approvals = session.get("turn", 0), session.get("approvals", [])
+        self._running = session.get("running")
 
     def _next_request(self) -> dict[str, Any]:
         if self._approvals:
-            return {"approvals": [_respond(approval) for approval in self._approvals]}
-        return {"prompt": _read("you> ")}
+            return {"approvals": [respond(approval) for approval in self._approvals]}
+        return read_prompt(self._files)
 
-    def _exchange(self, http: httpx2.Client, request: dict[str, Any]) -> None:
-        request |= {"session_id": self._session_id, "expect_turn": self._turn + 1, "stream": True}
+    def _exchange(self, http: httpx2.Client, request: dict[str, Any] | None) -> None:
+        """Start a turn, or with no request join the one that is running."""
         turn_before, was_mistaken = self._turn, False
+        self._printer, self._last_id, self._ended = Printer(), "", False
         try:
-            with http.stream("POST", "/invocations", json=request) as response:
-                if response.is_error:
-                    response.read()
-                    was_mistaken = response.status_code == 400
-                    show(_problem(response), "red")
-                else:
-                    for line in response.iter_lines():
-                        if line.startswith("data: "):
-                            self._handle(json.loads(line.removeprefix("data: ")))
+            if request:
+                was_mistaken = self._send(http, request) == 400
+            elif self._running:
+                show(f"Joining the turn that is running: {self._running['prompt'] or ''}", "yellow")
+            if not self._ended:
+                self._rejoin(http)
         except KeyboardInterrupt:
             stopped = http.post(f"{self._path}/cancel").json().get("cancelled")
             show("\nStopped." if stopped else "\nThe turn had already ended.", "yellow")
         if self._turn == turn_before:
             self._catch_up(http)
             # A pause that cannot be resumed must not be asked forever.
-            if "approvals" in request and not was_mistaken:
+            if request and "approvals" in request and not was_mistaken:
                 self._approvals = []
+        elif request and "files" in request:
+            self._files.clear()
+        self._running = None
+
+    def _send(self, http: httpx2.Client, request: dict[str, Any]) -> int | None:
+        """The status, unless the connection broke."""
+        request |= {"session_id": self._session_id, "expect_turn": self._turn + 1, "stream": True}
+        try:
+            with http.stream("POST", "/invocations", json=request) as response:
+                self._receive(response)
+                return response.status_code
+        except httpx2.ConnectError:
+            raise
+        except httpx2.TransportError:
+            return None
+
+    def _rejoin(self, http: httpx2.Client) -> None:
+        """Read the rest of the turn. The request is never sent again, since its tools may have run."""
+        failures = 0
+        while not self._ended:
+            before = self._last_id
+            try:
+                if not (before or self._running or self._has_begun(http)):
+                    show("\nThe connection broke, and the server is not running that turn.", "red")
+                    return
+                headers = {"Last-Event-ID": before} if before else {}
+                with http.stream("GET", f"{self._path}/stream", headers=headers) as response:
+                    if response.status_code not in GATEWAY_ERRORS:
+                        failures = 0  # a proxy may cut a quiet stream any number of times
+                        self._receive(response)
+            except httpx2.TransportError:
+                pass
+            if self._ended:
+                return
+            if failures == len(REJOIN_SECONDS):
+                show(f"\nGo on later with: agent chat --session {self._session_id}", "yellow")
+                raise httpx2.ConnectError("the server did not come back")
+            if failures == 1:
+                show("\n[The connection broke. Trying to rejoin.]", "yellow")
+            time.sleep(REJOIN_SECONDS[failures])
+            failures += 1
+
+    def _has_begun(self, http: httpx2.Client) -> bool:
+        response = http.get(self._path)
+        if not response.is_success:
+            return response.status_code != 404
+        session = response.json()
+        return bool(session.get("running") or session["turn"] > self._turn)
+
+    def _receive(self, response: httpx2.Response) -> None:
+        if response.is_error:
+            response.read()
+            show(_problem(response), "red")
+            self._ended = True
+            return
+        fields: dict[str, str] = {}
+        for line in response.iter_lines():
+            if line:
+                name, _, fields[name] = line.partition(": ")
+            elif "data" in fields:  # only a blank line shows that a frame is whole
+                self._handle(json.loads(fields.pop("data")))
+                self._last_id = fields.get("id", "")
 
     def _handle(self, frame: Any) -> None:
-        if isinstance(frame, str):
-            show(frame.lstrip("\n") if self._opens_speech else frame, end="")
-            self._opens_speech = False
-        elif frame["type"] == "tool_call":
-            show(f"[{_signature(frame)}]", "cyan")
-        elif frame["type"] == "tool_result":
-            show(f"[-> {frame['result']}]", "cyan")
-        elif frame["type"] == "speaker":
-            show(f"\n[{frame['name']}]", "magenta")
-            self._opens_speech = True
-        elif frame["type"] == "replace":
-            show("\n[The agent changed its reply. It now reads:]", "yellow")
-            show(frame["text"], end="")
-        elif frame["type"] == "error":
-            show(f"\n{frame['code']}: {frame['error']}", "red")
-        elif frame["type"] == "done":
-            self._turn, self._approvals = frame["turn"], frame["approvals"]
-            _show_ending(frame)
-
-
-def _show_ending(reply: dict[str, Any]) -> None:
-    show("")
-    output = reply.get("output")
-    if output is not None and not (isinstance(output, str) and output in reply["result"]):
-        show(f"[output] {_as_text(output)}", "green")
-    for note in filter(
-        None, (UNFINISHED.get(reply.get("finish_reason", "")), *reply.get("warnings", ()))
-    ):
-        show(note, "yellow")
-
-
-def _signature(call: dict[str, Any]) -> str:
-    return f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)}"
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-
-
-def _read(label: str, blank: str = "") -> str:
-    while not (line := input(CONTROL_CHARACTERS.sub("", label))).strip() and not blank:
-        pass
-    return line.encode(errors="replace").decode() if line.strip() else blank
-
-
-def _respond(pause: dict[str, Any]) -> dict[str, Any]:
-    ask = _answer if pause.get("kind") == "question" else _decide
-    while True:
-        try:
-            return {"id": pause["id"], **ask(pause)}
-        except ValueError as error:
-            show(f"That cannot be sent: {error}.", "red")
-
-
-def _decide(approval: dict[str, Any]) -> dict[str, Any]:
-    line = _read(f"Allow {_signature(approval)}? [y / N [reason] / e to edit]: ", blank="n")
-    word, _, rest = line.strip().partition(" ")
-    word, rest = word.lower().rstrip(",:."), rest.strip()
-    if word in ("e", "edit"):
-        if not isinstance(arguments := _json(rest or _read("arguments> ")), dict):
-            raise ValueError("the arguments must be a JSON object")
-        return {"approved": True, "arguments": arguments}
-    if word not in YES_OR_NO or (YES_OR_NO[word] and rest):  # "yes, but only..." is no yes
-        raise ValueError("type y, n, n and a reason, or e")
-    return {"approved": YES_OR_NO[word], "reason": rest or None}
-
-
-def _answer(pause: dict[str, Any]) -> dict[str, Any]:
-    show(_as_text(pause["question"]), "cyan")
-    line = _read("answer (text, y/n, or /json and a value)> ").strip()
-    if line.lower() in YES_OR_NO:  # code that asks for a yes or no would take any text as a yes
-        return {"approved": YES_OR_NO[line.lower()]}
-    if line.startswith(("/json", "{")):
-        return {"answer": _json(line.removeprefix("/json"))}
-    return {"answer": line}
-
-
-def _json(text: str) -> Any:
-    if (value := json.loads(text)) is None:
-        raise ValueError("null is no answer")
-    json.dumps(value, allow_nan=False, ensure_ascii=False).encode()  # what HTTP could not carry
-    return value
+        self._printer.add(frame)
+        if isinstance(frame, dict) and frame["type"] in ("done", "error"):
+            self._ended = True
+            if frame["type"] == "done":
+                self._turn, self._approvals = frame["turn"], frame["approvals"]
 
 
 def _problem(response: httpx2.Response) -> str:

@@ -1,4 +1,4 @@
-"""A run's text and tool calls as AG-UI messages."""
+"""A run's text, reasoning, tool calls and progress as AG-UI messages."""
 
 import json
 import uuid
@@ -6,7 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from ag_ui import core as ag
 
-from app.server.events import Event, Replace, Text, ToolCall, ToolResult
+from app.server.events import (
+    Event,
+    Progress,
+    Reasoning,
+    Replace,
+    Speaker,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from app.server.protocols.revisions import revised
 
 
@@ -21,6 +30,9 @@ class Messages:
         self._replies: list[ag.AssistantMessage] = []
         self._from_client: set[str] = set()
         self._pieces: list[str] = []
+        self._thought: list[str] = []
+        self._activities: dict[str, str] = {}
+        self._speaker: str | None = None
 
     def begin_turn(self, from_client: set[str]) -> None:
         """The results of the calls `from_client` came from it, and it must not get them back."""
@@ -28,21 +40,61 @@ class Messages:
 
     def add(self, event: Event) -> Iterator[ag.BaseEvent]:
         if isinstance(event, Text):
-            if not self._pieces:
-                yield ag.TextMessageStartEvent(message_id=self._new_reply().id, role="assistant")
-            self._pieces.append(event.text)
-            yield ag.TextMessageContentEvent(message_id=self._replies[-1].id, delta=event.text)
+            yield from self._say(event.text)
+        elif isinstance(event, Reasoning):
+            yield from self._think(event.text)
+        elif isinstance(event, Progress):
+            yield ag.ActivitySnapshotEvent(
+                message_id=self._activities.setdefault(event.id, str(uuid.uuid4())),
+                activity_type="progress",
+                content={"toolCallId": event.id, "message": event.message},
+            )
+        elif isinstance(event, Speaker):
+            yield from self.end_turn()
+            self._speaker = event.name
+            yield ag.StepStartedEvent(step_name=event.name)
         elif isinstance(event, ToolCall):
-            yield from self.close()
+            yield from self._close()
             yield from self._call(event)
         elif isinstance(event, ToolResult):
-            yield from self.close()
+            yield from self._close()
             yield from self._result(event)
         elif isinstance(event, Replace):
-            yield from self.close()
+            yield from self._close()
             yield self._snapshot(event.text)
 
-    def close(self) -> Iterator[ag.BaseEvent]:
+    def end_turn(self) -> Iterator[ag.BaseEvent]:
+        """The agent's turn, or a speaker's."""
+        yield from self._close()
+        if self._speaker is not None:
+            yield ag.StepFinishedEvent(step_name=self._speaker)
+            self._speaker = None
+
+    def _say(self, text: str) -> Iterator[ag.BaseEvent]:
+        if not self._pieces:
+            yield from self._close()
+            reply = self._new_reply()
+            reply.name = self._speaker
+            yield ag.TextMessageStartEvent(message_id=reply.id, role="assistant", name=reply.name)
+        self._pieces.append(text)
+        yield ag.TextMessageContentEvent(message_id=self._replies[-1].id, delta=text)
+
+    def _think(self, text: str) -> Iterator[ag.BaseEvent]:
+        if not self._thought:
+            yield from self._close()
+            self._all.append(ag.ReasoningMessage(id=str(uuid.uuid4()), content=""))
+            yield ag.ReasoningStartEvent(message_id=self._all[-1].id)
+            yield ag.ReasoningMessageStartEvent(message_id=self._all[-1].id, role="reasoning")
+        self._thought.append(text)
+        yield ag.ReasoningMessageContentEvent(message_id=self._all[-1].id, delta=text)
+
+    def _close(self) -> Iterator[ag.BaseEvent]:
+        if self._thought:
+            name = self._all[-1].id
+            self._all[-1] = ag.ReasoningMessage(id=name, content="".join(self._thought))
+            self._thought = []
+            yield ag.ReasoningMessageEndEvent(message_id=name)
+            yield ag.ReasoningEndEvent(message_id=name)
         if self._pieces:
             self._replies[-1].content, self._pieces = "".join(self._pieces), []
             yield ag.TextMessageEndEvent(message_id=self._replies[-1].id)
@@ -66,6 +118,7 @@ class Messages:
         yield ag.ToolCallEndEvent(tool_call_id=call.id)
 
     def _result(self, result: ToolResult) -> Iterator[ag.BaseEvent]:
+        self._activities.pop(result.id, None)  # some models reuse call ids
         if result.id in self._from_client:
             self._from_client.remove(result.id)
             return

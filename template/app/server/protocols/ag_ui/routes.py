@@ -12,6 +12,7 @@ from app.server.context import Caller
 from app.server.errors import ApiError, internal_error
 from app.server.protocols.ag_ui.events import encode, failed, finished, warning, warnings
 from app.server.protocols.ag_ui.messages import Messages
+from app.server.protocols.ag_ui.parts import upgrade
 from app.server.protocols.ag_ui.planner import NothingToRunError, Planner
 from app.server.sessions.formats import Record
 from app.server.turns.turn import Turn
@@ -51,6 +52,7 @@ async def _from_invocations(
 
 
 def _start(request: Request, caller: Caller, raw: dict[str, Any]) -> Response:
+    upgrade(raw)
     planner = Planner(validate(RunAgentInput, raw), server_of(request).sessions)
     thread = checked_session_id(planner.body.thread_id)
     turn = server_of(request).turns.start(caller, thread, request.state.request_id, planner.plan)
@@ -68,13 +70,18 @@ async def _run_frames(
     messages = Messages(body.messages)
     try:
         while True:
-            with attached(request, turn):
-                async with aclosing(_turn_frames(planner, turn, messages)) as frames:
-                    async for frame in frames:
-                        yield frame
-            records.append(turn.record)
-            if turn.record.paused or not planner.prompt_waits:
-                break
+            try:
+                with attached(request, turn):
+                    async with aclosing(_turn_frames(planner, turn, messages)) as frames:
+                        async for frame in frames:
+                            yield frame
+            except ApiError as error:
+                if turn.feed.events or not planner.skip_files(error):
+                    raise
+            else:
+                records.append(turn.record)
+                if turn.record.paused or not planner.prompt_waits:
+                    break
             turns = server_of(request).turns
             turn = turns.start(turn.caller, body.thread_id, turn.request_id, planner.plan)
         last = finished(body, records)
@@ -101,7 +108,7 @@ async def _turn_frames(
     messages.begin_turn(planner.client_results & {call.id for call in turn.record.resumed})
     async for events in turn.feed.follow():
         yield encode(*(made for event in events for made in messages.add(event))) or KEEPALIVE
-    yield encode(*messages.close())
+    yield encode(*messages.end_turn())
     yield encode(*warnings(await turn.result()))
     # A snapshot replaces the client's state, so an agent that publishes nothing sends none.
     if turn.shared or planner.rewound or planner.imported:

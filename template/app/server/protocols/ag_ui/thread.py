@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
 
-from ag_ui.core import Message, TextPart, UserMessage
+from ag_ui.core import Message, UserMessage
 
 from app.server.events import TextMessage
+from app.server.protocols.ag_ui.parts import file_parts, flattened, text_of
+from app.server.protocols.attachments import NOT_SHOWN
 from app.server.sessions.formats import Head, Record
 from app.server.sessions.views import Session
 from app.server.web.requests import digest
@@ -32,17 +34,24 @@ class Position:
 
     @property
     def repeats_last_prompt(self) -> bool:
-        return self.prompt == self.last_prompt
+        # A message with no text is saved with none, or with a note if its files were skipped.
+        return self.last_prompt in ((self.prompt,) if self.prompt.strip() else ("", NOT_SHOWN))
 
     @property
     def prompt(self) -> str:
         # A client keeps a message whose run failed, and its user may have typed it again.
         return "\n\n".join(dict.fromkeys(text_of(message) for message in self.asked))
 
-    @property
-    def seed(self) -> list[TextMessage]:
-        spoken = (m for m in self.imported if m.role == "user" or m.role == "assistant")
-        return [TextMessage(message.role, text_of(message)) for message in spoken]
+    def seed(self) -> tuple[list[TextMessage], list[str]]:
+        """The imported history, and the names of the files that it loses."""
+        seed: list[TextMessage] = []
+        lost: list[str] = []
+        for message in self.imported:
+            if message.role == "user" or message.role == "assistant":
+                text, names = flattened(message)
+                seed.append(TextMessage(message.role, text))
+                lost += names
+        return seed, lost
 
     def without(self, refused: set[str]) -> Self:
         """Less the messages with these fingerprints. The newest may be a retry, so it stays."""
@@ -58,13 +67,8 @@ class Position:
 
 
 def fingerprint(message: UserMessage) -> str:
-    return digest(ascii((message.id, text_of(message))))
-
-
-def text_of(message: Message) -> str:
-    if isinstance(message.content, list):
-        return "\n".join(part.text for part in message.content if isinstance(part, TextPart))
-    return message.content if isinstance(message.content, str) else ""
+    sources = (part.source.value for part in file_parts(message))
+    return digest(ascii((message.id, text_of(message), *sources)))
 
 
 def remember(head: Head, position: Position) -> dict[str, list[str]]:
@@ -76,6 +80,7 @@ def remember(head: Head, position: Position) -> dict[str, list[str]]:
 
 
 async def locate(session: Session, messages: Sequence[Message]) -> Position:
+    messages = [message for message in messages if message.role not in ("reasoning", "activity")]
     users, tip = _from_user(messages), session.head.tip
     if users and (position := await _by_id(session, messages)):
         return position

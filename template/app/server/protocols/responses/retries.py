@@ -46,6 +46,11 @@ class Attempt:
                 "previous_response_id.",
             )
 
+    @property
+    def may_repeat(self) -> bool:
+        """False for a request that must run even if the same words were sent before."""
+        return self._is_retry or self._given_key is not None
+
     def new_session(self, caller: Caller) -> str:
         """The session for a chain's first response: for a retry, that of its first attempt."""
         started: dict[tuple[str, str], str] = self._request.app.state.started_chains
@@ -63,6 +68,9 @@ class Attempt:
 
     def was_answered(self, head: Head) -> bool:
         key = self.idempotency[0]
+        for unsaved in (head.running, head.last_error and head.last_error.attempt):
+            if unsaved and not self.may_repeat:
+                unsaved.key = None  # or a background turn would get that one's error
         if self._given_key is not None or key not in head.idempotency:
             return key in head.idempotency
         if not self._is_retry:
@@ -79,4 +87,4 @@ def _digest(body: CreateResponse) -> str:
         for item in ([] if isinstance(body.input, str) else body.input)
         if isinstance(item, ApprovalResponse) and (item.arguments, item.answer) != (None, None)
     )
-    return digest(body.model_dump_json(exclude={"stream"}) + "".join(said))
+    return digest(body.model_dump_json(exclude={"stream", "background"}) + "".join(said))

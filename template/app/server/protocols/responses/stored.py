@@ -80,5 +80,9 @@ async def delete(sessions: Sessions, target: Address) -> None:
             await sessions.delete(target.key)
         else:
             await session.save({}, release=True)
+    await delete_alias(sessions, target)
+
+
+async def delete_alias(sessions: Sessions, target: Address) -> None:
     if not OWN_ID.fullmatch(target.id):
         await sessions.delete(Key(target.key.user, target.id, POINTERS))
