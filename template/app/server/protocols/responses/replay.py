@@ -47,7 +47,9 @@ async def note_gaps(turn: Turn, session: HeldSession) -> Participant:
 
 def restored(record: Record, live: Sequence[Event] = ()) -> list[Event]:
     """`live` are the events that the reader has seen, and give the reasoning its text."""
-    places = {n: event for n, event in shapes.numbered(record) if not isinstance(event, Replace)}
+    places: dict[int, Event] = {
+        n: event for n, event in shapes.numbered(record) if not isinstance(event, Replace)
+    }
     text, end = record.text, 0
     for position, count, kind, value in facts(record).get("gaps", ()):
         if kind == "speaker":
