@@ -12,7 +12,7 @@ from app.server.errors import StoreUnavailableError
 from app.server.protocols.ag_ui import routes as ag_ui
 from app.server.protocols.responses import routes as responses
 from app.server.stores.contract import Key
-from app.server.turns import turn
+from app.server.turns import feed
 from app.server.web import auth, boundary
 from tests.protocols.clients import Run
 from tests.turns.in_process import make_server, settle
@@ -124,7 +124,7 @@ async def test_a_damaged_snapshot(setting):
 
 
 async def test_waiting_too_long_busy_and_cancelled(monkeypatch):
-    monkeypatch.setattr(turn, "KEEPALIVE_SECONDS", 0)  # as if each wait were a long one
+    monkeypatch.setattr(feed, "KEEPALIVE_SECONDS", 0)  # as if each wait were a long one
     async with serving(max_queued_turns=1) as (server, http):
         server.agent.adapter.endings["slow"] = asyncio.Future()
         running = asyncio.create_task(run(http, "slow"))
