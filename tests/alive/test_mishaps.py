@@ -53,6 +53,16 @@ def test_reasoning_content_goes_back_beside_its_call(stage):
     assert [m["reasoning_content"] for m in sent if m.get("tool_calls")] == [THOUGHT] * 2
 
 
+@on(having("openai", "gemini"))
+def test_a_filter_that_comes_to_block_the_history_costs_one_turn(chat):
+    chat.note()
+    chat.talk()
+    chat.change(blocks=(chat.answers[chat.prompts[-1]],))
+    assert error_code(chat.post()) == (422, "guardrail_tripped")
+    assert chat.talk()["warnings"]
+    assert chat.seen() == [chat.saved[0], chat.saved[-1]]
+
+
 @on(having("azure-openai"))
 def test_azures_filter(chat):
     reply = chat.ask(

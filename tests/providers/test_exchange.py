@@ -6,7 +6,9 @@ import pytest
 
 from app.server.providers import exchange
 from app.server.providers.calls import ModelCalls
+from app.server.providers.history import repaired
 from app.server.providers.window import Entry
+from app.server.providers.wires.gemini import GenerateContent
 from app.server.providers.wires.openai_chat import ChatCompletions
 from app.server.settings import Settings
 
@@ -15,7 +17,7 @@ ROLES = ("assistant", "user")
 
 @pytest.fixture
 def call(monkeypatch):
-    monkeypatch.setattr(exchange, "QUIRKS", set())
+    monkeypatch.setattr(exchange, "QUIRKS", {})
     calls = ModelCalls(Settings(), ("ana", "a"), lambda _: None, lambda _: None)
     calls.window.turns.append(Entry.of("hi"))
     said = ("user", "hello"), ("assistant", " "), ("user", "hi")
@@ -63,10 +65,11 @@ def test_whole_calls_that_are_not_numbered_apart_stay_apart(call, numbering):
     assert sent == [(0, "x", "a"), (1, "x_2", "b")]
 
 
-def test_an_endpoint_that_refuses_the_cache_key_gets_it_no_more(call):
+@pytest.mark.parametrize("field", [b"prompt_cache_key", b"?"])
+def test_an_endpoint_that_refuses_the_cache_key_is_asked_without_it(call, field):
     assert b"prompt_cache_key" in call.body()
     call.open(422, {})
-    call.feed(b'{"detail": [{"loc": ["body", "prompt_cache_key"], "type": "extra_forbidden"}]}')
+    call.feed(b'{"detail": [{"loc": ["body", "%b"], "type": "extra_forbidden"}]}' % field)
     assert call.end() == 0
     assert b"prompt_cache_key" not in call.body()
 
@@ -91,3 +94,12 @@ def test_one_long_turn_of_questions_loses_its_oldest_exchanges(call):
     assert call.end() == 0
     sent = [message["content"] for message in json.loads(call.body())["messages"]]
     assert sent == ["hi", "user 1", "assistant 2", "user 2", "assistant 3", "user 3"]
+
+
+def test_geminis_results_stay_with_their_tools_when_calls_have_no_ids():
+    calls = [{"functionCall": {"name": name, "args": {}}} for name in "ab"]
+    results = [{"functionResponse": {"name": name, "response": {"of": name}}} for name in "ba"]
+    body = {"contents": [{"role": "model", "parts": calls}, {"role": "user", "parts": results}]}
+    wire = GenerateContent()
+    sent = wire.write(body, repaired([], wire.read(body), wire))
+    assert sent["contents"][1]["parts"] == results[::-1]

@@ -10,7 +10,7 @@ import pytest
 
 from app.server.sessions.formats import Head, decode
 from app.server.stores.contract import Key
-from tests.conformance.steps import history
+from tests.conformance.steps import answers, history
 from tests.harness import Call, Fail, Gate, error_code, new_id, render, say, wait_for
 from tests.harness.stores import store_variables
 from tests.stores.storage import CLASSES, SHARED, stored_bytes, with_store
@@ -147,6 +147,26 @@ def test_cancel_stops_only_the_turn_that_it_names(site, model, session):
     turn.gate.open()
     assert error_code(site.b.post(turn.prompt, session, key, background=True)) == (409, "cancelled")
     assert history(site.b, model, session) == [first]
+    assert error_code(site.b.post(turn.prompt, session, key, background=True)) == (409, "cancelled")
+
+
+def test_a_paused_exchange_is_shown_while_its_answer_runs(site, model, session):
+    prompt = model.script(Call("clear_notes"), gate := Gate())
+    approvals = answers(site.a.ask(prompt, session))
+    assert site.a.post(None, session, approvals=approvals, background=True).status_code == 202
+    gate.wait()
+    shown = state(site.b, session)
+    gate.open()
+    assert (shown["messages"][0]["content"], shown["approvals"]) == (prompt, [])
+
+
+def test_first_turns_that_fail_do_not_look_like_a_delete_to_those_behind(site, model, session):
+    first = site.a.post_later(model.script(gate := Gate(), Fail()), session)
+    gate.wait()
+    behind = [site.b.post_later(model.script(Fail()), session) for _ in range(2)]
+    site.b.http.patch(f"/sessions/{session}", json={"title": "They have had time to queue"})
+    gate.open()
+    assert [error_code(each.result()) for each in (first, *behind)] == [(502, "turn_failed")] * 3
 
 
 def test_a_title_is_set_during_a_turn_and_after_it(site, model, session):

@@ -37,7 +37,7 @@ class ModelCalls:
         """Makes each call's Exchange, for an extra that has a kind of its own."""
         self.usage = Usage()
         self.finish: Finish = "stop"
-        self.filtered = False
+        self.filtered = self.follows_block = False
         self.warnings: set[str] = set()
         self.refusal: ApiError | None = None
         """Once set, no call is let through."""

@@ -76,6 +76,7 @@ class Answer:
     spoke: bool = False
     calls: dict[Hashable, Call] = field(default_factory=dict)
     finish: Finish | None = None
+    prompt_blocked: bool = False
     refused: bool = False
     """The model declined in words, which unlike a filtered reply may stay in the history."""
     reasoning: str = ""

@@ -23,8 +23,9 @@ LONGEST_WAIT = 2
 HEARTBEAT_SECONDS = 10
 SUSPECT_SECONDS = 1  # Bedrock's guardrail answers a blocked history with a text of its own
 BROKEN_OFF = "The turn failed and was not saved: the model's reply broke off. Try again."
-QUIRKS: set[tuple[str, refusals.Kind]] = set()
-"""Addresses that refuse to be asked for caching, or two messages of one role in a row."""
+QUIRKS: dict[str, set[refusals.Kind]] = {}
+"""By each address that has answered: whether it refuses to be asked for caching, or two messages
+of one role in a row."""
 
 
 class Exchange:
@@ -36,12 +37,13 @@ class Exchange:
         self._request = ModelRequest(wire, body, calls)
         self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
         self._client_retries = retries
+        self._quirks = set(QUIRKS.get(url, ()))
         self._waits = list(RETRY_SECONDS)
 
     def body(self) -> bytes:
         """The next attempt's."""
-        body = self._request.body(alternate=(self._url, "roles") in QUIRKS)
-        if self._calls.limits.prompt_cache and (self._url, "cache") not in QUIRKS:
+        body = self._request.body(alternate="roles" in self._quirks)
+        if self._calls.limits.prompt_cache and "cache" not in self._quirks:
             body = self._wire.cached(body, self._url, self._calls.cache_key)
         return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
@@ -116,8 +118,11 @@ class Exchange:
         match kind:
             case "busy" if self._waits and not (self._client_retries and self.status != 200):
                 return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)
-            case "cache" | "roles" if (self._url, kind) not in QUIRKS:
-                QUIRKS.add((self._url, kind))
+            case "cache" | "roles" if kind not in self._quirks:
+                self._quirks.add(kind)
+                return 0
+            case "invalid" if self._url not in QUIRKS and "cache" not in self._quirks:
+                self._quirks.add("cache")  # some servers do not name the field that they refuse
                 return 0
             case "overflow":
                 changed = request.shrink(refusals.fitting_share(text))
@@ -126,7 +131,8 @@ class Exchange:
             case "media":
                 changed = request.drop_media() or request.flatten()
             case "blocked":
-                changed = request.drop_suspects()
+                of_prompt = self.status != 200 or self._answer.prompt_blocked
+                changed = request.drop_suspects(again=self._calls.follows_block and of_prompt)
             case "thoughts":
                 changed = request.drop_thoughts() or request.flatten()
             case _:
@@ -136,6 +142,7 @@ class Exchange:
     def _accept(self) -> bytes:
         answer = self._answer
         changed = self._settle_calls()
+        QUIRKS.setdefault(self._url, set()).update(self._quirks)
         request = self._request
         if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
             request.warnings.clear()

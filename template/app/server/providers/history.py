@@ -136,7 +136,7 @@ def _opens_turn(messages: list[Message], index: int) -> bool:
 
 
 def _results(messages: list[Message]) -> dict[int, Block]:
-    """By the identity of its call. Calls that share an id get their results in order."""
+    """By the identity of its call. Calls that share an id, or with none a tool, get theirs in order."""
     results: dict[int, Block] = {}
     waiting: defaultdict[str, deque[Block]] = defaultdict(deque)
     for number, message in enumerate(messages):
@@ -144,9 +144,9 @@ def _results(messages: list[Message]) -> dict[int, Block]:
             waiting.clear()
         for block in message.blocks:
             if block.kind == "call":
-                waiting[block.id].append(block)
-            elif block.kind == "result" and waiting[block.id]:
-                results[id(waiting[block.id].popleft())] = block
+                waiting[block.id or block.tool].append(block)
+            elif block.kind == "result" and (calls := waiting[block.id or block.tool]):
+                results[id(calls.popleft())] = block
     return results
 
 

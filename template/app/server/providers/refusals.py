@@ -22,13 +22,14 @@ WORDS: dict[Kind, re.Pattern[str]] = {
     "overflow": re.compile(
         r"context.?(length|window|size|limit|overflow)|(prompt|input) is too long"
         r"|exceed the configured limit|input tokens exceeded|too many total text bytes"
+        r"|maximum (prompt|model) length|reduce the length of|max_new_tokens. must be"
         r"|maximum number of tokens|string_above_max_length",
         re.I,
     ),
     "blocked": re.compile(r"content.?(filter|policy|management)|invalid_prompt", re.I),
-    "media": re.compile(r"image|\bmedia\b|mime|document|pdf|multimodal|file.data", re.I),
     "cache": re.compile(r"prompt.cach|cache.?(control|point)", re.I),
     "roles": re.compile(r"roles must alternate", re.I),
+    "media": re.compile(r"image|\bmedia\b|mime|\bdocuments?\b|pdf|multimodal|file.data", re.I),
     "thoughts": re.compile(r"thinking|reasoning(?!.effort)|signature|encrypted", re.I),
 }
 # The request's size, and the limit. vLLM's "at least N" is not the real size, so it is left out.
@@ -38,6 +39,7 @@ COUNTS = [
         r"(?P<size>\d+) tokens > (?P<limit>\d+) maximum",
         r'"n_prompt_tokens": ?(?P<size>\d+).*"n_ctx": ?(?P<limit>\d+)',
         r"(length is|limit of) (?P<limit>\d+) tokens.*resulted in (?P<size>\d+)",
+        r"Limit (?P<limit>\d+), Requested (?P<size>\d+)",
         r"count \((?P<size>\d+)\) exceeds.*allowed \((?P<limit>\d+)\)",
     )
 ]
@@ -47,7 +49,9 @@ def classify(status: int | None, text: str) -> Kind:
     """An error inside a stream has no status."""
     if "insufficient_quota" in text:  # a 429 that no wait cures
         return "other"
-    # First, since rate limits speak of tokens too.
+    if status == 429 and "Request too large" in text:  # more than a whole minute's allowance
+        return "overflow"
+    # Before the words, since rate limits speak of tokens too.
     if status in (429, 503, 529) or (status is None and BUSY.search(text)):
         return "busy"
     if status == 413:

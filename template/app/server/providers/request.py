@@ -41,6 +41,7 @@ class ModelRequest:
         # Such as examples, or an agent's own summary.
         self._opening = Span(Entry(mark=0), ahead)
         self._cuts_results = False
+        self._summary_length: int | None = None
 
     @property
     def call_ids(self) -> set[str]:
@@ -57,8 +58,8 @@ class ModelRequest:
 
     def body(self, alternate: bool) -> Json:
         opening = self._shown(self._opening).messages or self._system
-        if self._window.summary and self.has_history:
-            opening = [*opening, Message("user", [self._wire.part(self._window.summary)])]
+        if self._summary:
+            opening = [*opening, Message("user", [self._wire.part(self._summary)])]
         *earlier, running = (self._shown(span).messages for span in self._spans)
         past: list[Message] = [*opening, *(message for turn in earlier for message in turn)]
         media = {name: self._media[name] for name in self._shown_media(self._window.turns)}
@@ -67,6 +68,7 @@ class ModelRequest:
         return self._wire.write(self._body, merged(messages) if alternate else messages)
 
     def keep(self) -> None:
+        self._window.summary = self._window.summary[: self._summary_length]
         for original, span in zip(self._originals, self._spans, strict=True):
             original.reduce(span.entry.form)
             original.skipped = span.entry.skipped
@@ -99,9 +101,9 @@ class ModelRequest:
         results = [size_of([block.text]) for block in self._shown(running).blocks("result")]
         own = self._shown(running).size
         rest = {name: value for name, value in self._body.items() if name not in HISTORY_FIELDS}
-        fixed = len(json.dumps(rest)) + self._shown(self._opening).size
+        fixed = len(json.dumps(rest)) + self._shown(self._opening).size + len(self._summary)
         room = int((fixed + sum(sizes) + own) * share * MARGIN) - fixed
-        if earlier:
+        if earlier and not self._shown_media(self._window.turns):  # whose cost is unknown
             self.room = room if self.room is None else min(room, self.room)
         can_cut = max(results, default=0) > 2 * SHORTEST_RESULT
         if can_cut and not self._cuts_results and (not any(sizes) or (share < 1 and own > room)):
@@ -123,7 +125,9 @@ class ModelRequest:
             for span in earlier:
                 self._change(span, after_cut=True)
         elif (left := len(running.exchanges) - running.entry.skipped) > 0:
-            self._change(running, skipped=running.entry.skipped + (left + 1) // 2, after_cut=True)
+            self._change(running, skipped=running.entry.skipped + (left + 1) // 2)
+        elif self._summary:
+            self._summary_length = len(self._summary) // 2 * (len(self._summary) > SHORTEST_RESULT)
         elif self._opening.entry.form == "hidden" or self._opening.messages == self._system:
             return False
         else:
@@ -148,14 +152,21 @@ class ModelRequest:
         self.warnings.add(AS_TEXT)
         return True
 
-    def drop_suspects(self) -> bool:
-        """Where it is not known which turn a filter objects to: the last one, or else all."""
+    def drop_suspects(self, again: bool = False) -> bool:
+        """Where it is not known which turn a filter objects to: the last one, or else all.
+
+        `again` says that it blocked the turn before too, so the prompt may not be the cause.
+        """
         shown = [span for span in self._spans[:-1] if span.entry.form != "hidden"]
-        if self._window.vetted or not shown:
+        if (self._window.vetted and not again) or not shown:
             return False
         self._reduce(shown if BLOCKED in self.warnings else shown[-1:], "hidden")
         self.warnings.add(BLOCKED)
         return True
+
+    @property
+    def _summary(self) -> str:
+        return self._window.summary[: self._summary_length] if self.has_history else ""
 
     def _shown_media(self, turns: list[Entry]) -> list[str]:
         names = (name for turn in turns for name in turn.media)

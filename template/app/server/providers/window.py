@@ -77,8 +77,9 @@ class Window(BaseModel):
             start += excess(sizes[start:], tightest)
         if start:
             self.turns, self.left = self.turns[start:], self.left + start
-            self.note_cut()
         self.turns.append(new)
+        if start:
+            self.note_cut()
         return start - by_count
 
     def add_media(self, sizes: dict[str, int]) -> None:
@@ -95,7 +96,7 @@ class Window(BaseModel):
             self.note_cut()
 
     def note_cut(self) -> None:
-        for turn in self.turns:
+        for turn in self.turns[:-1]:  # the running turn's thoughts come after it
             turn.after_cut = True
 
     def length(self, limits: Settings) -> int:

@@ -87,6 +87,8 @@ class Head(BaseModel):
     used_approvals: list[str] = Field(default_factory=list)
     running: Attempt | None = None
     last_error: Failure | None = None
+    failed_keys: list[Failure] = Field(default_factory=list)
+    """Earlier background turns that had an Idempotency-Key."""
     files: dict[str, int] = Field(default_factory=dict)
     """By id, the stored size of each. They are not counted in `size`."""
     notes: dict[str, Any] = Field(default_factory=dict)

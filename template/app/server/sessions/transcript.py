@@ -26,8 +26,9 @@ def reply(record: Record, session_id: str) -> dict[str, Any]:
     return fields | {"warnings": record.warnings} if record.warnings else fields
 
 
-async def of_session(session: Session) -> dict[str, Any]:
-    records = await session.conversation(session.head.tip)
+async def of_session(session: Session, resuming: int = 0) -> dict[str, Any]:
+    """`resuming` is a paused turn that is being answered, which the head has set aside."""
+    records = await session.conversation(resuming or session.head.tip)
     shown: list[dict[str, Any]] = []
     calls: dict[str, dict[str, Any]] = {}
     for record in records:
@@ -39,7 +40,7 @@ async def of_session(session: Session) -> dict[str, Any]:
         "session_id": session.key.session_id,
         "turn": session.head.turn,
         "messages": shown,
-        "approvals": approvals(records[-1]) if records else [],
+        "approvals": approvals(records[-1]) if records and not resuming else [],
     }
 
 

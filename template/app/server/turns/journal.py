@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from app.server.errors import ApiError
+from app.server.errors import ApiError, InterruptedTurnError
 from app.server.events import Event
 from app.server.sessions import signals
 from app.server.sessions.formats import Attempt, Failure, encode
@@ -20,6 +20,7 @@ from app.server.turns.turn import Turn
 
 BATCH_SECONDS = 0.1
 SHORT_RESULT = 1000
+FAILED_KEYS = 8
 
 
 class Batch(BaseModel):
@@ -47,10 +48,22 @@ class Journal:
             key=key if turn.background else None,
         )
         turn.rename, turn.title = self._rename, session.head.title or title
-        if shared or turn.background or session.head.last_error:
+        head = session.head
+        turn.watched |= bool(head.updated_at)  # an earlier turn had a reason to leave the session
+        failure = head.last_error
+        if head.running:
+            failure = Failure.of(head.running, InterruptedTurnError(), now())
+        turn.model_calls.follows_block = bool(failure and failure.code == "guardrail_tripped")
+        if shared or turn.background or failure:
+            failed = head.failed_keys
+            if failure and failure.attempt.key:
+                brief = failure.model_copy(update={"tool_calls": [], "notes": {}})
+                failed = [*failed[1 - FAILED_KEYS :], brief]
             opening = record.model_copy(update={"seed": []})
             put = {attempt.part_names[0]: encode(opening)}
-            await session.annotate(put, running=attempt, last_error=None, title=turn.title)
+            await session.annotate(
+                put, running=attempt, last_error=None, failed_keys=failed, title=turn.title
+            )
         if shared:
             self._task = asyncio.create_task(self._serve())
 
@@ -88,7 +101,9 @@ class Journal:
         """Until cancelled. A write that has begun goes on to its end."""
         while True:
             for _ in range(round(RENEW_SECONDS / BATCH_SECONDS) if self._joined else 1):
-                await asyncio.sleep(BATCH_SECONDS if self._joined else RENEW_SECONDS)
+                # Slower in a long turn, which bounds the number of parts.
+                slowdown = 1 + (self._attempt.batches if self._attempt else 0) / 1000
+                await asyncio.sleep(BATCH_SECONDS * slowdown if self._joined else RENEW_SECONDS)
                 with suppress(ApiError):
                     await asyncio.shield(self._write_batch())
             with suppress(ApiError):

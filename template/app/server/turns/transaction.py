@@ -128,9 +128,9 @@ class Transaction:
 
     async def _replay(self) -> bool:
         key, digest = self._request.idempotency or ("", "")
-        if self._turn.background:
-            _refuse_second_attempt(self._head, key)
         if key not in self._head.idempotency:
+            if self._turn.background:
+                _refuse_second_attempt(self._head, key)
             return False
         first_digest, number = self._head.idempotency[key]
         if digest != first_digest:
@@ -289,5 +289,6 @@ def _refuse_second_attempt(head: Head, key: str) -> None:
     """Its client may only have lost the 202, and the first attempt's tools may have run."""
     if head.running and head.running.key and head.running.key[0] == key:
         raise InterruptedTurnError
-    if (failure := head.last_error) and failure.attempt.key and failure.attempt.key[0] == key:
-        raise failure.as_error()
+    for failure in filter(None, (head.last_error, *head.failed_keys)):
+        if failure.attempt.key and failure.attempt.key[0] == key:
+            raise failure.as_error()

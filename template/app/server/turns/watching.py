@@ -88,19 +88,21 @@ class Watcher:
 
     async def rename(self, key: Key, title: str) -> None:
         """A turn may hold the session for an hour, so its process is asked to do it."""
-        asked = False
+        asked = None
         while (head := (await self.look(key)).head).title != title:
             if (turn := self._turns.running(key)) and turn.rename:
-                await turn.rename(title)
-                continue
+                return await turn.rename(title)
             async with self._sessions.hold_if_free(key) as session:
                 if session and session.head.incarnation == head.incarnation:
                     await session.annotate(release=True, title=title)
-            if not session and self._sessions.store.shared and not asked:
+                    break
+            if asked is None and self._sessions.store.shared:
                 await signals.send(self._sessions, key, title=title)
-                asked = True
-            await asyncio.sleep(0 if session else POLL_SECONDS)
-        if asked and not head.running:
+                asked = head.title
+            elif asked not in (None, head.title):  # another rename came after this one
+                return
+            await asyncio.sleep(POLL_SECONDS)
+        if asked is not None and not (await self.look(key)).head.running:
             await signals.take(self._sessions, key)
 
     async def _settle(self, key: Key) -> Session | None:

@@ -47,6 +47,8 @@ def close(calls: ModelCalls, record: Record) -> None:
     turn.size += _size(record.events, limit)
     if calls.filtered and not record.paused:  # or the filter would stop every later turn too
         turn.reduce("hidden")
+        if [earlier.form for earlier in calls.window.turns[-3:]] == ["hidden"] * 3:
+            calls.window.vetted = False  # it may be the history that the filter objects to
     if not record.paused:
         calls.window.call_ids.clear()
     record.finish_reason = calls.finish

@@ -82,14 +82,20 @@ class Summarising(Exchange):
             if event and not event.get("error"):
                 self._wire.observe(event, answer)
         self._calls.usage.add(answer.usage)
-        if answer.spoke and answer.finish and not (answer.filtered or answer.refused):
+        kind = "other" if self.status == 200 else refusals.classify(self.status, said)
+        blocked = answer.filtered or answer.refused or kind == "blocked"
+        if answer.spoke and answer.finish and not blocked:
             window = self._calls.window
             window.summary = HEADING + "".join(answer.said).strip()[:LONGEST_SUMMARY]
             window.summarised += len(self._asked)
             window.note_cut()
             self._waiting = self._waiting[len(self._asked) :]
-        elif refusals.classify(self.status, said) in ("overflow", "too large") and self._questions:
-            self._budget = sum(map(len, self._asked)) // 2
+        elif blocked and len(self._asked) == 1:  # it would hold up every later summary
+            self._calls.window.summarised += 1
+            self._waiting = self._waiting[1:]
+        elif (blocked or kind in ("overflow", "too large")) and self._questions:
+            half = len(self._asked) // 2
+            self._budget = sum(map(len, self._asked[:half])) if half else len(self._asked[0]) // 2
         else:
             logger.warning("a summary failed, with HTTP status %d", self.status)
             self._calls.warnings.add(FAILED)

@@ -73,7 +73,7 @@ class GenerateContent:
                 call.id, call.tool = use.get("id", ""), use["name"]  # it sends only whole calls
                 call.arguments = json.dumps(use.get("args") or {})
         if event.get("promptFeedback", {}).get("blockReason"):
-            answer.finish = "content_filter"
+            answer.finish, answer.prompt_blocked = "content_filter", True
         for candidate in event.get("candidates", ()):
             # Any other reason, such as MALFORMED_FUNCTION_CALL, counts as a reply that broke off.
             answer.finish = FINISHES.get(candidate.get("finishReason"), answer.finish)
@@ -116,7 +116,7 @@ def _read(part: Json) -> Iterator[Block]:
     if use := part.get(_name(part, "functionCall", "function_call")):
         yield Block("call", json.dumps(use.get("args", {})), bare, use.get("id", ""), use["name"])
     elif result := part.get(_name(part, "functionResponse", "function_response")):
-        yield Block("result", _result_text(result), bare, result.get("id", ""))
+        yield Block("result", _result_text(result), bare, result.get("id", ""), result["name"])
     elif name in part and (part.get("thought") or not part.get("text", "").strip()):
         yield Block("signature" if "text" in part or not bare else "other", raw=part)
         return

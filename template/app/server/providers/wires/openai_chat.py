@@ -153,7 +153,7 @@ def _write(message: Message) -> Iterator[Json]:
             content = with_text(block.raw.get("content"), block.text)
             named = {"name": block.tool} if "name" in block.raw else {}
             yield block.raw | named | {"role": "tool", "tool_call_id": block.id, "content": content}
-        elif block.kind == "thought":
+        elif block.kind == "thought" and "type" not in block.raw:  # which a content part has
             item |= block.raw or {"reasoning_content": block.text}
         elif block.kind == "call":
             function = {"name": block.tool, "arguments": block.text}

@@ -116,9 +116,10 @@ async def read_session(request: Request, key: OwnSession) -> dict[str, Any]:
     """The whole conversation, even where the model's window is shorter."""
     watcher = server_of(request).watcher
     session = await watcher.look(key)
-    head, running, last_error = session.head, None, None
+    head, running, last_error, resuming = session.head, None, None, 0
     if head.running and (record := await watcher.opening(session, head.running)):
         running = {"turn": record.turn, "prompt": record.prompt} | transcript.listed(record.files)
+        resuming = record.parent if record.prompt is None else 0
         running["started_at"] = iso_time(head.running.started_at)
     elif head.running:  # it ended between the two reads
         return await read_session(request, key)
@@ -126,7 +127,7 @@ async def read_session(request: Request, key: OwnSession) -> dict[str, Any]:
         last_error = failure.model_dump(include={"code", "message", "tool_calls"})
         last_error |= {"turn": failure.attempt.turn, "at": iso_time(failure.at)}
     state = {"title": head.title, "running": running, "last_error": last_error}
-    return await transcript.of_session(session) | state
+    return await transcript.of_session(session, resuming) | state
 
 
 @router.patch("/{session_id:path}", openapi_extra=json_body(Rename))
