@@ -102,6 +102,9 @@ def _excuse(bare, server):
         for request in server["requests"]:
             tools = request["tools"]
             request["tools"] = [t for t in tools if t in own or t.get("name") not in MEMORY_TOOLS]
+        for request in *bare["requests"], *server["requests"]:
+            if not request["tools"]:  # some clients send this once there is any tool
+                request["options"].pop("tool_choice", None)
 
 
 def _diff(bare, server, ignored, number):

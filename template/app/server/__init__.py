@@ -2,13 +2,14 @@
 
 from app.server.application import create_app, run_turn
 from app.server.context import Caller, current_turn
-from app.server.errors import ApiError, ToolError
+from app.server.errors import ApiError, GuardrailError, ToolError
 from app.server.settings import Settings, load_settings, model_name, require_env
 from app.server.web.auth import current_caller
 
 __all__ = [
     "ApiError",
     "Caller",
+    "GuardrailError",
     "Settings",
     "ToolError",
     "create_app",

@@ -14,8 +14,6 @@ def build_agent():
     return App(name="chat", root_agent=agent, events_compaction_config=config)
 
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")']
 CONVERSATION = [
     Ask("One", "First."),
     Ask("Two", "Second.", "They counted to two."),

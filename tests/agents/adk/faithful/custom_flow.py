@@ -23,8 +23,6 @@ def build_agent():
     return StoryFlow(name="flow", sub_agents=[teller, judge])
 
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")']
 CONVERSATION = [
     Ask("A story", To("TELLER", "It sank.", "It floated."), To("JUDGE", "sad")),
     Ask("Another", To("TELLER", "It flew."), To("JUDGE", "glad")),

@@ -39,8 +39,6 @@ def build_agent():
     return App(name="office", root_agent=clerk, plugins=[Audit("audit")])
 
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")']
 CONVERSATION = [
     Ask("Translate", Call("translator", {"request": "my secret"}), "mon secret", "It is done."),
     Ask("Translate", Call("translator", {"request": "a cat"}), "un chat", "Done.", user="ben"),

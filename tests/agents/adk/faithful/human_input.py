@@ -35,8 +35,6 @@ def build_agent():
     return Workflow(name="trip", edges=[("START", ask_city, planner, ask_stay, gated)])
 
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")']
 CONVERSATION = [
     Ask("Book a trip"),
     Ask("Me too", user="ben"),

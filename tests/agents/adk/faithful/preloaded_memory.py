@@ -6,8 +6,7 @@ from google.adk.tools import preload_memory
 from app.model import get_model
 from app.oracle import Ask
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")', r"\d{4}-\d\d-\d\dT[\d:.]+"]
+IGNORE = [r"\d{4}-\d\d-\d\dT[\d:.]+"]
 
 
 async def memorise(callback_context):

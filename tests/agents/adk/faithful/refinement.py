@@ -23,8 +23,6 @@ def build_agent():
     return SequentialAgent(name="essay", sub_agents=steps)
 
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")']
 CONVERSATION = [
     Ask(
         "On lanterns",

@@ -40,8 +40,6 @@ def build_agent():
     return Workflow(name="shop", edges=[*edges, (price, total)])
 
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")']
 CONVERSATION = [
     Ask("Tea and bread", {"kind": "order", "items": ["tea", "bread"]}),
     Ask("It was stale", {"kind": "complaint", "items": ["bread"]}, To("SOOTHER", "Sorry.")),

@@ -18,8 +18,6 @@ def build_agent():
     return Agent(name="filer", model=get_model(), instruction="File it.", output_schema=Ticket)
 
 
-# ADK sets tool_choice once an agent has any tool, such as the memory extra's.
-IGNORE = ['"tool_choice": (null|"auto")']
 CONVERSATION = [
     Ask("I was charged twice", {"topic": "billing", "urgent": True}),
     Ask("And the logo is ugly", {"topic": "design", "urgent": False}),

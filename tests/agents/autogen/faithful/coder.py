@@ -22,8 +22,6 @@ def build_agent():
     return RoundRobinGroupChat(members, termination_condition=TextMentionTermination("TERMINATE"))
 
 
-# The extra `memory` gives tools, and so this option, to agents that have none.
-IGNORE = [r'(,\s+"tool_choice": "auto")?\s+},\s+"tools": \[\]']
 CONVERSATION = [
     Ask("Add two and two", "```python\nprint(2 + 2)\n```"),
     Respond("Multiply them", "```python\nprint(2 * 2)\n```"),

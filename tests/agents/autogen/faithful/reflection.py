@@ -17,8 +17,6 @@ def build_agent():
     return team
 
 
-# The extra `memory` gives tools, and so this option, to agents that have none.
-IGNORE = [r'(,\s+"tool_choice": "auto")?\s+},\s+"tools": \[\]']
 CONVERSATION = [
     Ask("A poem", "Verse one"),
     Respond("Shorter", "Verse two"),

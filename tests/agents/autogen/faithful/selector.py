@@ -24,8 +24,6 @@ def build_agent():
     )
 
 
-# The extra `memory` gives tools, and so this option, to agents that have none.
-IGNORE = [r'(,\s+"tool_choice": "auto")?\s+},\s+"tools": \[\]']
 CONVERSATION = [
     Ask("Refund me", "Plan: pay five."),
     Respond("Go ahead", "clerk", Call("refund", {"amount": 5})),

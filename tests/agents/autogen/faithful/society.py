@@ -14,8 +14,6 @@ def build_agent():
     return RoundRobinGroupChat([society, agent("translator")], max_turns=2)
 
 
-# The extra `memory` gives tools, and so this option, to agents that have none.
-IGNORE = [r'(,\s+"tool_choice": "auto")?\s+},\s+"tools": \[\]']
 CONVERSATION = [
     Ask("Refund me", "A letter.", Call("refund", {"amount": 5})),
     Approve("Paid.", "We paid.", "Nous avons payé."),

@@ -17,8 +17,6 @@ def build_agent():
     return RoundRobinGroupChat([desk, agent("auditor")], termination_condition=ENOUGH)
 
 
-# The extra `memory` gives tools, and so this option, to agents that have none.
-IGNORE = [r'(,\s+"tool_choice": "auto")?\s+},\s+"tools": \[\]']
 CONVERSATION = [
     Ask(
         "Refund me",

@@ -14,8 +14,6 @@ def build_agent():
     return RoundRobinGroupChat([host, UserProxyAgent("guest")], termination_condition=booked)
 
 
-# The extra `memory` gives tools, and so this option, to agents that have none.
-IGNORE = [r'(,\s+"tool_choice": "auto")?\s+},\s+"tools": \[\]']
 CONVERSATION = [
     Ask("Book a table", "Which day?"),
     Ask("A table for two", "BOOKED at once", user="ben"),
