@@ -16,5 +16,18 @@ def send(page, prompt):
 
 
 def shows(page, *texts):
-    expect(page.locator("#log > p")).to_have_text(list(texts))
+    expect(page.locator(".user, .assistant")).to_have_text(list(texts))
     expect(button(page, "Send")).to_be_enabled()
+
+
+def is_running(page, *texts):
+    expect(page.locator(".user, .assistant")).to_have_text(list(texts))
+    expect(button(page, "Stop")).to_be_visible()
+
+
+def session_of(page):
+    return page.url.partition("#session=")[2]
+
+
+def row(page, title):
+    return page.get_by_role("listitem").filter(has=page.get_by_role("link", name=title))

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.extras.pages import button, send, shows
+from tests.extras.pages import button, row, send, session_of, shows
 from tests.extras.services import bearer
 from tests.harness import Call, Fail, Gate, error_code, new_id, render, say
 
@@ -33,8 +33,9 @@ def page(blank, server, key):
     return blank
 
 
-def session_of(page):
-    return page.url.partition("#session=")[2]
+def sign_in(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
 
 
 def test_a_reply_streams_and_is_there_after_a_reload(page, model):
@@ -58,7 +59,7 @@ def test_text_is_never_html(page, model):
     markup = '<img src="x"><b>bold</b> &amp; 日本語 🙂'
     calls = [Call("add_note", {"text": markup}), Call("list_notes")]
     send(page, model.script(*calls, markup, prompt=markup))
-    shows(page, markup, markup)
+    shows(page, markup, markup.replace("&amp;", "&"))
     expect(page.get_by_role("link")).to_have_text(markup)
     expect(page.get_by_role("heading")).to_have_text(NAME)
     assert page.locator("b, main img, aside img").count() == 0
@@ -174,17 +175,72 @@ def test_a_phone_in_dark_mode(page, model):
     shows(page)
 
 
-def test_with_no_session_list_the_address_keeps_the_chat(blank, serve):
-    blank.goto(serve(render(extras=("chat-page",)), AGENT_AUTH="none").url)
-    expect(blank.get_by_text("This server lists no sessions")).to_be_visible()
-    send(blank, "Hello")
-    shows(blank, "Hello", "re: Hello")
-    blank.reload()
-    shows(blank, "Hello", "re: Hello")
+def test_signing_in_keeps_what_was_typed(blank, server, key):
+    blank.goto(server.url)
+    expect(blank.get_by_role("alert")).to_contain_text("needs an API key")
+    send(blank, "Early")
+    expect(blank.get_by_label("API key")).to_be_focused()
+    for wrong in ("wrong", "ключ"):
+        sign_in(blank, wrong)
+        expect(blank.get_by_role("alert")).to_contain_text("That key was not accepted")
+    sign_in(blank, key)
+    expect(blank.get_by_role("status")).to_have_text(f"Signed in as {key}")
     expect(blank.get_by_role("alert")).to_be_empty()
+    blank.keyboard.press("Enter")
+    shows(blank, "Early", "re: Early")
+
+    address = blank.url
+    button(blank, "Sign out").click()
+    expect(blank.get_by_role("alert")).to_contain_text("needs an API key")
+    shows(blank)
+    expect(blank.get_by_role("link")).to_have_count(0)
+    blank.goto(address)  # a bookmark opens once its user is known
+    sign_in(blank, key)
+    shows(blank, "Early", "re: Early")
+
+
+def test_a_draft_belongs_to_its_chat_and_user(page, key):
+    box, other = page.get_by_label("Message"), USERS.pop()
+    send(page, "First")
+    shows(page, "First", "re: First")
+    box.fill("For the first chat")
+    button(page, "New chat").click()
+    expect(box).to_have_value("")
+    box.fill("For a new chat")
+    page.get_by_role("link", name="First").click()
+    expect(box).to_have_value("For the first chat")
+    page.reload()
+    expect(box).to_have_value("For the first chat")
+
+    sign_in(page, "wrong")
+    expect(page.get_by_role("alert")).to_contain_text("not accepted")
+    shows(page, "First", "re: First")
+    sign_in(page, other)
+    expect(page.get_by_role("status")).to_have_text(f"Signed in as {other}")
+    shows(page)
+    expect(box).to_have_value("")
+    expect(page.get_by_role("link")).to_have_count(0)
+    expect(page.get_by_role("alert")).to_be_empty()
+    sign_in(page, key)
+    expect(box).to_have_value("For a new chat")
+
+
+def test_the_list_shows_what_runs_or_waits_and_renames(page, server, key, model):
+    send(page, prompt := model.script(gate := Gate(), Call("clear_notes")))
+    expect(row(page, prompt)).to_contain_text("Running")
+    session = session_of(page)
+    button(page, "New chat").click()
+    page.once("dialog", lambda dialog: dialog.accept(" Spring <i>cleaning</i> "))
+    button(page, f"Rename {prompt}").press("Enter")
+    title = "Spring <i>cleaning</i>"
+    expect(row(page, title)).to_contain_text("Running")
+    gate.open()
+    expect(row(page, title)).to_contain_text("Waiting")
+    expect(button(page, f"Rename {title}")).to_be_focused()
+    assert server.session(session, headers=bearer(key)).json()["title"] == title
 
 
 def test_the_page_can_be_turned_off(serve):
     server = serve(render(extras=("chat-page",)), AGENT_CHAT_PAGE="False")
-    for path in ("/", "/chat-page/page.js"):
+    for path in ("/", "/chat-page/page.js", "/chat-page/caller"):
         assert error_code(server.http.get(path)) == (404, "not_found")

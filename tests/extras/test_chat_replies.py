@@ -1,16 +1,31 @@
 """Questions, reviewed calls, teams, filters and outputs, on the chat page and in `agent chat`."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.conformance.steps import runs
 from tests.extras.pages import button, send, shows
-from tests.harness import Call, Reply, new_id, render, say
+from tests.harness import Call, Gate, Reply, new_id, render, say
 
 pytestmark = pytest.mark.xdist_group("extras-chat-page")
 LONG = 2**63 + 1
+MARKDOWN = """# Plan &copy; R&D
+
+3. **Pack**
+   - [x] a `<b>&amp;`
+4. See [the map][map]
+
+| City | Days |
+| --- | ---: |
+| Porto | 12 |
+
+[map]: https://example.com/?a=1&amp;b=2
+
+```python
+if a < b: print('&amp;')"""
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +107,52 @@ def test_the_page_shows_filters_speakers_outputs_and_cuts(page, model):
     send(page, model.script(Reply("The tot", finish="length"), prompt=f"plan {new_id()}"))
     expect(page.get_by_role("note")).to_contain_text("cut off")
     assert json.loads(page.locator(".output pre").inner_text()) == {"city": "Porto", "days": 2}
+
+
+def test_the_page_renders_markdown_while_it_streams(page, model):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    first = say(MARKDOWN, Call("count"))  # its last fence is still open
+    send(page, prompt := model.script(first, gate := Gate(), "Done."))
+    reply = page.locator(".assistant").first
+    gate.wait()
+    expect(reply.locator("pre")).to_have_text("if a < b: print('&amp;')")
+    expect(reply.get_by_role("heading")).to_have_text("Plan © R&D")
+    expect(reply.locator("ol[start='3'] > li strong")).to_have_text("Pack")
+    expect(reply.locator("ol ul li")).to_have_text("☑ a <b>&amp;")
+    expect(reply.get_by_role("cell")).to_have_text(["Porto", "12"])
+    expect(reply.get_by_role("cell", name="12")).to_have_css("text-align", re.compile("right"))
+    expect(reply.get_by_role("link")).to_have_attribute("href", "https://example.com/?a=1&b=2")
+    expect(reply.get_by_role("link")).to_have_attribute("rel", "noopener noreferrer")
+    gate.open()
+    expect(button(page, "Send")).to_be_enabled()
+    streamed = reply.inner_html()
+    page.reload()
+    expect(page.locator(".user")).to_have_text(prompt)
+    assert reply.inner_html() == streamed
+    button(page, "Copy").press("Enter")
+    expect(button(page, "Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == "if a < b: print('&amp;')"
+
+
+def test_markdown_runs_and_loads_nothing(page, server, model):
+    as_text = [
+        "<script>document.title = 'ran'</script>",
+        "a <img src=x onerror=alert(1)> b",
+        "[a](javascript:alert(1))",
+        "[b](&#106;avascript:alert(1))",
+        "<javascript:alert(1)>",
+        "[c](data:text/html,x)",
+        "![d](/ping)",
+        "&constructor;",
+    ]
+    image = f"{server.url}/leak?chat=1"
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    send(page, model.script("\n\n".join([*as_text, f"![chart]({image})"])))
+    expect(page.locator(".assistant > p")).to_have_text([*as_text, "Image: chart"])
+    expect(page.locator(".assistant a")).to_have_attribute("href", image)
+    expect(page.locator(".assistant :not(p, a)")).to_have_count(0)
+    assert image not in asked
 
 
 def test_the_terminal_answers_questions(server, model):

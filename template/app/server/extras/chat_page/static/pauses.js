@@ -1,7 +1,7 @@
 // Asks for approvals and for the answers to questions.
 
 import { parse } from "./api.js";
-import { element, pretty } from "./log.js";
+import { $, element, pretty } from "./dom.js";
 
 let cards = new Map(); // by approval id, so that what was typed outlasts a refusal by the server
 let onAnswer;
@@ -104,6 +104,6 @@ export function ask(pauses, onAnswers) {
     if (answers.length === pauses.length) onAnswers(answers);
     else focusNext();
   };
-  document.getElementById("log").append(...cards.values());
+  $("log").append(...cards.values());
   focusNext();
 }
