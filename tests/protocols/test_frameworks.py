@@ -65,7 +65,8 @@ def test_ag_ui_text_and_tool_events(server, model, thread):
     assert (made["id"], json.loads(made["function"]["arguments"])) == (call.id, call.arguments)
     assert (result["toolCallId"], result["content"]) == (call.id, "Saved.")
     assert run.last["outcome"] == {"type": "success"}
-    assert run.last["usage"] == [{"inputTokens": 20, "outputTokens": 10}]
+    [usage] = run.last["usage"]
+    assert (usage["inputTokens"], usage["outputTokens"]) == (20, 10)
 
 
 def test_ag_ui_edit_and_regenerate_rewind_tool_state(server, model, thread):
