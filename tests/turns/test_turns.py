@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from app.server.adapters.contract import Outcome
-from app.server.errors import ApiError
+from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Answers, Decision, ToolCall
 from app.server.stores.contract import Key
 from tests.turns.in_process import make_server, settle, start
@@ -128,3 +128,19 @@ async def test_a_question_can_be_answered_again_after_a_failure():
     turns = [start(server, "a", answer) for answer in answers]
     await server.turns.drain()
     assert [turn.outcome for turn in turns] == ["turn_failed", "completed", "approval_used"]
+
+
+async def test_a_question_that_the_agent_can_no_longer_resume_gives_way_to_a_prompt():
+    server, call = make_server(), ToolCall("1", "interrupt", {})
+
+    async def run(run):
+        if run.answers.decisions:
+            raise UnreadableStateError("its node is gone")
+        return Outcome("paused", [call], {call.id: "Which city?"})
+
+    server.agent.adapter.run = run
+    [question] = (await start(server, "a", "hi").result()).approvals
+    answer = Answers({question: Decision(True, answer="Porto")})
+    turns = [start(server, "a", given) for given in (answer, "Start over")]
+    await server.turns.drain()
+    assert [turn.outcome for turn in turns] == ["session_incompatible", "paused"]

@@ -73,6 +73,7 @@ class Transaction:
         self._began_at = self._parent  # the last completed turn: what a dropped pause falls to
         self._snapshot = Snapshot(agent.adapter.framework)
         self._seed: list[TextMessage] = []
+        self._open_pause: Record | None = None
         self._refund: approvals.Refund | None = None
         self._files = Attachments(session, turn.model_calls, turn.record)
 
@@ -85,6 +86,9 @@ class Transaction:
         try:
             outcome = await self._run_agent(given, tools)
         except UnreadableStateError as error:
+            if self._open_pause:  # no answer could ever resume it, so it must not hold up prompts
+                with self._turn.uninterrupted():
+                    await approvals.spend(self._session, self._open_pause, self._began_at)
             await self._recover(error)
             outcome = await self._run_agent(given, tools)
         except ApiError as error:
@@ -121,6 +125,7 @@ class Transaction:
                 await self._journal.open(request.idempotency, _title(record))
             if paused and approvals.is_conversation(answers):
                 approvals.mark_used(self._head, paused)
+                self._open_pause = paused if paused.approvals else None
             elif paused:
                 self._refund = await approvals.spend(self._session, paused, self._began_at)
         turn.begin(ToolCalls(answers, record.resumed, self._snapshot.spent))
