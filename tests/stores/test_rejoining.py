@@ -120,8 +120,8 @@ def test_a_failure_is_told_until_the_next_turn_whose_frames_are_its_own(site, mo
     assert (failure["code"], failure["turn"]) == ("turn_failed", 1)
     assert [call["result"] for call in failure["tool_calls"]] == ["count=1"]
     assert [frame["code"] for _, frame in all_frames(site.b, session)] == ["turn_failed"]
-    assert site.a.ask(model.script("Five six."), session)["turn"] == 1
-    assert state(site.b, session)["last_error"] is None
+    assert site.a.ask(prompt := model.script("Five six."), session)["turn"] == 1
+    assert [state(site.b, session)[name] for name in ("last_error", "title")] == [None, prompt]
     again = [frame for _, frame in all_frames(site.b, session, old_id)]
     assert again[:3] == [{"type": "replace", "text": ""}, "Five ", "six."]
 

@@ -77,6 +77,7 @@ class Head(BaseModel):
     tip: int = 0
     """The turn that the next one follows: `turn`, unless an exchange was dropped or branched."""
     title: str = ""
+    renamed: bool = False
     updated_at: int = 0
     size: int = 0
     checkpoints: dict[int, Checkpoint] = Field(default_factory=lambda: {0: Checkpoint()})
@@ -109,6 +110,10 @@ class Head(BaseModel):
     @property
     def paused(self) -> bool:
         return self.tip in self.checkpoints and self.checkpoints[self.tip].paused
+
+    def title_or(self, default: str) -> str:
+        """A first turn that failed does not name the session."""
+        return self.title if self.title and (self.turn or self.renamed) else default
 
     def ancestry(self, turn: int | None) -> list[int]:
         """A checkpoint and those that led to it, as far back as they are kept."""

@@ -47,7 +47,7 @@ class Journal:
             started_at=now(),
             key=key if turn.background else None,
         )
-        turn.rename, turn.title = self._rename, session.head.title or title
+        turn.rename, turn.title = self._rename, session.head.title_or(title)
         head = session.head
         turn.watched |= bool(head.updated_at)  # an earlier turn had a reason to leave the session
         failure = head.last_error
@@ -89,13 +89,14 @@ class Journal:
         if sessions.store.shared and await signals.take(sessions, turn.key):
             turn.watched = True
         if head.turn or turn.background or turn.watched:
-            await session.annotate(release=True, running=None, last_error=failure)
+            title = head.title_or("" if failure.code == "guardrail_tripped" else head.title)
+            await session.annotate(release=True, running=None, last_error=failure, title=title)
         else:  # its only caller has been told, so a first turn that failed leaves no trace
             await sessions.delete(turn.key)
 
     async def _rename(self, title: str) -> None:
         self._turn.title = title
-        await asyncio.shield(self._session.annotate(title=title))
+        await asyncio.shield(self._session.annotate(title=title, renamed=True))
 
     async def _serve(self) -> None:
         """Until cancelled. A write that has begun goes on to its end."""

@@ -268,10 +268,10 @@ class Transaction:
         except (TypeError, ValueError) as error:
             message = f"The turn was not saved, since session state must be JSON: {error}."
             raise ApiError("turn_failed", message) from error
+        head.title = head.title_or(_title(record))
         head.turn = record.turn
         if request.moves_tip:
             head.tip = record.turn
-        head.title = head.title or _title(record)
         if request.idempotency:
             head.remember(*request.idempotency)
         head.checkpoints[record.turn] = Checkpoint(

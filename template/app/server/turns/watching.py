@@ -94,7 +94,7 @@ class Watcher:
                 return await turn.rename(title)
             async with self._sessions.hold_if_free(key) as session:
                 if session and session.head.incarnation == head.incarnation:
-                    await session.annotate(release=True, title=title)
+                    await session.annotate(release=True, title=title, renamed=True)
                     break
             if asked is None and self._sessions.store.shared:
                 await signals.send(self._sessions, key, title=title)

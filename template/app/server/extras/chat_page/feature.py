@@ -2,20 +2,14 @@
 
 import html
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.context import LOCAL_USER, Caller
+from app.server.context import LOCAL_USER
 from app.server.project import NAME
 from app.server.settings import EnvSettings, load_settings
 from app.server.web.auth import current_caller
-from app.server.web.replies import EventStream
-from app.server.web.requests import checked_session_id, validate
-from app.server.web.routes.frames import frames
-from app.server.web.routes.invocations import turn_request
-from app.server.web.routes.schemas import Invocation
 from app.server.web.server import Server, server_of
 
 STATIC = Path(__file__).parent / "static"
@@ -49,7 +43,6 @@ def install(app: FastAPI, server: Server) -> None:
             if file.suffix in TYPES:
                 _serve(app, file)
         app.add_route("/chat-page/caller", _describe_caller, include_in_schema=False)
-        server.body_handlers.append(_stream_in_background)
 
 
 async def _describe_caller(request: Request) -> Response:
@@ -57,20 +50,6 @@ async def _describe_caller(request: Request) -> Response:
     nobody = caller.user == LOCAL_USER and settings.auth in (None, "none")
     fields = {"user": None if nobody else caller.user, "max_body_bytes": settings.max_body_bytes}
     return JSONResponse(fields, headers={"Cache-Control": "no-store"})
-
-
-async def _stream_in_background(
-    request: Request, caller: Caller, raw: dict[str, Any]
-) -> Response | None:
-    """Leaving never cancels it. Joining after a 202 would miss a quick turn's reasoning."""
-    if raw.get("chat_page") is not True:
-        return None
-    body, request_id = validate(Invocation, raw), request.state.request_id
-    session_id = checked_session_id(body.session_id or "")
-    ask = turn_request(body, session_id, request.headers.get("idempotency-key"))
-    turn = server_of(request).turns.start(caller, session_id, request_id, ask, background=True)
-    await turn.accepted()
-    return EventStream(None, frames(turn, session_id, request_id))
 
 
 def _serve(app: FastAPI, file: Path) -> None:

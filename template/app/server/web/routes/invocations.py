@@ -43,10 +43,11 @@ async def invoke(request: Request) -> Response:
     session_id = named_session(request, body.session_id)
     ask = turn_request(body, session_id, request.headers.get("idempotency-key"))
     session_id = session_id or str(uuid.uuid4())
-    if body.background:
+    if body.background and not body.stream:
         return await _in_background(request, caller, session_id, ask)
     headers = session_header(session_id)
-    turn = server.turns.start(caller, session_id, request.state.request_id, ask)
+    request_id = request.state.request_id
+    turn = server.turns.start(caller, session_id, request_id, ask, bool(body.background))
     with attached(request, turn):
         if body.stream or (body.stream is None and prefers_stream(request)):
             await turn.accepted()

@@ -53,8 +53,6 @@ class Invocation(BaseModel):
             raise ValueError("send approvals first, and the prompt in a later request")
         if not (self.approvals or self.files or (self.prompt or "").strip()):
             raise ValueError("prompt is required, and cannot be blank")
-        if self.background and self.stream:
-            raise ValueError("a background turn is streamed from GET /sessions/{id}/stream")
         if self.approvals and len({answer.id for answer in self.approvals}) < len(self.approvals):
             raise ValueError("approvals answers one id twice")
         return self

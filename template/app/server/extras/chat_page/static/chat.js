@@ -145,7 +145,7 @@ async function watch(turn, undo, response) {
 
 /** Not aborted on leaving the chat, which would lose a message that is still on its way. */
 async function start(id, turn, { files = [], ...input }) {
-  const body = { ...input, session_id: id, expect_turn: turn, chat_page: true };
+  const body = { ...input, session_id: id, expect_turn: turn, background: true, stream: true };
   if (files.length) body.files = await uploads(files);
   // A browser sends a request again by itself when a connection closes before the answer.
   return request("POST", "invocations", { body, headers: { "Idempotency-Key": randomId() } });
