@@ -1,6 +1,7 @@
 # Written by Copier. To change an answer, run `copier update`.
 _src_path: copier-agent-server
-extras: []
+extras:
+- memory
 framework: autogen
 model: gpt-5.4-mini
 project_name: My Agent

@@ -1,6 +1,7 @@
 # Written by Copier. To change an answer, run `copier update`.
 _src_path: copier-agent-server
 extras:
+- memory
 - telemetry
 framework: langgraph
 model: claude-sonnet-4-6

@@ -4,6 +4,7 @@ extras:
 - chat-page
 - jwt
 - mcp
+- memory
 - telemetry
 framework: maf
 model: gpt-5.4-mini

@@ -2,6 +2,8 @@
 _src_path: copier-agent-server
 extras:
 - mcp
+- memory
+- summaries
 framework: openai-agents
 model: gpt-5.4-mini
 project_name: My Agent

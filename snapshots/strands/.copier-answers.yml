@@ -2,6 +2,7 @@
 _src_path: copier-agent-server
 extras:
 - jwt
+- memory
 framework: strands
 model: global.anthropic.claude-sonnet-4-6
 project_name: My Agent

@@ -2,5 +2,7 @@
 
 NAME = "My Agent"  # fmt: skip
 DEFAULT_MODEL = "gemini-flash-latest"  # fmt: skip
+FRAMEWORK = "adk"
 PROVIDER = "gemini"
 DURABLE = True
+EXTRAS = "chat-page memory"

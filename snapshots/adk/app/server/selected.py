@@ -6,11 +6,13 @@ from fastapi import FastAPI
 
 from app.server.adapters.adk.adapter import AdkAdapter
 from app.server.extras.chat_page.feature import install as chat_page
-from app.server.runtime import Server
+from app.server.extras.memory.feature import install as memory
 from app.server.stores.sqlite.store import SqliteStore
+from app.server.web.server import Server
 
 Adapter = AdkAdapter
 Store = SqliteStore
 FEATURES: list[Callable[[FastAPI, Server], None]] = [
     chat_page,
+    memory,
 ]

@@ -4,8 +4,12 @@ import json
 import re
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from starlette.requests import Request
+from starlette.responses import Response
 
 
 @dataclass
@@ -23,6 +27,8 @@ class Message:
     call_id: str | None = None
     signature: str | None = None
     """Opaque reasoning that the provider wants back unchanged."""
+    thinks: bool = False
+    """An answer begins with THOUGHT."""
 
 
 @dataclass
@@ -30,6 +36,8 @@ class Question:
     messages: list[Message]
     tools: list[str]
     body: dict[str, Any]
+    wire: str = ""
+    """The module in `wires` whose format the body has."""
 
     def texts(self, role: str) -> list[str]:
         return [message.text for message in self.messages if message.role == role and message.text]
@@ -45,8 +53,23 @@ class RefusalError(Exception):
         self.code = code
 
 
+class RawReply(Exception):
+    """Raise this in a script to write the HTTP response yourself."""
+
+    def __init__(self, write: Callable[[Request], Response]) -> None:
+        self.write = write
+
+
 Script = Callable[[Question], Awaitable[Message]]
+THOUGHT = "Let me think.\n"
 INPUT_TOKENS, OUTPUT_TOKENS = 10, 5  # reported for every call
+
+
+def parsed(arguments: str) -> Any:
+    """A call's arguments. Text that is not JSON stays text, for the script to judge."""
+    with suppress(ValueError):
+        return json.loads(arguments)
+    return arguments
 
 
 def pieces(text: str) -> list[str]:

@@ -12,16 +12,20 @@ from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from app.demo.conversation import Script
+from app.demo.conversation import RawReply, Script
 
 
 @contextmanager
 def scripted_model(script: Script, provider: str) -> Iterator[dict[str, str]]:
     """Yields the environment variables that point the provider's client at the script."""
     wire = import_module(f"app.demo.wires.{provider.replace('-', '_')}")
-    # A cancelled turn hangs up on the model, which is no reason for a traceback.
     app = Starlette(
-        routes=wire.routes(script), exception_handlers={ClientDisconnect: lambda *_: Response()}
+        routes=wire.routes(script),
+        exception_handlers={
+            RawReply: lambda request, reply: reply.write(request),
+            # A cancelled turn hangs up on the model, which is no reason for a traceback.
+            ClientDisconnect: lambda *_: Response(),
+        },
     )
     config = uvicorn.Config(app, log_config=None, lifespan="off", timeout_keep_alive=600)
     server = uvicorn.Server(config)

@@ -1,19 +1,22 @@
 """The template's server. These names, and any that README.md lists, are for your files."""
 
-from app.server.application import create_app
-from app.server.auth import Caller, current_caller
-from app.server.context import current_turn
-from app.server.errors import ApiError
+from app.server.application import create_app, run_turn
+from app.server.context import Caller, current_turn
+from app.server.errors import ApiError, GuardrailError, ToolError
 from app.server.settings import Settings, load_settings, model_name, require_env
+from app.server.web.auth import current_caller
 
 __all__ = [
     "ApiError",
     "Caller",
+    "GuardrailError",
     "Settings",
+    "ToolError",
     "create_app",
     "current_caller",
     "current_turn",
     "load_settings",
     "model_name",
     "require_env",
+    "run_turn",
 ]

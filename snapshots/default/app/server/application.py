@@ -1,5 +1,7 @@
-"""Assembles the FastAPI application."""
+"""Assembles the FastAPI application, and runs its turns for the owner's own code."""
 
+import secrets
+import uuid
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -8,12 +10,19 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from app.server import boundary, logs
-from app.server.auth import Authenticator
+from app.server import logs
+from app.server.context import LOCAL_USER, Caller, TurnContext
+from app.server.errors import ApiError
 from app.server.project import NAME
-from app.server.routes import health, invocations, sessions
-from app.server.runtime import Server
+from app.server.sessions import transcript
 from app.server.settings import Settings, load_settings
+from app.server.stores.contract import is_valid_id
+from app.server.web import boundary
+from app.server.web.auth import Authenticator
+from app.server.web.requests import checked_session_id, validate
+from app.server.web.routes import health, invocations, sessions
+from app.server.web.routes.schemas import Invocation
+from app.server.web.server import Server
 
 
 def create_app(
@@ -22,11 +31,13 @@ def create_app(
     settings: Settings | None = None,
     lifespan: Callable[[FastAPI], AbstractAsyncContextManager[object]] | None = None,
     authenticate: Authenticator | None = None,
+    context: Callable[[TurnContext], Any] | None = None,
 ) -> FastAPI:
     """Serve the agent that `build_agent` returns. Nothing connects until start-up.
 
     `lifespan` is entered before the agent is built and left after the last turn has ended.
-    `authenticate` takes the place of AGENT_AUTH.
+    `authenticate` takes the place of AGENT_AUTH. `context` makes the framework's own context
+    object for each turn, from `current_turn()`.
     """
     # Imported late, so that commands that serve nothing do not wait for the framework.
     from app.server import selected
@@ -34,9 +45,10 @@ def create_app(
     settings = settings or load_settings(Settings)
     logs.configure(settings.log_level)
     server = Server(settings, selected.Store, partial(selected.Adapter, build_agent), authenticate)
+    server.agent.setup.context = context
     app = FastAPI(
         title=NAME,
-        lifespan=lambda _: server.running(),
+        lifespan=lambda _: server.serving(),
         redoc_url=None,
         # FastAPI reports to OpenTelemetry once that is set up. Its logs would quote requests.
         telemetry={
@@ -62,3 +74,33 @@ def create_app(
             expose_headers=["X-Session-Id", "X-Request-Id", "Retry-After"],
         )
     return app
+
+
+async def run_turn(
+    app: FastAPI,
+    prompt: str | None = None,
+    *,
+    user: str = LOCAL_USER,
+    session_id: str | None = None,
+    token: str | None = None,
+    idempotency_key: str | None = None,
+    context: dict[str, Any] | None = None,
+    files: list[dict[str, Any]] | None = None,
+    approvals: list[dict[str, Any]] | None = None,
+    expect_turn: int | None = None,
+) -> dict[str, Any]:
+    """One turn, as `POST /invocations` would run and answer it. Raises ApiError if it fails.
+
+    In a script, the server is started for the turn and stopped after it. To run many turns, or
+    several at once, put them inside `async with app.router.lifespan_context(app):`.
+    """
+    server: Server = app.state.server
+    fields = {"context": context, "approvals": approvals, "expect_turn": expect_turn}
+    body = validate(Invocation, fields | {"prompt": prompt, "files": files})
+    request = invocations.turn_request(body, session_id, idempotency_key)
+    session_id = str(uuid.uuid4()) if session_id is None else checked_session_id(session_id)
+    if not is_valid_id(user):
+        raise ApiError("invalid_request", "A user must be 1 to 256 printable characters.")
+    async with server.available():
+        turn = server.turns.start(Caller(user, token), session_id, secrets.token_hex(8), request)
+        return transcript.reply(await turn.result(), session_id)

@@ -1,13 +1,25 @@
-"""What a tool can learn about the turn that called it."""
+"""Who is calling, and what a tool can learn about the turn that called it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from app.server.errors import ApiError, ToolError
+from app.server.files import File
+from app.server.memory import NO_MEMORY, Memory
+
 T = TypeVar("T")
+LOCAL_USER = "local"
+"""Everyone, when the server does not tell callers apart."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: str
+    token: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,27 @@ class TurnContext:
     """JSON values saved with the session and published to AG-UI clients."""
     token: str | None = field(repr=False)
     """The caller's bearer token, for calling other services in their name."""
+    files: Sequence[File] = field(default=(), repr=False)
+    """Those sent with the prompt, each with its `name`, `media_type` and `data`."""
+    progress: Callable[[str], None] = field(default=lambda message: None, repr=False)
+    """Tell the client what a long tool is doing. It is not stored, nor shown to the model."""
+    _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
+    _memory: Memory | ApiError | None = field(default=None, repr=False)
+
+    def attach(self, name: str, data: bytes, media_type: str | None = None) -> str:
+        """Returns the text that a tool puts in its result to show the model an image or a PDF."""
+        try:
+            self._attach(file := File.of(name, media_type, data))
+        except ApiError as error:
+            raise ToolError(error.message) from None
+        return file.text
+
+    @property
+    def memory(self) -> Memory:
+        """What is kept about the user, across sessions. Writes commit with the turn."""
+        if self._memory is None or isinstance(self._memory, ApiError):
+            raise self._memory or ApiError("turn_failed", NO_MEMORY)
+        return self._memory
 
 
 CURRENT: ContextVar[TurnContext] = ContextVar("turn")

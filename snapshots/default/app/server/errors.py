@@ -1,9 +1,11 @@
 """Errors that a client or an operator is meant to read."""
 
+from collections.abc import Iterator
 from typing import Any
 
 STATUS = {
     "invalid_request": 400,
+    "context_overflow": 400,
     "unauthenticated": 401,
     "forbidden": 403,
     "not_found": 404,
@@ -15,15 +17,20 @@ STATUS = {
     "idempotency_conflict": 409,
     "cancelled": 409,
     "session_full": 409,
+    "memory_full": 409,
     "session_incompatible": 409,
     "rewind_unavailable": 409,
     "too_large": 413,
     "unsupported_media_type": 415,
+    "guardrail_tripped": 422,
     "busy": 429,
+    "provider_busy": 429,
     "internal_error": 500,
     "session_corrupt": 500,
+    "memory_corrupt": 500,
     "turn_failed": 502,
     "model_call_limit": 502,
+    "token_limit": 502,
     "store_unavailable": 503,
     "lease_lost": 503,
     "auth_unavailable": 503,
@@ -35,21 +42,28 @@ class StartupError(Exception):
     """The server cannot start as configured. The message is printed without a traceback."""
 
 
+class ToolError(Exception):
+    """Raise it in a tool to tell the model what went wrong. Other exceptions' text is hidden."""
+
+
 class ApiError(Exception):
     """A failed request. The client sees the message, so it holds no prompt, key or traceback."""
 
-    def __init__(self, code: str, message: str, status: int | None = None) -> None:
+    def __init__(
+        self, code: str, message: str, status: int | None = None, retry_after: int | None = None
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.status = status or STATUS[code]
+        self.retry_after = retry_after or 1
         self.tool_calls: list[dict[str, Any]] = []
 
     @property
     def headers(self) -> dict[str, str]:
         if self.status == 401:
             return {"WWW-Authenticate": "Bearer"}
-        return {"Retry-After": "1"} if self.status in (429, 503) else {}
+        return {"Retry-After": str(self.retry_after)} if self.status in (429, 503) else {}
 
 
 class UnreadableStateError(ApiError):
@@ -80,6 +94,18 @@ class TurnCancelledError(ApiError):
         super().__init__("cancelled", f"{reason}, and nothing of it was saved.")
 
 
+class IdempotencyConflictError(ApiError):
+    def __init__(self) -> None:
+        message = "This Idempotency-Key was used with a different request. Use a new key."
+        super().__init__("idempotency_conflict", message)
+
+
+class InterruptedTurnError(ApiError):
+    def __init__(self) -> None:
+        message = "The server stopped during this turn, and saved nothing. Its tools may have run."
+        super().__init__("interrupted", message, 409)
+
+
 class SessionFullError(ApiError):
     def __init__(self) -> None:
         super().__init__(
@@ -89,6 +115,11 @@ class SessionFullError(ApiError):
         )
 
 
+class GuardrailError(ApiError):
+    def __init__(self, whose: str = "A guardrail of the agent") -> None:
+        super().__init__("guardrail_tripped", f"{whose} refused the turn, so it was not saved.")
+
+
 class NoSessionError(ApiError):
     def __init__(self) -> None:
         super().__init__("not_found", "You have no session with this id.")
@@ -96,3 +127,15 @@ class NoSessionError(ApiError):
 
 def internal_error() -> ApiError:
     return ApiError("internal_error", "The server failed. Its log has this request's id.")
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error and what it wraps, outermost first."""
+    seen: set[int] = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or error.__context__

@@ -1,15 +1,10 @@
 """Logging that holds no prompts or keys, unless AGENT_LOG_LEVEL=debug asks for everything."""
 
 import logging
-import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from app.server.failures import causes
-from app.server.turn import Turn
+from app.server.errors import causes
 
-logger = logging.getLogger("app.turn")
 LINE = "%(asctime)s %(levelname)s %(name)s %(message)s"
 
 
@@ -40,16 +35,3 @@ def configure(level: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("app").setLevel(level.upper())
     logging.captureWarnings(True)  # pydantic quotes the values that it warns about
-
-
-@contextmanager
-def log_turn(turn: Turn) -> Iterator[None]:
-    yield
-    logger.info(
-        "request_id=%s session=%r turn=%s outcome=%s seconds=%.3f",
-        turn.request_id,
-        turn.key.session_id,
-        turn.record.turn or "-",
-        turn.outcome,
-        time.monotonic() - turn.created_at,
-    )

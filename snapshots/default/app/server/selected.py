@@ -6,8 +6,8 @@ from fastapi import FastAPI
 
 from app.server.adapters.strands.adapter import StrandsAdapter
 from app.server.extras.chat_page.feature import install as chat_page
-from app.server.runtime import Server
 from app.server.stores.memory.store import MemoryStore
+from app.server.web.server import Server
 
 Adapter = StrandsAdapter
 Store = MemoryStore

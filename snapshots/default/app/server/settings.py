@@ -45,21 +45,35 @@ class Settings(EnvSettings):
     cache_max_bytes: Count = 256 * MIB
     retention_seconds: Seconds | None = None
     history_turns: int = Field(default=50, ge=0)
+    history_step: Count | None = None
+    history_tokens: Count | None = None
+    max_tool_result_bytes: Count | None = None
+    max_turn_tokens: Count | None = None
+    prompt_cache: bool = True
     checkpoint_turns: int = Field(default=10, ge=0)
     max_body_bytes: Count = 10 * MIB
     max_session_bytes: Count = 32 * MIB
+    max_session_file_bytes: Count = 128 * MIB
     turn_timeout_seconds: Seconds = 300
+    background_timeout_seconds: Seconds = 3600
     max_model_calls: Count = 25
     max_queued_turns: int = Field(default=16, ge=0)
     max_running_turns: Count = 512
     lease_seconds: Seconds = 15
     shutdown_seconds: float = Field(default=25, ge=0, allow_inf_nan=False)
+    stream_text: Annotated[Literal["live", "checked"], Word] = "live"
+    show_reasoning: bool = False
     on_disconnect: Annotated[Literal["finish", "cancel"], Word] = "finish"
     on_unreadable_state: Annotated[Literal["fail", "recover"], Word] = "fail"
     auth: Annotated[Literal["none", "api-key", "jwt", "header"] | None, Word] = None
     api_keys: SecretStr | None = None
     user_header: str | None = None
     cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_origins)] = []
+
+    @property
+    def window_step(self) -> int:
+        """An owner who has chosen the window's length gets exactly that."""
+        return self.history_step or (1 if "history_turns" in self.model_fields_set else 25)
 
 
 S = TypeVar("S", bound=EnvSettings)

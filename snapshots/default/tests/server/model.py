@@ -21,7 +21,7 @@ class Model:
     def script(self, *steps):
         """Returns a new prompt, whose model calls take these steps in turn.
 
-        A step is text, a `Call` of a tool, or a `RefusalError` for the provider to answer with.
+        A step is text, a `Call` of a tool, a whole `Message`, or a `RefusalError` for the provider to answer with.
         """
         prompt = f"{self.prefix}prompt-{secrets.token_hex(6)}"
         self._scripts[prompt] = list(steps)
@@ -49,6 +49,8 @@ class Model:
         return next(reversed(self._prompts(question)), None)
 
     async def __call__(self, question):
+        if question.messages[-1].text.startswith("Summarise the conversation"):
+            return Message("assistant", "Nothing of note.")  # the extra `summaries` asks this
         self.questions.append(question)
         await asyncio.sleep(0.01)  # so that turns sent together do overlap
         steps = self._scripts.get(self._newest(question))
@@ -57,4 +59,4 @@ class Model:
         step = steps.pop(0) if steps else self.answer()
         if isinstance(step, Call):
             return Message("assistant", calls=[step])
-        return Message("assistant", step)
+        return step if isinstance(step, Message) else Message("assistant", step)

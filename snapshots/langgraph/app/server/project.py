@@ -2,5 +2,7 @@
 
 NAME = "My Agent"  # fmt: skip
 DEFAULT_MODEL = "claude-sonnet-4-6"  # fmt: skip
+FRAMEWORK = "langgraph"
 PROVIDER = "anthropic"
 DURABLE = True
+EXTRAS = "memory telemetry"

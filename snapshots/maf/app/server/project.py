@@ -2,5 +2,7 @@
 
 NAME = "My Agent"  # fmt: skip
 DEFAULT_MODEL = "gpt-5.4-mini"  # fmt: skip
+FRAMEWORK = "maf"
 PROVIDER = "azure-openai"
 DURABLE = True
+EXTRAS = "chat-page jwt mcp memory telemetry"

@@ -8,9 +8,10 @@ from app.server.adapters.maf.adapter import MafAdapter
 from app.server.extras.chat_page.feature import install as chat_page
 from app.server.extras.jwt.feature import install as jwt
 from app.server.extras.mcp.feature import install as mcp
+from app.server.extras.memory.feature import install as memory
 from app.server.extras.telemetry.feature import install as telemetry
-from app.server.runtime import Server
 from app.server.stores.sqlite.store import SqliteStore
+from app.server.web.server import Server
 
 Adapter = MafAdapter
 Store = SqliteStore
@@ -18,5 +19,6 @@ FEATURES: list[Callable[[FastAPI, Server], None]] = [
     chat_page,
     jwt,
     mcp,
+    memory,
     telemetry,
 ]

@@ -2,5 +2,7 @@
 
 NAME = "My Agent"  # fmt: skip
 DEFAULT_MODEL = "gpt-5.4-mini"  # fmt: skip
+FRAMEWORK = "openai-agents"
 PROVIDER = "openai"
 DURABLE = True
+EXTRAS = "mcp memory summaries"

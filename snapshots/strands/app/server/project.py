@@ -2,5 +2,7 @@
 
 NAME = "My Agent"  # fmt: skip
 DEFAULT_MODEL = "global.anthropic.claude-sonnet-4-6"  # fmt: skip
+FRAMEWORK = "strands"
 PROVIDER = "bedrock"
 DURABLE = True
+EXTRAS = "jwt memory"

@@ -11,6 +11,7 @@ from starlette.routing import Route
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
@@ -84,7 +85,7 @@ def _write(answer: Message) -> list[Json]:
     parts = texts + calls or [{"text": ""}]
     if answer.signature:
         (calls[0] if calls else parts[-1])["thoughtSignature"] = answer.signature
-    return parts
+    return [{"text": THOUGHT, "thought": True}, *parts] if answer.thinks else parts
 
 
 def _field(item: Json, name: str) -> Any:
@@ -98,7 +99,7 @@ def _question(body: Json) -> Question:
     messages = [Message("system", _text(system["parts"]))] if system else []
     messages += [message for item in body["contents"] for message in _read(item)]
     groups = [_field(tool, "function_declarations") or () for tool in body.get("tools") or ()]
-    return Question(messages, [tool["name"] for group in groups for tool in group], body)
+    return Question(messages, [tool["name"] for group in groups for tool in group], body, "gemini")
 
 
 def _text(parts: list[Json]) -> str:
@@ -107,8 +108,7 @@ def _text(parts: list[Json]) -> str:
 
 def _read(item: Json) -> Iterator[Message]:
     """Calls need not have ids: their order then pairs them with their results."""
-    if not (parts := item.get("parts")):
-        raise RefusalError(400, "contents.parts must not be empty.")
+    parts = item.get("parts") or []
     if item.get("role") == "model":
         calling = [part for part in parts if _field(part, "function_call")]
         uses = [_field(part, "function_call") for part in calling]

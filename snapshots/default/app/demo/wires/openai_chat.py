@@ -9,10 +9,12 @@ from starlette.responses import JSONResponse, Response
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
     Script,
+    parsed,
     pieces,
     sse,
 )
@@ -32,7 +34,8 @@ def text_of(content: Any) -> str:
 
 async def chat_completions(script: Script, body: dict[str, Any]) -> Response:
     tools = [tool["function"]["name"] for tool in body.get("tools") or ()]
-    answer = await script(Question([_read(item) for item in body["messages"]], tools, body))
+    messages = [_read(item) for item in body["messages"]]
+    answer = await script(Question(messages, tools, body, "openai_chat"))
     calls = [
         {
             "index": index,
@@ -51,6 +54,7 @@ async def chat_completions(script: Script, body: dict[str, Any]) -> Response:
             common | {"object": "chat.completion", "choices": choices, "usage": USAGE}
         )
     deltas: list[dict[str, Any]] = [{"role": "assistant"}]
+    deltas += [{"reasoning_content": THOUGHT}] if answer.thinks else []
     deltas += [{"content": piece} for piece in pieces(answer.text)]
     deltas += [{"tool_calls": [call]} for call in calls]
     chunks: list[dict[str, Any]] = [{"choices": [{"index": 0, "delta": d}]} for d in deltas]
@@ -63,9 +67,7 @@ async def chat_completions(script: Script, body: dict[str, Any]) -> Response:
 
 def _read(item: dict[str, Any]) -> Message:
     calls = [
-        Call(
-            call["function"]["name"], json.loads(call["function"]["arguments"] or "{}"), call["id"]
-        )
+        Call(call["function"]["name"], parsed(call["function"]["arguments"]), call["id"])
         for call in item.get("tool_calls") or ()
     ]
     role = item["role"].replace("developer", "system")

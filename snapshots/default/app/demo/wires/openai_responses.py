@@ -15,6 +15,7 @@ from app.demo.conversation import (
     Question,
     RefusalError,
     Script,
+    parsed,
     pieces,
     sse,
 )
@@ -46,7 +47,8 @@ class Responses:
         items = self._stored.get(parent or conversation or "", []) + items
         system = [Message("system", body["instructions"])] if body.get("instructions") else []
         tools = [tool.get("name", tool["type"]) for tool in body.get("tools") or ()]
-        output = list(_write(await self._script(Question(system + _read(items), tools, body))))
+        question = Question(system + _read(items), tools, body, "openai_responses")
+        output = list(_write(await self._script(question)))
         response_id = f"resp_{secrets.token_hex(8)}"
         if body.get("store") is not False:
             self._stored[conversation or response_id] = items + output
@@ -66,7 +68,7 @@ class Responses:
             return JSONResponse(response)
         frames = (
             sse({"type": f"response.{name}", "sequence_number": number} | data, f"response.{name}")
-            for number, (name, data) in enumerate(_events(response))
+            for number, (name, data) in enumerate(response_events(response))
         )
         return Response("".join(frames), media_type="text/event-stream")
 
@@ -88,7 +90,7 @@ def _read(items: list[Json]) -> list[Message]:
         if kind == "reasoning":
             answer.signature = item.get("encrypted_content")
         elif kind == "function_call":
-            answer.calls.append(Call(item["name"], json.loads(item["arguments"]), item["call_id"]))
+            answer.calls.append(Call(item["name"], parsed(item["arguments"]), item["call_id"]))
         else:
             answer.text += text_of(item.get("content"))
     return messages
@@ -112,7 +114,7 @@ def _write(answer: Message) -> Iterator[Json]:
         yield item("function_call", "fc", call_id=call.id, name=call.tool, arguments=arguments)
 
 
-def _events(response: Json) -> Iterator[tuple[str, Json]]:
+def response_events(response: Json) -> Iterator[tuple[str, Json]]:
     yield "created", {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(response["output"]):
         where = {"output_index": index, "item_id": item["id"]}

@@ -12,6 +12,7 @@ from starlette.routing import Route
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
@@ -22,7 +23,6 @@ from app.demo.conversation import (
 )
 
 Json = dict[str, Any]
-THOUGHT = "Let me think.\n"
 ERRORS = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error"}
 
 
@@ -53,7 +53,7 @@ async def create_message(script: Script, body: Json) -> Json:
     system = [Message("system", _text(body["system"]))] if body.get("system") else []
     messages = [message for item in body["messages"] for message in _read(item)]
     tools = [tool["name"] for tool in body.get("tools") or ()]
-    answer = await script(Question(system + messages, tools, body))
+    answer = await script(Question(system + messages, tools, body, "anthropic"))
     return {
         "id": f"msg_{secrets.token_hex(8)}",
         "type": "message",
@@ -102,12 +102,11 @@ def _read(item: Json) -> Iterator[Message]:
     blocks: list[Json] = (
         [{"type": "text", "text": content}] if isinstance(content, str) else content
     )
-    if not blocks or any(block.get("text") == "" for block in blocks):
-        raise RefusalError(400, "Messages and their text blocks must not be empty.")
     if item["role"] == "assistant":
         calls = [Call(b["name"], b["input"], b["id"]) for b in blocks if b["type"] == "tool_use"]
         # A signature is valid only with the thinking that it signed, ahead of the answer.
-        signature = blocks[0].get("signature") if blocks[0].get("thinking") == THOUGHT else None
+        first = blocks[0] if blocks else {}
+        signature = first.get("signature") if first.get("thinking") == THOUGHT else None
         yield Message("assistant", _text(blocks), calls, signature=signature)
         return
     for block in blocks:

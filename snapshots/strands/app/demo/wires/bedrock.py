@@ -14,6 +14,7 @@ from starlette.routing import Route
 from app.demo.conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    THOUGHT,
     Call,
     Message,
     Question,
@@ -21,7 +22,7 @@ from app.demo.conversation import (
     Script,
     pieces,
 )
-from app.demo.wires.anthropic import THOUGHT, Json, create_message, message_events
+from app.demo.wires.anthropic import Json, create_message, message_events
 
 ERRORS = {403: "AccessDenied", 404: "ResourceNotFound", 429: "Throttling"}
 METADATA = {
@@ -68,8 +69,8 @@ def routes(script: Script) -> list[Route]:
             return JSONResponse({"message": refusal.message}, status, headers)
         if not operation.endswith("stream"):
             return JSONResponse(reply)
-        events = _converse_events(reply) if answer is _converse else _chunks(message_events(reply))
-        stream = b"".join(_frame(name, event) for name, event in events)
+        events = converse_events(reply) if answer is _converse else chunks(message_events(reply))
+        stream = b"".join(frame(name, event) for name, event in events)
         return Response(stream, media_type="application/vnd.amazon.eventstream")
 
     return [Route("/model/{model:path}/{operation}", endpoint, methods=["POST"])]
@@ -79,7 +80,8 @@ async def _converse(script: Script, body: Json) -> Json:
     system = [Message("system", _text(body["system"]))] if body.get("system") else []
     messages = [message for item in body["messages"] for message in _read(item)]
     specs = [tool.get("toolSpec") for tool in body.get("toolConfig", {}).get("tools", ())]
-    answer = await script(Question(system + messages, [s["name"] for s in specs if s], body))
+    tools = [spec["name"] for spec in specs if spec]
+    answer = await script(Question(system + messages, tools, body, "bedrock"))
     return METADATA | {
         "output": {"message": {"role": "assistant", "content": list(_write(answer))}},
         "stopReason": "tool_use" if answer.calls else "end_turn",
@@ -92,12 +94,10 @@ def _text(blocks: list[Json]) -> str:
 
 def _read(item: Json) -> Iterator[Message]:
     blocks = item["content"]
-    if not blocks or any(block.get("text") == "" for block in blocks):
-        raise RefusalError(400, "Messages and their text blocks must not be empty.")
     if item["role"] == "assistant":
         uses = [block["toolUse"] for block in blocks if "toolUse" in block]
         calls = [Call(use["name"], use["input"], use["toolUseId"]) for use in uses]
-        thought = blocks[0].get("reasoningContent", {}).get("reasoningText", {})
+        thought = blocks[0].get("reasoningContent", {}).get("reasoningText", {}) if blocks else {}
         signature = thought.get("signature") if thought.get("text") == THOUGHT else None
         yield Message("assistant", _text(blocks), calls, signature=signature)
         return
@@ -118,7 +118,7 @@ def _write(answer: Message) -> Iterator[Json]:
         yield {"toolUse": {"toolUseId": call.id, "name": call.tool, "input": call.arguments}}
 
 
-def _converse_events(reply: Json) -> Iterator[tuple[str, Json]]:
+def converse_events(reply: Json) -> Iterator[tuple[str, Json]]:
     yield "messageStart", {"role": "assistant"}
     for index, block in enumerate(reply["output"]["message"]["content"]):
         where: Json = {"contentBlockIndex": index}
@@ -140,14 +140,14 @@ def _converse_events(reply: Json) -> Iterator[tuple[str, Json]]:
     yield "metadata", METADATA
 
 
-def _chunks(events: Iterable[Json]) -> Iterator[tuple[str, Json]]:
+def chunks(events: Iterable[Json]) -> Iterator[tuple[str, Json]]:
     for event in events:
         yield "chunk", {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
 
 
-def _frame(name: str, event: Json) -> bytes:
+def frame(name: str, event: Json, kind: str = "event") -> bytes:
     """One message of AWS's binary event stream. botocore can only read these."""
-    fields = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
+    fields = {f":{kind}-type": name, ":content-type": "application/json", ":message-type": kind}
     headers = b"".join(
         bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
         for key, value in fields.items()  # 7 marks a string

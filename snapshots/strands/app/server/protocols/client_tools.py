@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from app.server.adapters.base import ExternalTool
+from app.server.adapters.contract import ExternalTool
 from app.server.errors import ApiError
 
 NAME = re.compile(r"[\w-]{1,64}", re.ASCII)  # what every provider accepts

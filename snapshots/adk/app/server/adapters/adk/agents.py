@@ -1,76 +1,111 @@
 """What the owner's agent is made of, and which parts of it cannot be served."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from google.adk.agents import LlmAgent
 from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.load_memory_tool import LoadMemoryTool
+from google.adk.tools.preload_memory_tool import PreloadMemoryTool
 from google.adk.workflow import BaseNode
 
+from app.server.adapters.adk import private
+from app.server.adapters.inspection import fixed_history, walk
 from app.server.errors import StartupError
+from app.server.memory import NO_MEMORY
 
-# By class name, since importing some of these needs packages that may not be installed.
-UNSUPPORTED = {
-    "LangGraphAgent": "keeps its history outside the session",
-    "ManagedAgent": "keeps its history outside the session",
-    "RemoteA2aAgent": "keeps its history outside the session",
-    "LoadArtifactsTool": "needs an artifact service, which the server does not have",
-    "LoadMemoryTool": "needs a memory service, which the server does not have",
-    "PreloadMemoryTool": "needs a memory service, which the server does not have",
-}
+# By class name, since importing these needs packages that may not be installed.
+KEEP_OWN_HISTORY = {"LangGraphAgent", "ManagedAgent", "RemoteA2aAgent"}
 
 
-def members(node: BaseNode) -> Iterator[BaseNode]:
-    """The node and all below it that write to its session."""
-    yield node
-    graph = getattr(node, "graph", None)
-    for child in (*getattr(node, "sub_agents", ()), *getattr(graph, "nodes", ())):
-        yield from members(child)
+def members(root: BaseNode) -> Iterator[BaseNode]:
+    """The node, its sub-agents and its steps."""
+    return walk(root, _children)
 
 
-def tool_names(node: BaseNode | None) -> set[str | None]:
-    """None stands for a toolset, whose tools are known only during a turn."""
-    tools = getattr(node, "tools", ())
-    return {getattr(tool, "name", None) or getattr(tool, "__name__", None) for tool in tools}
+def participants(root: BaseNode) -> Iterator[BaseNode]:
+    """All that write to the session: the members, and the workflows that they have as tools."""
+    return walk(root, lambda node: _children(node) + _nodes_as_tools(node))
+
+
+def everyone(root: BaseNode) -> Iterator[BaseNode]:
+    """The participants, and those inside an AgentTool."""
+    return walk(root, lambda node: _children(node) + _nodes_as_tools(node) + _guests(node))
+
+
+def tools_of(node: BaseNode) -> list[Any]:
+    """Functions, tools and toolsets. A workflow's step may be a tool."""
+    if isinstance(node, LlmAgent):
+        return node.tools
+    return [node.tool] if hasattr(node, "tool") else []
+
+
+def agent_tools(node: BaseNode) -> list[AgentTool]:
+    """Those that run on a session of their own, unlike the tools that stand for sub-agents."""
+    tools = (tool for tool in tools_of(node) if isinstance(tool, AgentTool))
+    return [tool for tool in tools if not _is_sub_agent(tool, node)]
+
+
+def is_team(root: BaseNode) -> bool:
+    """A single-turn sub-agent answers its caller, and not the user."""
+    if isinstance(root, LlmAgent):
+        return any(getattr(agent, "mode", None) != "single_turn" for agent in root.sub_agents)
+    return bool(_children(root))
 
 
 def cannot_resume(node: BaseNode) -> str | None:
-    """Why the agent must not pause, if it is a step of something that an agent transferred to."""
+    """Why the agent must not pause, if it is in a group that a single-turn helper transfers to."""
     group = None
     while parent := getattr(node, "parent_agent", None):
         if not isinstance(parent, LlmAgent):
             group = parent
-        elif group:
-            return f"after a pause ADK would skip the rest of {group.name}, as it is a sub-agent"
+        elif group and parent.mode == "single_turn" and parent.parent_agent:
+            return f"ADK cannot resume {group.name} below the single-turn agent {parent.name}"
         node = parent
     return None
 
 
-def refuse_unsupported(root: BaseNode, inside: str | None = None) -> None:
-    for node in members(root):
-        tools = node.tools if isinstance(node, LlmAgent) else []
-        for part in (node, *tools):
-            for kind in type(part).__mro__:
-                if reason := UNSUPPORTED.get(kind.__name__):
-                    raise StartupError(f"Remove the {kind.__name__} ({node.name}): it {reason}.")
+def refuse_unsupported(root: BaseNode, has_memory: bool) -> None:
+    for node in participants(root):
+        for kind in KEEP_OWN_HISTORY.intersection(each.__name__ for each in type(node).__mro__):
+            raise StartupError(
+                f"The {kind} {node.name} keeps its history outside the session, where a failed "
+                "turn cannot be undone. Give it to an agent as a tool: AgentTool(agent)."
+            )
+        _refuse_approvals(node, cannot_resume(node))
+        for guest in _guests(node):
+            for inner in everyone(guest):
+                _refuse_approvals(inner, f"ADK cannot pause inside the AgentTool {guest.name}")
+    for node in everyone(root):
         request = getattr(getattr(node, "model", None), "extra_request_args", {})
-        for name in ("conversation", "previous_response_id"):
-            if request.get(name) or (request.get("extra_body") or {}).get(name):
-                raise StartupError(
-                    f"The model of {node.name} has a fixed {name}, which every session would "
-                    "share. Remove it: the server sends each session's history."
-                )
-        for tool in tools:
-            if getattr(tool, "_require_confirmation", False) and (
-                reason := inside or cannot_resume(node)
-            ):
-                raise StartupError(
-                    f"A tool of {node.name} needs approval, but {reason}. Give that tool to the "
-                    "root agent, or to an Agent among its sub_agents."
-                )
-            if isinstance(tool, AgentTool) and tool.agent.parent_agent is not node:
-                if not tool.include_plugins:
-                    raise StartupError(
-                        f"The AgentTool {tool.name} has include_plugins=False, which would hide "
-                        "its model calls and tool errors from the server. Remove that argument."
-                    )
-                refuse_unsupported(tool.agent, f"ADK cannot pause inside the AgentTool {tool.name}")
+        if problem := fixed_history(request):
+            raise StartupError(f"{node.name} cannot be served. {problem}")
+        for tool in tools_of(node):
+            if isinstance(tool, LoadMemoryTool | PreloadMemoryTool) and not has_memory:
+                raise StartupError(f"{node.name} has the tool {tool.name}. {NO_MEMORY}")
+
+
+def _refuse_approvals(node: BaseNode, reason: str | None) -> None:
+    if reason and any(map(private.is_gated, tools_of(node))):
+        raise StartupError(
+            f"A tool of {node.name} needs approval, but {reason}. Make that helper one of "
+            'its caller\'s sub_agents, with mode="task".'
+        )
+
+
+def _children(node: BaseNode) -> list[BaseNode]:
+    return [*getattr(node, "sub_agents", ()), *getattr(getattr(node, "graph", None), "nodes", ())]
+
+
+def _nodes_as_tools(node: BaseNode) -> list[BaseNode]:
+    return [tool.node for tool in tools_of(node) if isinstance(tool, private.node_tool.NodeTool)]
+
+
+def _guests(node: BaseNode) -> list[BaseNode]:
+    return [tool.agent for tool in agent_tools(node)]
+
+
+def _is_sub_agent(tool: AgentTool, node: BaseNode) -> bool:
+    # By name, since a workflow holds copies of its agents, whose tools point at the originals.
+    delegated = getattr(tool.agent, "mode", None) in ("single_turn", "task")
+    return delegated and any(child.name == tool.agent.name for child in _children(node))

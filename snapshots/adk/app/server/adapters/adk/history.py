@@ -1,19 +1,25 @@
 """An ADK session as JSON, and back.
 
-Stored: `events`, the session's `state`, the names of the `agents`, and the `active` one.
+Stored: `events`, the session's `state` and `artifacts`, the `agents`' names, and the `active` one.
 """
 
+import logging
 import re
-from typing import Any
+from functools import cache
+from typing import Any, Protocol
 
 from google.adk.events import Event
 from google.adk.sessions import BaseSessionService, Session, State
 from google.genai.types import Content, Part
 
-from app.server.adapters.base import Run
+from app.server.adapters.adk.pauses import CONFIRMATION, is_of_step
+from app.server.adapters.adk.plugin import tokens
+from app.server.adapters.contract import Run
 from app.server.context import current_turn
 from app.server.errors import UnreadableStateError
+from app.server.events import Usage
 
+logger = logging.getLogger(__name__)
 NOT_STORED: dict[str, Any] = {
     "actions": {"state_delta"},  # already applied to the state
     "custom_metadata": {"openai_response"},  # a second copy of the reply
@@ -23,17 +29,32 @@ NOT_STORED: dict[str, Any] = {
 }
 
 
+class UserState(Protocol):
+    """The `user:` keys, which all of a user's sessions share."""
+
+    def load(self) -> dict[str, Any]: ...
+
+    def save(self, state: dict[str, Any]) -> None: ...
+
+
 class History(BaseSessionService):
     """The session service of one turn. It holds a private copy of one session."""
 
-    def __init__(self, run: Run, app_name: str, agents: list[str]) -> None:
+    def __init__(self, run: Run, app_name: str, agents: list[str], user: UserState | None) -> None:
+        self._run = run
         self._agents = agents
+        self._user = user
+        shared = user.load() if user else {}
         saved = _from_seed(run, agents[0]) if run.state is None else run.state
         try:
             renamed = _renamed(saved["agents"], agents)
             self._kept = _window(run, saved["events"])
             if renamed:
                 self._kept = [_rename(event, renamed) for event in self._kept]
+            for call_id, decision in run.answers.decisions.items():
+                if decision.arguments is not None:
+                    _edit_call(self._kept, call_id, decision.arguments)
+            self.artifacts = dict(saved.get("artifacts", {}))
             # ADK goes on with whoever spoke last, which the window may have cut off.
             marker = Event(author=renamed.get(saved["active"], saved["active"]), timestamp=0)
             turn = current_turn()
@@ -41,7 +62,7 @@ class History(BaseSessionService):
                 id=turn.session_id,
                 app_name=app_name,
                 user_id=turn.user,
-                state=saved["state"],
+                state=saved["state"] | shared,
                 events=[marker, *map(Event.model_validate, self._kept)],
             )
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -49,13 +70,23 @@ class History(BaseSessionService):
 
     def export(self, active: str) -> dict[str, Any]:
         added = self.session.events[1 + len(self._kept) :]
-        state = self.session.state
+        state = {k: v for k, v in self.session.state.items() if not k.startswith(State.TEMP_PREFIX)}
+        if self._user:
+            self._user.save({k: state.pop(k) for k in [*state] if k.startswith(State.USER_PREFIX)})
+        for prefix in (State.USER_PREFIX, State.APP_PREFIX):
+            if any(key.startswith(prefix) for key in state):
+                _warn_not_shared(prefix)
         return {
             "agents": self._agents,
             "active": active,
-            "state": {key: state[key] for key in state if not key.startswith(State.TEMP_PREFIX)},
+            "state": state,
             "events": [*self._kept, *map(_dump, added)],
-        }
+        } | ({"artifacts": self.artifacts} if self.artifacts else {})
+
+    async def append_event(self, session: Session, event: Event) -> Event:
+        if event.actions.compaction:  # no plugin sees the summariser's model call
+            self._run.model_calls.usage.add(Usage(*tokens(event)))
+        return await super().append_event(session, event)
 
     async def get_session(self, **_: Any) -> Session:
         return self.session
@@ -64,6 +95,29 @@ class History(BaseSessionService):
         raise NotImplementedError("A turn can reach only its own session.")
 
     list_sessions = delete_session = create_session
+
+
+@cache
+def _warn_not_shared(prefix: str) -> None:
+    logger.warning(
+        "`%s` state is kept for each session. Only `user:` keys can be shared between sessions, "
+        "with the extra `memory` and authentication.",
+        prefix,
+    )
+
+
+def _edit_call(events: list[dict[str, Any]], call_id: str, arguments: dict[str, Any]) -> None:
+    """Put an approver's arguments in the model's call, and in ADK's request to confirm it."""
+    for event in reversed(events):
+        for call in (part["function_call"] for part in _parts(event) if "function_call" in part):
+            if call.get("id") == call_id:
+                if not is_of_step(call_id):  # which no model made
+                    call["args"] = arguments
+                return
+            if call["name"] == CONFIRMATION:
+                asked = call["args"]["originalFunctionCall"]
+                if asked["id"] == call_id:
+                    asked["args"] = arguments
 
 
 def _dump(event: Event) -> dict[str, Any]:

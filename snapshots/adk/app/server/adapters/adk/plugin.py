@@ -1,73 +1,119 @@
-"""The server's part in every model call and tool call, nested agents' included."""
+"""The server's part in every model call and tool call, nested agents' included.
 
+The first plugin to answer a callback ends it, so the owner's plugins sit between these two.
+"""
+
+import copy
 import inspect
 from typing import Any
 
-from google.adk.agents import Context
+from google.adk.agents import BaseAgent, Context, LlmAgent
+from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
-from google.adk.sessions import Session
+from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
-from google.genai.types import FunctionDeclaration
 
-from app.server.adapters.base import DENIED, ExternalTool, Run
-from app.server.failures import tool_failure
+from app.server.adapters.adk import groups, private, tools
+from app.server.adapters.adk.helpers import Helpers
+from app.server.adapters.contract import RUN, Run
+from app.server.adapters.tool_calls import as_call, tool_failure
+from app.server.events import Answers
 
 Result = dict[str, Any] | None
 
 
-class TurnPlugin(BasePlugin):
-    def __init__(self, run: Run, session: Session) -> None:
-        super().__init__("agent_server")
+class FirstPlugin(BasePlugin):
+    """What no plugin of the owner's may keep from happening."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__("agent_server_first")
         self._run = run
-        self._session = session
+        self.helpers = Helpers()
+        self.agents: dict[str, BaseAgent] = {}
+        """Those that have run, some of which start-up cannot see."""
+
+    async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        if isinstance(self._run.input, Answers):
+            groups.restore_progress(invocation_context)
+
+    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        if tools.in_session(callback_context):
+            self.agents[agent.name] = agent
+            if isinstance(agent, LlmAgent):
+                tools.register(agent, [tool for tool in self._run.tools if tool.call])
+
+    async def after_model_callback(
+        self, *, callback_context: Context, llm_response: LlmResponse
+    ) -> None:
+        if not llm_response.partial and llm_response.usage_metadata:
+            self._run.model_calls.after(*tokens(llm_response))
+
+    async def before_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
+    ) -> Result:
+        call_id = tool_context.function_call_id
+        if not _is_step(tool, tool_context):
+            self.helpers.watch(tool_context)
+        elif tool_context.tool_confirmation:  # a step's call has a new id each time
+            call_id = private.interrupts.confirmation_interrupt_id(tool_context.node_path)
+        verdict = self._run.tool_calls.before(as_call(call_id, tool.name, tool_args))
+        if isinstance(verdict, str):
+            return {"error": verdict}
+        if verdict.arguments is not tool_args:
+            tool_args.clear()
+            tool_args.update(copy.deepcopy(verdict.arguments))  # the tool may change them
+        decision = self._run.answers.decisions.get(verdict.id)
+        if decision and decision.arguments is not None and tool_context.tool_confirmation:
+            tool_context.tool_confirmation.confirmed = True  # see Resumption, for a step
+            return _bad_arguments(tool, tool_args)
+        return None
+
+    async def after_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
+    ) -> None:
+        if tool_context.actions.requested_tool_confirmations:
+            tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
+
+
+class LastPlugin(BasePlugin):
+    """What the server does once the owner's plugins have had their say."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__("agent_server_last")
+        self._run = run
         self.unanswered: set[str | None] = set()
         """Calls whose result has to come from the client."""
 
     async def before_model_callback(
         self, *, callback_context: Context, llm_request: LlmRequest
     ) -> None:
-        self._run.count_model_call()
-        if self._in_session(callback_context):
-            tools = [tool for tool in self._run.tools if tool.name not in llm_request.tools_dict]
-            llm_request.append_tools([_ExternalTool(tool) for tool in tools])
+        self._run.model_calls.before()
+        if tools.in_session(callback_context):
+            added = [tool for tool in self._run.tools if tool.name not in llm_request.tools_dict]
+            llm_request.append_tools([tools.AddedTool(tool) for tool in added])
             if self._run.instructions:
                 llm_request.append_instructions([self._run.instructions])
-
-    async def after_model_callback(
-        self, *, callback_context: Context, llm_response: LlmResponse
-    ) -> None:
-        if not llm_response.partial and (usage := llm_response.usage_metadata):
-            read = usage.prompt_token_count or 0
-            # Providers differ on whether reasoning is among the candidates' tokens.
-            written = max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
-            self._run.add_usage(read, written)
-
-    async def before_tool_callback(
-        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
-    ) -> Result:
-        """ADK would run a denied tool that had asked for confirmation from its own body."""
-        confirmation = tool_context.tool_confirmation
-        return {"result": DENIED} if confirmation and not confirmation.confirmed else None
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
     ) -> Result:
-        if tool_context.actions.requested_tool_confirmations:
-            tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
-        elif tool.is_long_running and not result and self._in_session(tool_context):
-            # Otherwise another call's result would go to the model without this one's.
-            tool_context.actions.skip_summarization = True
-            self.unanswered.add(tool_context.function_call_id)
-            return {"result": "Waiting for the client."}
-        return None
+        waits = tool.is_long_running and not result and not _is_step(tool, tool_context)
+        if not waits or not tools.in_session(tool_context):
+            return None
+        # Otherwise another call's result would go to the model without this one's.
+        tool_context.actions.skip_summarization = True
+        self.unanswered.add(tool_context.function_call_id)
+        return {"result": "Waiting for the client."}
 
     async def on_tool_error_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, error: Exception
     ) -> Result:
         if not isinstance(error, Exception) or type(tool) is BaseTool:
             return None  # cancelled, or an unknown tool, which ADK explains to the model
+        if _is_step(tool, tool_context):
+            return None  # no model is there to be told, so the workflow retries or fails
         # ADK asks plugins first, but the agent's own handlers should have their say.
         agent = tool_context.get_invocation_context().agent
         for handle in getattr(agent, "canonical_on_tool_error_callbacks", ()):
@@ -77,24 +123,43 @@ class TurnPlugin(BasePlugin):
                 return result
         return {"error": tool_failure(error)}
 
-    def _in_session(self, context: Context) -> bool:
-        """False inside an AgentTool, which runs on a session of its own and cannot pause."""
-        return context.session.id == self._session.id
+
+def tokens(response: LlmResponse) -> tuple[int, int]:
+    """Those read and those written."""
+    if not (usage := response.usage_metadata):
+        return 0, 0
+    read = usage.prompt_token_count or 0
+    # Providers differ on whether reasoning is among the candidates' tokens.
+    return read, max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
 
 
-class _ExternalTool(BaseTool):
-    def __init__(self, tool: ExternalTool) -> None:
-        super().__init__(
-            name=tool.name, description=tool.description, is_long_running=tool.call is None
-        )
-        self._tool = tool
+def reach_into(tool: AgentTool) -> None:
+    """Give the server's plugins, and only those, to an AgentTool that leaves plugins out."""
+    own = tool.agent.canonical_before_agent_callbacks
+    if not tool.include_plugins and _add_plugins not in own:
+        tool.agent.before_agent_callback = [_add_plugins, *own]
 
-    def _get_declaration(self) -> FunctionDeclaration:
-        return FunctionDeclaration(
-            name=self.name,
-            description=self.description,
-            parameters_json_schema=self._tool.parameters,
-        )
 
-    async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> str | None:
-        return await self._tool.call(args) if self._tool.call else None
+def _add_plugins(callback_context: Context) -> None:
+    manager = callback_context.get_invocation_context().plugin_manager
+    if run := RUN.get():
+        for plugin in (FirstPlugin(run), LastPlugin(run)):
+            if not manager.get_plugin(plugin.name):
+                manager.register_plugin(plugin)
+
+
+def _is_step(tool: BaseTool, context: Context) -> bool:
+    """Whether a workflow runs the tool as a node, with no model calling it."""
+    return getattr(context.node, "tool", None) is tool
+
+
+def _bad_arguments(tool: BaseTool, arguments: dict[str, Any]) -> Result:
+    """An approver's arguments for a toolset's tool, whose schema was not known until now."""
+    # Imported late, since it is slow to import and seldom needed.
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    validator = Draft202012Validator(tools.parameters(tool) or {}, registry=Registry())
+    for error in validator.iter_errors(arguments):
+        return {"error": f"Not run, as the approver's arguments do not fit: {error.message[:300]}"}
+    return None

@@ -1,85 +1,144 @@
-"""ADK's events as the turn's own."""
+"""ADK's events as the turn's own. They come after the owner's callbacks and plugins."""
 
+from contextlib import suppress
+from typing import Any
+
+from google.adk.agents import LlmAgent
 from google.adk.events import Event
 
-from app.server.adapters.base import Run, result_text
-from app.server.errors import ApiError
-from app.server.events import Text, ToolCall, ToolResult
+from app.server.adapters.adk import private
+from app.server.adapters.adk.pauses import CONFIRMATION, CREDENTIAL, Pause, pause_of
+from app.server.adapters.adk.plugin import FirstPlugin
+from app.server.adapters.contract import QUESTION, Outcome, Run
+from app.server.adapters.tool_calls import DENIED, as_call, result_text
+from app.server.errors import ApiError, GuardrailError
+from app.server.events import ToolCall
 
-CONFIRMATION = "adk_request_confirmation"
+FILTERED = {"SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR"}
 
 
-class Reply:
-    def __init__(self, run: Run, unanswered: set[str | None], silent: set[str]) -> None:
+class Reporter:
+    def __init__(
+        self, run: Run, plugin: FirstPlugin, unanswered: set[str | None], is_team: bool
+    ) -> None:
         self._run = run
-        self._silent = silent
+        self._agents, self._helpers = plugin.agents, plugin.helpers
         self._unanswered = unanswered
-        self._open: dict[str, ToolCall] = {}
-        self._approvals: dict[str, ToolCall] = {}
+        self._is_team = is_team
+        self._pauses: dict[str, Pause] = {}
+        self._calls: dict[str, ToolCall | Pause] = {}
+        """Those that wait only if their tool gave no result."""
+        self._streaming: set[tuple[str, str]] = set()
         self._last: Event | None = None
-        self._speaker: str | None = None
-        self._streaming: tuple[str, str | None] | None = None
-        self._held: list[tuple[str, str]] = []
-        self._late: set[tuple[str, str | None]] = set()
+        self._answer: Event | None = None
+        self._returned: Event | None = None
+        """The one with a workflow's own output."""
 
     def add(self, event: Event) -> None:
-        if event.author not in self._silent:
+        if not event.partial:
+            self._add_results(event)
+        if not self._helpers.wrote(event):
             self._add_text(event)
-        if event.partial:
-            return
-        if event.content or event.error_code or event.output is not None:
-            self._last = event
-        for call in event.get_function_calls():
-            if call.name == CONFIRMATION:
-                asked = (call.args or {})["originalFunctionCall"]
-                arguments = asked.get("args") or {}
-                self._approvals[asked["id"]] = ToolCall(asked["id"], asked["name"], arguments)
-            elif call.id and call.name:
-                self._open[call.id] = ToolCall(call.id, call.name, call.args or {})
-                self._run.emit(self._open[call.id])
-                if call.name.startswith("adk_request_"):  # for input or a credential
-                    self._unanswered.add(call.id)
-        self.add_results(event)
+            self._note_ending(event)
+        elif (call_id := self._helpers.generator_of(event)) and (text := _text(event)):
+            self._run.progress(text, call_id)
+        if not event.partial:
+            self._add_calls(event)
 
-    def add_results(self, event: Event) -> None:
+    def wait_for(self, pause: Pause) -> None:
+        self._pauses[pause.call.id] = pause
+        self._run.reply.call(pause.call)
+
+    def outcome(self, state: Any) -> Outcome:
+        for key in self._streaming:  # a callback dropped the whole reply
+            self._run.reply.revise("", key)
+        if (last := self._last) and not (last.content and last.content.parts):
+            self._end_without_message(last)
+        waiting = [call for name, call in self._calls.items() if name in self._unanswered]
+        pauses = [*self._pauses.values(), *(each for each in waiting if isinstance(each, Pause))]
+        in_client = [each for each in waiting if isinstance(each, ToolCall)]
+        return Outcome(
+            state,
+            [pause.call for pause in pauses] + in_client,
+            {pause.call.id: pause.question for pause in pauses if pause.question is not None},
+            [call.id for call in in_client],
+            self._output(final) if (final := self._returned or self._answer) else None,
+        )
+
+    def _add_calls(self, event: Event) -> None:
+        for call in event.get_function_calls():
+            pause = pause_of(call)
+            if pause and (pause.confirms or pause.call.tool == QUESTION):
+                self.wait_for(pause)
+            elif call.id and call.name != CONFIRMATION:
+                shown = as_call(call.id, call.name, call.args)
+                self._calls[call.id] = pause or shown
+                self._run.reply.call(shown)
+                if call.name == CREDENTIAL:
+                    self._unanswered.add(call.id)
+
+    def _add_results(self, event: Event) -> None:
         waiting = self._unanswered | event.actions.requested_tool_confirmations.keys()
         for response in event.get_function_responses():
             if response.id and response.id not in waiting:  # those have only a placeholder
-                result = response.response or {}
-                text = result_text(result["result"] if result.keys() == {"result"} else result)
-                self._run.emit(ToolResult(response.id, text))
+                self._add_result(response.id, response.response or {})
+        step = private.interrupts.confirmation_interrupt_id(event.node_info.path)
+        if step in self._run.answers and not (event.content or event.error_code):
+            self._add_result(step, event.output)
 
-    def finish(self) -> tuple[list[ToolCall], list[ToolCall]]:
-        """The calls that wait for approval, and those that wait for the client."""
-        if (last := self._last) and not (last.content and last.content.parts):
-            if last.error_code:  # a model can fail without raising
-                reason = f"the model gave no answer ({last.error_code})"
-                raise ApiError("turn_failed", f"The turn failed and was not saved: {reason}.")
-            if last.output is not None:  # a workflow that ends in a function
-                self._say(last.node_info.name, result_text(last.output))
-        client_calls = [call for call in self._open.values() if call.id in self._unanswered]
-        return list(self._approvals.values()), client_calls
+    def _add_result(self, call_id: str, result: Any) -> None:
+        match result:
+            case {"result": value} if len(result) == 1:
+                result = value
+            case {"error": str(message)} if message.startswith(DENIED):
+                result = message
+        self._run.tool_calls.after(call_id, text := result_text(result))
+        self._run.reply.result(call_id, text)
 
     def _add_text(self, event: Event) -> None:
-        """One agent streams at a time. Those that run beside it follow, each in one piece."""
-        parts = event.content.parts or [] if event.content else []
-        text = "".join(part.text for part in parts if part.text and not part.thought)
-        source = (event.author, event.branch)
+        text, key, speaker = _text(event), (event.author, event.node_info.path), self._name(event)
         if event.partial:
-            if text and self._streaming in (None, source) and source not in self._late:
-                self._streaming = source
-                self._say(event.author, text)
-            elif text:
-                self._late.add(source)
-            return
-        self._late.discard(source)
-        if self._streaming == source:
-            self._streaming = None  # this event repeats what was streamed
-        elif text:
-            self._held.append((event.author, text))
-        while self._held and not self._streaming:
-            self._say(*self._held.pop(0))
+            self._run.reply.say(text, key, speaker)
+            # Other code may stream a message without repeating it whole.
+            if isinstance(self._agents.get(event.author), LlmAgent):
+                self._streaming.add(key)
+        else:
+            self._run.reply.end(text if text or key in self._streaming else None, key, speaker)
+            self._streaming.discard(key)
 
-    def _say(self, speaker: str, text: str) -> None:
-        self._run.emit(Text(text if self._speaker in (None, speaker) else f"\n\n{text}"))
-        self._speaker = speaker
+    def _note_ending(self, event: Event) -> None:
+        if not event.partial and (event.content or event.error_code or event.output is not None):
+            self._last = event
+            if _text(event) or event.output is not None:
+                self._answer = event
+            if any("/" not in path for path in event.node_info.output_for or ()):
+                self._returned = event
+
+    def _end_without_message(self, last: Event) -> None:
+        if last.error_code in FILTERED:
+            raise GuardrailError("A filter of the agent or its model")
+        if last.error_code:  # a model can fail without raising
+            reason = f"the model gave no answer ({last.error_code})"
+            raise ApiError("turn_failed", f"The turn failed and was not saved: {reason}.")
+        if last.output is not None:  # a workflow that ends in a function
+            self._run.reply.end(result_text(last.output), speaker=self._name(last))
+
+    def _output(self, event: Event) -> Any:
+        agent, text = self._agents.get(event.author), _text(event)
+        if not (isinstance(agent, LlmAgent) and text):
+            return (text or None) if event.output is None else event.output
+        if agent.output_schema:  # from the text, since filters leave `event.output` as it was
+            with suppress(ValueError):  # a callback may have answered in the model's place
+                return private.schemas.validate_schema(agent.output_schema, text)
+        return text
+
+    def _name(self, event: Event) -> str | None:
+        if not self._is_team:
+            return None
+        is_agent = event.author in self._agents  # a function writes under its workflow's name
+        return event.author if is_agent else event.node_info.name or event.author
+
+
+def _text(event: Event) -> str:
+    parts = event.content.parts or [] if event.content else []
+    return "".join(part.text for part in parts if part.text and not part.thought)

@@ -11,7 +11,6 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, ClassVar, TypeVar
 
-from app.server.cache import Cache
 from app.server.errors import (
     LeaseLostError,
     StartupError,
@@ -19,7 +18,9 @@ from app.server.errors import (
     TurnCancelledError,
 )
 from app.server.settings import Settings
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.sqlite import search
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -93,6 +94,7 @@ class Worker:
 
 class SqliteStore:
     durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = True
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
@@ -121,7 +123,7 @@ class SqliteStore:
             VALUES (?, ?, ?, ?) ON CONFLICT (user_id, session_id) DO UPDATE
             SET lease = excluded.lease, lease_ends = excluded.lease_ends, cancelled = 0
             WHERE lease_ends < ? RETURNING head""",
-            *(*key, token, now + self._lease_seconds, now),
+            *(*key.stored, token, now + self._lease_seconds, now),
         )
         return Lease(key, token, rows[0][0]) if rows else None
 
@@ -158,7 +160,7 @@ class SqliteStore:
 
     async def release(self, lease: Lease) -> None:
         def write(db: Connection) -> None:
-            ours, values = f"{KEY} AND lease = ?", (*lease.key, lease.token)
+            ours, values = f"{KEY} AND lease = ?", (*lease.key.stored, lease.token)
             db.execute(f"DELETE FROM agent_sessions WHERE {ours} AND head IS NULL", values)
             db.execute(
                 f"UPDATE agent_sessions SET lease = NULL, lease_ends = 0 WHERE {ours}", values
@@ -168,24 +170,24 @@ class SqliteStore:
 
     async def cancel(self, key: Key) -> bool:
         sql = f"UPDATE agent_sessions SET cancelled = 1 WHERE {KEY} AND lease_ends >= ? RETURNING 1"
-        return bool(await self._writer.rows(sql, *key, time.time()))
+        return bool(await self._writer.rows(sql, *key.stored, time.time()))
 
     async def delete(self, key: Key) -> bool:
         def write(db: Connection) -> bool:
             sql = f"DELETE FROM agent_sessions WHERE {KEY} RETURNING updated_at, lease, lease_ends"
-            updated_at, lease, ends = db.execute(sql, key).fetchone() or (None, None, 0)
+            updated_at, lease, ends = db.execute(sql, key.stored).fetchone() or (None, None, 0)
             if leased := ends >= time.time():
                 db.execute(
                     """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, cancelled)
                     VALUES (?, ?, ?, ?, 1)""",
-                    (*key, lease, ends),
+                    (*key.stored, lease, ends),
                 )
             return bool(leased) or updated_at is not None
 
         return await self._writer.run(write)
 
     async def head(self, key: Key) -> bytes | None:
-        rows = await self._reader.rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key)
+        rows = await self._reader.rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key.stored)
         return rows[0][0] if rows else None
 
     async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
@@ -193,15 +195,17 @@ class SqliteStore:
         sql = f"""SELECT name, CAST(data AS BLOB) FROM agent_parts JOIN agent_sessions
             ON session = id WHERE {KEY} AND name = ?"""
         return await self._reader.run(
-            lambda db: dict(row for name in names for row in db.execute(sql, (*key, name)))
+            lambda db: dict(row for name in names for row in db.execute(sql, (*key.stored, name)))
         )
 
-    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
         rows = await self._reader.rows(
             """SELECT updated_at, session_id, head FROM agent_sessions
             WHERE user_id = ? AND (updated_at, session_id) < (?, ?)
             ORDER BY updated_at DESC, session_id DESC LIMIT ?""",
-            *(user, *(before or (2**62, "")), limit),
+            *(shelf(user, space), *(before or (2**62, "")), limit),
         )
         return [Listed(*row) for row in rows]
 
@@ -214,19 +218,22 @@ class SqliteStore:
         )
         return len(rows)
 
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        return await asyncio.to_thread(search.rank, words, texts)
+
     async def keys(self) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
             WHERE (user_id, session_id) > (?, ?) AND head IS NOT NULL ORDER BY 1, 2 LIMIT ?"""
         key = Key("", "")
-        while rows := await self._reader.rows(sql, *key, BATCH):
-            for key in map(Key._make, rows):
+        while rows := await self._reader.rows(sql, *key.stored, BATCH):
+            for key in map(Key.from_stored, rows):
                 yield key
 
 
 def _held(db: Connection, lease: Lease) -> tuple[int, float]:
     """The session's row and when the lease ends. One that ran out holds until another takes it."""
     sql = f"SELECT id, lease_ends, cancelled FROM agent_sessions WHERE {KEY} AND lease = ?"
-    found = db.execute(sql, (*lease.key, lease.token)).fetchone()
+    found = db.execute(sql, (*lease.key.stored, lease.token)).fetchone()
     if not found:
         raise LeaseLostError
     if found[2]:

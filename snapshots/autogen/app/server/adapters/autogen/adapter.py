@@ -1,133 +1,100 @@
-"""AutoGen: an agent holds its conversation, so each turn builds one and loads the session.
-
-To pause, the adapter stops the agent after the model has asked for tools and before any runs.
-To resume, it gives the agent that same reply again, and the answers in place of some results.
-"""
+"""AutoGen: an agent holds its conversation, so each turn builds one and loads the session."""
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_agentchat.messages import ToolCallRequestEvent
-from autogen_core.models import AssistantMessage, CreateResult, RequestUsage, SystemMessage
+from autogen_agentchat.base import TaskResult
+from autogen_core.models import ChatCompletionClient
+from pydantic_core import to_jsonable_python
 
-from app.server.adapters.autogen.agents import (
-    Node,
-    gated_tools,
-    own_tools,
-    refuse_unsupported,
-    takes_tools,
-    walk,
-)
-from app.server.adapters.autogen.calls import Calls, Model, Workbench
+from app.server.adapters.autogen import hooks, private
+from app.server.adapters.autogen.agents import Node, held, own_tools, speakers, walk
+from app.server.adapters.autogen.cast import CAST, Cast
 from app.server.adapters.autogen.history import History
-from app.server.adapters.autogen.reply import Reply
-from app.server.adapters.base import (
-    ExternalTool,
-    Outcome,
-    Run,
-    parse_arguments,
-    refuse_name_clash,
-)
-from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import ToolCall
+from app.server.adapters.autogen.refusals import examine
+from app.server.adapters.autogen.reply import Reporter
+from app.server.adapters.autogen.rewinding import attempt
+from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn
+from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from app.server.errors import ApiError
 
 
 class AutoGenAdapter:
     framework = "autogen"
 
-    def __init__(self, build_agent: Callable[[], Node]) -> None:
-        self._build_agent = build_agent
-        sample = refuse_unsupported(build_agent)
-        self._takes_client_tools = takes_tools(sample)
-        self._tool_names = {
-            tool.name
-            for node in walk(sample, tools=False)
-            for tool in (*own_tools(node), *getattr(node, "_handoff_tools", ()))
-        }
+    def __init__(self, build_agent: Callable[[], Node], setup: Setup) -> None:
+        private.check()
+        hooks.install()
+        self._build_agent, self._bridge = build_agent, setup.memory
+        sample, self._shared = examine(build_agent, setup)
+        self._tools: dict[str, list[Any]] = {}
+        for node in walk(sample):
+            for client in held(node, ChatCompletionClient).values():
+                private.check_client(client)
+            for name, tool in own_tools(node).items():
+                self._tools.setdefault(name, []).append(tool)
+        agents = [node for node in speakers(sample) if isinstance(node, AssistantAgent)]
+        self._takes_tools = any(a._model_client.model_info["function_calling"] for a in agents)
+        self._taken = {name for agent in agents for name in own_tools(agent)}
+        self._taken |= {tool.name for agent in agents for tool in agent._handoff_tools}
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
-        refuse_name_clash(tools, self._tool_names)
-        if not self._takes_client_tools and any(tool.call is None for tool in tools):
+        refuse_name_clash(tools, self._taken)
+        if not self._takes_tools and any(tool.call is None for tool in tools):
             raise ApiError(
                 "invalid_request",
-                "This agent cannot pause for the client's tools: in AutoGen only a single "
-                "AssistantAgent without structured output can. Send the request without tools.",
+                "This agent cannot call the client's tools: in AutoGen that takes an "
+                "AssistantAgent whose model has function calling. Send the request without tools.",
             )
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        schemas = [dict(each.schema["parameters"]) for each in self._tools.get(tool, ())]
+        if all(schema == schemas[0] for schema in schemas):
+            return schemas[0] if schemas else None
+        return {"anyOf": schemas}  # members' tools of one name
+
     async def run(self, run: Run) -> Outcome:
-        calls = Calls(run)
+        turn = Turn(run)
         # A team does not let a cancellation through until its work is done. So it runs in a task
         # of its own, and the token stops that work.
-        task = asyncio.create_task(self._run(run, calls))
+        task = asyncio.create_task(self._run(turn))
         try:
             return await asyncio.shield(task)
         except RuntimeError as error:
-            raise error from calls.model_error or error.__cause__
+            raise error from turn.error or turn.cause or error.__cause__
         finally:
-            calls.token.cancel()
+            turn.token.cancel()
             task.cancel()
 
-    async def _run(self, run: Run, calls: Calls) -> Outcome:
-        root = self._build_agent()
-        history, gated = History(run, root), gated_tools(root)
-        of_client = {tool.name for tool in run.tools if tool.call is None}
-        _instrument(root, calls)
+    async def _run(self, turn: Turn) -> Outcome:
+        CAST.set(cast := Cast(turn, self._shared, self._bridge))
+        IN_FUNCTION.set(False)  # a tool of another turn may have started this one
+        root = cast.build(self._build_agent)
+        history = History(turn, root)
         task = await history.start()
-        if task is None:
-            calls.replay = _take_paused_reply(root)
-        reply = Reply(run)
-        approvals: list[ToolCall] = []
-        client_calls: list[ToolCall] = []
+        earlier = (turn.run.state or {}).get("reply", {})
+        turn.seen.update(earlier.get("seen", ()), (message.id for message in task or ()))
+        reporter = Reporter(turn, root, earlier.get("output"))
         stream = root.run_stream(
-            task=task, cancellation_token=calls.token, output_task_messages=False
+            task=task, cancellation_token=turn.token, output_task_messages=False
         )
-        async with aclosing(stream):
-            async for message in stream:
-                reply.add(message)
-                if isinstance(message, ToolCallRequestEvent):
-                    asked = [
-                        ToolCall(call.id, call.name, parse_arguments(call.arguments))
-                        for call in message.content
-                    ]
-                    waiting = [call for call in asked if call.tool in gated | of_client]
-                    if any(call.id not in calls.answers for call in waiting):
-                        approvals = [call for call in waiting if call.tool in gated]
-                        client_calls = [call for call in waiting if call.tool in of_client]
-                        break
-                    for call in asked:
-                        run.emit(call)
-        return Outcome(await history.export(), approvals, client_calls)
-
-
-def _instrument(root: Node, calls: Calls) -> None:
-    run, in_chat = calls.run, set(walk(root, tools=False))
-    node: Any
-    for node in set(walk(root)):
-        if node is not root and gated_tools(node):  # start-up may have seen a different agent
-            raise ApiError("turn_failed", f"{node.name} cannot pause for the approval of a tool.")
-        if getattr(node, "_model_client", None):
-            node._model_client = Model(node._model_client, calls)
-        if not isinstance(node, AssistantAgent):
-            continue
-        tools = list(run.tools) if node in in_chat and takes_tools(node) else []
-        vars(node)["_workbench"] = [Workbench(list(node._workbench), tools, calls)]
-        if run.instructions and node in in_chat:
-            texts = [*(message.content for message in node._system_messages), run.instructions]
-            node._system_messages = [SystemMessage(content="\n\n".join(texts))]
-
-
-def _take_paused_reply(root: Node) -> CreateResult:
-    messages = root.model_context._messages if isinstance(root, AssistantAgent) else []
-    match messages.pop() if messages else None:
-        case AssistantMessage(content=list(content), thought=thought):
-            return CreateResult(
-                finish_reason="function_calls",
-                content=content,
-                thought=thought,
-                usage=RequestUsage(0, 0),
-                cached=True,
-            )
-    raise UnreadableStateError("its state lacks the call that it is waiting for")
+        with suppress(Paused):
+            async with attempt(turn, root), aclosing(stream):
+                async for message in stream:
+                    if not isinstance(message, TaskResult):
+                        reporter.add(message)
+        if turn.error:
+            raise turn.error
+        reporter.close(paused=bool(turn.waiting))
+        state = await history.export()
+        if called := await cast.export():
+            state["called"] = called
+        if turn.waiting:
+            state["task"] = [message.dump() for message in task or ()]
+            output = to_jsonable_python(reporter.output)
+            state["reply"] = {"seen": sorted(turn.seen), "output": output}
+        in_client = [call.id for call in turn.waiting if call.tool in turn.run.client_tools]
+        return Outcome(state, turn.waiting, turn.questions, in_client, reporter.output)

@@ -1,105 +1,108 @@
-"""What the owner's agent or team is made of, and which parts of it cannot be served.
+"""What the owner's agent or team is made of."""
 
-AutoGen has no public way to look inside either, so this package reads private attributes.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
-from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, UserProxyAgent
-from autogen_agentchat.teams import BaseGroupChat, MagenticOneGroupChat
+from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
+from autogen_agentchat.teams import BaseGroupChat
+from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core.memory import ListMemory
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
-from app.server.errors import StartupError
+from app.server.adapters import inspection
 
 Node = BaseChatAgent | BaseGroupChat
 
 
-def own_tools(node: Node) -> list[Any]:
-    """Its tool objects. Those of other workbenches, such as MCP's, are known only in a turn."""
-    benches = getattr(node, "_workbench", ())
-    return [tool for bench in benches for tool in getattr(bench, "_tools", ())]
+def is_a(value: object, *kinds: type) -> bool:
+    """`isinstance`, which is slow on AutoGen's protocols."""
+    return _inherits(type(value), kinds)  # type: ignore[arg-type]
 
 
-def gated_tools(node: Node) -> set[str]:
-    """The names that the model knows the tools marked with `needs_approval` by."""
-    names = set()
-    for bench in getattr(node, "_workbench", ()):
-        for tool in getattr(bench, "_tools", ()):
-            function = getattr(tool, "_func", None)
-            marked = (tool, function, getattr(function, "func", None))  # the last for a partial
-            if any(getattr(part, "needs_approval", False) for part in marked):
-                override = getattr(bench, "_tool_overrides", {}).get(tool.name)
-                names.add(override.name if override and override.name else tool.name)
-    return names
+@lru_cache(1024)  # build_agent may define a class on every turn
+def _inherits(kind: type, kinds: tuple[type, ...]) -> bool:
+    return any(base in kinds for base in kind.__mro__)
 
 
-def takes_tools(node: Node) -> bool:
-    """Whether the server may add tools. Structured output allows only strict schemas."""
-    return (
-        isinstance(node, AssistantAgent)
-        and node._model_client.model_info["function_calling"]
-        and not node._output_content_type
-    )
+def held(owner: object, *kinds: type) -> dict[str, Any]:
+    """The objects of these kinds in its attributes, also in lists and dicts, by where they are."""
+    found = {}
+    for name, value in vars(owner).items():
+        if is_a(value, *kinds):
+            found[name] = value
+        elif type(value) in (list, tuple, dict):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            found |= {f"{name}.{key}": item for key, item in items if is_a(item, *kinds)}
+    return found
 
 
-def inner(node: Node) -> dict[str, Node]:
-    """The agents and teams that it wraps, by attribute, or calls as tools, by their name."""
-    tools = {t.name: t._task_runner for t in own_tools(node) if hasattr(t, "_task_runner")}
-    return tools | {
-        name: value
-        for name, value in vars(node).items()
-        if hasattr(value, "run_stream") and isinstance(value, Node)  # the second check is slow
-    }
+def bench_tools(bench: Any) -> dict[str, Any]:
+    """Its tool objects, by the names that the model knows. An MCP workbench has none."""
+    if not isinstance(bench, StaticWorkbench):
+        return {tool.name: tool for tool in held(bench, BaseTool).values()}
+    names = {name: override.name for name, override in bench._tool_overrides.items()}
+    return {names.get(tool.name) or tool.name: tool for tool in bench._tools}
 
 
-def walk(node: Node, *, tools: bool = True) -> Iterator[Node]:
-    """The node and all inside it. Without `tools`, only those that take part in the chat."""
-    yield node
-    wrapped = (child for name, child in inner(node).items() if tools or name in vars(node))
-    for child in (*getattr(node, "_participants", ()), *wrapped):
-        yield from walk(child, tools=tools)
+def own_tools(node: Any) -> dict[str, Any]:
+    benches = node._workbench if is_a(node, AssistantAgent) else ()
+    return {name: tool for bench in benches for name, tool in bench_tools(bench).items()}
 
 
-def memories(node: Node) -> list[Any]:
-    return getattr(node, "_memory", None) or []
+def is_gated(tool: Any) -> bool:
+    function = tool._func if is_a(tool, FunctionTool) else None
+    marked = (tool, function, getattr(function, "func", None))  # the last for a partial
+    return any(getattr(part, "needs_approval", False) for part in marked)
 
 
-def refuse_unsupported(build_agent: Callable[[], Node]) -> Node:
-    """Returns a sample of what `build_agent` builds."""
-    root, second = build_agent(), build_agent()
-    if not isinstance(root, Node):
-        raise StartupError("build_agent() must return an AutoGen AgentChat agent or team.")
-    reused = {id(part) for node in walk(second) for part in _stateful_parts(node)}
-    for node in walk(root):
-        for part in _stateful_parts(node):
-            if id(part) in reused:
-                raise StartupError(
-                    f"Every session would share one {type(part).__name__} ({node.name}), and "
-                    "what it remembers. Create it inside build_agent()."
-                )
-        if reason := _problem(node, root):
-            raise StartupError(f"{type(node).__name__} {node.name!r} cannot be served: {reason}.")
-    return root
+def helper_of(tool: Any) -> Node | None:
+    return tool._task_runner if is_a(tool, AgentTool, TeamTool) else None
 
 
-def _stateful_parts(node: Node) -> list[object]:
-    held = (getattr(node, name, None) for name in ("_model_context", "_termination_condition"))
-    return [node, *memories(node), *(part for part in held if part is not None)]
+def members(node: Any) -> list[Node]:
+    return list(node._participants) if is_a(node, BaseGroupChat) else []
 
 
-def _problem(node: Node, root: Node) -> str | None:
-    if isinstance(node, UserProxyAgent):
-        return "it waits for input inside a turn. End the turn instead; the next prompt answers"
-    if isinstance(node, MagenticOneGroupChat):
-        return "it erases its history at every prompt. Use another kind of team"
-    if isinstance(node, BaseGroupChat) and not node._embedded_runtime:
-        return "a runtime of your own would outlive the turn. Remove the runtime argument"
-    if not all(isinstance(memory, ListMemory) for memory in memories(node)):
-        return "only a ListMemory can be kept apart for each session. Search others from a tool"
-    if (gated := gated_tools(node)) and not (node is root and isinstance(node, AssistantAgent)):
-        return (
-            f"{min(gated)} needs approval, and only a single AssistantAgent can pause, not one in "
-            "a team or a tool. Give that tool to an agent on top, and the team to it as a TeamTool"
-        )
-    return None
+def wrapped(node: Node) -> dict[str, Node]:
+    """The agents and teams that an agent's own code runs."""
+    return {} if is_a(node, BaseGroupChat) else held(node, BaseChatAgent, BaseGroupChat)
+
+
+def helpers(node: Node) -> dict[str, Node]:
+    """The agents and teams that its model calls as tools."""
+    found = {tool.name: helper_of(tool) for tool in own_tools(node).values()}
+    return {name: helper for name, helper in found.items() if helper is not None}
+
+
+def walk(root: Node) -> Iterator[Node]:
+    return inspection.walk(root, lambda n: (*members(n), *(helpers(n) | wrapped(n)).values()))
+
+
+def speakers(root: Node) -> Iterator[Node]:
+    """Those that take part in the chat, which helpers do not."""
+    return inspection.walk(root, lambda node: (*members(node), *wrapped(node).values()))
+
+
+def context_of(node: Node) -> Any:
+    """None for a team, whose context is only its manager's view of the thread."""
+    found = vars(node).get("_model_context")  # also an owner's class may have one by this name
+    return found if is_a(found, ChatCompletionContext) and is_a(node, BaseChatAgent) else None
+
+
+def memories(node: Any) -> list[Any]:
+    return (node._memory or []) if is_a(node, AssistantAgent) else []
+
+
+def in_all_sessions(memory: object) -> bool:
+    return getattr(memory, "serves_all_sessions", False)
+
+
+def session_memories(node: Node) -> list[Any]:
+    """Those whose contents are stored with the session."""
+    return [m for m in memories(node) if is_a(m, ListMemory) and not in_all_sessions(m)]
+
+
+def has_own_state(node: Node) -> bool:
+    return not type(node).save_state.__module__.startswith("autogen_agentchat.")

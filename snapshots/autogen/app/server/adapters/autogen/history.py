@@ -8,95 +8,123 @@ Stored for each agent or team: its `name`, and whichever of these it has.
     own              what a custom agent's `save_state` returned
     inner            the agents that it wraps or calls as tools
     manager, members a team's thread and next speaker; each member, with its `unread` messages
+    pause, finished  while it waits for the user: where it stopped, and its runs up to then
+
+The one on top also has `called`, for the agents that functions run. While anything waits, it has
+the `task` and what the `reply` has shown.
 """
 
 from typing import Any
 
-from autogen_agentchat.agents import BaseChatAgent
+from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.messages import BaseChatMessage, HandoffMessage, TextMessage
-from autogen_agentchat.teams import BaseGroupChat, Swarm
-from autogen_core import AgentId, Image
+from autogen_agentchat.teams import BaseGroupChat, GraphFlow, Swarm
+from autogen_core import Image
 from autogen_core.memory import MemoryContent
 from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
 
-from app.server.adapters.autogen.agents import Node, inner, memories
-from app.server.adapters.base import Run
+from app.server.adapters.autogen import agents, private
+from app.server.adapters.autogen.agents import Node, is_a, session_memories
+from app.server.adapters.autogen.turn import Json, Turn, restore
 from app.server.errors import UnreadableStateError
-
-Json = dict[str, Any]
+from app.server.events import Answers
 
 
 class History:
     """Loads a session into a newly built agent or team, and exports it after the turn."""
 
-    def __init__(self, run: Run, node: Node) -> None:
-        self._run = run
+    def __init__(self, turn: Turn, node: Node) -> None:
+        self._run = turn.run
+        self._places = turn.places
         self._node = node
-        # A team's context is only its manager's view of the thread.
-        is_agent = isinstance(node, BaseChatAgent)
-        self._context: Any = getattr(node, "_model_context", None) if is_agent else None
+        self._context = agents.context_of(node)
         self._initial = list(self._context._messages) if self._context else []
-        self._memory = [list(memory.content) for memory in memories(node)]
-        self._inner = {name: History(run, child) for name, child in inner(node).items()}
-        self._members = {m.name: History(run, m) for m in getattr(node, "_participants", ())}
+        for memory in session_memories(node):
+            memory.content = list(memory.content)  # the owner's list may be at module level
+        self._memory = [list(memory.content) for memory in session_memories(node)]
+        self._wrapped = agents.wrapped(node)
+        inner = agents.helpers(node) | self._wrapped
+        self._inner = {name: History(turn, child) for name, child in inner.items()}
+        self._members = {member.name: History(turn, member) for member in agents.members(node)}
         self._turns: list[int] = []
-        self._earlier = 0
+        self._earlier: list[Any] = []
 
     async def start(self) -> list[BaseChatMessage] | None:
-        """Load the session, and return the task to run. A resumed turn has none."""
-        run, task = self._run, []
-        if run.state is None:
+        """Load the session, and return the task to run. A resumed turn has the paused one's."""
+        run, task, saved = self._run, [], self._run.state
+        if saved is None:
             task = await self._seed()
         else:
-            try:
-                await self._load(run.state, [])
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
-                raise UnreadableStateError("its state does not fit this agent") from error
-        if run.prompt is None:
-            return None
+            is_resumed = isinstance(run.input, Answers)
+            if is_resumed and "task" not in saved and is_a(self._node, AssistantAgent):
+                saved = saved | {"pause": {}}  # format 1 keeps only the context
+            await self.load(saved)
+        if isinstance(run.input, Answers):
+            if all(place.resume is None for place in self._places.values()):
+                raise UnreadableStateError("the agent that was waiting is gone")
+            return restore(saved.get("task", ())) or None
         if isinstance(self._node, Swarm):
             # After a handoff to the user, a swarm takes only a handoff back.
-            speaker = (await _manager(self._node))._current_speaker
+            speaker = (await private.manager(self._node))._current_speaker
             if await self._handed_to_user():
-                return [HandoffMessage(source="user", target=speaker, content=run.prompt)]
-        return [*task, TextMessage(source="user", content=run.prompt)]
+                return [HandoffMessage(source="user", target=speaker, content=run.input.text)]
+        return [*task, TextMessage(source="user", content=run.input.text)]
+
+    async def load(self, saved: Json) -> None:
+        try:
+            await self._load(saved, [])
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UnreadableStateError("its state does not fit this agent") from error
 
     async def export(self) -> Json:
-        node = self._node
+        node, place = self._node, self._places[self._node]
         saved: Json = {"name": node.name}
         if self._context:
-            # Initial messages come from the code, and memories add theirs again on every turn.
-            initial = set(map(id, self._initial))
-            self._context._messages = messages = [
-                message
-                for message in self._context._messages
-                if id(message) not in initial and not isinstance(message, SystemMessage)
-            ]
-            saved["context"] = await self._context.save_state()
-            saved["turns"] = [*self._turns, max(0, len(messages) - self._earlier)]
+            saved |= await self._export_context()
         if self._memory:
             saved["memory"] = [
                 None if now.content == first else [c.model_dump(mode="json") for c in now.content]
-                for now, first in zip(memories(node), self._memory, strict=True)
+                for now, first in zip(session_memories(node), self._memory, strict=True)
             ]
-        if not type(node).save_state.__module__.startswith("autogen_agentchat."):
+        if agents.has_own_state(node):
             saved["own"] = await node.save_state()
         if self._inner:
             saved["inner"] = {name: await child.export() for name, child in self._inner.items()}
         if isinstance(node, BaseGroupChat):
-            saved["manager"] = await (await _manager(node)).save_state()
+            manager = await private.manager(node)
+            saved["manager"] = dict(await manager.save_state())
+            if is_a(node, GraphFlow):  # without these, a loop would not come round again
+                groups = manager._triggered_activation_groups
+                saved["manager"]["triggered"] = {name: sorted(groups[name]) for name in groups}
             saved["members"] = [
                 await member.export() | {"unread": [m.dump() for m in await _unread(node, name)]}
                 for name, member in self._members.items()
             ]
-        return saved
+        if place.pause is not None:
+            saved["pause"] = place.pause
+        return saved | (place.rewound or {})
+
+    async def _export_context(self) -> Json:
+        # Initial messages come from the code, and memories add theirs again on every run.
+        everything, initial = self._context._messages, set(map(id, self._initial))
+        is_added_again = agents.memories(self._node) and self._places[self._node].pause is None
+        self._context._messages = messages = [
+            message
+            for message in everything
+            if id(message) not in initial and not (is_added_again and is_a(message, SystemMessage))
+        ]
+        context = await self._context.save_state()
+        self._context._messages = everything
+        earlier = set(map(id, self._earlier))
+        added = sum(id(message) not in earlier for message in messages)
+        return {"context": context, "turns": [*self._turns, added]}
 
     async def _seed(self) -> list[BaseChatMessage]:
         """Returns what has to go in with the task, if the agent has nowhere to put it."""
         seed = self._run.window(self._run.seed, lambda message: message.role == "user")
         texts: list[BaseChatMessage] = [TextMessage(source=m.role, content=m.content) for m in seed]
         if isinstance(self._node, BaseGroupChat):
-            manager = await _manager(self._node)
+            manager = await private.manager(self._node)
             thread = [text.dump() for text in texts]
             await manager.load_state(await manager.save_state() | {"message_thread": thread})
             for name in self._members:
@@ -105,7 +133,7 @@ class History:
             for message in seed:
                 kind = UserMessage if message.role == "user" else AssistantMessage
                 await self._context.add_message(kind(source=message.role, content=message.content))
-            self._earlier = len(seed)
+            self._earlier = list(self._context._messages)
             self._turns = [len(seed)] if seed else []
         else:
             return texts
@@ -120,14 +148,27 @@ class History:
             await node.load_state(saved["own"])
         if self._context:
             await self._load_context(saved, unread)
-        for memory, contents in zip(memories(node), saved.get("memory", ()), strict=False):
+        for memory, contents in zip(session_memories(node), saved.get("memory", ()), strict=False):
             if contents is not None:
                 memory.content = [MemoryContent.model_validate(content) for content in contents]
         for name, child in self._inner.items():
             if name in saved.get("inner", ()):
-                await child._load(saved["inner"][name], unread if name in vars(node) else [])
+                await child._load(saved["inner"][name], unread if name in self._wrapped else [])
         if isinstance(node, BaseGroupChat):
             await self._load_team(node, saved, unread)
+        if isinstance(self._run.input, Answers):
+            self._load_pause(saved)
+
+    def _load_pause(self, saved: Json) -> None:
+        place = self._places[self._node]
+        place.repeat = [restore(messages) for messages in saved.get("finished", ())]
+        if "pause" not in saved:
+            return
+        place.resume = saved["pause"]
+        if is_a(self._node, AssistantAgent):
+            last = self._context._messages[-1]
+            if not (is_a(last, AssistantMessage) and isinstance(last.content, list)):
+                raise UnreadableStateError("its state lacks the call that it is waiting for")
 
     async def _load_context(self, saved: Json, unread: list[Json]) -> None:
         # Inner agents may never see a prompt, so count turns as well as looking for prompts.
@@ -141,8 +182,9 @@ class History:
                     Image.from_base64(part["data"]) if isinstance(part, dict) else part
                     for part in message.content
                 ]
+        unfinished = self._turns.pop() if isinstance(self._run.input, Answers) else 0
+        self._earlier = self._context._messages[: max(0, len(messages) - unfinished)]
         self._context._messages[:0] = self._initial
-        self._earlier = len(messages) - (self._turns.pop() if self._run.prompt is None else 0)
 
     async def _load_team(self, team: BaseGroupChat, saved: Json, unread: list[Json]) -> None:
         old = [member["name"] for member in saved["members"]]
@@ -155,7 +197,12 @@ class History:
         for message in thread:
             message |= {k: _rename(message[k], names) for k in ("source", "target") if k in message}
         state = {key: _rename(value, names) for key, value in manager.items()}
-        await (await _manager(team)).load_state(state | {"message_thread": thread})
+        live = await private.manager(team)
+        await live.load_state(state | {"message_thread": thread})
+        for name, groups in state.get("triggered", {}).items():
+            live._triggered_activation_groups[name] = set(groups)
+        if "pause" in saved:
+            saved["pause"]["reading"] = _rename(saved["pause"]["reading"], names)
         for member in saved["members"]:
             name = names.get(member["name"], member["name"])
             waiting = self._window(member["unread"], unread)
@@ -163,13 +210,17 @@ class History:
             await self._members[name]._load(member, waiting + unread)
 
     async def _handed_to_user(self) -> bool:
-        thread = (await _manager(self._node))._message_thread
+        thread = (await private.manager(self._node))._message_thread
         targets = [message.target for message in thread if isinstance(message, HandoffMessage)]
         return bool(targets) and targets[-1] not in self._members
 
     def _window(self, messages: list[Json], later: list[Json]) -> list[Json]:
-        kept = self._run.window(messages + later, lambda message: message.get("source") == "user")
+        kept = self._run.window(messages + later, _is_prompt)
         return kept[: max(0, len(kept) - len(later))]
+
+
+def _is_prompt(message: Json) -> bool:
+    return message.get("source") == "user" and "helper" not in message.get("metadata", ())
 
 
 def _rename(value: Any, names: dict[str, str]) -> Any:
@@ -180,16 +231,7 @@ def _rename(value: Any, names: dict[str, str]) -> Any:
     return names.get(value, value)
 
 
-async def _manager(team: Any) -> Any:
-    if not team._initialized:
-        await team._init(team._runtime)
-    address = AgentId(team._group_chat_manager_topic_type, team._team_id)
-    return await team._runtime.try_get_underlying_agent_instance(address, object)
-
-
 async def _unread(team: Any, name: str) -> list[Any]:
     """The messages that a member will be given when it next speaks."""
-    address = AgentId(f"{name}_{team._team_id}", team._team_id)
-    container = await team._runtime.try_get_underlying_agent_instance(address, object)
-    messages: list[Any] = container._message_buffer
+    messages: list[Any] = (await private.container(team, name))._message_buffer
     return messages

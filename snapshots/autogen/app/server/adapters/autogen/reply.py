@@ -1,59 +1,101 @@
 """AutoGen's messages as the turn's own events."""
 
+from typing import Any
+
 from autogen_agentchat.messages import (
+    BaseAgentEvent,
     BaseChatMessage,
     HandoffMessage,
     ModelClientStreamingChunkEvent,
+    StructuredMessage,
     ThoughtEvent,
     ToolCallExecutionEvent,
     ToolCallRequestEvent,
 )
 
-from app.server.adapters.base import Run
-from app.server.events import Text, ToolResult
+from app.server.adapters.autogen.agents import Node, speakers, wrapped
+from app.server.adapters.autogen.reasoning import without_reasoning
+from app.server.adapters.autogen.turn import Turn
+from app.server.adapters.tool_calls import TOOL_GONE, as_call
 
 
-class Reply:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._replaying = run.prompt is None
+class Reporter:
+    """Streamed text is a draft: it stays only as far as a whole message then bears it out."""
+
+    def __init__(self, turn: Turn, root: Node, output: Any) -> None:
+        self.output = output
+        """The last answer: its object or its text."""
+        self._turn, self._reply = turn, turn.run.reply
+        nodes = list(speakers(root))
+        self._is_team = len(nodes) > 1
+        self._inside = {n.name: [s.name for s in speakers(n)] for n in nodes if wrapped(n)}
+        self._drafts: set[str] = set()
         self._thoughts: dict[str, str] = {}
-        self._speaker: str | None = None
-        self._streaming: str | None = None
-        self._late: set[str] = set()
-        self._held: list[tuple[str, str]] = []
+        self._keys: dict[str, str] = {}
+        self._unanswered = {*turn.run.answers.decisions, *turn.run.answers.results}
 
-    def add(self, message: object) -> None:
+    def add(self, message: BaseAgentEvent | BaseChatMessage) -> None:
+        turn, source = self._turn, message.source
+        if isinstance(message, ModelClientStreamingChunkEvent):
+            self._settle()
+            self._drafts.add(source)
+            self._reply.say(message.content, source, source if self._is_team else None)
+            return
+        if message.id in turn.seen:
+            if message.id in self._keys:  # a filter's copy of a message that it had passed on
+                self._reply.revise(self._answer(message), self._keys[message.id])
+            return
+        turn.seen.add(message.id)
         match message:
-            case ModelClientStreamingChunkEvent(source=source, content=text):
-                # One agent streams at a time. Those beside it follow, each in one piece.
-                if self._streaming in (None, source) and source not in self._late:
-                    self._streaming = source
-                    self._say(source, text)
-                else:
-                    self._late.add(source)
-            case ThoughtEvent(source=source, content=text):
-                self._thoughts[source] = text
-            case ToolCallRequestEvent(source=source):
-                # Text that comes with a call arrives as a thought.
-                self._end(source, "" if self._replaying else self._thoughts.get(source, ""))
-                self._replaying = False
+            case ThoughtEvent(content=text):
+                # If a filter has changed it, it is text only where no reasoning was met.
+                is_text = all(thought == said for thought, said in turn.spoken.items())
+                self._thoughts[source] = turn.spoken.get(text, text if is_text else "")
+            case ToolCallRequestEvent(content=calls):
+                self._settle()
+                self._end_beside_calls(source)
+                for call in calls:
+                    if message.id not in turn.replayed or call.id not in turn.run.answers:
+                        self._reply.call(as_call(call.id, call.name, call.arguments))
             case ToolCallExecutionEvent(content=results):
                 for result in results:
-                    self._run.emit(ToolResult(result.call_id, result.content))
-            case BaseChatMessage(source=source) if not isinstance(message, HandoffMessage):
-                self._end(source, message.to_text())
+                    self._unanswered.discard(result.call_id)
+                    self._reply.result(result.call_id, result.content)
+            case BaseChatMessage() if not isinstance(message, HandoffMessage):
+                self._settle()
+                self._keys[message.id] = self._end(source, self._answer(message))
 
-    def _end(self, source: str, text: str) -> None:
-        self._thoughts.pop(source, None)
-        self._late.discard(source)
-        if self._streaming == source:
-            self._streaming = None  # the text repeats what was streamed
-        elif text:
-            self._held.append((source, text))
-        while self._held and not self._streaming:
-            self._say(*self._held.pop(0))
+    def close(self, paused: bool) -> None:
+        self._settle()
+        for call_id in self._unanswered:
+            self._reply.result(call_id, TOOL_GONE)
+        for source in list(self._thoughts) if paused else ():
+            self._end_beside_calls(source)
+        for source in self._drafts:
+            self._reply.end("", source)
 
-    def _say(self, speaker: str, text: str) -> None:
-        self._run.emit(Text(text if self._speaker in (None, speaker) else f"\n\n{text}"))
-        self._speaker = speaker
+    def _answer(self, message: Any) -> str:
+        text = without_reasoning(message.to_text())
+        self.output = message.content if isinstance(message, StructuredMessage) else text
+        return text
+
+    def _end_beside_calls(self, source: str) -> None:
+        is_wrapped = any(source in names[1:] for names in self._inside.values())
+        text = self._thoughts.get(source, "" if is_wrapped else None)  # a filter may have taken it
+        self.output = text or self.output
+        self._end(source, text)
+
+    def _end(self, source: str, text: str | None) -> str:
+        """An agent that wraps another may answer in its own name for what that one streamed."""
+        names = self._inside.get(source, [source])
+        key = next((name for name in names if name in self._drafts), None)
+        self._reply.end(text, key or source, source if self._is_team and not key else None)
+        self._drafts.discard(key or source)
+        for name in names:
+            self._thoughts.pop(name, None)
+        return key or source
+
+    def _settle(self) -> None:
+        for call_id in self._unanswered & self._turn.settled.keys():
+            self._unanswered.remove(call_id)
+            self._reply.result(call_id, self._turn.settled[call_id])

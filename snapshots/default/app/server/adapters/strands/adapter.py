@@ -1,21 +1,25 @@
 """Strands: an agent holds its conversation, so each turn builds one and loads a snapshot."""
 
-import asyncio
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
+from pydantic_core import to_jsonable_python
 from strands import Agent
-from strands.interrupt import Interrupt
 from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash
-from app.server.adapters.strands import agents, hooks, pauses, snapshots
+from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from app.server.adapters.strands import checks, pauses, private, shared, snapshots, teams
+from app.server.adapters.strands.members import Member, Runner, members, memory_of
+from app.server.adapters.strands.scope import SCOPE, Scope, wrap_strands
+from app.server.adapters.strands.session import Session
+from app.server.adapters.strands.speech import Ending, output_of
+from app.server.context import current_turn
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Text, ToolResult
+from app.server.events import Prompt
 
-ROOT = "/"
 LOST_PAUSE = (
     "The turn was not saved: an agent paused for an approval that could not be passed on. Give "
     "such an agent to its parent with as_tool(), instead of calling it from a function."
@@ -25,91 +29,78 @@ LOST_PAUSE = (
 class StrandsAdapter:
     framework = "strands"
 
-    def __init__(self, build_agent: Callable[[], Agent]) -> None:
-        self._build_agent = build_agent
+    def __init__(self, build_agent: Callable[[], Runner], setup: Setup) -> None:
+        private.check()
+        self._build_agent, self._setup = build_agent, setup
+        self._module_level = shared.share_module_level()
         # Kept, because an MCPClient disconnects when its last agent goes.
-        self._sample = agents.checked(build_agent)
-        hooks.hook_agents()
+        self._sample = checks.checked(build_agent, setup)
+        wrap_strands()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         """Strands takes - and _ in a name for the same character."""
         taken = {name.replace("-", "_") for name in self._sample.tool_names}
         refuse_name_clash([replace(t, name=t.name.replace("-", "_")) for t in tools], taken)
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        return self._sample.schemas.get(tool)
+
     async def run(self, run: Run) -> Outcome:
-        agent = self._build_agent()
-        scope = hooks.Scope(run, agent)
-        hooks.SCOPE.set(scope)
-        helpers = dict(agents.helpers(agent))
-        scope.helpers = [tool.agent for tool in helpers.values()]
-        kept = {path: tool.agent for path, tool in helpers.items() if tool._preserve_context}
-        kept[ROOT] = agent
-        for each in (agent, *scope.helpers):
-            scope.adopt(each)
-        prompt = await _load(kept, run)
-        _extend(agent, run)
-        interrupts: Sequence[Interrupt] = ()
+        shared.begin_turn()
+        SCOPE.set(scope := Scope(run, self._setup))
+        built = members(root := self._build_agent())
+        for member in built:
+            _prepare(member, scope)
+        session = Session(scope, built, self._module_level)
         try:
-            with suppress(MaxTokensReachedException):  # the reply ends there, as in the history
-                interrupts = await _stream(agent, prompt, run)
+            await session.load()
+            given = _input(root, scope)
+        except (LookupError, TypeError, ValueError, AttributeError, SessionException) as error:
+            raise UnreadableStateError("its state is not this agent's conversation") from error
+        for agent in scope.speakers:
+            for tool in run.tools:
+                agent.tool_registry.register_tool(pauses.as_tool(tool, run))
+        try:
+            interrupts, output = await self._stream(root, given, scope)
+            for manager in filter(None, map(memory_of, scope.agents)):
+                await manager.flush()  # its writes must be in before the commit
         finally:
-            agent.cancel()  # after a failure, this stops a model client that reads in a thread
+            for agent in scope.agents:
+                agent.cancel()  # after a failure, this stops a model client that reads in a thread
         if scope.error:
             raise scope.error
-        if not interrupts and any(each._interrupt_state.activated for each in scope.agents):
+        if not interrupts and any(each._interrupt_state.activated for each in scope.members):
             raise ApiError("turn_failed", LOST_PAUSE)
-        saved = {path: await snapshots.dump(each) for path, each in kept.items()}
-        return pauses.outcome(saved, interrupts, scope.calls)
+        scope.speech.close()
+        output = to_jsonable_python(output, fallback=str)
+        state = await session.dump(bool(interrupts), output)
+        return replace(pauses.outcome(state, interrupts, scope.calls), output=output)
+
+    async def _stream(self, root: Runner, given: Any, scope: Scope) -> Ending:
+        made = self._setup.context(current_turn()) if self._setup.context else {}
+        state = dict(made) if isinstance(made, Mapping) else {"context": made}
+        events: Any = root.stream_async(given, invocation_state=state)
+        if not isinstance(root, Agent):
+            return await teams.run(root, events, scope.speech)
+        with suppress(MaxTokensReachedException):  # the reply ends there, as in the history
+            async with aclosing(events):
+                async for event in events:
+                    result = event.get("result")
+            return Ending(result.interrupts or (), output_of(result))
+        return Ending()
 
 
-async def _load(kept: dict[str, Agent], run: Run) -> Any:
-    """Put the session into the agents, and return the first one's input."""
-    if run.state is None:
-        snapshots.seed(kept[ROOT], run)
-        return [snapshots.message("user", run.prompt or "")]
-    try:
-        saved = run.state["agents"]
-        for path in {ROOT} | (kept.keys() & saved.keys()):
-            await snapshots.load(kept[path], saved[path], run)
-        if run.prompt is not None:
-            return [snapshots.message("user", run.prompt)]
-        responses = pauses.responses(run)
-    except (LookupError, TypeError, ValueError, AttributeError, SessionException) as error:
-        raise UnreadableStateError("its state is not a Strands conversation") from error
-    for name, call in run.state["pauses"].items():
-        if name == call:  # shown as a call, but no tool will give its result
-            run.emit(ToolResult(call, "Approved." if run.answers[call] else "Denied."))
-    return responses
+def _prepare(member: Member, scope: Scope) -> None:
+    scope.adopt(member)
+    if isinstance(agent := member.runner, Agent):
+        agent.messages = copy.deepcopy(agent.messages)  # the list may be a constant of examples
+        if not member.is_helper:
+            scope.speakers.add(agent)
+        if member.speaker:
+            scope.unprompted.add(agent)
 
 
-def _extend(agent: Agent, run: Run) -> None:
-    for tool in run.tools:
-        agent.tool_registry.register_tool(pauses.as_tool(tool))
-    if run.instructions:
-        blocks: Any = [*(agent.system_prompt_content or ()), {"text": run.instructions}]
-        plain = all(block.keys() == {"text"} for block in blocks)  # else it has cache points
-        agent.system_prompt = "\n\n".join(block["text"] for block in blocks) if plain else blocks
-
-
-async def _stream(agent: Agent, prompt: Any, run: Run) -> Sequence[Interrupt]:
-    events: Any = agent.stream_async(prompt)
-    spoke = False  # since the last tool call
-    async with aclosing(events):
-        async for event in events:
-            if "data" in event:
-                run.emit(Text(event["data"]))
-                if not spoke:  # send it now: Strands reads buffered chunks without yielding
-                    await asyncio.sleep(0)
-                spoke = True
-            elif "message" in event:
-                for block in event["message"]["content"]:
-                    if "toolUse" in block:
-                        spoke = False
-                        run.emit(hooks.as_call(block["toolUse"]))
-                    elif "toolResult" in block:
-                        run.emit(hooks.as_result(block["toolResult"]))
-            elif "result" in event:
-                result = event["result"]
-    if not spoke and result.stop_reason == "end_turn":  # a hook wrote the reply
-        run.emit(Text("".join(block.get("text", "") for block in result.message["content"])))
-    return result.interrupts or ()
+def _input(root: Runner, scope: Scope) -> Any:
+    if not isinstance(prompt := scope.run.input, Prompt):
+        return pauses.resume(scope.run, scope.calls)
+    return [snapshots.message("user", prompt.text)] if isinstance(root, Agent) else prompt.text

@@ -10,48 +10,67 @@ from strands import ToolContext
 from strands.interrupt import Interrupt
 from strands.tools.tools import PythonAgentTool
 
-from app.server.adapters.base import ExternalTool, Outcome, Run
+from app.server.adapters.contract import QUESTION, ExternalTool, Outcome, Run
+from app.server.adapters.strands.calls import Calls, result
+from app.server.adapters.tool_calls import acknowledgement
 from app.server.events import ToolCall
 
-IN_CLIENT = "client_result"
+IN_CLIENT, APPROVAL = "client_result", "server_approval"
 # An interrupt has no field for its call. Inside a helper, its id also has a prefix.
-CALL_ID = re.compile(r"v1:(?:before_)?tool_call:(.*):[^:]+$", re.S)
+CALL_ID = re.compile(r"v1:(?:before_tool_call|tool_call|middleware_execute_tool):(.*):[^:]+$", re.S)
 
 
-def as_tool(tool: ExternalTool) -> PythonAgentTool:
+def as_tool(tool: ExternalTool, run: Run) -> PythonAgentTool:
     async def call(use: Any, /, **state: Any) -> Any:
-        if tool.call:
-            text = await tool.call(use["input"])
-        else:
-            text = ToolContext(use, state["agent"], state).interrupt(IN_CLIENT)
-        return {"toolUseId": use["toolUseId"], "status": "success", "content": [{"text": text}]}
+        context = ToolContext(use, state["agent"], state)
+        if not tool.call:
+            return result(use["toolUseId"], context.interrupt(IN_CLIENT))
+        if tool.needs_approval and not _was_approved(use["toolUseId"], run):
+            context.interrupt(APPROVAL)
+        return result(use["toolUseId"], await tool.call(use["input"]))
 
     schema = {"json": copy.deepcopy(tool.parameters)}  # Strands fills in what it finds missing
     spec: Any = {"name": tool.name, "description": tool.description, "inputSchema": schema}
     return PythonAgentTool(tool.name, spec, call)
 
 
-def outcome(
-    agents: dict[str, Any], interrupts: Iterable[Interrupt], calls: dict[str, ToolCall]
-) -> Outcome:
+def outcome(state: dict[str, Any], interrupts: Iterable[Interrupt], calls: Calls) -> Outcome:
+    """A call waits for one answer at a time. Strands raises its other interrupts again."""
     pauses: dict[str, str] = {}
-    approvals: dict[str, ToolCall] = {}
-    client_calls: list[ToolCall] = []
+    later: dict[str, str] = {}
+    waiting: dict[str, ToolCall] = {}
+    questions: dict[str, Any] = {}
     for item in interrupts:
-        found = CALL_ID.search(item.id)
-        if not (call := calls.get(found[1]) if found else None):
-            reason = to_jsonable_python(item.reason, fallback=str)
-            call = ToolCall(item.id, "interrupt", {"name": item.name, "reason": reason})
-        pauses[item.id] = call.id
-        if item.name == IN_CLIENT:
-            client_calls.append(call)
-        else:
-            approvals[call.id] = call
-    return Outcome({"agents": agents, "pauses": pauses}, list(approvals.values()), client_calls)
+        found, reason = CALL_ID.search(item.id), to_jsonable_python(item.reason, fallback=str)
+        if not (call := calls.seen.get(found[1]) if found else None):
+            call = ToolCall(item.id, QUESTION, {"name": item.name, "reason": reason})
+        if call.id in waiting:
+            later[item.id] = call.id
+            continue
+        pauses[item.id], waiting[call.id] = call.id, call
+        if item.name not in {IN_CLIENT, APPROVAL, *calls.gates.get(call.id, ())}:
+            questions[call.id] = item.name if reason is None else reason
+    state = state | {"pauses": pauses}
+    if waiting:
+        state |= {"later": later, "questions": list(questions), "running": sorted(calls.running)}
+    return Outcome(state, list(waiting.values()), questions)
 
 
-def responses(run: Run) -> list[Any]:
-    return [
-        {"interruptResponse": {"interruptId": name, "response": run.answers[call]}}
-        for name, call in run.state["pauses"].items()
-    ]
+def resume(run: Run, calls: Calls) -> list[Any]:
+    """The input that answers the interrupts."""
+    decisions, pauses = run.answers.decisions, run.state["pauses"]
+    given = {call: said.value for call, said in decisions.items()} | dict(run.answers.results)
+    responses = {name: given[call] for name, call in pauses.items()}
+    for name, call in run.state.get("later", {}).items():
+        if call not in decisions or not decisions[call].approved:  # it will not run
+            responses.setdefault(name, given[call])
+    calls.resuming.update(run.state.get("running", ()))
+    for name, call in pauses.items():
+        if name == call:  # shown as a call, but no tool will give its result
+            run.reply.result(call, acknowledgement(decisions[call]))
+    return [{"interruptResponse": {"interruptId": n, "response": r}} for n, r in responses.items()]
+
+
+def _was_approved(call_id: str, run: Run) -> bool:
+    """By the agent's own gate too, so that nobody is asked twice. A denied call never gets here."""
+    return call_id in run.answers.decisions and call_id not in run.state.get("questions", ())

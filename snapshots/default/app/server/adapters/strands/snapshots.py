@@ -5,28 +5,32 @@ from base64 import b64decode, b64encode
 from typing import Any
 from uuid import uuid4
 
-from strands import Agent
-from strands.types._snapshot import Snapshot
+from strands import Agent, Snapshot
 from strands.types.content import Message
 
-from app.server.adapters.base import Run
-from app.server.adapters.strands.agents import archive_of
+from app.server.adapters.contract import Run
+from app.server.adapters.strands.members import archive_of
 
 PROMPT = "prompt-"  # Strands writes user messages too, so a turn's start is known by its id
 SCHEMA_VERSION = "1.0"
 
 
 def message(role: Any, text: str) -> Message:
-    mark = PROMPT if role == "user" else ""
-    return {"role": role, "content": [{"text": text}], "tracking_id": mark + uuid4().hex}
+    return mark({"role": role, "content": [{"text": text}], "tracking_id": uuid4().hex})
 
 
-def seed(agent: Agent, run: Run) -> None:
-    agent.messages += run.window([message(m.role, m.content) for m in run.seed], _is_prompt)
+def mark(item: Message) -> Message:
+    if _is_from_user(item):
+        item["tracking_id"] = PROMPT + item["tracking_id"]
+    return item
+
+
+def windowed(messages: list[Message], run: Run) -> list[Message]:
+    return run.window(messages, _is_prompt)
 
 
 async def load(agent: Agent, saved: dict[str, Any], run: Run) -> None:
-    saved = _unpack(saved)
+    saved = unpack(saved)
     messages, entries = saved.pop("messages"), saved.pop("archive", {})
     manager = type(agent.conversation_manager).__name__
     if saved["conversation_manager_state"]["__name__"] != manager:  # the owner changed it
@@ -47,7 +51,7 @@ async def dump(agent: Agent) -> Any:
     saved["messages"] = agent.messages
     if archive := archive_of(agent):
         saved["archive"] = _reachable(await archive.take_snapshot(), agent.messages)
-    return _pack(saved)
+    return pack(saved)
 
 
 def _forget_managers(saved: dict[str, Any]) -> None:
@@ -77,20 +81,20 @@ def _reachable(entries: dict[str, Any], messages: Any) -> dict[str, Any]:
     return kept
 
 
-def _pack(value: Any) -> Any:
+def pack(value: Any) -> Any:
     """Unlike Strands' own encoding, this cannot mistake a tool's arguments for bytes."""
     if isinstance(value, dict):
         if "$bytes" in value or "$items" in value:
-            return {"$items": [[key, _pack(item)] for key, item in value.items()]}
-        return {key: _pack(item) for key, item in value.items()}
+            return {"$items": [[key, pack(item)] for key, item in value.items()]}
+        return {key: pack(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_pack(item) for item in value]
+        return [pack(item) for item in value]
     return {"$bytes": b64encode(value).decode()} if isinstance(value, bytes) else value
 
 
-def _unpack(value: Any) -> Any:
+def unpack(value: Any) -> Any:
     if isinstance(value, dict):
         if "$bytes" in value:
             return b64decode(value["$bytes"])
-        return {key: _unpack(item) for key, item in value.get("$items", value.items())}
-    return [_unpack(item) for item in value] if isinstance(value, list) else value
+        return {key: unpack(item) for key, item in value.get("$items", value.items())}
+    return [unpack(item) for item in value] if isinstance(value, list) else value

@@ -1,20 +1,25 @@
-"""Serves the files in static/. The page is a client like any other, so they need no credentials."""
+"""Serves the files in static/, which need no credentials, and what only the page asks for."""
 
 import html
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
 
+from app.server.context import LOCAL_USER
 from app.server.project import NAME
-from app.server.runtime import Server
 from app.server.settings import EnvSettings, load_settings
+from app.server.web.auth import current_caller
+from app.server.web.server import Server, server_of
 
+STATIC = Path(__file__).parent / "static"
 # Named here because Windows' registry may call a .js file text/plain.
 TYPES = {
     ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
+    ".txt": "text/plain",
 }
 HEADERS = {
     "Content-Security-Policy": (
@@ -23,6 +28,7 @@ HEADERS = {
         "require-trusted-types-for 'script'"
     ),
     "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",  # a link's host name could carry the conversation away
     "Cache-Control": "no-cache",
 }
 
@@ -33,13 +39,22 @@ class ChatPageSettings(EnvSettings):
 
 def install(app: FastAPI, server: Server) -> None:
     if load_settings(ChatPageSettings).chat_page:
-        for file in (Path(__file__).parent / "static").iterdir():
+        for file in STATIC.rglob("*"):
             if file.suffix in TYPES:
                 _serve(app, file)
+        app.add_route("/chat-page/caller", _describe_caller, include_in_schema=False)
+
+
+async def _describe_caller(request: Request) -> Response:
+    caller, settings = await current_caller(request), server_of(request).settings
+    nobody = caller.user == LOCAL_USER and settings.auth in (None, "none")
+    fields = {"user": None if nobody else caller.user, "max_body_bytes": settings.max_body_bytes}
+    return JSONResponse(fields, headers={"Cache-Control": "no-store"})
 
 
 def _serve(app: FastAPI, file: Path) -> None:
-    path, text = f"/chat-page/{file.name}", file.read_text(encoding="utf-8")
+    path = f"/chat-page/{file.relative_to(STATIC).as_posix()}"
+    text = file.read_text(encoding="utf-8")
     if file.name == "index.html":
         path, text = "/", text.replace("$NAME", html.escape(NAME))
 

@@ -24,6 +24,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 ROOT = ""
+INTERRUPT = "__interrupt__"
 MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
     "human": HumanMessage,
     "ai": AIMessage,
@@ -49,6 +50,19 @@ class TurnSaver(BaseCheckpointSaver[int]):
         self.graphs = {name: Saved(**self._unpack(saved)) for name, saved in graphs.items()}
         """By namespace. One with a colon belongs to a single call of a subgraph."""
         self._writes = {saved.checkpoint["id"]: saved.writes for saved in self.graphs.values()}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The state of the outermost graph."""
+        return self.graphs[ROOT].checkpoint["channel_values"] if ROOT in self.graphs else {}
+
+    def drop_ended(self) -> None:
+        """Forget the subgraph calls of every task that will not be entered again."""
+        writes = (write for saved in self.graphs.values() for write in saved.writes)
+        paused = {"", *(task for task, channel, _ in writes if channel == INTERRUPT)}
+        for name in list(self.graphs):
+            if not {part.partition(":")[2] for part in name.split("|")} <= paused:
+                del self.graphs[name]
 
     def dump(self, paused: bool) -> dict[str, Any]:
         return {

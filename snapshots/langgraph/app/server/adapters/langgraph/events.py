@@ -1,80 +1,249 @@
-"""Turns a graph's stream into the turn's events."""
+"""Turns a graph's stream into the turn's reply.
 
-from collections.abc import Iterable, Iterator
+Text is shown as it streams. What stays is what the graph's `messages` end with, since any node
+or middleware may rewrite, replace or remove a message.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import (
     AIMessage,
     AIMessageChunk,
     BaseMessage,
+    HumanMessage,
     ToolMessage,
     convert_to_messages,
 )
 from langgraph.types import Interrupt
 
-from app.server.adapters.base import parse_arguments, result_text
-from app.server.adapters.langgraph.hooks import Scope
-from app.server.events import Text, ToolCall, ToolResult
+from app.server.adapters.langgraph import history
+from app.server.adapters.langgraph.checkpoints import INTERRUPT, TurnSaver
+from app.server.adapters.langgraph.scope import Scope
+from app.server.adapters.tool_calls import as_call, result_text
 
-MODES: Any = ["messages", "updates", "values"]
+MODES: Any = ["custom", "tools", "messages", "tasks", "updates", "values"]
+FILTERS = (".after_model", "post_model_hook")
+Namespace = tuple[str, ...]
+Identity = str | int
+Messages = dict[Identity, BaseMessage]
+
+
+@dataclass(eq=False)
+class _Shown:
+    """One message of the reply, under every identity that the graph has given it."""
+
+    identities: set[Identity]
+    speaker: str | None
+    text: str = ""
+    ended: bool = False
+    lasting: bool = False
+    """It has been among the outermost graph's messages."""
 
 
 class Reporter:
-    """Reports each new message once, although subgraphs return their whole history."""
-
-    def __init__(self, scope: Scope, history: Iterable[Any]) -> None:
+    def __init__(self, scope: Scope, saver: TurnSaver, team: bool) -> None:
         self.interrupts: dict[str, Interrupt] = {}
-        self.progressed = False
-        self._scope = scope
-        self._emit = scope.run.emit
-        self._seen = {_identity(message): message for message in history}
-        self._streamed: set[str | None] = set()
+        self.at_breakpoint = False
+        self._scope, self._saver, self._team = scope, saver, team
+        self._reply = scope.run.reply
+        # It holds the messages too: one that has no id is known by its address.
+        self._known: dict[Identity, Any] = {_identity(m): m for _, m in history.unapplied(saver)}
+        self._shown: dict[Identity, _Shown] = {}
+        self._states: dict[Namespace, Messages] = {}
+        self._prompts: dict[Namespace, Identity | None] = {}
+        self._proposals: dict[Namespace, Messages] = defaultdict(dict)
+        self._callers: dict[str, Identity] = {}
+        self._author: str | None = None
+        self._answered = False
 
-    def take(self, namespace: tuple[str, ...], mode: str, data: Any) -> None:
+    def take(self, namespace: Namespace, mode: str, data: Any) -> None:
         if mode == "messages":
             chunk, details = data
-            tasks = details.get("langgraph_checkpoint_ns", "").split("|")
+            tasks = tuple(details.get("langgraph_checkpoint_ns", "").split("|"))
             if isinstance(chunk, AIMessageChunk) and not self._in_tool(tasks):
-                self._streamed.add(chunk.id)
-                self._emit(Text(str(chunk.text)))
+                self._stream(chunk, self._speaker(tasks, details.get("lc_agent_name")))
+        elif mode == "custom":
+            self._scope.run.progress(result_text(data), "")
+        elif mode == "tools":
+            if data["event"] == "tool-output-delta":
+                self._scope.run.progress(result_text(data["delta"]), data["tool_call_id"])
         elif mode == "updates":
-            self.progressed = True
-            self.interrupts |= {item.id: item for item in data.get("__interrupt__", ())}
-            self._report(_messages_in(list(data.values())), self._in_tool(namespace))
-        elif not namespace:  # for messages that a node gave as a dict or a tuple
-            self._report(data.get("messages", ()), in_tool=False)
+            self._update(namespace, data)
+        elif self._in_tool(namespace):
+            return
+        elif mode == "values":
+            # At a pause, the outermost graph shows writes that its checkpoint does not have yet.
+            if isinstance(data, dict) and (namespace or not self.interrupts):
+                self._compare(namespace, data.get("messages"))
+        elif "input" in data and not data["name"].endswith(FILTERS):
+            self._show_calls(namespace)
 
-    def _in_tool(self, tasks: Iterable[str]) -> bool:
+    def finish(self) -> str | None:
+        """Returns the text of the graph's last message, unless that is the user's."""
+        # Again, since a filter may have changed a message in place and returned nothing.
+        self._compare((), self._saver.values.get("messages"))
+        kept = set(self._states.get((), ()))
+        if self.interrupts:
+            kept |= {_identity(m) for v, key in history.histories(self._saver) for m in v[key]}
+            for namespace, message in history.unapplied(self._saver):
+                kept.add(identity := _identity(message))
+                if identity not in self._known and not self._in_tool(namespace):
+                    self._add(namespace, identity, message, {})
+        self._drop_all_but(kept)
+        for namespace in list(self._proposals):
+            self._show_calls(namespace)
+        for identity, last in list(self._states.get((), {}).items())[-1:]:
+            if identity in self._shown or isinstance(last, AIMessage | ToolMessage):
+                return str(last.text)
+        return None
+
+    def _stream(self, chunk: AIMessageChunk, speaker: str | None) -> None:
+        identity = _identity(chunk)
+        if text := str(chunk.text):
+            shown = self._shown.setdefault(identity, _Shown({identity}, speaker))
+            if not shown.ended:
+                shown.text += text
+                self._reply.say(text, shown, speaker)
+        if chunk.chunk_position == "last" and identity in self._shown:
+            self._set(self._shown[identity], self._shown[identity].text)
+
+    def _update(self, namespace: Namespace, data: dict[str, Any]) -> None:
+        self.interrupts |= {item.id: item for item in data.get(INTERRUPT, ())}
+        self.at_breakpoint |= data.get(INTERRUPT) == ()
+        for node, update in data.items():
+            if not namespace and isinstance(update, dict) and "messages" in update:
+                self._author = node
+            # Results are shown as they come, not when the step's slowest call has ended.
+            for message in history.messages_in(update):
+                if not isinstance(message, ToolMessage) or _identity(message) in self._known:
+                    continue
+                if not self._in_tool(namespace) or message.tool_call_id in self._scope.run.answers:
+                    self._show_result(message)
+
+    def _compare(self, namespace: Namespace, items: Any) -> None:
+        """Follow one step of a graph. Its first state is its input, in which nothing is new."""
+        if not isinstance(items, list):
+            return
+        now = {_identity(item): _as_message(item) for item in items}
+        before = self._states.get(namespace)
+        self._states[namespace] = now
+        if before is None:
+            self._prompts[namespace] = _last_prompt(now)
+        else:
+            self._follow(namespace, before, now)
+        self._known |= {_identity(item): item for item in items}
+
+    def _follow(self, namespace: Namespace, before: Messages, now: Messages) -> None:
+        gone = {identity: before[identity] for identity in before.keys() - now.keys()}
+        prompt = self._prompts[namespace]
+        cut = bool(gone) and prompt not in now
+        start = _last_prompt(now) if cut else prompt
+        order = list(now)
+        recent = order[order.index(start) + 1 :] if start in now else order
+        new = {identity: now[identity] for identity in recent if identity not in self._known}
+        for identity in recent:
+            if shown := self._shown.get(identity):
+                self._set(shown, str(now[identity].text))
+        for identity, message in new.items():
+            self._adopt(identity, message, now)
+        answered = any(isinstance(message, AIMessage) for message in new.values())
+        if answered or not cut:  # a history that was only cut short takes nothing back
+            for shown in (self._shown[identity] for identity in gone.keys() & self._shown.keys()):
+                if not shown.identities & now.keys():
+                    self._set(shown, "")
+        if not namespace:
+            self._answered |= answered or any(identity in self._shown for identity in recent)
+            for identity in now.keys() & self._shown.keys():
+                self._shown[identity].lasting = True
+            if not self.interrupts:
+                self._drop_all_but(())
+        for identity, message in new.items():
+            self._add(namespace, identity, message, gone)
+
+    def _adopt(self, identity: Identity, message: BaseMessage, now: Messages) -> None:
+        """A new message with the text of one that the graph lacks is that one, rewrapped."""
+        if identity in self._shown or isinstance(message, ToolMessage):
+            return
+        for shown in list(self._shown.values()):
+            same = shown.text and shown.text == message.text
+            if same and not shown.identities & now.keys():
+                self._shown[identity] = shown
+                shown.identities.add(identity)
+                self._set(shown, shown.text)
+                return
+
+    def _add(
+        self, namespace: Namespace, identity: Identity, message: BaseMessage, gone: Messages
+    ) -> None:
+        if isinstance(message, ToolMessage):
+            self._show_calls(namespace)
+            self._show_result(message)
+        elif isinstance(message, AIMessage):
+            # After a pause, what is rewrapped may have been shown by the turn before.
+            repeated = any(
+                isinstance(m, AIMessage) and m.text == message.text for m in gone.values()
+            )
+            if identity not in self._shown and not (repeated and self._scope.run.answers.decisions):
+                speaker = self._speaker(namespace, message.name)
+                self._shown[identity] = shown = _Shown({identity}, speaker, lasting=not namespace)
+                self._set(shown, str(message.text))
+            self._proposals[namespace][identity] = message
+
+    def _drop_all_but(self, kept: Iterable[Identity]) -> None:
+        """What never reached the graph's messages was a draft, a route or a failed attempt.
+
+        It stays if it is all that there is: some graphs answer in another key.
+        """
+        for shown in list(self._shown.values()):
+            loose = not (shown.lasting or shown.identities.intersection(kept))
+            self._set(shown, "" if loose and self._answered else shown.text)
+
+    def _set(self, shown: _Shown, text: str) -> None:
+        if shown.ended:
+            if text != shown.text:
+                self._reply.revise(text, shown)
+        elif text or shown.text:
+            shown.ended = True
+            self._reply.end(text, shown, shown.speaker)
+        shown.text = text
+
+    def _show_calls(self, namespace: Namespace) -> None:
+        """As late as this, since a filter may still change or remove them."""
+        now = self._states.get(namespace, {})
+        for identity, proposed in self._proposals.pop(namespace, {}).items():
+            message = now.get(identity, None if identity in self._known else proposed)
+            if isinstance(message, AIMessage):
+                for call in (*message.tool_calls, *message.invalid_tool_calls):
+                    shown = as_call(call["id"], call["name"], call["args"])
+                    # If its first message is not here, this is a copy and not a new call.
+                    if self._callers.setdefault(shown.id, identity) in (identity, *now):
+                        self._scope.shown.append(shown)
+                        self._reply.call(shown)
+
+    def _show_result(self, message: ToolMessage) -> None:
+        self._reply.result(message.tool_call_id, str(message.text) or result_text(message.content))
+
+    def _in_tool(self, tasks: Namespace) -> bool:
         """What a model says inside a tool is the tool's business, not part of the reply."""
         return any(task in self._scope.tool_tasks for task in tasks)
 
-    def _report(self, messages: Iterable[Any], in_tool: bool) -> None:
-        for item in messages:
-            if (identity := _identity(item)) in self._seen:
-                continue
-            self._seen[identity] = item
-            [message] = convert_to_messages([item])
-            if isinstance(message, ToolMessage):
-                if not in_tool or message.tool_call_id in self._scope.run.answers:
-                    result = str(message.text) or result_text(message.content)
-                    self._emit(ToolResult(message.tool_call_id, result))
-            elif isinstance(message, AIMessage) and not in_tool:
-                if message.id not in self._streamed:
-                    self._emit(Text(str(message.text)))
-                for call in (*message.tool_calls, *message.invalid_tool_calls):
-                    arguments = parse_arguments(call["args"])
-                    self._emit(ToolCall(call["id"] or "", call["name"] or "", arguments))
+    def _speaker(self, tasks: Namespace, agent: str | None) -> str | None:
+        node = tasks[0].partition(":")[0] if tasks else self._author
+        return (agent or node) if self._team else None
 
 
-def _identity(message: Any) -> str | int:
+def _identity(message: Any) -> Identity:
     return getattr(message, "id", None) or id(message)
 
 
-def _messages_in(update: Any) -> Iterator[BaseMessage]:
-    if isinstance(update, BaseMessage):
-        yield update
-    elif isinstance(update, dict):
-        yield from _messages_in(update.get("messages"))
-    elif isinstance(update, list):
-        for item in update:
-            yield from _messages_in(item)
+def _as_message(item: Any) -> BaseMessage:
+    return item if isinstance(item, BaseMessage) else convert_to_messages([item])[0]
+
+
+def _last_prompt(messages: Messages) -> Identity | None:
+    return next(
+        (key for key in reversed(messages) if isinstance(messages[key], HumanMessage)), None
+    )

@@ -1,60 +1,54 @@
-"""Looks over the owner's graph at start-up, and refuses what a snapshot could not hold."""
+"""Looks over the owner's graph at start-up, and refuses what the server could not keep."""
 
 import operator
 from collections.abc import Iterator
+from types import FunctionType, MethodType
 from typing import Any
 
-from langgraph.channels import BinaryOperatorAggregate
-from langgraph.graph import END
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.runnables import RunnableBinding
+from langchain_core.tools import StructuredTool, Tool
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
-from langgraph.store.memory import InMemoryStore
-from langgraph.types import Send
 
-from app.server.adapters.langgraph.hooks import FIXED_CONVERSATION, model_step, names_conversation
+from app.server.adapters.inspection import fixed_history, walk
+from app.server.adapters.langgraph import private, rewiring
 from app.server.errors import StartupError
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
+WRAP_IT = "Call it from a node of a StateGraph(MessagesState), and return that graph, compiled."
 
 
 def checked(graph: Any) -> list[Graph]:
     """The graph and its subgraphs."""
     if not isinstance(graph, CompiledStateGraph):
-        raise StartupError("build_agent() must return create_agent(...) or StateGraph.compile().")
-    if not isinstance(graph.channels.get("messages"), BinaryOperatorAggregate) or (
-        "messages" not in graph.builder.schemas[graph.builder.input_schema]
-    ):
         raise StartupError(
-            "The graph's state and input need a `messages` key with a reducer, as in MessagesState."
+            "build_agent() must return create_agent(...) or StateGraph.compile(). "
+            f"Is it an @entrypoint or a chain? {WRAP_IT}"
         )
-    try:
-        if graph.context_schema:
-            graph.context_schema()
-    except (TypeError, ValueError):
-        raise StartupError(
-            "The graph's context_schema has required fields, which no request may fill. Give them "
-            "defaults, and read the user and the request's context from current_turn()."
-        ) from None
-    graphs = [_with_tool_node(graph), *(sub for _, sub in graph.get_subgraphs(recurse=True))]
+    if "messages" not in graph.builder.schemas[graph.builder.input_schema]:
+        raise StartupError(f"The graph's input has no `messages` key to take a prompt. {WRAP_IT}")
+    subgraphs: list[Any] = [sub for _, sub in graph.get_subgraphs(recurse=True)]
+    graphs = [rewiring.with_tool_node(graph), *subgraphs]
     for each in graphs:
-        if problem := next(_problems(each), None):
+        if problem := next(_problems(each, nested=each is not graphs[0]), None):
             raise StartupError(f"The graph {each.name!r} cannot be served. {problem}")
     return [each for each in graphs if isinstance(each, CompiledStateGraph)]
 
 
-def _problems(graph: Any) -> Iterator[str]:
+def _problems(graph: Any, nested: bool) -> Iterator[str]:
     if not isinstance(graph, Pregel):
-        yield "It keeps its state on another server, where a failed turn cannot be undone."
-    if graph.interrupt_before_nodes or graph.interrupt_after_nodes:
-        yield "interrupt_before and interrupt_after ask nothing. Call interrupt() in the node."
-    if isinstance(graph.store, InMemoryStore):
-        yield "All sessions would share its InMemoryStore, which is never saved. Use a state key."
-    if graph.cache is not None:
-        yield "Its cache would give one session the results of another. Remove it."
+        yield (
+            "It keeps its state on another server, where a failed turn cannot be undone. Import "
+            "the graph itself, and use it as a subgraph."
+        )
+    if nested and (graph.interrupt_before_nodes or graph.interrupt_after_nodes):
+        yield (
+            "LangGraph does not report a subgraph's interrupt_before or interrupt_after beside "
+            "another pause, so it could be passed unasked. Call interrupt() in the node."
+        )
     for key, channel in graph.channels.items():
-        if (kind := type(channel).__name__) in ("DeltaChannel", "TranscriptChannel"):
-            yield f"The {kind} of {key!r} needs every past checkpoint. Use a plain reducer."
         if getattr(channel, "operator", None) in (operator.add, operator.iadd):
             for name, node in graph.nodes.items():
                 sub = node.bound
@@ -63,29 +57,54 @@ def _problems(graph: Any) -> Iterator[str]:
                         f"The subgraph {name!r} returns all of {key!r}, which operator.add would "
                         "double on each turn. Use a reducer that skips repeats, like add_messages."
                     )
-    if step := model_step(graph):
+    if step := private.model_step(graph):
         settings = vars(step["model"].cell_contents)
-        if names_conversation(settings) or names_conversation(settings.get("kwargs") or {}):
-            yield FIXED_CONVERSATION
+        if problem := fixed_history(settings, settings.get("kwargs")):
+            yield problem
 
 
-def _with_tool_node(graph: Graph) -> Graph:
-    """`create_agent` leaves the node out if it has no tools, but the server may add some."""
-    builder = graph.builder
-    if not model_step(graph) or builder.edges != {("__start__", "model"), ("model", END)}:
-        return graph
+def is_team(graph: Graph) -> bool:
+    """Whether more than one of its nodes might speak."""
+    nodes = [node.runnable for node in graph.builder.nodes.values()]
+    return not private.model_step(graph) and sum(not isinstance(n, ToolNode) for n in nodes) > 1
 
-    async def route(state: Any) -> Any:
-        return [Send("tools", [call]) for call in state["messages"][-1].tool_calls] or END
 
-    builder.compiled = False
-    builder.edges.remove(("model", END))
-    builder.add_node("tools", ToolNode([])).add_edge("tools", "model")
-    builder.add_conditional_edges("model", route)
-    return builder.compile(
-        store=graph.store,
-        cache=graph.cache,
-        name=graph.name,
-        interrupt_before=list(graph.interrupt_before_nodes),
-        interrupt_after=list(graph.interrupt_after_nodes),
-    ).with_config(graph.config)
+def tools_of(graphs: list[Graph]) -> dict[str, Any]:
+    nodes = [node.bound for graph in reversed(graphs) for node in graph.nodes.values()]
+    return {
+        name: tool
+        for node in nodes
+        if isinstance(node, ToolNode)
+        for name, tool in node.tools_by_name.items()
+    }
+
+
+def reachable(graph: Graph) -> tuple[list[Graph], list[HumanInTheLoopMiddleware[Any, Any, Any]]]:
+    """Every graph and review middleware that its code names, helpers inside tools included."""
+    found: list[Any] = list(walk(graph, _leads_to))
+    return (
+        [each for each in found if isinstance(each, CompiledStateGraph)],
+        [each for each in found if isinstance(each, HumanInTheLoopMiddleware)],
+    )
+
+
+def _leads_to(holder: Any) -> Iterator[Any]:
+    yield from private.functions(holder)
+    yield from rewiring.enclosed(holder)
+    match holder:
+        case Pregel():
+            for node in holder.nodes.values():
+                yield from (node.bound, *node.subgraphs)
+        case ToolNode():
+            yield from holder.tools_by_name.values()
+        case StructuredTool() | Tool():
+            yield from (holder.func, holder.coroutine)
+        case RunnableBinding():
+            yield holder.bound
+        case MethodType():
+            yield holder.__self__
+        case FunctionType():
+            named = map(holder.__globals__.get, holder.__code__.co_names)
+            yield from (value for value in named if isinstance(value, Pregel | dict))
+        case dict():
+            yield from (value for value in holder.values() if isinstance(value, Pregel))

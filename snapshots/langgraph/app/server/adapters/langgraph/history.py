@@ -9,11 +9,13 @@ from langchain_core.messages import (
     BaseMessage,
     HumanMessage,
     SystemMessage,
+    ToolMessage,
     convert_to_messages,
 )
 
-from app.server.adapters.base import Run
+from app.server.adapters.contract import Run
 from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
+from app.server.events import Prompt
 
 PROMPT = "prompt-"  # nodes write human messages too, so a turn's start is known by its id
 
@@ -23,7 +25,8 @@ def new_messages(run: Run) -> list[BaseMessage]:
         _prompt(m.content) if m.role == "user" else AIMessage(m.content, id=uuid4().hex)
         for m in (run.seed if run.state is None else ())
     ]
-    return [*run.window(seed, _is_prompt), _prompt(run.prompt or "")]
+    asked = [_prompt(run.input.text)] if isinstance(run.input, Prompt) else []
+    return [*run.window(seed, _is_prompt), *asked]
 
 
 def histories(saver: TurnSaver) -> Iterator[tuple[dict[str, Any], str]]:
@@ -50,6 +53,44 @@ def apply_window(run: Run, saver: TurnSaver) -> None:
             start = len(messages) - len(kept)
         opening = [m for m in messages[: min(start, 1)] if isinstance(m, SystemMessage)]
         values[key] = [*opening, *messages[start:]]
+        if key == "messages":
+            _move_summary(values, len(messages) - len(values[key]))
+
+
+def _move_summary(values: dict[str, Any], dropped: int) -> None:
+    """A deep agent notes by position which messages its summary stands for."""
+    for event in values.values():
+        if isinstance(event, dict) and {"cutoff_index", "summary_message"} <= event.keys():
+            for name in event.keys() & {"cutoff_index", "created_at_index"}:
+                event[name] = max(0, event[name] - dropped)
+
+
+def open_calls(messages: list[Any]) -> list[Any]:
+    """The calls of the model's last message that have no result yet."""
+    answered = set()
+    for message in reversed(messages):
+        if isinstance(message, AIMessage):
+            return [call for call in message.tool_calls if call["id"] not in answered]
+        if isinstance(message, ToolMessage):
+            answered.add(message.tool_call_id)
+    return []
+
+
+def messages_in(update: Any) -> Iterator[BaseMessage]:
+    if isinstance(update, BaseMessage):
+        yield update
+    elif isinstance(update, dict):
+        yield from messages_in(update.get("messages"))
+    elif isinstance(update, list):
+        for item in update:
+            yield from messages_in(item)
+
+
+def unapplied(saver: TurnSaver) -> Iterator[tuple[tuple[str, ...], BaseMessage]]:
+    """The namespace and message of what nodes wrote beside one that paused."""
+    for name, saved in saver.graphs.items():
+        for message in messages_in([value for _, key, value in saved.writes if key == "messages"]):
+            yield tuple(filter(None, name.split("|"))), message
 
 
 def _prompt(text: str) -> HumanMessage:

@@ -8,12 +8,12 @@ from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import SecretStr
 
-from app.server import auth
 from app.server.errors import ApiError
 from app.server.extras.telemetry.metrics import Metrics
-from app.server.routes.schemas import BEARER, ERRORS
-from app.server.runtime import Server
 from app.server.settings import EnvSettings, load_settings
+from app.server.web import auth
+from app.server.web.routes.schemas import BEARER, ERRORS
+from app.server.web.server import Server
 
 ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 

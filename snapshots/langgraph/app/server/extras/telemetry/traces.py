@@ -15,7 +15,7 @@ from opentelemetry.util.types import Attributes
 
 from app.server.errors import StartupError
 from app.server.project import NAME
-from app.server.turn import Turn
+from app.server.turns.turn import Turn
 
 tracer = trace.get_tracer("app.server")
 # Each framework has its own names for prompts, so text is dropped unless it is known to be safe.

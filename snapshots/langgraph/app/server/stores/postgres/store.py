@@ -11,7 +11,6 @@ from typing import Any, ClassVar, TypeVar
 
 import asyncpg
 
-from app.server.cache import Cache
 from app.server.errors import (
     LeaseLostError,
     StartupError,
@@ -19,7 +18,8 @@ from app.server.errors import (
     TurnCancelledError,
 )
 from app.server.settings import Settings
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
 from app.server.stores.postgres.schema import migrate
 
 logger = logging.getLogger(__name__)
@@ -63,10 +63,17 @@ COMMIT = f"""
         SELECT * FROM held, unnest($8::text[], $9::bytea[])
         ON CONFLICT (session, name) DO UPDATE SET data = excluded.data
     ) SELECT id FROM held"""
+# The start of a text is enough, and a tsvector holds no more than a megabyte.
+RANK = """
+    SELECT place - 1 FROM unnest($2::text[]) WITH ORDINALITY AS given (words, place),
+        to_tsvector('english', left(words, 100000)) AS text,
+        websearch_to_tsquery('english', $1) AS query
+    WHERE text @@ query ORDER BY ts_rank(text, query) DESC, place"""
 
 
 class PostgresStore:
     durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = True
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
@@ -98,11 +105,11 @@ class PostgresStore:
 
     async def acquire(self, key: Key) -> Lease | None:
         token = secrets.token_hex(16)
-        rows = await self._rows(ACQUIRE, *key, token, self._lease_time)
+        rows = await self._rows(ACQUIRE, *key.stored, token, self._lease_time)
         return Lease(key, token, rows[0]["head"]) if rows else None
 
     async def renew(self, lease: Lease) -> None:
-        rows = await self._rows(RENEW, *lease.key, lease.token, self._lease_time)
+        rows = await self._rows(RENEW, *lease.key.stored, lease.token, self._lease_time)
         if not rows:
             raise LeaseLostError
         if rows[0]["cancelled"]:
@@ -110,7 +117,7 @@ class PostgresStore:
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         drop = [name for name in change.drop if name not in change.put]
-        values = (*lease.key, lease.token, change.head, change.updated_at, release, drop)
+        values = (*lease.key.stored, lease.token, change.head, change.updated_at, release, drop)
         names, parts = list(change.put), list(change.put.values())
         # Only the caller can tell whether a commit that got no answer has landed.
         if not await self._once(lambda db: db.fetch(COMMIT, *values, names, parts)):
@@ -120,14 +127,14 @@ class PostgresStore:
     async def release(self, lease: Lease) -> None:
         sql = f"""UPDATE agent_sessions SET lease = NULL, lease_ends = 'epoch'
             WHERE {KEY} AND lease = $3 RETURNING head IS NULL"""
-        if any(empty for (empty,) in await self._rows(sql, *lease.key, lease.token)):
+        if any(empty for (empty,) in await self._rows(sql, *lease.key.stored, lease.token)):
             sql = f"DELETE FROM agent_sessions WHERE {KEY} AND head IS NULL AND lease IS NULL"
-            await self._rows(sql, *lease.key)
+            await self._rows(sql, *lease.key.stored)
 
     async def cancel(self, key: Key) -> bool:
         sql = f"""UPDATE agent_sessions SET cancelled = true
             WHERE {KEY} AND lease_ends >= now() RETURNING id"""
-        return bool(await self._rows(sql, *key))
+        return bool(await self._rows(sql, *key.stored))
 
     async def delete(self, key: Key) -> bool:
         async def erase(db: asyncpg.Connection) -> bool:
@@ -135,7 +142,7 @@ class PostgresStore:
             await db.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'")
             sql = f"""SELECT id, head IS NOT NULL, lease_ends >= now()
                 FROM agent_sessions WHERE {KEY} FOR UPDATE"""
-            row, written, leased = await db.fetchrow(sql, *key) or (None, False, False)
+            row, written, leased = await db.fetchrow(sql, *key.stored) or (None, False, False)
             if leased:  # the row stays until its holder has seen the mark
                 sql = """WITH erased AS (DELETE FROM agent_parts WHERE session = $1)
                     UPDATE agent_sessions SET head = NULL, updated_at = NULL, cancelled = true"""
@@ -148,21 +155,22 @@ class PostgresStore:
         return await self._twice(erase)
 
     async def head(self, key: Key) -> bytes | None:
-        rows = await self._rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key)
+        rows = await self._rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key.stored)
         return rows[0]["head"] if rows else None
 
     async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
         sql = f"""SELECT name, data FROM agent_parts JOIN agent_sessions ON session = id
             WHERE {KEY} AND name = ANY ($3::text[])"""
-        return dict(await self._rows(sql, *key, names))
+        return dict(await self._rows(sql, *key.stored, names))
 
-    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
         sql = """SELECT updated_at, session_id, head FROM agent_sessions
             WHERE user_id = $1 AND (updated_at, session_id) < ($2, $3)
             ORDER BY updated_at DESC, session_id DESC LIMIT $4"""
-        return [
-            Listed(*row) for row in await self._rows(sql, user, *(before or (2**62, "")), limit)
-        ]
+        rows = await self._rows(sql, shelf(user, space), *(before or (2**62, "")), limit)
+        return [Listed(*row) for row in rows]
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id = ANY (ARRAY(
@@ -171,12 +179,16 @@ class PostgresStore:
         )) RETURNING id"""
         return len(await self._rows(sql, before, limit))
 
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        query = " or ".join(f'"{word}"' for word in words)
+        return [place for (place,) in await self._rows(RANK, query, texts)]
+
     async def keys(self) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
             WHERE (user_id, session_id) > ($1, $2) AND head IS NOT NULL ORDER BY 1, 2 LIMIT $3"""
         key = Key("", "")
-        while rows := await self._rows(sql, *key, BATCH):
-            for key in map(Key._make, rows):
+        while rows := await self._rows(sql, *key.stored, BATCH):
+            for key in map(Key.from_stored, rows):
                 yield key
 
     async def _rows(self, sql: str, *values: object) -> list[Any]:

@@ -1,121 +1,107 @@
 """Microsoft Agent Framework: one agent serves every session, and each turn loads an AgentSession.
 
 What is saved is that session and, while it waits for answers, `waiting` (the framework's requests).
+A workflow saves more: see workflows.py.
 """
 
-import asyncio
-import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from agent_framework import (
     Agent,
     AgentSession,
     Content,
+    FunctionTool,
     Message,
-    ToolApprovalMiddleware,
+    MiddlewareFailure,
+    Workflow,
+    WorkflowAgent,
 )
 
-from app.server.adapters.base import ExternalTool, Outcome, Run, refuse_name_clash, result_text
-from app.server.adapters.maf.middleware import RUN, SOURCE, TURN_ID, starts_turn, tool_call
-from app.server.adapters.maf.preparation import prepare
-from app.server.adapters.maf.sessions import dump_session, load_session
-from app.server.adapters.maf.tools import function_tool, tool_names
-from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Text, ToolResult
+from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from app.server.adapters.maf import approvals, private
+from app.server.adapters.maf.clients import watch_clients
+from app.server.adapters.maf.copies import separate_workflows
+from app.server.adapters.maf.history import new_message, trim
+from app.server.adapters.maf.performance import Performance
+from app.server.adapters.maf.preparation import Preparation
+from app.server.adapters.maf.sessions import dump_session, load_session, reading_state
+from app.server.adapters.maf.speech import Speech
+from app.server.adapters.maf.stage import STAGE, Stage
+from app.server.adapters.maf.tools import names_of, tools_of
+from app.server.adapters.maf.workflows import WorkflowTurn
+from app.server.context import current_turn
+from app.server.errors import GuardrailError
+from app.server.events import Prompt
 
 
 class MafAdapter:
     framework = "maf"
 
-    def __init__(self, build_agent: Callable[[], Agent[Any]]) -> None:
-        self._agent = build_agent()
-        self._history, *self._nested_histories = prepare(self._agent)
+    def __init__(
+        self, build_agent: Callable[[], Agent[Any] | WorkflowAgent | Workflow], setup: Setup
+    ) -> None:
+        private.check()
+        watch_clients()
+        self._context = setup.context
+        self._prepared = Preparation(build_agent(), setup.memory)
+        separate_workflows()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
-        refuse_name_clash(tools, tool_names(self._agent))
+        refuse_name_clash(tools, names_of(self._tools()))
+
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        own = (each for each in self._tools() if isinstance(each, FunctionTool))
+        return next((each.parameters() for each in own if each.name == tool), None)
 
     async def run(self, run: Run) -> Outcome:
-        RUN.set(run)
-        session, messages = self._load(run)
-        # With `store` on, the framework would leave history to the provider. See `ModelCalls`.
-        options: Any = {"store": False, "instructions": run.instructions}
-        tools = [function_tool(tool) for tool in run.tools]
-        waiting: list[Content] = []
-        spoke = False
-        async with self._agent.run(
-            messages, stream=True, session=session, tools=tools, options=options
-        ) as stream:
-            async for update in stream:
-                for content in update.contents:
-                    repeats = "replace" in (content.merge_mode, update.merge_mode)
-                    if content.user_input_request:
-                        _refuse_unanswerable(content)
-                        waiting.append(content)
-                    elif content.type == "function_result":
-                        run.emit(ToolResult(content.call_id or "", result_text(content.result)))
-                    elif content.type == "text" and not repeats:
-                        run.emit(Text(content.text or ""))
-                        if content.text and not spoke:
-                            spoke = True
-                            await asyncio.sleep(0)  # a buffered stream never lets the text out
-        waiting += self._queued_approvals(session)
-        session.state.pop(SOURCE, None)
-        state = dump_session(session, self._history)
-        if waiting:
-            state["waiting"] = [request.to_dict() for request in waiting]
-        return Outcome(
-            state,
-            approvals=[tool_call(ask.function_call) for ask in waiting if ask.function_call],
-            client_calls=[tool_call(ask) for ask in waiting if not ask.function_call],
-        )
-
-    def _load(self, run: Run) -> tuple[AgentSession, list[Message]]:
-        """The session, and the messages that this turn adds to it."""
+        self._prepared.check_user(current_turn().user)
+        STAGE.set(stage := Stage(run, self._kwargs()))
+        agent, session = self._prepared.agent, self._load(run)
         try:
+            if isinstance(agent, WorkflowAgent):
+                return await WorkflowTurn(stage, agent, self._prepared).run(session)
+            return await self._run_agent(stage, agent, session)
+        except MiddlewareFailure:
+            raise GuardrailError from None
+
+    def _tools(self) -> list[Any]:
+        return [tool for agent in self._prepared.served for tool in tools_of(agent)]
+
+    def _kwargs(self) -> dict[str, Any]:
+        if not self._context:
+            return {}
+        made = self._context(current_turn())
+        return dict(made) if isinstance(made, Mapping) else {"context": made}
+
+    def _load(self, run: Run) -> AgentSession:
+        histories = self._prepared.histories
+        with reading_state():
             if run.state is None:
                 session = AgentSession()
-                seed = [_message(message.role, message.content) for message in run.seed]
-                session.state[self._history] = {"messages": seed}
+                seed = [new_message(message.role, message.content) for message in run.seed]
+                session.state[histories[0]] = {"messages": seed}
             else:
-                session = load_session(run.state, self._history)
-            history = session.state[self._history]
-            history["messages"] = run.window(history["messages"], starts_turn)
-            for nested in filter(None, map(session.state.get, self._nested_histories)):
-                nested["messages"] = run.window(nested["messages"], lambda m: m.role == "user")
-            if run.prompt is not None:
-                return session, [_message("user", run.prompt)]
-            return session, [_answer(run, Content.from_dict(ask)) for ask in run.state["waiting"]]
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise UnreadableStateError("its saved state does not fit this agent") from error
+                session = load_session(run.state, histories[0])
+            trim(run, session, histories)
+        return session
 
-    def _queued_approvals(self, session: AgentSession) -> list[Content]:
-        """A harness asks for one approval at a time. Our clients get them all at once."""
-        queued = []
-        for middleware in self._agent.middleware or ():
-            if isinstance(middleware, ToolApprovalMiddleware):
-                state = session.state.get(middleware.source_id, {})
-                queued += state.pop("queued_approval_requests", [])
-        return [Content.from_dict(request) for request in queued]
-
-
-def _message(role: str, text: str) -> Message:
-    prefix = TURN_ID if role == "user" else ""
-    return Message(role, [text], message_id=prefix + secrets.token_hex(6))
-
-
-def _refuse_unanswerable(request: Content) -> None:
-    if request.type not in ("function_approval_request", "function_call"):
-        raise ApiError(
-            "turn_failed", f"The agent asked for {request.type}, which no client can answer."
-        )
-
-
-def _answer(run: Run, request: Content) -> Message:
-    if request.function_call:
-        approved = run.answers[tool_call(request.function_call).id] is True
-        return Message("user", [request.to_function_approval_response(approved)])
-    call = tool_call(request)
-    result = Content.from_function_result(call.id, id=request.id, result=run.answers[call.id])
-    run.emit(ToolResult(call.id, result_text(result.result)))
-    return Message("tool", [result])
+    async def _run_agent(self, stage: Stage, agent: Agent[Any], session: AgentSession) -> Outcome:
+        run = stage.run
+        if isinstance(run.input, Prompt):
+            messages = [new_message("user", run.input.text)]
+        else:
+            with reading_state():
+                asked = map(Content.from_dict, run.state["waiting"])
+                responses = [approvals.response_to(stage, request) for request in asked]
+            messages = [Message("user" if r.function_call else "tool", [r]) for r in responses]
+        response_format = agent.default_options.get("response_format")
+        performance = Performance(stage, Speech(run.reply), response_format)
+        async for _ in performance.updates(agent.run, messages, session):
+            pass
+        waiting = performance.requests + approvals.take_queued(agent, session)
+        state = dump_session(session, self._prepared.histories[0])
+        if not waiting:
+            return Outcome(state, output=performance.value)
+        state["waiting"] = [request.to_dict() for request in waiting]
+        return approvals.paused(stage, state, waiting)

@@ -1,11 +1,15 @@
 """A harness's file memory, moved from a folder on one machine into the session."""
 
-import asyncio
 import warnings
+from abc import abstractmethod
 from pathlib import Path
-from typing import Any
 
-from agent_framework import FileSystemAgentFileStore, InMemoryAgentFileStore
+from agent_framework import (
+    AgentFileStore,
+    FileStoreEntry,
+    FileSystemAgentFileStore,
+    InMemoryAgentFileStore,
+)
 
 from app.server.context import current_turn
 
@@ -16,18 +20,49 @@ def is_default_store(store: object) -> bool:
     return isinstance(store, InMemoryAgentFileStore)
 
 
-def _in_session(name: str) -> Any:
-    return property(
-        lambda _: current_turn().state.setdefault("file_memory", {}).setdefault(name, {})
-    )
-
-
 with warnings.catch_warnings(action="ignore"):  # "experimental", even if no agent uses it
 
-    class SessionFiles(InMemoryAgentFileStore):
-        _files = _in_session("files")
-        _dir_counts = _in_session("counts")
-        _explicit_dirs = _in_session("folders")
+    class KeptFiles(AgentFileStore):
+        """As much of a store as file memory uses: files in a folder, named in any letter case."""
 
-        def __init__(self) -> None:
-            self._lock = asyncio.Lock()
+        @abstractmethod
+        def paths(self) -> list[str]: ...
+
+        @abstractmethod
+        def put(self, path: str, content: str) -> None: ...
+
+        async def write(self, path: str, content: str, *, overwrite: bool = True) -> None:
+            if not overwrite and await self.file_exists(path):
+                raise FileExistsError(path)
+            self.put(path, content)
+
+        async def file_exists(self, path: str) -> bool:
+            return await self.read(path) is not None
+
+        async def list_children(self, directory: str = "") -> list[FileStoreEntry]:
+            parts = (path.rpartition("/") for path in self.paths())
+            names = (name for folder, _, name in parts if folder == directory.strip("/"))
+            return [FileStoreEntry(name, FileStoreEntry.FILE) for name in names]
+
+        async def create_directory(self, path: str) -> None:
+            pass
+
+    class SessionFiles(KeptFiles):
+        def paths(self) -> list[str]:
+            return [path for path, _ in _files().values()]
+
+        def put(self, path: str, content: str) -> None:
+            _files()[path.lower()] = [path, content]
+
+        async def read(self, path: str) -> str | None:
+            return found[1] if (found := _files().get(path.lower())) else None
+
+        async def delete(self, path: str) -> bool:
+            return _files().pop(path.lower(), None) is not None
+
+    SESSION_FILES = SessionFiles()
+
+
+def _files() -> dict[str, list[str]]:
+    kept: dict[str, dict[str, list[str]]] = current_turn().state.setdefault("file_memory", {})
+    return kept.setdefault("files", {})

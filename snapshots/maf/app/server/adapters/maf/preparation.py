@@ -1,91 +1,183 @@
 """At start-up: bring the agent's state into the session, or refuse what would stay outside it."""
 
-import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from agent_framework import (
     Agent,
+    AgentExecutor,
     BackgroundAgentsProvider,
     ContextProvider,
+    Executor,
     FileMemoryProvider,
+    FunctionalWorkflowAgent,
+    FunctionTool,
     HistoryProvider,
     InMemoryHistoryProvider,
     TodoProvider,
     TodoSessionStore,
+    ToolApprovalMiddleware,
+    Workflow,
+    WorkflowAgent,
+    WorkflowExecutor,
 )
 
-from app.server.adapters.maf.files import SessionFiles, is_default_store
-from app.server.adapters.maf.middleware import Meter, ModelCalls, ToolFailures
-from app.server.errors import StartupError
+from app.server.adapters.inspection import fixed_history
+from app.server.adapters.maf import private
+from app.server.adapters.maf.files import SESSION_FILES, KeptFiles, is_default_store
+from app.server.adapters.maf.filters import adapted
+from app.server.adapters.maf.history import LocalHistory
+from app.server.context import LOCAL_USER
+from app.server.errors import ApiError, StartupError
+from app.server.memory import NO_MEMORY
 
-PROVIDER_HISTORY = ("conversation", "conversation_id", "previous_response_id")
-
-
-def prepare(agent: Agent[Any]) -> list[str]:
-    """Returns the keys of the session's state that hold histories, the agent's own first."""
-    histories = _prepare(agent, InMemoryHistoryProvider.DEFAULT_SOURCE_ID)
-    if len(set(histories)) < len(histories):
-        raise StartupError(
-            "An agent used as a tool with propagate_session=True would write into another's "
-            "history. Give its InMemoryHistoryProvider a source_id of its own."
-        )
-    agent.context_providers.append(ModelCalls(histories[0], agent.default_options.get("store")))
-    return histories
+OWN_HISTORY = InMemoryHistoryProvider.DEFAULT_SOURCE_ID
 
 
-def _prepare(agent: Any, history: str) -> list[str]:
-    _refuse_outside_state(agent)
-    providers = agent.context_providers
-    histories = [
-        p.source_id for p in providers if isinstance(p, HistoryProvider) and p.load_messages
-    ]
-    if not histories:
-        providers.insert(0, InMemoryHistoryProvider(history))
-        histories = [history]
-    for provider in providers:
-        if isinstance(provider, FileMemoryProvider):
-            provider.store, provider.scope = SessionFiles(), "memory"
-    if not any(isinstance(middleware, Meter) for middleware in agent.client.chat_middleware):
-        agent.client.chat_middleware.append(Meter())
-        agent.client.function_middleware.insert(0, ToolFailures())
-    for tool in agent.default_options["tools"]:
-        if nested := getattr(tool, "_wrapped_agent", None):
-            kept = _prepare(nested, f"history:{tool.name}")
-            _refuse_approvals(nested, tool.name)
-            if inspect.getclosurevars(tool.func).nonlocals["propagate_session"]:
-                histories += kept
-    return histories
+def executors(workflow: Workflow) -> Iterator[Executor]:
+    """With those of its sub-workflows."""
+    for executor in workflow.get_executors_list():
+        yield executor
+        if isinstance(executor, WorkflowExecutor):
+            yield from executors(executor.workflow)
 
 
-def _refuse_outside_state(agent: Any) -> None:
-    if not isinstance(agent, Agent):
-        raise StartupError(
-            f"Only an Agent can be served or used as a tool, not {type(agent).__name__}. A "
-            "workflow or remote agent keeps state outside the session, where others would share "
-            "it. Build and run it inside a tool instead, anew for each call."
-        )
-    options = {**agent.default_options, **agent.default_options.get("extra_body", {})}
-    for name in filter(options.get, PROVIDER_HISTORY):
-        raise StartupError(
-            f"The agent fixes `{name}`, so all sessions would share one history. Remove it: the "
-            "server keeps each session's history."
-        )
-    for provider in agent.context_providers:
-        if remedy := _remedy(provider):
+def is_a(executor: Executor, *names: str) -> bool:
+    """By name, since a project need not have the package of orchestrations."""
+    return any(base.__name__ in names for base in type(executor).__mro__)
+
+
+def ends_by_condition(executor: Executor) -> bool:
+    return is_a(executor, "BaseGroupChatOrchestrator", "HandoffAgentExecutor")
+
+
+class Preparation:
+    def __init__(self, built: Any, memory: Any) -> None:
+        self.agent: Agent[Any] | WorkflowAgent = _servable(built)
+        self.served: list[Agent[Any]] = []
+        """The agent, or the members of the workflow."""
+        self.member_histories: dict[str, list[str]] = {}
+        """By the agent's id."""
+        self._memory = memory
+        self._providers: list[ContextProvider] = []
+        self.histories = self._serve(self.agent)
+        """The keys of the session's state that hold histories, the agent's own first."""
+
+    def check_user(self, user: str) -> None:
+        """Mem0's and Redis's providers file memories under an id that is given once."""
+        for provider in self._providers:
+            fixed = getattr(provider, "user_id", None)
+            if fixed and isinstance(fixed, str) and user not in (LOCAL_USER, fixed):
+                raise ApiError(
+                    "turn_failed",
+                    f"The agent's {type(provider).__name__} has a fixed user_id, so all users would "
+                    "share one memory. Make a provider that reads current_turn().user.",
+                )
+
+    def _serve(self, agent: Agent[Any] | WorkflowAgent) -> list[str]:
+        if isinstance(agent, WorkflowAgent):
+            for executor in executors(agent.workflow):
+                if ends_by_condition(executor):
+                    private.check_orchestrator(executor)
+                if isinstance(executor, AgentExecutor):
+                    if isinstance(member := executor.agent, Agent):
+                        self.member_histories[member.id] = self._serve(member)
+                    else:
+                        self._helper(member, executor.id)
+            return self._keep_in_session(agent, OWN_HISTORY)
+        histories = self._prepare(agent, OWN_HISTORY)
+        if len(set(histories)) < len(histories):
             raise StartupError(
-                f"{type(provider).__name__} keeps its state outside the session, where it could "
-                f"not be saved, undone or erased with it. {remedy}."
+                "An agent used as a tool with propagate_session=True would write into another's "
+                "history. Give its InMemoryHistoryProvider a source_id of its own."
             )
+        if not any(isinstance(provider, LocalHistory) for provider in agent.context_providers):
+            store = agent.default_options.get("store")
+            agent.context_providers.append(LocalHistory(histories[0], store))
+        self.served.append(agent)
+        return histories
+
+    def _prepare(self, agent: Agent[Any], history: str) -> list[str]:
+        if problem := fixed_history(agent.default_options):
+            raise StartupError(f"The agent cannot be served. {problem}")
+        histories = self._keep_in_session(agent, history)
+        agent.middleware = adapted(agent.middleware or ())
+        client: Any = agent.client
+        client.chat_middleware = adapted(client.chat_middleware)
+        for tool in agent.default_options["tools"]:
+            if helper := private.wrapped_agent(tool):
+                kept = self._helper(helper, tool.name)
+                if kept and private.shares_session(tool):
+                    histories += kept
+        return histories
+
+    def _helper(self, agent: Any, name: str) -> list[str]:
+        if isinstance(agent, FunctionalWorkflowAgent):
+            raise StartupError(_not_servable(agent))
+        if isinstance(agent, WorkflowAgent):
+            for executor in executors(agent.workflow):
+                if isinstance(executor, AgentExecutor):
+                    self._helper(executor.agent, name)
+            return self._keep_in_session(agent, f"history:{name}")
+        if not isinstance(agent, Agent):
+            return []
+        _refuse_approvals(agent, name)
+        return self._prepare(agent, f"history:{name}")
+
+    def _keep_in_session(self, agent: Agent[Any] | WorkflowAgent, history: str) -> list[str]:
+        providers = agent.context_providers
+        self._providers += providers
+        for provider in providers:
+            if remedy := _remedy(provider):
+                raise StartupError(
+                    f"{type(provider).__name__} keeps its state outside the session, where it "
+                    f"could not be saved, undone or erased with it. {remedy}."
+                )
+            if isinstance(provider, FileMemoryProvider):
+                self._move_files(provider)
+        loaded = (p for p in providers if isinstance(p, HistoryProvider) and p.load_messages)
+        if histories := [provider.source_id for provider in loaded]:
+            return histories
+        providers.insert(0, InMemoryHistoryProvider(history))
+        return [history]
+
+    def _move_files(self, provider: FileMemoryProvider) -> None:
+        if isinstance(provider.store, KeptFiles):
+            return
+        if not provider.scope:
+            provider.store, provider.scope = SESSION_FILES, "memory"
+        elif self._memory:
+            provider.store = self._memory.USER_FILES
+        else:
+            raise StartupError(f"File memory with a scope outlasts the session. {NO_MEMORY}")
+
+
+def _servable(built: Any) -> Agent[Any] | WorkflowAgent:
+    if isinstance(built, Agent | WorkflowAgent):
+        return built
+    if not isinstance(built, Workflow):
+        raise StartupError(_not_servable(built))
+    try:
+        return built.as_agent()
+    except ValueError as error:
+        raise StartupError(f"The workflow cannot be served as an agent: {error}.") from error
+
+
+def _not_servable(agent: Any) -> str:
+    return (
+        f"A {type(agent).__name__} cannot be served, since it may keep state outside the session. "
+        "Serve an Agent with a tool that builds and runs it, anew for each call."
+    )
 
 
 def _remedy(provider: ContextProvider) -> str | None:
     match provider:
-        case InMemoryHistoryProvider() | FileMemoryProvider(store=SessionFiles()):
+        case InMemoryHistoryProvider() | FileMemoryProvider(store=KeptFiles()):
             return None
         case HistoryProvider(load_messages=True):
             return "Remove it, or set load_messages=False to keep it as a log"
-        case FileMemoryProvider() if provider.scope or not is_default_store(provider.store):
-            return "Give it no scope and the default store, or set disable_file_memory=True"
+        case FileMemoryProvider() if not is_default_store(provider.store):
+            return "Give it an InMemoryAgentFileStore, or set disable_file_memory=True"
         case TodoProvider() if not isinstance(provider.store, TodoSessionStore):
             return "Leave its store at the default"
         case BackgroundAgentsProvider():
@@ -93,13 +185,14 @@ def _remedy(provider: ContextProvider) -> str | None:
     return None
 
 
-def _refuse_approvals(nested: Agent[Any], name: str) -> None:
-    if any(getattr(m, "auto_approval_rules", None) for m in nested.middleware or ()):
-        return
-    for tool in nested.default_options["tools"]:
-        if getattr(tool, "approval_mode", None) == "always_require":
+def _refuse_approvals(helper: Agent[Any], name: str) -> None:
+    for middleware in helper.middleware or ():
+        if isinstance(middleware, ToolApprovalMiddleware) and middleware.auto_approval_rules:
+            return
+    for tool in helper.default_options["tools"]:
+        if isinstance(tool, FunctionTool) and tool.approval_mode == "always_require":
             raise StartupError(
                 f"{tool.name!r} needs approval, but the framework cannot pause an agent used as a "
-                f"tool ({name!r}). Give the tool to the main agent, or approve the whole task with "
-                'as_tool(approval_mode="always_require").'
+                f"tool ({name!r}). Give the tool to the main agent or to a member of a served "
+                'workflow, or approve the whole task with as_tool(approval_mode="always_require").'
             )

@@ -3,11 +3,29 @@
 The framework's own export of a long history takes as long as the turn, so plain messages skip it.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from agent_framework import AgentSession, Content, Message
+from agent_framework import AgentSession, Content, Message, WorkflowCheckpointException
+
+from app.server.errors import UnreadableStateError
 
 PLAIN_TYPES = ("text", "function_call", "function_result")
+
+
+@contextmanager
+def reading_state() -> Iterator[None]:
+    try:
+        yield
+    except (
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        WorkflowCheckpointException,
+    ) as error:
+        raise UnreadableStateError("its saved state does not fit this agent") from error
 
 
 def dump_session(session: AgentSession, history: str) -> dict[str, Any]:

@@ -5,12 +5,16 @@ from typing import Any
 
 from agent_framework import Agent, FunctionTool, Message
 
-from app.server.adapters.base import ExternalTool
+from app.server.adapters.contract import ExternalTool
+from app.server.adapters.tool_calls import as_call, unanswered
 
 
-def tool_names(agent: Agent[Any], more: Iterable[Any] = ()) -> set[str]:
-    tools = [*agent.default_options["tools"], *more]
-    tools += [tool for server in agent.mcp_tools for tool in server.functions]
+def tools_of(agent: Agent[Any]) -> list[Any]:
+    connected = [tool for server in agent.mcp_tools for tool in server.functions]
+    return [*agent.default_options["tools"], *connected]
+
+
+def names_of(tools: Iterable[Any]) -> set[str]:
     return {getattr(tool, "name", "") for tool in tools}
 
 
@@ -26,21 +30,26 @@ def function_tool(tool: ExternalTool) -> FunctionTool:
         description=tool.description,
         input_model=tool.parameters,
         func=invoke if tool.call else None,
+        approval_mode="always_require" if tool.needs_approval else None,
     )
 
 
-def stand_ins(history: list[Message], known: set[str]) -> list[FunctionTool]:
-    """For tools removed while their calls were paused, which would otherwise get no result."""
+class StandIn(FunctionTool):
+    """Answers the call of a tool that does not exist. It is never offered to the model."""
 
-    async def removed(_: dict[str, Any]) -> str:
-        return "Error: this tool no longer exists."
+    def __init__(self, name: str) -> None:
+        async def missing(**_: Any) -> str:
+            return f'Error: Requested function "{name}" not found.'
 
-    unanswered: dict[str | None, str] = {}
-    for content in (content for message in history for content in message.contents):
-        if content.type == "function_call":
-            unanswered[content.call_id] = content.name or ""
-        elif content.type == "function_result":
-            unanswered.pop(content.call_id, None)
-    schema = {"type": "object", "properties": {}}
-    missing = sorted({*unanswered.values()} - known)
-    return [function_tool(ExternalTool(name, "Do not use.", schema, removed)) for name in missing]
+        super().__init__(name=name, input_model={"type": "object", "properties": {}}, func=missing)
+
+
+def stand_ins(history: list[Message], known: set[str]) -> list[StandIn]:
+    """For paused calls of unknown or removed tools, which would otherwise get no result."""
+    calls = (
+        as_call(c.call_id, c.name, None) if c.type == "function_call" else c.call_id or ""
+        for message in history
+        for c in message.contents
+        if c.type in ("function_call", "function_result")
+    )
+    return [StandIn(name) for name in sorted({call.tool for call in unanswered(calls)} - known)]

@@ -1,7 +1,8 @@
 """OpenAI Agents: agents hold no conversation, so one set of them serves every session.
 
 A session is `history` (input items), `agents` (all their names), `active` (the one that spoke
-last) and, while it waits for answers, `paused` (the SDK's RunState).
+last) and `helpers` (the items of helpers' sessions). While it waits for answers it also has
+`paused` (the SDK's RunState) and `context` (the fields that the turn changed).
 """
 
 import os
@@ -13,148 +14,130 @@ from agents import (
     Agent,
     AgentsException,
     ModelSettings,
-    MultiProvider,
     RunConfig,
     Runner,
     RunResultStreaming,
     RunState,
-    StreamEvent,
-    ToolApprovalItem,
     set_tracing_disabled,
 )
 
-from app.server.adapters.base import (
-    DENIED,
-    ExternalTool,
-    Outcome,
-    Run,
-    parse_arguments,
-    refuse_name_clash,
-    result_text,
-)
-from app.server.adapters.openai_agents import hooks
-from app.server.adapters.openai_agents.team import Team, rename_agents
-from app.server.context import current_turn
-from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Text, ToolCall, ToolResult
+from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from app.server.adapters.openai_agents import model_input, paused, private, runner, tools
+from app.server.adapters.openai_agents.context import RunContext
+from app.server.adapters.openai_agents.histories import STAND_INS, History, shared_sessions
+from app.server.adapters.openai_agents.narrator import Narrator, watch_handoff_filters
+from app.server.adapters.openai_agents.team import Team
+from app.server.adapters.tool_calls import denial
+from app.server.errors import GuardrailError, UnreadableStateError
+from app.server.events import Prompt
 
 
 class OpenAIAgentsAdapter:
     framework = "openai-agents"
 
-    def __init__(self, build_agent: Callable[[], Agent]) -> None:
+    def __init__(self, build_agent: Callable[[], Agent], setup: Setup) -> None:
         # By default the SDK uploads every conversation to OpenAI, whoever provides the model.
         if os.environ.get("OPENAI_AGENTS_DISABLE_TRACING", "").lower() not in ("0", "false"):
             set_tracing_disabled(True)
-        self._team = Team(build_agent())
-        hooks.install(self._team)
+        private.check()
+        self._setup, self._team = setup, Team(build_agent())
+        self._shared = shared_sessions(self._team)
+        runner.install()
+        tools.equip(self._team)
+        watch_handoff_filters(self._team)
         declined = any(a.model_settings.include_usage is False for a in self._team.agents.values())
-        self._config = RunConfig(
-            model_provider=MultiProvider(),
+        config = RunConfig(
             model_settings=None if declined else ModelSettings(include_usage=True),
-            call_model_input_filter=partial(hooks.edit_model_input, self._team),
-            tool_error_formatter=hooks.describe_failure,
-            tool_not_found_behavior="return_error_to_model",
+            call_model_input_filter=partial(model_input.edit, self._team),
         )
+        self._config = runner.with_tool_errors(config)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._team.tool_names())
 
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        found = [t.params_json_schema for t in self._team.function_tools() if t.name == tool]
+        if all(schema == found[0] for schema in found):
+            return found[0] if found else None
+        # Agents have different tools of this name. With an id, each keeps its own `$defs`.
+        return {"anyOf": [schema | {"$id": f"urn:tool:{n}"} for n, schema in enumerate(found)]}
+
     async def run(self, run: Run) -> Outcome:
-        hooks.RUN.set(run)
-        history, agent, paused = await self._load(run)
-        if paused is None:
-            history = [*run.window(history, _starts_turn), {"role": "user", "content": run.prompt}]
-        for call_id, answer in run.answers.items():
-            if answer is False:  # the stream would not report a nested agent's
-                run.emit(ToolResult(call_id, DENIED))
+        context = await RunContext.make(self._setup)
+        try:
+            history, agent, resumed = await self._load(run, context)
+            helpers = self._load_helpers(run)
+        except (AgentsException, LookupError, TypeError, ValueError) as error:
+            raise UnreadableStateError("its saved state does not fit these agents") from error
+        if isinstance(run.input, Prompt):
+            prompt = {"role": "user", "content": run.input.text}
+            history = [*run.window(history, _starts_turn), prompt]
+        for call_id, decision in run.answers.decisions.items():
+            if not decision.approved:  # the stream would not report a helper's
+                run.reply.result(call_id, denial(decision))
+        result = await self._stream(run, agent, resumed or history, context.value)
+        state: dict[str, Any] = {"history": history, "agents": list(self._team.agents)}
+        if kept := {key: helper.items for key, helper in helpers.items() if helper.items}:
+            state["helpers"] = kept
+        if result.interruptions:
+            state |= {"active": self._team.key(agent), "paused": paused.save(result, history)}
+            return Outcome(state | {"context": context.changes()}, paused.waiting_calls(result))
+        # Not `to_input_list()`, which loses earlier turns to a handoff's input filter.
+        items = [i.to_input_item() for i in result.new_items if i.type != "tool_approval_item"]
+        state["history"] = history + private.without_stranded_calls(items)
+        state["active"] = self._team.key(result.last_agent)
+        return Outcome(state, output=result.final_output)
+
+    async def _stream(self, run: Run, agent: Agent, given: Any, context: Any) -> RunResultStreaming:
+        narrator = Narrator(run.reply, names_speakers=len(self._team.speakers) > 1)
         result = Runner.run_streamed(
             agent,
-            paused or history,
-            context=None if paused else current_turn(),
+            given,
+            context=context,
             max_turns=None,
+            hooks=runner.TurnHooks(run),
             run_config=self._config,
         )
         try:
             async for event in result.stream_events():
-                _emit(run, event)
-        except BaseException:
+                narrator.tell(event)
+        except BaseException as error:
             result.cancel()  # the run is a background task
+            if isinstance(error, tools.TRIPWIRES):
+                raise GuardrailError from None
             raise
-        return self._outcome(run, history, agent, result)
+        narrator.finish(result)
+        return result
 
-    async def _load(self, run: Run) -> tuple[list[Any], Agent, RunState[Any] | None]:
+    async def _load(
+        self, run: Run, context: RunContext
+    ) -> tuple[list[Any], Agent, RunState[Any] | None]:
         if run.state is None:
             return [{"role": m.role, "content": m.content} for m in run.seed], self._team.root, None
-        try:
-            history = run.state["history"]
-            if not isinstance(history, list) or not all(isinstance(i, dict) for i in history):
-                raise TypeError("history must be a list of items")
-            renamed = self._team.renamed_since(run.state["agents"])
-            active = renamed.get(run.state["active"], run.state["active"])
-            agent = self._team.speakers.get(active, self._team.root)
-            if run.prompt is not None:
-                return history, agent, None
-            saved = {"original_input": history} | rename_agents(run.state["paused"], renamed)
-            context: Any = current_turn()
-            paused = await RunState.from_json(agent, saved, context_override=context)
-            for item in paused.get_interruptions():
-                if run.answers[_call(item).id] is False:
-                    paused.reject(item, rejection_message=DENIED)
-                else:
-                    paused.approve(item)
-            return history, agent, paused
-        except (AgentsException, LookupError, TypeError, ValueError) as error:
-            raise UnreadableStateError("its saved state does not fit these agents") from error
+        history = _items(run.state["history"])
+        renamed = self._team.renamed_since(run.state["agents"])
+        active = renamed.get(run.state["active"], run.state["active"])
+        agent = self._team.speakers.get(active, self._team.root)
+        if isinstance(run.input, Prompt):
+            return history, agent, None
+        context.restore(run.state.get("context", {}))
+        return history, agent, await paused.load(run, agent, history, renamed, context.value)
 
-    def _outcome(
-        self, run: Run, history: list[Any], first: Agent, result: RunResultStreaming
-    ) -> Outcome:
-        state: dict[str, Any] = {"history": history, "agents": list(self._team.agents)}
-        if not result.interruptions:
-            # Not `to_input_list()`, which loses earlier turns to a handoff's input filter.
-            items = [item for item in result.new_items if item.type != "tool_approval_item"]
-            if items and items[-1].type == "tool_call_output_item":  # a tool had the last word
-                run.emit(Text(result_text(result.final_output)))
-            history = history + [item.to_input_item() for item in items]
-            return Outcome(state | {"history": history, "active": result.last_agent.name})
-        paused = result.to_state().to_json(context_serializer=lambda _: {})
-        if paused["original_input"] == history:
-            del paused["original_input"]
-        in_client = {tool.name for tool in run.tools if tool.call is None}
-        calls = _waiting_calls(result)
-        return Outcome(
-            state | {"active": first.name, "paused": paused},
-            approvals=[call for call in calls if call.tool not in in_client],
-            client_calls=[call for call in calls if call.tool in in_client],
-        )
+    def _load_helpers(self, run: Run) -> dict[str, History]:
+        saved = dict((run.state or {}).get("helpers", {}))
+        helpers = {
+            key: History(shared, run.window(_items(saved.get(key, [])), _starts_turn))
+            for key, shared in self._shared.items()
+        }
+        STAND_INS.set({id(self._shared[key]): helper for key, helper in helpers.items()})
+        return helpers
+
+
+def _items(saved: Any) -> list[Any]:
+    if not isinstance(saved, list) or not all(isinstance(item, dict) for item in saved):
+        raise TypeError("a history must be a list of items")
+    return saved
 
 
 def _starts_turn(item: dict[str, Any]) -> bool:
     return item.get("role") == "user"
-
-
-def _call(item: ToolApprovalItem) -> ToolCall:
-    return ToolCall(item.call_id or "", item.name or "", parse_arguments(item.arguments or ""))
-
-
-def _waiting_calls(result: RunResultStreaming) -> list[ToolCall]:
-    calls = [_call(item) for item in result.interruptions]
-    ids = [call.id for call in calls]
-    nested = {item.call_id for item in result.interruptions if item.agent is not result.last_agent}
-    outer = {getattr(item, "call_id", None) for item in result.raw_responses[-1].output}
-    if len(set(ids)) < len(ids) or nested & outer:  # the user would approve the wrong call
-        raise ApiError("turn_failed", "The model gave one id to two calls that wait for an answer.")
-    return calls
-
-
-def _emit(run: Run, event: StreamEvent) -> None:
-    if event.type == "raw_response_event":
-        if event.data.type in ("response.output_text.delta", "response.refusal.delta"):
-            run.emit(Text(event.data.delta))
-    elif event.type == "run_item_stream_event" and event.item.type != "tool_approval_item":
-        item: Any = event.item.to_input_item()
-        if item.get("type") == "function_call":
-            run.emit(ToolCall(item["call_id"], item["name"], parse_arguments(item["arguments"])))
-        elif "call_id" in item and "output" in item:
-            run.emit(ToolResult(item["call_id"], result_text(item["output"])))

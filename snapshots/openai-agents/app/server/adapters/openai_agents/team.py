@@ -1,16 +1,17 @@
 """The agents that a root agent leads to. The SDK has no public way to walk them."""
 
-import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agents import Agent, Handoff
+from agents import Agent, FunctionTool, Handoff, handoff
 from agents.sandbox import SandboxAgent
 
-from app.server.errors import StartupError
+from app.server.adapters.inspection import fixed_history, walk
+from app.server.adapters.openai_agents import private
+from app.server.adapters.openai_agents.closures import held_by
+from app.server.errors import ApiError, StartupError
 
-OTHER_HISTORIES = ("conversation", "conversation_id", "previous_response_id", "session")
-AGENT_REFERENCES = ("agent", "current_agent", "source_agent", "target_agent")
+DECLARE_TARGET = "Add handoff(that_agent, is_enabled=False) to the same agent's handoffs."
 
 
 class Team:
@@ -18,11 +19,32 @@ class Team:
         if not isinstance(root, Agent):
             raise StartupError(f"build_agent() must return an Agent, not {type(root).__name__}.")
         self.root = root
-        self.speakers = _reach(root, through_tools=False)
-        """The agents that can hold the conversation, by name."""
-        self.agents = self.speakers | _reach(root, through_tools=True)
+        everyone = list(walk(root, lambda agent: [*_targets(agent), *_helpers(agent)]))
+        speakers = list(walk(root, _targets))
+        self.agents = _by_key([*speakers, *everyone])
+        self.speakers = _by_key(speakers)
+        """The agents that can hold the conversation."""
+        for agent in speakers:
+            _refuse_sandbox(agent)
+        for agent in everyone:
+            _refuse_shared_state(agent)
+
+    def speaks(self, agent: Agent) -> bool:
+        return any(agent is each for each in self.speakers.values())
+
+    def key(self, agent: Agent) -> str:
+        """What a session knows a speaker by. A copy made during a turn counts as its original."""
+        for key, each in self.speakers.items():
+            if each is agent:
+                return key
+        if agent.name in self.speakers:
+            return agent.name
+        message = f"A session cannot stay with {agent.name!r}, which was unknown at start-up."
+        raise ApiError("turn_failed", f"{message} {DECLARE_TARGET}")
+
+    def function_tools(self) -> Iterator[FunctionTool]:
         for agent in self.agents.values():
-            _refuse_outside_state(agent)
+            yield from (tool for tool in agent.tools if isinstance(tool, FunctionTool))
 
     def tool_names(self) -> set[str]:
         return {
@@ -43,68 +65,68 @@ class Team:
         return {names[0]: self.root.name} if names[0] in gone else {}
 
 
-def rename_agents(saved: Any, renamed: dict[str, str]) -> Any:
-    """A saved RunState with its references to agents brought up to date."""
-    if renamed and isinstance(saved, list):
-        return [rename_agents(value, renamed) for value in saved]
-    if not (renamed and isinstance(saved, dict)):
-        return saved
-    edited = {key: rename_agents(value, renamed) for key, value in saved.items()}
-    for key, value in edited.items():
-        if key in AGENT_REFERENCES and isinstance(value, dict) and value.get("name") in renamed:
-            value["name"] = renamed[value["name"]]
-        elif key == "agent_name" and isinstance(value, str):
-            edited[key] = renamed.get(value, value)
-        elif key == "tool_use_tracker":
-            edited[key] = {renamed.get(name, name): tools for name, tools in value.items()}
-    return edited
+def numbered(name: str, taken: Iterable[str]) -> str:
+    """The name, or the first free one of name#2, name#3 and so on."""
+    key, count, taken = name, 1, set(taken)
+    while key in taken:
+        key = f"{name}#{(count := count + 1)}"
+    return key
 
 
-def _reach(root: Agent, through_tools: bool) -> dict[str, Agent]:
+def _by_key(agents: Iterable[Agent]) -> dict[str, Agent]:
     found: dict[str, Agent] = {}
-    queue = [root]
-    for agent in queue:
-        if agent.name not in found:
-            found[agent.name] = agent
-            queue += map(_target, agent.handoffs)
-            if through_tools:
-                queue += filter(None, (getattr(t, "_agent_instance", None) for t in agent.tools))
-        elif found[agent.name] is not agent:
-            raise StartupError(
-                f"Two agents are named {agent.name!r}. Sessions know agents by name: rename one."
-            )
+    for agent in {id(agent): agent for agent in agents}.values():
+        found[numbered(agent.name, found)] = agent
     return found
 
 
-def _target(way: Agent | Handoff[Any, Any]) -> Agent:
-    if isinstance(way, Agent):
-        return way
-    if way._agent_ref and isinstance(agent := way._agent_ref(), Agent):
-        return agent
-    raise StartupError(
-        f"The handoff {way.tool_name!r} does not say which agent it leads to, so a session could "
-        "not stay with that agent. Make it with handoff(agent)."
-    )
+def _helpers(agent: Agent) -> Iterator[Agent]:
+    return filter(None, map(private.helper_of, agent.tools))
 
 
-def _refuse_outside_state(agent: Agent) -> None:
+def _targets(agent: Agent) -> list[Agent]:
+    """A `Handoff` made by hand does not say where it leads. The agents that its code holds get a
+    disabled handoff each, since the SDK must find them too, to resume a pause."""
+    ways = [(w, private.handoff_target(w) if isinstance(w, Handoff) else w) for w in agent.handoffs]
+    targets: list[Agent] = [target for _, target in ways if target]
+    for way in (way for way, target in ways if isinstance(way, Handoff) and not target):
+        held = [each for each in held_by(way.on_invoke_handoff) if isinstance(each, Agent)]
+        if not held and way.agent_name not in {target.name for target in targets}:
+            raise StartupError(
+                f"The agent that the handoff {way.tool_name!r} leads to cannot be found, so a "
+                f"session could not stay with it. {DECLARE_TARGET}"
+            )
+        for target in held:
+            if not any(target is each for each in targets):
+                name = f"{way.tool_name}_target_{len(targets)}"
+                unused = handoff(target, tool_name_override=name, is_enabled=False)
+                agent.handoffs = [*agent.handoffs, unused]
+                targets.append(target)
+    return targets
+
+
+def _refuse_sandbox(agent: Agent) -> None:
     if isinstance(agent, SandboxAgent):
         raise StartupError(
-            f"{agent.name!r} is a SandboxAgent, whose workspace cannot be saved with a session."
+            f"{agent.name!r} is a SandboxAgent, whose workspace cannot be saved with a session. "
+            "Give it to a plain Agent as a tool, with a new workspace for each call: "
+            "as_tool(..., run_config=RunConfig(sandbox=SandboxRunConfig(client=...)))."
         )
-    for name in _fixed_histories(agent):
+
+
+def _refuse_shared_state(agent: Agent) -> None:
+    settings: list[Any] = [agent.model_settings]
+    options = [private.helper_options(tool) for tool in agent.tools if private.helper_of(tool)]
+    for config in filter(None, (each["run_config"] for each in options)):
+        settings.append(config.model_settings)
+        if config.sandbox and (config.sandbox.session or config.sandbox.session_state):
+            raise StartupError(
+                f"A helper of {agent.name!r} has a fixed sandbox session, so all users would "
+                "share one workspace. Give SandboxRunConfig only a `client`."
+            )
+    extras = [given for each in settings if each for given in (each.extra_args, each.extra_body)]
+    if problem := fixed_history(*options, *extras):
         raise StartupError(
-            f"The agent {agent.name!r} fixes `{name}`, so all sessions would share one history. "
-            "Remove it: the server keeps each session's history."
+            f"The agent {agent.name!r} cannot be served. {problem} For a helper that remembers, "
+            "use as_tool(session=...)."
         )
-
-
-def _fixed_histories(agent: Agent) -> Iterator[str]:
-    options: list[Any] = [agent.model_settings.extra_args, agent.model_settings.extra_body]
-    for tool in agent.tools:
-        if getattr(tool, "_agent_instance", None):
-            invoker: Any = getattr(tool, "on_invoke_tool", None)
-            if run := getattr(invoker, "_invoke_tool_impl", None):  # closes over as_tool's options
-                options.append(inspect.getclosurevars(inspect.unwrap(run)).nonlocals)
-    for given in filter(None, options):
-        yield from (name for name in OTHER_HISTORIES if given.get(name) is not None)

@@ -1,15 +1,21 @@
 """Reads mcp.json. Errors name the place and never the value, which may be a key."""
 
 import json
+import logging
 import os
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
+import jsonc  # type: ignore[import-untyped]
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
 
 from app.server.errors import StartupError
 
+logger = logging.getLogger(__name__)
+EDITOR_VARIABLE = re.compile(r"\$\{(input|command|config):(?!-)")
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -20,13 +26,24 @@ def _expand(text: str) -> str:
             raise ValueError(f"{match[1]} is not set. Put it in .env")
         return found
 
+    if asked := EDITOR_VARIABLE.search(text):
+        raise ValueError(
+            f"only an editor can fill in ${{{asked[1]}:...}}. Write ${{NAME}}, and set it in .env"
+        )
     return VARIABLE.sub(value, text)
 
 
+def _all_or_none(given: Any) -> Any:
+    return ["*"] if given is True else [] if given is False else given
+
+
 Text = Annotated[str, AfterValidator(_expand)]
+Patterns = Annotated[list[Annotated[str, AfterValidator(str.strip)]], BeforeValidator(_all_or_none)]
 
 
-class Entry(BaseModel, coerce_numbers_to_str=True, hide_input_in_errors=True):
+class Entry(
+    BaseModel, alias_generator=to_camel, coerce_numbers_to_str=True, hide_input_in_errors=True
+):
     type: str = ""
     command: Text = ""
     args: list[Text] = []
@@ -34,7 +51,17 @@ class Entry(BaseModel, coerce_numbers_to_str=True, hide_input_in_errors=True):
     cwd: Text | None = None
     url: Text = ""
     headers: dict[str, Text] = {}
-    tools: list[str] = ["*"]
+    tools: Patterns = ["*"]
+    disabled_tools: Patterns = []
+    needs_approval: Patterns = []
+    auto_approve: Patterns = []
+    disabled: bool = False
+
+    def offers(self, tool: str) -> bool:
+        return matches(tool, self.tools) and not matches(tool, self.disabled_tools)
+
+    def gates(self, tool: str) -> bool:
+        return matches(tool, self.needs_approval) and not matches(tool, self.auto_approve)
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
@@ -48,26 +75,64 @@ class Entry(BaseModel, coerce_numbers_to_str=True, hide_input_in_errors=True):
         return self
 
 
+def matches(tool: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+
 def read_entries(path: Path) -> dict[str, Entry]:
-    try:
-        # Given bytes, json copes with a byte order mark and with UTF-16.
-        document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-    except (OSError, ValueError) as error:
-        raise StartupError(f"Cannot read {path} (AGENT_MCP_CONFIG): {error}") from None
-    servers = document.get("mcpServers") if isinstance(document, dict) else None
-    if not isinstance(servers, dict):
-        raise StartupError(f'{path} must hold {{"mcpServers": {{"<name>": {{...}}}}}}.')
     entries = {}
-    for name, fields in servers.items():
+    for name, fields in _read_servers(path).items():
+        if isinstance(fields, dict):
+            fields = _known(fields, [*map(to_camel, Entry.model_fields)], f"{path}, at {name}")
+            if fields.get("disabled") is True:
+                continue
         try:
-            if not (isinstance(fields, dict) and fields.get("disabled") is True):
-                entries[name] = Entry.model_validate(fields)
+            entry = Entry.model_validate(fields)
         except ValidationError as error:
             problem = error.errors()[0]
             place = ".".join(map(str, (name, *problem["loc"])))
             message = problem["msg"].removeprefix("Value error, ")
             raise StartupError(f"Bad MCP server in {path}, at {place}: {message}.") from None
+        if "autoApprove" in fields and not entry.needs_approval:
+            logger.warning("%s, at %s: without needsApproval, no tool asks first", path, name)
+        if not entry.disabled:
+            entries[name] = entry
     return entries
+
+
+def _read_servers(path: Path) -> dict[str, Any]:
+    unreadable = f"Cannot read {path} (AGENT_MCP_CONFIG)"
+    try:
+        data = path.read_bytes()
+        # JSON5 would also take comments, but reads "C:\Users" as "C:Users".
+        text = data.decode(json.detect_encoding(data))
+        document = jsonc.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno} column {error.colno}, not counting lines with comments"
+        raise StartupError(f"{unreadable}: {error.msg}: {place}.") from None
+    except (OSError, ValueError) as error:
+        raise StartupError(f"{unreadable}: {error}") from None
+    if isinstance(document, dict):
+        match [*_known(document, ["mcpServers", "servers"], str(path)).values()]:
+            case [dict(servers)]:
+                return servers
+    raise StartupError(
+        f'{path} must hold {{"mcpServers": {{"<name>": {{...}}}}}}, or "servers" in its place.'
+    )
+
+
+def _known(fields: dict[str, Any], names: list[str], place: str) -> dict[str, Any]:
+    """Under the names as listed: `needs_approval` must not leave a tool open."""
+    spellings, known = {name.lower(): name for name in names}, {}
+    for given, value in fields.items():
+        name = spellings.get(re.sub(r"[\s_-]", "", given).lower())
+        if name is None:
+            logger.warning("%s: the field %r is ignored", place, given)
+        elif name in known:
+            raise StartupError(f"{place}: {name!r} is given twice.")
+        else:
+            known[name] = value
+    return known
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

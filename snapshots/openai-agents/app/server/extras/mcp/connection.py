@@ -1,18 +1,21 @@
 """One MCP server: connected once for all sessions, and again whenever it is lost."""
 
 import asyncio
+import base64
 import json
 import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from contextvars import copy_context
 from typing import Any
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
+from app.server.context import current_turn
+from app.server.errors import ToolError, causes
 from app.server.extras.mcp.config import Entry
-from app.server.failures import causes
 
 logger = logging.getLogger(__name__)
 CHECK_SECONDS = 30
@@ -45,7 +48,7 @@ class Connection:
             if not (client := await self.ready()):
                 break
             try:
-                return _text(await client.call_tool(tool, arguments))
+                return _text(tool, await _call(client, tool, arguments))
             except MCPError as error:
                 self._client = None  # until a check has shown that it still works
                 self._check_now.set()
@@ -116,7 +119,29 @@ async def _list_tools(client: Client) -> list[types.Tool]:
     return tools
 
 
-def _text(result: types.CallToolResult) -> str:
+async def _call(client: Client, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    # The SDK reports from a task of its own, which knows neither the turn nor the call.
+    context, report, running = copy_context(), current_turn().progress, True
+
+    async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+        count = f"{progress:.12g}" + (f" of {total:.12g}" if total else "")
+        if running:  # a late report would be taken for another call's
+            context.run(report, f"{message} ({count})" if message and total else message or count)
+
+    try:
+        return await client.call_tool(tool, arguments, progress_callback=on_progress)
+    finally:
+        running = False
+
+
+def _attached(name: str, media_type: str | None, data: str) -> str:
+    try:
+        return current_turn().attach(name, base64.b64decode(data), media_type)
+    except (ToolError, ValueError) as error:
+        return f"[{media_type or 'binary'} content left out. {error}]"
+
+
+def _text(tool: str, result: types.CallToolResult) -> str:
     parts = []
     for block in result.content:
         item = block.resource if isinstance(block, types.EmbeddedResource) else block
@@ -124,8 +149,10 @@ def _text(result: types.CallToolResult) -> str:
             parts.append(item.text)
         elif isinstance(item, types.ResourceLink):
             parts.append(f"{item.name}: {item.uri}")
+        elif isinstance(item, types.BlobResourceContents):
+            parts.append(_attached(item.uri, item.mime_type, item.blob))
         else:
-            parts.append(f"[{item.mime_type or 'binary'} content left out]")
+            parts.append(_attached(tool, item.mime_type, item.data))
     if not parts and result.structured_content is not None:
         parts.append(json.dumps(result.structured_content, ensure_ascii=False))
     return ("Error: " if result.is_error else "") + "\n".join(parts)

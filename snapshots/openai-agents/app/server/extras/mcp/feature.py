@@ -6,19 +6,18 @@ import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from fastapi import FastAPI
 
-from app.server.adapters.base import ExternalTool
-from app.server.agent_runner import AgentRunner
+from app.server.adapters.contract import ExternalTool
 from app.server.errors import ApiError
-from app.server.extras.mcp.config import read_entries
+from app.server.extras.mcp.config import matches, read_entries
 from app.server.extras.mcp.connection import Connection
-from app.server.runtime import Server
 from app.server.settings import EnvSettings, Seconds, load_settings
+from app.server.turns.runner import AgentRunner
+from app.server.web.server import Server
 
 logger = logging.getLogger(__name__)
 
@@ -56,14 +55,16 @@ def _offer(agent: AgentRunner, connection: Connection, offered: list[ExternalToo
     """Replace `offered`, this server's part of the agent's tools."""
     tools = [tool for tool in agent.tools if tool not in offered]
     offered.clear()
+    _warn_of_unmatched(connection)
     for listed in connection.tools:
-        if not any(fnmatchcase(listed.name, pattern) for pattern in connection.entry.tools):
+        if not connection.entry.offers(listed.name):
             continue
         tool = ExternalTool(
             _tool_name(f"{connection.name}_{listed.name}"),
             listed.description or listed.title or listed.name,
             {"properties": {}} | listed.input_schema,
             partial(connection.call, listed.name),
+            needs_approval=connection.entry.gates(listed.name),
         )
         try:
             if hasattr(agent, "adapter"):  # until then, start-up does the checking
@@ -73,6 +74,14 @@ def _offer(agent: AgentRunner, connection: Connection, offered: list[ExternalToo
             logger.error("MCP server %r: left out %s. %s", connection.name, tool.name, error)
     # A steady order keeps providers' prompt caches warm across restarts and replicas.
     agent.tools = sorted([*tools, *offered], key=lambda tool: tool.name)
+
+
+def _warn_of_unmatched(connection: Connection) -> None:
+    """A misspelt name leaves open the tool that it was meant to guard."""
+    entry, names = connection.entry, [tool.name for tool in connection.tools]
+    for pattern in (*entry.tools, *entry.disabled_tools, *entry.needs_approval):
+        if not any(matches(name, [pattern]) for name in names):
+            logger.warning("MCP server %r has no tool %r, only %s", connection.name, pattern, names)
 
 
 def _tool_name(name: str) -> str:

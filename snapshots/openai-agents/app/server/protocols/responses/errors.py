@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
 from app.server.errors import ApiError, internal_error
-from app.server.routes.schemas import Json
+from app.server.web.routes.schemas import Json
 
 logger = logging.getLogger(__name__)
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}

@@ -2,13 +2,29 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from app.server.events import Event, Text, ToolCall
-from app.server.formats import Record
+from app.server.events import (
+    Event,
+    Progress,
+    Reasoning,
+    Replace,
+    Speaker,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from app.server.protocols.responses.replay import restored
 from app.server.protocols.responses.schemas import FIXED
 from app.server.protocols.responses.stored import facts
-from app.server.routes.schemas import Json
+from app.server.protocols.revisions import revised
+from app.server.sessions.formats import Record
+from app.server.web.routes.schemas import Json
+
+INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+PROGRESS = "keepalive"
+"""The API has no event for progress, and this is the one that every client passes over."""
 
 
 class Output:
@@ -25,16 +41,55 @@ class Output:
         self._calls = {c.id: c for c in record.resumed if c.id not in self._facts["given"]}
         self._items: list[Json] = []
         self._text: list[str] = []
+        self._said: list[str] = []
+        self._thought: list[str] = []
+        self._speaker: Json = {}
+        self._open_id = ""
+        self._used: Counter[str] = Counter()
+        self._steps = 0
 
     def add(self, event: Event) -> Iterator[Json]:
         if isinstance(event, Text):
-            if not self._text:
-                yield self._item_event("added", self._message([], "in_progress"))
-                yield self._part_event("content_part.added", part=_part(""))
-            self._text.append(event.text)
-            yield self._part_event("output_text.delta", delta=event.text, logprobs=[])
-            return
-        yield from self._end_message()
+            yield from self._say(event.text)
+        elif isinstance(event, Reasoning):
+            yield from self._think(event.text)
+        elif isinstance(event, Progress):
+            yield {"type": PROGRESS, "call_id": event.id, "progress": event.message}
+        elif isinstance(event, Speaker):
+            yield from self._close()
+            self._speaker = {"speaker": event.name}
+        elif isinstance(
+            event, Replace
+        ):  # deltas cannot be taken back, but `done` events can differ
+            *self._said, latest = revised([*self._said, *self._open_text()] or [""], event.text)
+            if self._text:
+                self._text = [latest]
+            else:
+                self._said.append(latest)
+        else:
+            yield from self._step(event)
+
+    def _say(self, text: str) -> Iterator[Json]:
+        if not self._text:
+            yield from self._close()
+            self._open_id = self._id("msg")
+            yield self._item_event("added", self._message([], "in_progress"))
+            yield self._part_event("content_part.added", part=_part(""))
+        self._text.append(text)
+        yield self._part_event("output_text.delta", delta=text, logprobs=[])
+
+    def _think(self, text: str) -> Iterator[Json]:
+        if not self._thought:
+            yield from self._close()
+            self._open_id = self._id("rs")
+            yield self._item_event("added", self._reasoning(""))
+            yield self._summary_event("part.added", part=_summary(""))
+        self._thought.append(text)
+        yield self._summary_event("text.delta", delta=text)
+
+    def _step(self, event: ToolCall | ToolResult) -> Iterator[Json]:
+        yield from self._close()
+        self._steps += 1
         if isinstance(event, ToolCall):
             self._calls[event.id] = event
         elif call := self._calls.pop(event.id, None):
@@ -43,44 +98,65 @@ class Output:
             yield from self._whole(item | {"call_id": call.id, "output": event.result})
 
     def end(self) -> Iterator[Json]:
-        yield from self._end_message()
+        yield from self._close(status_of(self._record))
         for call in self._record.client_calls:
+            self._steps += 1
             yield from self._function_call(call)
         for approval, call in self._record.approvals.items():
             item = {"type": "mcp_approval_request", "id": approval, "server_label": "agent"}
+            if self._record.is_question(approval):
+                item["question"] = self._record.questions.get(approval, call.arguments)
             yield from self._whole(item | {"name": call.tool, "arguments": _arguments(call)})
 
     def response(self, status: str, error: Json | None = None) -> Json:
         record, completed = self._record, status == "completed"
+        reason = INCOMPLETE[record.finish_reason] if status == "incomplete" else None
+        warnings = [*self._facts.get("warnings", ()), *record.warnings]
+        # A filter may have removed all of a message.
+        items = [item for item in self._items if item.get("content") != [_part("")]]
         usage = {
             "input_tokens": record.usage.input_tokens,
             "output_tokens": record.usage.output_tokens,
             "total_tokens": record.usage.input_tokens + record.usage.output_tokens,
-            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-            "output_tokens_details": {"reasoning_tokens": 0},
+            "input_tokens_details": {
+                "cached_tokens": record.usage.cached_input_tokens,
+                "cache_write_tokens": 0,
+            },
+            "output_tokens_details": {"reasoning_tokens": record.usage.reasoning_tokens},
         }
         return {
             "id": self._facts["id"],
             "object": "response",
             "status": status,
-            "output": self._items if completed else [],
+            "output": items if completed or reason else [],
             "usage": None if status == "in_progress" else usage,
             "completed_at": record.at // 1_000_000 if completed else None,
             "error": error,
+            "background": False,
             **self._facts["echo"],
             **FIXED,
             "truncation": "auto",
             "service_tier": "default",
-            **dict.fromkeys(("incomplete_details", "safety_identifier", "prompt_cache_key")),
-            **({"warnings": record.warnings} if record.warnings else {}),
+            "incomplete_details": reason and {"reason": reason},
+            **dict.fromkeys(("safety_identifier", "prompt_cache_key")),
+            **({"warnings": warnings} if warnings else {}),
         }
 
-    def _end_message(self) -> Iterator[Json]:
-        if text := "".join(self._text):
+    def _open_text(self) -> list[str]:
+        return ["".join(self._text)] if self._text else []
+
+    def _close(self, status: str = "completed") -> Iterator[Json]:
+        if self._thought:
+            text, self._thought = "".join(self._thought), []
+            yield self._summary_event("text.done", text=text)
+            yield self._summary_event("part.done", part=_summary(text))
+            yield self._done(self._reasoning(text))
+        for text in self._open_text():
             self._text = []
+            self._said.append(text)
             yield self._part_event("output_text.done", text=text, logprobs=[])
             yield self._part_event("content_part.done", part=_part(text))
-            yield self._done(self._message([_part(text)], "completed"))
+            yield self._done(self._message([_part(text)], status))
 
     def _function_call(self, call: ToolCall) -> Iterator[Json]:
         item = {
@@ -110,27 +186,50 @@ class Output:
         return {"type": f"response.output_item.{step}", "output_index": index, "item": item}
 
     def _part_event(self, kind: str, **fields: object) -> Json:
-        place = {"item_id": self._id("msg"), "output_index": len(self._items), "content_index": 0}
+        place = {"item_id": self._open_id, "output_index": len(self._items), "content_index": 0}
         return {"type": f"response.{kind}", **place, **fields}
 
+    def _summary_event(self, kind: str, **fields: object) -> Json:
+        place = {"item_id": self._open_id, "output_index": len(self._items), "summary_index": 0}
+        return {"type": f"response.reasoning_summary_{kind}", **place, **fields}
+
     def _message(self, content: list[Json], status: str) -> Json:
-        item = {"type": "message", "id": self._id("msg"), "role": "assistant", "status": status}
-        return {**item, "content": content}
+        item = {"type": "message", "id": self._open_id, "role": "assistant", "status": status}
+        return {**item, "content": content, **self._speaker}
+
+    def _reasoning(self, text: str) -> Json:
+        return {
+            "type": "reasoning",
+            "id": self._open_id,
+            "summary": [_summary(text)] if text else [],
+        }
 
     def _id(self, prefix: str) -> str:
-        return f"{prefix}_{self._stem}_{len(self._items)}"
+        # Counting calls and results keeps an item's id when a filter removes a message before it.
+        number = self._steps if "ids" in self._facts else len(self._items)
+        name = f"{prefix}_{self._stem}_{number}"
+        self._used[name] += 1
+        return name if self._used[name] == 1 else f"{name}_{self._used[name]}"
 
 
-def completed_response(record: Record) -> Json:
+def status_of(record: Record) -> str:
+    return "incomplete" if record.finish_reason in INCOMPLETE else "completed"
+
+
+def final_response(record: Record, live: Sequence[Event] = ()) -> Json:
     output = Output(record)
-    for event in record.events:
+    for event in restored(record, live):
         list(output.add(event))
     list(output.end())
-    return output.response("completed")
+    return output.response(status_of(record))
 
 
 def _part(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def _summary(text: str) -> Json:
+    return {"type": "summary_text", "text": text}
 
 
 def _arguments(call: ToolCall) -> str:

@@ -5,18 +5,32 @@ from dataclasses import replace
 
 from fastapi import Request
 
-from app.server.auth import Caller, is_valid_id
+from app.server.context import Caller
 from app.server.errors import ApiError
-from app.server.formats import Record
-from app.server.protocols.responses import foundry, stored
-from app.server.protocols.responses.inputs import turn_input
+from app.server.events import Answers, Prompt
+from app.server.protocols.attachments import LOST
+from app.server.protocols.responses import background, foundry, stored
+from app.server.protocols.responses.inputs import loses_files, turn_request
 from app.server.protocols.responses.retries import Attempt
 from app.server.protocols.responses.schemas import Conversation, CreateResponse
-from app.server.runtime import server_of
-from app.server.session import Session
-from app.server.turn import Turn, TurnInput
+from app.server.sessions.formats import Record
+from app.server.sessions.views import Session
+from app.server.stores.contract import Key, is_valid_id
+from app.server.turns.background import start_in_background
+from app.server.turns.request import TurnRequest
+from app.server.turns.turn import Turn
+from app.server.turns.watching import Ended, Followed
+from app.server.web.server import server_of
 
-ECHOED = {"model", "previous_response_id", "instructions", "tools", "store", "metadata"}
+ECHOED = {
+    "model",
+    "previous_response_id",
+    "instructions",
+    "tools",
+    "store",
+    "metadata",
+    "background",
+}
 
 
 class NoParentError(ApiError):
@@ -30,14 +44,31 @@ class Planner:
         self._request = request
         self._server = server_of(request)
         self._body = body
-        self._ask = turn_input(body)
+        self._ask = turn_request(body)
         self._attempt = Attempt(request, body)
         self._platform_id = foundry.response_id(request)
         self._previous: stored.Address | None = None
         named = body.conversation
         self._conversation = named.id if isinstance(named, Conversation) else named
 
-    async def start(self, caller: Caller) -> Turn:
+    def start(self, caller: Caller, session_id: str) -> Turn:
+        request_id = self._request.state.request_id
+        return self._server.turns.start(caller, session_id, request_id, self._plan)
+
+    async def start_in_background(self, caller: Caller, session_id: str) -> Followed:
+        turns, watcher = self._server.turns, self._server.watcher
+        key = self._attempt.idempotency if self._attempt.may_repeat else None
+        started = await start_in_background(
+            turns, watcher, caller, session_id, self._request.state.request_id, self._plan, key
+        )
+        if isinstance(started, Record):
+            return Ended(started)
+        turn = await watcher.join(Key(caller.user, session_id), started.turn, started.id)
+        if turn.record.attempt != started.id:
+            raise ApiError("turn_failed", "The turn failed, and another has begun since.")
+        return turn
+
+    async def session_id(self, caller: Caller) -> str:
         previous_id = self._body.previous_response_id
         if self._conversation is not None:
             if previous_id is not None:
@@ -54,17 +85,16 @@ class Planner:
             except stored.NoResponseError:
                 raise NoParentError from None
             session_id = self._previous.key.session_id
-        elif self._ask.prompt is None:
+        elif isinstance(self._ask.input, Answers):
             raise ApiError(
                 "invalid_request",
                 "previous_response_id: an answer needs the stored response that made the call.",
             )
         else:
             session_id = self._attempt.new_session(caller)
-        request_id = self._request.state.request_id
-        return self._server.turns.start(caller, session_id, request_id, self._plan)
+        return session_id
 
-    async def _plan(self, session: Session) -> TurnInput:
+    async def _plan(self, session: Session) -> TurnRequest:
         head, ask = session.head, replace(self._ask, idempotency=self._attempt.idempotency)
         if self._attempt.was_answered(head):
             return ask
@@ -80,7 +110,14 @@ class Planner:
             "created_at": int(time.time()),
             "conversation": None if self._conversation is None else {"id": self._conversation},
         }
-        facts = {"id": response_id, "chain": chain, "echo": echo, "given": [*ask.client_results]}
+        given = [*ask.input.results] if isinstance(ask.input, Answers) else []
+        facts = {"id": response_id, "chain": chain, "echo": echo, "given": given, "ids": 2}
+        if self._server.settings.stream_text != "live":
+            facts["held"] = True
+        if not parent.turn and loses_files(ask):
+            facts["warnings"] = [LOST]
+        if failed := await background.failures(self._server.watcher, session):
+            facts["failed"] = failed
         answers_tip = parent.paused and parent.turn == head.tip
         return replace(
             ask,
@@ -102,11 +139,11 @@ class Planner:
 
     def _check(self, parent: Record) -> None:
         ask = self._ask
-        if parent.client_calls and ask.prompt is not None:
+        if parent.client_calls and isinstance(ask.input, Prompt):
             waiting = ", ".join(call.id for call in parent.client_calls)
             raise ApiError("approval_pending", f"Send a function_call_output first, for {waiting}.")
         # A replay of the stored history is left out. Anything else would be lost unnoticed.
-        if parent.turn and ask.seed and ask.prompt is not None:
+        if parent.turn and ask.seed and isinstance(ask.input, Prompt):
             last = ask.seed[-1]
             if last.role != "assistant" or not parent.text.strip().endswith(last.content.strip()):
                 raise ApiError(

@@ -4,16 +4,17 @@ They resend a request after a timeout or a broken connection, with no idempotenc
 count of the attempts. So a request's digest stands in as its key, for attempts after the first.
 """
 
+import json
 import secrets
 
 from fastapi import Request
 
-from app.server.auth import Caller
+from app.server.context import Caller
 from app.server.errors import ApiError
-from app.server.formats import Head
-from app.server.protocols.responses.schemas import CreateResponse
-from app.server.requests import digest
-from app.server.runtime import server_of
+from app.server.protocols.responses.schemas import ApprovalResponse, CreateResponse
+from app.server.sessions.formats import Head
+from app.server.web.requests import digest
+from app.server.web.server import server_of
 
 REMEMBERED_CHAINS = 1024
 
@@ -33,7 +34,7 @@ class Attempt:
         self._body = body
         self._given_key = request.headers.get("idempotency-key")
         self._is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-        asked = digest(body.model_dump_json(exclude={"stream"}))
+        asked = _digest(body)
         self.idempotency = (asked if self._given_key is None else digest(self._given_key), asked)
         if self._is_retry and not body.store:
             raise UnsafeRetryError
@@ -44,6 +45,11 @@ class Attempt:
                 "An Idempotency-Key needs a stored response with a conversation or a "
                 "previous_response_id.",
             )
+
+    @property
+    def may_repeat(self) -> bool:
+        """False for a request that must run even if the same words were sent before."""
+        return self._is_retry or self._given_key is not None
 
     def new_session(self, caller: Caller) -> str:
         """The session for a chain's first response: for a retry, that of its first attempt."""
@@ -62,6 +68,9 @@ class Attempt:
 
     def was_answered(self, head: Head) -> bool:
         key = self.idempotency[0]
+        for unsaved in (head.running, head.last_error and head.last_error.attempt):
+            if unsaved and not self.may_repeat:
+                unsaved.key = None  # or a background turn would get that one's error
         if self._given_key is not None or key not in head.idempotency:
             return key in head.idempotency
         if not self._is_retry:
@@ -69,3 +78,13 @@ class Attempt:
         elif self._body.conversation is not None and head.idempotency[key][1] != head.tip:
             raise UnsafeRetryError  # that may have been this request, or an earlier one like it
         return self._is_retry
+
+
+def _digest(body: CreateResponse) -> str:
+    """Stored digests cover `arguments` and `answer` only when they are set, and no `reason`."""
+    said = (
+        json.dumps([item.approval_request_id, item.arguments, item.answer], sort_keys=True)
+        for item in ([] if isinstance(body.input, str) else body.input)
+        if isinstance(item, ApprovalResponse) and (item.arguments, item.answer) != (None, None)
+    )
+    return digest(body.model_dump_json(exclude={"stream", "background"}) + "".join(said))

@@ -1,22 +1,21 @@
 """`/v1/responses`, and `/responses` for hosts that add no prefix."""
 
-from collections.abc import AsyncGenerator, Iterable
-from itertools import count
+import re
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.auth import current_caller
-from app.server.errors import ApiError, NoSessionError
-from app.server.protocols.responses import foundry, schemas, stored
-from app.server.protocols.responses.errors import OpenAIRoute, problem
-from app.server.protocols.responses.output import Output, completed_response
+from app.server.errors import ApiError
+from app.server.protocols.responses import background, foundry, replay, schemas, stored
+from app.server.protocols.responses.errors import OpenAIRoute
+from app.server.protocols.responses.output import final_response
 from app.server.protocols.responses.planner import Planner
-from app.server.replies import KEEPALIVE, EventStream, attached, data_frame, session_header
-from app.server.requests import read_json
-from app.server.routes.schemas import BEARER, Json, json_body
-from app.server.runtime import Server, server_of
-from app.server.turn import Turn
+from app.server.protocols.responses.streams import current_response, frames, own_frames
+from app.server.web.auth import current_caller
+from app.server.web.replies import EventStream, attached, session_header
+from app.server.web.requests import read_json
+from app.server.web.routes.schemas import BEARER, json_body
+from app.server.web.server import Server, server_of
 
 router = APIRouter(
     tags=["responses"],
@@ -27,6 +26,7 @@ router = APIRouter(
 
 def install(app: FastAPI, server: Server) -> None:
     server.turns.checkpoints = server.settings.checkpoint_turns
+    server.turns.joins.append(replay.note_gaps)
     app.state.started_chains = {}
     app.include_router(router, prefix="/v1")
     app.include_router(router)
@@ -42,69 +42,59 @@ async def create_response(request: Request) -> Response:
     """Run one turn: after `previous_response_id`, in `conversation`, or in a new session."""
     caller = await current_caller(request)
     body = schemas.parse(await read_json(request))
-    turn = await Planner(request, body).start(caller)
-    session_id = turn.key.session_id
+    planner, request_id = Planner(request, body), request.state.request_id
+    session_id = await planner.session_id(caller)
     headers = foundry.reply_headers(session_id) | session_header(session_id)
+    if body.background:
+        begun = await planner.start_in_background(caller, session_id)
+        if body.stream:
+            return EventStream(None, frames(begun, request_id), headers)
+        return JSONResponse(current_response(begun, request_id), headers=headers)
+    turn = planner.start(caller, session_id)
     with attached(request, turn):
         if body.stream:
             await turn.accepted()
-            return EventStream(turn, _frames(turn), headers)
-        return JSONResponse(completed_response(await turn.result()), headers=headers)
+            return EventStream(turn, own_frames(turn), headers)
+        return JSONResponse(final_response(await turn.result(), turn.feed.events), headers=headers)
 
 
-@router.get("/responses/{response_id}", response_model=schemas.ResponseObject, dependencies=BEARER)
-async def read_response(request: Request, response_id: str) -> Response:
-    """A stored response, as it was first sent."""
-    sessions, caller = server_of(request).sessions, await current_caller(request)
-    if request.query_params.get("stream", "false").lower() != "false":
-        raise ApiError("unsupported_parameter", "stream: a stored response is not streamed.", 400)
-    address = await stored.address(sessions, caller.user, response_id)
-    try:
-        session = await sessions.read(address.key)
-    except NoSessionError:
-        raise stored.NoResponseError from None
-    return JSONResponse(completed_response(await address.record(session)))
+@router.get(
+    "/responses/{response_id}",
+    response_model=schemas.ResponseObject,
+    responses={200: {"content": {"text/event-stream": {}}}},
+    dependencies=BEARER,
+)
+async def read_response(
+    request: Request, response_id: str, stream: str = "false", starting_after: str = "-1"
+) -> Response:
+    """A response as it stands, or with `stream=true` its events after `starting_after`."""
+    address, request_id = await _address(request, response_id), request.state.request_id
+    if stream.lower() not in ("true", "false"):
+        raise ApiError("invalid_request", "stream: send true or false.")
+    if not re.fullmatch(r"-?\d{1,12}", starting_after, re.ASCII):
+        raise ApiError("invalid_request", "starting_after: send an event's sequence_number.")
+    turn = await background.find(server_of(request).watcher, address)
+    if stream.lower() == "true":
+        return EventStream(None, frames(turn, request_id, int(starting_after)))
+    return JSONResponse(current_response(turn, request_id))
+
+
+@router.post(
+    "/responses/{response_id}/cancel", response_model=schemas.ResponseObject, dependencies=BEARER
+)
+async def cancel_response(request: Request, response_id: str) -> Response:
+    """Stop a background response and roll its turn back. One that has ended stays as it is."""
+    turn = await background.cancel(server_of(request), await _address(request, response_id))
+    return JSONResponse(current_response(turn, request.state.request_id))
 
 
 @router.delete("/responses/{response_id}", dependencies=BEARER)
 async def delete_response(request: Request, response_id: str) -> schemas.DeletedResponse:
     """Make a response unreadable, and unusable as a parent. Later responses keep their history."""
-    sessions, caller = server_of(request).sessions, await current_caller(request)
-    await stored.delete(sessions, await stored.address(sessions, caller.user, response_id))
+    await background.delete(server_of(request), await _address(request, response_id))
     return schemas.DeletedResponse(id=response_id)
 
 
-async def _frames(turn: Turn) -> AsyncGenerator[bytes, None]:
-    numbers = count()
-
-    def encode(events: Iterable[Json]) -> bytes:
-        return b"".join(
-            b"event: %b\n%b"
-            % (event["type"].encode(), data_frame(event | {"sequence_number": next(numbers)}))
-            for event in events
-        )
-
-    try:
-        while not turn.began:  # the response has no id until the turn has its session
-            yield KEEPALIVE
-            await turn.accepted()
-    except ApiError as error:
-        yield encode([_error_event(problem(error, turn.request_id))])
-        return
-    output = Output(turn.record)
-    begun = output.response("in_progress")
-    yield encode({"type": f"response.{s}", "response": begun} for s in ("created", "in_progress"))
-    async for events in turn.follow():
-        yield encode(made for event in events for made in output.add(event)) or KEEPALIVE
-    if turn.error:
-        failure = problem(turn.error, turn.request_id)
-        response = output.response("failed", failure)
-        yield encode([_error_event(failure), {"type": "response.failed", "response": response}])
-    else:
-        yield encode(output.end())
-        yield encode([{"type": "response.completed", "response": output.response("completed")}])
-
-
-def _error_event(failure: Json) -> Json:
-    # OpenAI documents the flat fields, but its SDK raises only for the nested ones.
-    return {**failure, "type": "error", "error": failure}
+async def _address(request: Request, response_id: str) -> stored.Address:
+    caller = await current_caller(request)
+    return await stored.address(server_of(request).sessions, caller.user, response_id)

@@ -3,10 +3,11 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool
+from pydantic import Json as JsonText
 
 from app.server.errors import ApiError
-from app.server.requests import validate
-from app.server.routes.schemas import CallWithResult, Json
+from app.server.web.requests import validate
+from app.server.web.routes.schemas import CallWithResult, Json
 
 IGNORED = {
     *("user", "safety_identifier", "service_tier", "stream_options", "truncation"),
@@ -15,7 +16,6 @@ IGNORED = {
 }
 """Parameters that do not change what a reply means."""
 FIXED: Json = {
-    "background": False,
     "parallel_tool_calls": True,
     "tool_choice": "auto",
     "text": {"format": {"type": "text"}},
@@ -37,22 +37,39 @@ class TextPart(BaseModel):
     text: str
 
 
+class FilePart(BaseModel):
+    type: Literal["input_image", "input_file"]
+    filename: str | None = None
+    image_url: str | None = Field(default=None, description="A data: URL")
+    file_url: str | None = Field(default=None, description="A data: URL")
+    file_data: str | None = Field(default=None, description="Base64, or a data: URL")
+
+
+Content = str | list[TextPart | FilePart]
+
+
 class Message(BaseModel):
     type: Literal["message"] = "message"
     role: Literal["user", "assistant", "system", "developer"]
-    content: str | list[TextPart]
+    content: Content
 
 
 class FunctionOutput(BaseModel):
     type: Literal["function_call_output"]
     call_id: str
-    output: str | list[TextPart]
+    output: Content
 
 
 class ApprovalResponse(BaseModel):
     type: Literal["mcp_approval_response"]
     approval_request_id: str
     approve: StrictBool
+    # Left out of dumps, which the digests of stored requests are made from.
+    reason: str | None = Field(default=None, exclude=True)
+    arguments: Json | JsonText[Json] | None = Field(
+        default=None, exclude=True, description="Run the call with these instead"
+    )
+    answer: Any = Field(default=None, exclude=True, description="Text or JSON, for a question")
 
 
 class Replayed(BaseModel):
@@ -100,6 +117,7 @@ class CreateResponse(BaseModel, json_schema_extra=_allow_null):
     tools: list[FunctionTool] = Field(default=[], description="Functions that the client runs")
     store: StrictBool = True
     stream: StrictBool = False
+    background: StrictBool = Field(default=False, description="Answer before the turn has ended")
     metadata: dict[str, str] = {}
     context: Json = Field(default={}, description="Request context for tools. It is not stored.")
 
@@ -107,13 +125,13 @@ class CreateResponse(BaseModel, json_schema_extra=_allow_null):
 class ResponseObject(BaseModel, extra="allow"):
     id: str
     object: Literal["response"]
-    status: Literal["completed"]
+    status: Literal["in_progress", "completed", "incomplete", "failed", "cancelled"]
     created_at: int
     model: str
     previous_response_id: str | None
     conversation: Conversation | None
     output: list[Json]
-    usage: Json
+    usage: Json | None
 
 
 class DeletedResponse(BaseModel):
@@ -155,8 +173,8 @@ def _item(index: int, item: Any) -> Item:
         parts = item.get("content" if name == "message" else "output")
         for part in parts if isinstance(parts, list) else ():
             kind = part.get("type") if isinstance(part, dict) else part
-            if kind not in ("input_text", "output_text"):
-                message = f"content: {kind!s:.64} is not supported. This agent takes only text."
+            if kind not in ("input_text", "output_text", "input_image", "input_file"):
+                message = f"content: {kind!s:.64} is not supported. Send text, images and files."
                 raise ApiError("invalid_request", message)
         return validate(ITEMS[name], item | {"type": name})
     except ApiError as error:

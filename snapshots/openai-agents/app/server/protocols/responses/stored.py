@@ -7,12 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from app.server.auth import is_valid_id
 from app.server.errors import ApiError, NoSessionError
-from app.server.formats import Record
-from app.server.session import Session
-from app.server.sessions import Sessions
-from app.server.stores.base import Key
+from app.server.sessions.formats import Record
+from app.server.sessions.leases import Sessions
+from app.server.sessions.views import Session
+from app.server.stores.contract import POINTERS, Key, is_valid_id
 
 NOTES = "responses"
 OWN_ID = re.compile(r"resp_([\w-]+)_([1-9]\d{0,8})_[0-9a-f]{16}", re.ASCII)
@@ -58,7 +57,7 @@ async def address(sessions: Sessions, user: str, response_id: str) -> Address:
             if is_valid_id(session_id):
                 return Address(Key(user, session_id), int(found[2]), response_id)
         elif PLATFORM_ID.fullmatch(response_id):
-            alias = await sessions.read(_alias(user, response_id))
+            alias = await sessions.read(Key(user, response_id, POINTERS))
             session_id, turn = alias.head.notes[NOTES]
             return Address(Key(user, session_id), turn, response_id)
     raise NoResponseError
@@ -66,7 +65,7 @@ async def address(sessions: Sessions, user: str, response_id: str) -> Address:
 
 async def save_alias(sessions: Sessions, target: Address) -> None:
     """An id that the hosting platform chose names no session, so store where it leads."""
-    async with sessions.hold(_alias(target.key.user, target.id)) as alias:
+    async with sessions.hold(Key(target.key.user, target.id, POINTERS)) as alias:
         alias.head.notes[NOTES] = [target.key.session_id, target.turn]
         await alias.save({}, release=True)
 
@@ -81,9 +80,9 @@ async def delete(sessions: Sessions, target: Address) -> None:
             await sessions.delete(target.key)
         else:
             await session.save({}, release=True)
+    await delete_alias(sessions, target)
+
+
+async def delete_alias(sessions: Sessions, target: Address) -> None:
     if not OWN_ID.fullmatch(target.id):
-        await sessions.delete(_alias(target.key.user, target.id))
-
-
-def _alias(user: str, response_id: str) -> Key:
-    return Key(f"{user}\x1f", response_id)  # no caller has this name, so none lists or reaches it
+        await sessions.delete(Key(target.key.user, target.id, POINTERS))

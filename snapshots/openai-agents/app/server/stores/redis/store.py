@@ -16,7 +16,6 @@ from typing import Any, ClassVar
 from redis import RedisError, ResponseError
 from redis.asyncio import BlockingConnectionPool, Redis
 
-from app.server.cache import Cache
 from app.server.errors import (
     LeaseLostError,
     StartupError,
@@ -24,7 +23,8 @@ from app.server.errors import (
     TurnCancelledError,
 )
 from app.server.settings import Settings
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
 
 logger = logging.getLogger(__name__)
 SCHEMA = 1
@@ -40,6 +40,7 @@ BAD_URL = (
 
 class RedisStore:
     durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = True
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value().strip() if settings.store_url else ""
@@ -107,18 +108,20 @@ class RedisStore:
         parts = await self._twice(lambda: self._redis.hmget(_hash(key), fields)) if names else []
         return {name: data for name, data in zip(names, parts, strict=True) if data is not None}
 
-    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
         async def fetch() -> list[Listed]:
             rows: list[Listed] = []
             start = f"({before[0]:016} {before[1]}" if before else "+"
             while wanted := limit - len(rows):  # again only if a session went in between
                 found: Any = await self._redis.zrevrangebylex(
-                    f"agent:user:{user}", start, "-", 0, wanted
+                    f"agent:user:{shelf(user, space)}", start, "-", 0, wanted
                 )
                 entries = [entry.decode().split(" ", 1) for entry in found]
                 heads = self._redis.pipeline(transaction=False)
                 for _, session_id in entries:
-                    heads.hget(_hash(Key(user, session_id)), "head")
+                    heads.hget(_hash(Key(user, session_id, space)), "head")
                 for (time, session_id), head in zip(entries, await heads.execute(), strict=True):
                     start = f"({time} {session_id}"
                     if head is not None:
@@ -140,7 +143,7 @@ class RedisStore:
             scan = partial(self._redis.zscan, "agent:by-age", cursor or 0, count=500)
             cursor, found = await self._twice(scan)
             names.update(name for name, _ in found)
-        for key in sorted(Key(*json.loads(name)) for name in names):
+        for key in sorted(Key.from_stored(json.loads(name)) for name in names):
             yield key
 
     async def _check_server(self) -> None:
@@ -179,7 +182,7 @@ class RedisStore:
 
 
 def _name(key: Key) -> str:
-    return json.dumps(key, ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(key.stored, ensure_ascii=False, separators=(",", ":"))
 
 
 def _hash(key: Key) -> str:

@@ -4,11 +4,12 @@ import jwt
 from fastapi import FastAPI, Request
 from pydantic import Field, HttpUrl
 
-from app.server.auth import Authenticator, Caller, bearer_token
+from app.server.context import Caller
 from app.server.errors import ApiError
 from app.server.extras.jwt.keys import SigningKeys
-from app.server.runtime import Server
 from app.server.settings import EnvSettings, Seconds, load_settings
+from app.server.web.auth import Authenticator, bearer_token
+from app.server.web.server import Server
 
 CLOCK_SKEW_SECONDS = 30
 # PyJWT's own messages can quote parts of the token.

@@ -1,88 +1,55 @@
-"""A turn as AG-UI events."""
+"""The events that end a run."""
 
-import json
-import uuid
 from collections.abc import Iterator
 
 from ag_ui import core as ag
 
 from app.server.errors import ApiError
-from app.server.events import Event, Text, ToolCall
-from app.server.formats import Record
-from app.server.replies import data_frame
+from app.server.events import Usage
+from app.server.protocols.ag_ui.interrupts import interrupts
+from app.server.providers.request import AS_TEXT, BLOCKED, DROPPED, RESULT_CUT
+from app.server.sessions import transcript
+from app.server.sessions.formats import Record
+from app.server.turns.transaction import RECOVERED
+from app.server.web.replies import data_frame
 
-DECISION = {
-    "type": "object",
-    "properties": {"approved": {"type": "boolean"}},
-    "required": ["approved"],
+CODES = {
+    RECOVERED: "state_recovered",
+    DROPPED: "turns_dropped",
+    RESULT_CUT: "tool_result_cut",
+    AS_TEXT: "history_as_text",
+    BLOCKED: "turns_blocked",
 }
-
-
-class Messages:
-    """Groups a turn's events into messages. Ids are never reused: a client would append to one."""
-
-    def __init__(self, from_client: set[str]) -> None:
-        self._from_client = from_client
-        self._reply_id = str(uuid.uuid4())
-        self._in_text = False
-
-    def add(self, event: Event) -> Iterator[ag.BaseEvent]:
-        if isinstance(event, Text):
-            if not self._in_text:
-                self._reply_id, self._in_text = str(uuid.uuid4()), True
-                yield ag.TextMessageStartEvent(message_id=self._reply_id, role="assistant")
-            yield ag.TextMessageContentEvent(message_id=self._reply_id, delta=event.text)
-            return
-        yield from self.close()
-        if isinstance(event, ToolCall):
-            yield ag.ToolCallStartEvent(
-                tool_call_id=event.id, tool_call_name=event.tool, parent_message_id=self._reply_id
-            )
-            arguments = json.dumps(event.arguments, ensure_ascii=False)
-            yield ag.ToolCallArgsEvent(tool_call_id=event.id, delta=arguments)
-            yield ag.ToolCallEndEvent(tool_call_id=event.id)
-            return
-        self._reply_id = str(uuid.uuid4())
-        if event.id in self._from_client:
-            self._from_client.remove(event.id)
-        else:
-            yield ag.ToolCallResultEvent(
-                message_id=str(uuid.uuid4()), tool_call_id=event.id, content=event.result
-            )
-
-    def close(self) -> Iterator[ag.BaseEvent]:
-        if self._in_text:
-            self._in_text = False
-            yield ag.TextMessageEndEvent(message_id=self._reply_id)
+UNFINISHED = {
+    "length": ("reply_cut", "The reply was cut off at the model's output limit."),
+    "content_filter": ("reply_filtered", "The model provider's filter stopped the reply."),
+}
 
 
 def warning(code: str, message: str) -> ag.BaseEvent:
     return ag.CustomEvent(name="warning", value={"code": code, "message": message})
 
 
+def warnings(record: Record) -> Iterator[ag.BaseEvent]:
+    for text in record.warnings:
+        yield warning(CODES.get(text, "notice"), text)
+    if record.finish_reason in UNFINISHED:
+        yield warning(*UNFINISHED[record.finish_reason])
+
+
 def finished(body: ag.RunAgentInput, records: list[Record]) -> ag.BaseEvent:
-    last = records[-1] if records else Record()
-    interrupts = [
-        ag.Interrupt(
-            id=approval,
-            reason="tool_call",
-            message=f"Allow {call.tool}?",
-            tool_call_id=call.id,
-            response_schema=DECISION,
-        )
-        for approval, call in last.approvals.items()
-    ]
+    last, usage = records[-1] if records else Record(), Usage()
+    for record in records:
+        usage.add(record.usage)
     pending = [call.id for call in last.client_calls]
-    usage = ag.TokenUsage(
-        input_tokens=sum(record.usage.input_tokens for record in records),
-        output_tokens=sum(record.usage.output_tokens for record in records),
-    )
     return ag.RunFinishedEvent(
         thread_id=body.thread_id,
         run_id=body.run_id,
-        usage=[usage],
-        outcome=ag.RunFinishedInterruptOutcome(interrupts=interrupts)
-        if interrupts
+        result=transcript.reply(last, body.thread_id)["output"] if records else None,
+        metadata={"finishReason": last.finish_reason},
+        usage=[ag.TokenUsage(**vars(usage))],
+        outcome=ag.RunFinishedInterruptOutcome(interrupts=interrupts(last))
+        if last.approvals
         else ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None),
     )
 

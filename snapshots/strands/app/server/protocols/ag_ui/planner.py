@@ -3,16 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ag_ui.core import AssistantMessage, ResumeEntry, RunAgentInput, TextPart, ToolMessage
+from ag_ui.core import AssistantMessage, RunAgentInput, ToolMessage
 from pydantic import BaseModel
 
 from app.server.errors import ApiError
-from app.server.formats import Head, Record
-from app.server.protocols.ag_ui.thread import Position, locate, remember, text_of
+from app.server.events import Answers, Decision, Prompt
+from app.server.files import File
+from app.server.protocols.ag_ui import interrupts, refused
+from app.server.protocols.ag_ui.parts import file_parts, files_of, flattened, text_of
+from app.server.protocols.ag_ui.thread import Position, fingerprint, locate, remember
+from app.server.protocols.attachments import LOST, NOT_SHOWN
 from app.server.protocols.client_tools import client_tool
-from app.server.requests import digest
-from app.server.session import Session
-from app.server.turn import TurnInput
+from app.server.sessions.formats import Head, Record
+from app.server.sessions.leases import Sessions
+from app.server.sessions.views import Session
+from app.server.stores.contract import Key
+from app.server.turns.request import TurnRequest
+from app.server.web.requests import digest
+
+IMPORTED = (
+    "The server did not have this thread, so it goes on from the text of your messages. What "
+    "its tools had stored is gone."
+)
+LEFT_OUT = "An earlier message that was refused is left out, so the agent does not see it."
+ABOUT_FILES = {"unsupported_media_type", "too_large", "session_full"}
 
 
 class NothingToRunError(ApiError):
@@ -25,18 +39,28 @@ class NothingToRunError(ApiError):
 class Planner:
     """A run that brings both answers and a new message takes two turns, so `plan` runs twice."""
 
-    def __init__(self, body: RunAgentInput) -> None:
+    def __init__(self, body: RunAgentInput, sessions: Sessions) -> None:
         self.body = body
+        self.warnings: dict[str, str] = {}
+        """By code, for the latest turn."""
+        self._sessions = sessions
+        self._position = Position(0, ())
+        self._files: list[File] = []
+        self._refusals: list[str] = []
         self.imported = self.rewound = self.prompt_waits = False
         self.client_results: set[str] = set()
         """Calls whose results came from the client, which must not get them back."""
 
-    async def plan(self, session: Session) -> TurnInput:
+    async def plan(self, session: Session) -> TurnRequest:
         body, head = self.body, session.head
         position = await locate(session, body.messages)
+        if position.imported or len(position.asked) > 1:
+            position = position.without(await refused.read(self._sessions, session.key))
+        self._position, self.warnings, self._files = position, {}, []
         has_news = position.parent == head.tip and bool(position.asked)
         goes_on = position.parent == head.tip or position.repeats_last_prompt
-        ask = TurnInput(
+        ask = TurnRequest(
+            Answers(),
             context={
                 "state": body.state,
                 "context": [item.model_dump() for item in body.context or ()],
@@ -60,48 +84,83 @@ class Planner:
             abandoned = has_news and len(results) < len(paused.client_calls)
             if approvals or (results and not abandoned):
                 self.prompt_waits, self.client_results = has_news, set(results)
-                return replace(
-                    ask, approvals=approvals, client_results=results, idempotency=receipt
-                )
+                texts = {call_id: self._result(message) for call_id, message in results.items()}
+                return replace(ask, input=Answers(approvals, texts), idempotency=receipt)
             if body.resume and not (body.messages and body.messages[-1].role == "user"):
                 raise NothingToRunError
         return self._prompt(ask, head, position)
 
-    def _prompt(self, ask: TurnInput, head: Head, position: Position) -> TurnInput:
-        content = position.asked[-1].content if position.asked else ""
-        if isinstance(content, list) and not all(isinstance(part, TextPart) for part in content):
-            raise ApiError("invalid_request", "messages: this agent takes only text.")
-        if not position.asked or not text_of(position.asked[-1]).strip():
+    def skip_files(self, error: ApiError) -> bool:
+        """Whether the turn may succeed without some of its files, which `plan` then leaves out."""
+        if not self._files or error.code not in ABOUT_FILES or error.tool_calls:
+            return False
+        self._refusals.append(error.message)
+        return True
+
+    async def note_failure(self, thread: Key, error: ApiError) -> None:
+        if error.code in refused.LASTING and not self.prompt_waits:
+            await refused.add(self._sessions, thread, map(fingerprint, self._position.asked))
+
+    def _prompt(self, ask: TurnRequest, head: Head, position: Position) -> TurnRequest:
+        newest = position.asked[-1] if position.asked else None
+        if not newest or not (text_of(newest).strip() or file_parts(newest)):
             raise ApiError(
                 "invalid_request",
                 "messages: send a user message that is not blank, or an answer that the thread "
                 "is waiting for.",
             )
-        self.imported, self.rewound = bool(position.seed), position.parent != head.tip
+        seed, lost = position.seed()
+        self.imported, self.rewound = bool(seed), position.parent != head.tip
+        if self.imported:
+            self.warnings["thread_imported"] = IMPORTED
+        if lost:
+            self.warnings["files_lost"] = f"{LOST} They are {_listed(lost)}."
+        if position.left_out:
+            self.warnings["message_left_out"] = LEFT_OUT
         return replace(
             ask,
-            prompt=position.prompt,
+            input=self._input(position),
             parent=position.parent,
-            seed=position.seed,
+            seed=seed,
             notes=remember(head, position),
         )
 
-    def _approvals(self, paused: Record) -> dict[str, bool]:
+    def _input(self, position: Position) -> Prompt:
+        files, problems = files_of(position.asked)
+        if self._refusals:  # first without the images and PDFs, then without any
+            kept = [file for file in files if not file.is_media and len(self._refusals) == 1]
+            names = _listed([file.name for file in files if file not in kept])
+            problems += [f"{self._refusals[-1]} The run goes on without {names}."]
+            files = kept
+        if problems:
+            self.warnings["file_skipped"] = " ".join(problems)
+        self._files = files
+        return Prompt.of(position.prompt if files or position.prompt.strip() else NOT_SHOWN, files)
+
+    def _approvals(self, paused: Record) -> dict[str, Decision]:
         entries = self.body.resume or []
         if len({entry.interrupt_id for entry in entries}) < len(entries):
             raise ApiError("invalid_request", "resume: one interrupt is answered twice.")
-        return {
-            entry.interrupt_id: _is_approved(entry)
-            for entry in entries
-            if entry.status == "resolved" or entry.interrupt_id in paused.approvals
-        }
+        decisions = {}
+        for entry in entries:
+            if entry.status == "resolved" or entry.interrupt_id in paused.approvals:
+                decisions[entry.interrupt_id], ignored = interrupts.decision(entry, paused)
+                if ignored:
+                    self.warnings["payload_ignored"] = f"resume: {ignored} had no effect."
+        return decisions
 
-    def _results(self) -> dict[str, str]:
-        results: dict[str, str] = {}
+    def _result(self, message: ToolMessage) -> str:
+        text, lost = flattened(message)
+        if lost:
+            earlier = self.warnings.get("file_skipped", "A frontend tool's result holds only text.")
+            self.warnings["file_skipped"] = f"{earlier} Skipped {_listed(lost)}."
+        return text + (f"\nError: {message.error}" if message.error else "")
+
+    def _results(self) -> dict[str, ToolMessage]:
+        results: dict[str, ToolMessage] = {}
         for message in self.body.messages:
             if isinstance(message, ToolMessage):
-                failure = f"\nError: {message.error}" if message.error else ""
-                results[message.tool_call_id] = text_of(message) + failure
+                results[message.tool_call_id] = message
             elif isinstance(message, AssistantMessage):
                 for call in message.tool_calls or ():  # some models reuse call ids
                     results.pop(call.id, None)
@@ -116,10 +175,5 @@ class Planner:
         return (digest(text), digest(text)) if answers else None
 
 
-def _is_approved(entry: ResumeEntry) -> bool:
-    if entry.status == "cancelled":
-        return False
-    match entry.payload:
-        case {"approved": bool(approved)} | bool(approved):
-            return approved
-    raise ApiError("invalid_request", 'resume: the payload must be {"approved": true or false}.')
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names))

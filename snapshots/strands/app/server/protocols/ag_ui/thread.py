@@ -5,14 +5,18 @@ Only user messages are compared. Each turn's record notes the ids of those that 
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Self
 
-from ag_ui.core import Message, TextPart, UserMessage
+from ag_ui.core import Message, UserMessage
 
 from app.server.events import TextMessage
-from app.server.formats import Head, Record
-from app.server.session import Session
+from app.server.protocols.ag_ui.parts import file_parts, flattened, text_of
+from app.server.protocols.attachments import NOT_SHOWN
+from app.server.sessions.formats import Head, Record
+from app.server.sessions.views import Session
+from app.server.web.requests import digest
 
 NOTES = "ag_ui"
 
@@ -24,33 +28,59 @@ class Position:
     asked: Sequence[UserMessage]
     """The messages that make the prompt."""
     imported: Sequence[Message] = ()
-    repeats_last_prompt: bool = False
+    last_prompt: str | None = None
+    """That of the session's last turn, if this would take it over again."""
+    left_out: Sequence[UserMessage] = ()
+
+    @property
+    def repeats_last_prompt(self) -> bool:
+        # A message with no text is saved with none, or with a note if its files were skipped.
+        return self.last_prompt in ((self.prompt,) if self.prompt.strip() else ("", NOT_SHOWN))
 
     @property
     def prompt(self) -> str:
         # A client keeps a message whose run failed, and its user may have typed it again.
         return "\n\n".join(dict.fromkeys(text_of(message) for message in self.asked))
 
-    @property
-    def seed(self) -> list[TextMessage]:
-        spoken = (m for m in self.imported if m.role == "user" or m.role == "assistant")
-        return [TextMessage(message.role, text_of(message)) for message in spoken]
+    def seed(self) -> tuple[list[TextMessage], list[str]]:
+        """The imported history, and the names of the files that it loses."""
+        seed: list[TextMessage] = []
+        lost: list[str] = []
+        for message in self.imported:
+            if message.role == "user" or message.role == "assistant":
+                text, names = flattened(message)
+                seed.append(TextMessage(message.role, text))
+                lost += names
+        return seed, lost
+
+    def without(self, refused: set[str]) -> Self:
+        """Less the messages with these fingerprints. The newest may be a retry, so it stays."""
+        imported, skips = [], False
+        for message in self.imported:  # also the part of a reply that such a message got
+            if isinstance(message, UserMessage):
+                skips = fingerprint(message) in refused
+            if not skips:
+                imported.append(message)
+        left_out = [message for message in self.asked[:-1] if fingerprint(message) in refused]
+        asked = [message for message in self.asked if message not in left_out]
+        return replace(self, asked=asked, imported=imported, left_out=left_out)
 
 
-def text_of(message: Message) -> str:
-    if isinstance(message.content, list):
-        return "\n".join(part.text for part in message.content if isinstance(part, TextPart))
-    return message.content if isinstance(message.content, str) else ""
+def fingerprint(message: UserMessage) -> str:
+    sources = (part.source.value for part in file_parts(message))
+    return digest(ascii((message.id, text_of(message), *sources)))
 
 
 def remember(head: Head, position: Position) -> dict[str, list[str]]:
     """Returns the notes for the turn's record. The head's are saved only if the turn is."""
-    ids = [message.id for message in _from_user([*position.imported, *position.asked])]
+    taken = _from_user([*position.imported, *position.left_out, *position.asked])
+    ids = [message.id for message in taken]
     head.notes[NOTES] = sorted({*head.notes.get(NOTES, ()), *map(_checksum, ids)})
     return {NOTES: ids}
 
 
 async def locate(session: Session, messages: Sequence[Message]) -> Position:
+    messages = [message for message in messages if message.role not in ("reasoning", "activity")]
     users, tip = _from_user(messages), session.head.tip
     if users and (position := await _by_id(session, messages)):
         return position
@@ -73,7 +103,7 @@ async def _by_id(session: Session, messages: Sequence[Message]) -> Position | No
     while turn:
         [record] = await session.records([turn])
         ids = record.notes.get(NOTES, [])
-        if found := [places[name] for name in ids if name in places]:
+        if found := sorted(places[name] for name in ids if name in places):
             following = users[found[-1] + 1 :] if ids[-1] in places else []
             if following and not _is_failed_edit(record, users[found[-1]], messages):
                 return Position(parent, following)
@@ -111,8 +141,7 @@ def _again(
     record: Record, asked: list[UserMessage], is_last: bool, imported: Sequence[Message] = ()
 ) -> Position:
     """Take a turn over again, with its prompt edited or not."""
-    unchanged = Position(record.parent, asked).prompt == record.prompt
-    return Position(record.parent, asked, imported, is_last and unchanged)
+    return Position(record.parent, asked, imported, record.prompt if is_last else None)
 
 
 def _split(messages: Sequence[Message]) -> tuple[Sequence[Message], list[UserMessage]]:

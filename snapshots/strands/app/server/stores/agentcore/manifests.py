@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
 from app.server.stores.agentcore.memory import EVENT_BYTES, Event, Memory, Place, label, payload
-from app.server.stores.base import Change, Key
+from app.server.stores.contract import Change, Key
 
 SCHEMA = 1
 PREFIX = "agent-server-"  # other actors in the Memory are left alone
@@ -32,16 +32,17 @@ class Manifest:
         return {event_id for ids in self.parts.values() for event_id in ids}
 
     def encode(self) -> bytes:
-        fields = {"schema": SCHEMA, "key": self.key, "updated_at": self.updated_at}
+        fields = {"schema": SCHEMA, "key": self.key.stored, "updated_at": self.updated_at}
         return json.dumps(fields | {"parts": self.parts}).encode() + b"\n" + self.head
 
 
-def actor_of(user: str) -> str:
-    return PREFIX + _digest(user)
+def actor_of(shelf: str) -> str:
+    return PREFIX + _digest(shelf)
 
 
 def place_of(key: Key) -> Place:
-    return Place(actor_of(key.user), _digest(key.session_id))
+    shelf, session_id = key.stored
+    return Place(actor_of(shelf), _digest(session_id))
 
 
 def load(memory: Memory, place: Place) -> Manifest | None:
@@ -132,7 +133,7 @@ def _decode(event: Event) -> Manifest:
         if fields["schema"] > SCHEMA:
             message = "This session was written by a newer server. Update this one."
             raise ApiError("session_incompatible", message)
-        return Manifest(Key(*fields["key"]), fields["updated_at"], fields["parts"], head)
+        return Manifest(Key.from_stored(fields["key"]), fields["updated_at"], fields["parts"], head)
     except (ValueError, LookupError, TypeError):
         raise ApiError("session_corrupt", "This session's data is damaged. Delete it.") from None
 

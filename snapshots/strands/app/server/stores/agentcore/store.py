@@ -1,4 +1,4 @@
-"""Sessions in AgentCore Memory. It has no conditional write, so leases live in this process."""
+"""Sessions in AgentCore Memory. It has no conditional write, so their leases live in this process."""
 
 import asyncio
 import heapq
@@ -13,7 +13,6 @@ from weakref import WeakValueDictionary
 
 from botocore.exceptions import BotoCoreError
 
-from app.server.cache import Cache
 from app.server.errors import (
     ApiError,
     LeaseLostError,
@@ -22,10 +21,11 @@ from app.server.errors import (
     TurnCancelledError,
 )
 from app.server.settings import Settings
-from app.server.stores.agentcore import manifests
+from app.server.stores.agentcore import claims, manifests
 from app.server.stores.agentcore.manifests import Manifest, place_of
 from app.server.stores.agentcore.memory import Memory, Place
-from app.server.stores.base import Change, Key, Lease, Listed
+from app.server.stores.cache import Cache
+from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed, shelf
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -44,9 +44,11 @@ class Hold:
 
 class AgentCoreStore:
     durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
+        self._lease_seconds = settings.lease_seconds
         self._holds: dict[Key, Hold] = {}
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
@@ -75,7 +77,12 @@ class AgentCoreStore:
         async with self._lock(key):
             if key in self._holds:
                 return None
-            lease = Lease(key, "", await self.head(key))
+            claim: str | None = ""
+            if key.space == MEMORY:
+                claim = await asyncio.to_thread(claims.take, self.memory, key, self._lease_seconds)
+            if claim is None:
+                return None
+            lease = Lease(key, claim, await self.head(key))
             self._holds[key] = Hold(lease, {lease.head})
             return lease
 
@@ -91,6 +98,7 @@ class AgentCoreStore:
             hold.heads, hold.failed = {change.head}, False
             if release:
                 del self._holds[lease.key]
+                await self._withdraw(lease)
 
         await self._alone(lease.key, write)
 
@@ -102,6 +110,7 @@ class AgentCoreStore:
                 if hold.failed:
                     place = place_of(lease.key)
                     await asyncio.to_thread(manifests.erase_if_unwritten, self.memory, place)
+                await self._withdraw(lease)
 
         await self._alone(lease.key, end)
 
@@ -122,10 +131,12 @@ class AgentCoreStore:
     async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
         return await asyncio.to_thread(manifests.read, self.memory, key, names)
 
-    async def page(self, user: str, limit: int, before: tuple[int, str] | None) -> list[Listed]:
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
         rows = [
             Listed(found.updated_at, found.key.session_id, found.head)
-            async for found in self._scan([manifests.actor_of(user)])
+            async for found in self._scan([manifests.actor_of(shelf(user, space))])
         ]
         return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
 
@@ -154,6 +165,10 @@ class AgentCoreStore:
         if hold.cancelled:
             raise TurnCancelledError
         return hold
+
+    async def _withdraw(self, lease: Lease) -> None:
+        if lease.token:
+            await asyncio.to_thread(claims.withdraw, self.memory, lease.key, lease.token)
 
     def _mark(self, key: Key) -> bool:
         if key in self._holds:

@@ -5,39 +5,39 @@ export const key = {
   set: (value) => sessionStorage.setItem("agent-key", value.trim()),
 };
 
-const failure = (fields) => Object.assign(new Error(), fields);
+/** An error with a `code` has a message for the user. Any other is a broken connection. */
+export const failure = (fields) => Object.assign(new Error(), fields);
 
-export async function request(method, path, signal, body) {
-  if (/[^ -~]/.test(key.get())) {
-    throw failure({ code: "unauthenticated", message: "The key has a character that no key has." });
-  }
-  const headers = { "Content-Type": "application/json" };
-  if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) });
-  if (response.ok) return response;
-  const reply = await response.json().catch(() => null);
-  const message = `The server answered HTTP ${response.status}.`;
-  throw failure(reply?.error?.code ? reply.error : { code: "http", message });
+/** Keeps long ids whole, which a number would round: an approver must see what will run. */
+export function parse(text) {
+  const isLong = (value) => typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  const exact = (_, value, read) => (read && isLong(value) ? JSON.rawJSON(read.source) : value);
+  return JSON.parse(text, exact);
 }
 
-export const read = async (path, signal) => (await request("GET", path, signal)).json();
+export async function request(method, path, { signal, body, headers, token = key.get() } = {}) {
+  if (/[^ -~]/.test(token)) throw failure({ code: "unauthenticated" }); // no header can hold it
+  headers = { ...headers, "Content-Type": "application/json" };
+  if (token) headers.Authorization = `Bearer ${token}`;
+  // Chromium's cache holds a request back while another tab reads the same stream.
+  const options = { method, headers, signal, cache: "no-store", body: JSON.stringify(body) };
+  const response = await fetch(path, options);
+  if (response.ok) return response;
+  const { status } = response;
+  const error = (await response.json().catch(() => null))?.error;
+  const other = { code: "http", message: `The server answered HTTP ${status}.` };
+  throw failure({ ...(error?.code ? error : other), status });
+}
+
+export const read = async (path, options) => parse(await (await request("GET", path, options)).text());
 export const sessionPath = (id) => `sessions/${encodeURIComponent(id)}`;
 
-/** Runs a turn, passing on its text and tool frames. Resolves to the reply once it is saved. */
-export async function runTurn(body, signal, onFrame) {
-  const response = await request("POST", "invocations", signal, { ...body, stream: true });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
-    signal.throwIfAborted();
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    for (const line of lines.filter((line) => line.startsWith("data: "))) {
-      const frame = JSON.parse(line.slice(6));
-      if (frame.type === "done") return frame;
-      if (frame.type === "error") throw failure({ ...frame, message: frame.error });
-      onFrame(frame);
-    }
+/** Null if the server does not have it. */
+export async function readSession(id, signal) {
+  try {
+    return await read(sessionPath(id), { signal });
+  } catch (error) {
+    if (error.code !== "not_found") throw error;
+    return null;
   }
-  throw new Error("The stream ended early.");
 }

@@ -1,13 +1,17 @@
 // Draws the conversation. Strings become text nodes; the page's policy forbids parsing HTML.
 
-const log = document.getElementById("log");
-const waiting = new Map(); // tool calls with no result yet, by id
+import { $, element, pretty } from "./dom.js";
+import { fileList } from "./files.js";
+import { markdownView } from "./markdown.js";
 
-export function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
+const log = $("log");
+const calls = new Map(); // the latest tool call with each id
+let said = []; // the running turn's passages, each with the text that was sent for it
+const UNFINISHED = {
+  length: "The reply was cut off at the model's output limit.",
+  content_filter: "The model provider's filter stopped the reply.",
+  refusal: "The model refused to answer.",
+};
 
 /** Keeps the end in view, unless the reader has scrolled up. */
 let following = true;
@@ -16,69 +20,114 @@ const follow = () => following && (log.scrollTop = log.scrollHeight);
 new MutationObserver(follow).observe(log, { childList: true, subtree: true });
 new ResizeObserver(follow).observe(log);
 
-const json = (value) => element("pre", {}, JSON.stringify(value, null, 2));
+const json = (value) => element("pre", {}, pretty(value));
 
 /** Returns a function that takes back whatever is drawn from now on. */
-export function mark() {
+export function beginTurn() {
+  said = [];
+  log.dataset.doing = "Working…";
   const count = log.children.length;
   return () => [...log.children].slice(count).forEach((node) => node.remove());
 }
 
-export function showPrompt(text) {
+export function showPrompt(session, text, files) {
   following = true;
-  log.append(element("p", { className: "user", dir: "auto" }, text));
+  if (text?.trim()) log.append(element("p", { className: "user", dir: "auto" }, text));
+  if (files?.length) log.append(fileList(session, files));
 }
+
+export function showToolFiles(session, { tool_call_id, files }) {
+  if (files) calls.get(tool_call_id)?.after(fileList(session, files));
+}
+
+function showText(text) {
+  if (!said.length || log.lastElementChild !== said.at(-1).node) {
+    said.push({ ...markdownView(), text: "" });
+    log.append(said.at(-1).node);
+  }
+  const last = said.at(-1);
+  last.drawSoon((last.text += text));
+}
+
+function showReasoning(text) {
+  if (!log.lastElementChild?.matches(".reasoning")) {
+    const parts = [element("summary", {}, "Reasoning"), element("p", { dir: "auto" })];
+    log.append(element("details", { className: "reasoning" }, ...parts));
+  }
+  log.lastElementChild.lastChild.append(text);
+}
+
+/** The line beside a tool's name: its progress, and then its result. */
+function showStatus(id, text) {
+  const line = calls.get(id)?.querySelector("summary span");
+  if (line) line.textContent = text;
+  log.dataset.doing = line ? "Working…" : text;
+}
+
+/** A filter changes one passage at a time, so look for the one that leaves the rest as is. */
+function replaceText(whole) {
+  if (!said.length) return showText(whole);
+  const joined = (from, to) => said.slice(from, to).map(({ text }) => text).join("");
+  const rest = (index) => whole.slice(joined(0, index).length);
+  const fits = (_, index) => whole.startsWith(joined(0, index)) && rest(index).endsWith(joined(index + 1));
+  let index = said.findLastIndex(fits);
+  if (index < 0) {
+    for (const passage of said) passage.text = "";
+    index = said.length - 1;
+  }
+  said[index].text = rest(index).slice(0, rest(index).length - joined(index + 1).length);
+  drawAll();
+}
+
+const drawAll = () => said.forEach(({ draw, text }) => draw(text));
 
 export function showFrame(frame) {
   if (typeof frame === "string") {
-    if (!log.lastElementChild?.matches(".assistant")) {
-      log.append(element("p", { className: "assistant", dir: "auto" }));
-    }
-    log.lastElementChild.append(frame);
+    showText(frame);
+  } else if (frame.type === "replace") {
+    replaceText(frame.text);
+  } else if (frame.type === "reasoning") {
+    showReasoning(frame.text);
+  } else if (frame.type === "progress") {
+    showStatus(frame.id, frame.message);
+  } else if (frame.type === "speaker") {
+    log.append(element("div", { className: "speaker", dir: "auto" }, frame.name));
   } else if (frame.type === "tool_call") {
-    const summary = element("summary", {}, element("code", {}, frame.tool));
-    waiting.set(frame.id, element("details", { className: "tool" }, summary, json(frame.arguments)));
-    log.append(waiting.get(frame.id));
+    const summary = element("summary", {}, element("code", {}, frame.tool), element("span", {}));
+    calls.set(frame.id, element("details", { className: "tool" }, summary, json(frame.arguments)));
+    log.append(calls.get(frame.id));
   } else if (frame.type === "tool_result") {
-    const call = waiting.get(frame.id);
-    call?.firstChild.append(element("span", {}, frame.result.slice(0, 200)));
-    call?.append(element("pre", { className: "result" }, frame.result));
-    waiting.delete(frame.id);
+    showStatus(frame.id, frame.result.slice(0, 200));
+    calls.get(frame.id)?.append(element("pre", { className: "result" }, frame.result));
   }
 }
 
-export function showHistory(messages) {
+/** What only the saved reply tells. */
+export function showEnding({ result, output, finish_reason, tool_calls }) {
+  drawAll();
+  for (const { id, arguments: values } of tool_calls) {
+    calls.get(id)?.children[1].replaceWith(json(values)); // an approver may have changed them
+  }
+  if (output !== null && !(typeof output === "string" && result.includes(output))) {
+    const shown = element("pre", {}, typeof output === "string" ? output : pretty(output));
+    log.append(element("figure", { className: "output" }, element("figcaption", {}, "Output"), shown));
+  }
+  if (UNFINISHED[finish_reason]) {
+    log.append(element("div", { className: "note", role: "note" }, UNFINISHED[finish_reason]));
+  }
+}
+
+export function showHistory(session, messages) {
   log.replaceChildren();
-  waiting.clear();
+  calls.clear();
+  said = [];
   following = true;
-  for (const { role, content, tool_calls = [], tool_call_id } of messages) {
-    if (role === "user") showPrompt(content);
+  for (const message of messages) {
+    const { role, content, files, tool_calls = [], tool_call_id } = message;
+    if (role === "user") showPrompt(session, content, files);
     else if (role === "tool") showFrame({ type: "tool_result", id: tool_call_id, result: content });
     else if (content) showFrame(content);
     for (const call of tool_calls) showFrame({ type: "tool_call", ...call });
+    showToolFiles(session, message);
   }
-}
-
-/** Asks about each call. The server takes the answers together, so they wait for the last. */
-export function askApprovals(approvals, onAnswers) {
-  const answers = [];
-  const cards = approvals.map(({ id, tool, arguments: values }) => {
-    const decide = (approved) => () => {
-      answers.push({ id, approved });
-      card.remove();
-      if (answers.length === approvals.length) onAnswers(answers);
-      else cards.find((other) => other.isConnected).focus();
-    };
-    const card = element(
-      "div",
-      { className: "approval", role: "group", ariaLabel: `Run ${tool}?`, tabIndex: -1 },
-      element("p", {}, "The agent wants to run ", element("code", {}, tool)),
-      Object.keys(values).length ? json(values) : "",
-      element("button", { className: "primary", onclick: decide(true) }, "Approve"),
-      element("button", { onclick: decide(false) }, "Deny"),
-    );
-    return card;
-  });
-  log.append(...cards);
-  cards[0]?.focus(); // not its button, which someone still typing would press
 }

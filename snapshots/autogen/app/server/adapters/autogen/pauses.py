@@ -1,0 +1,148 @@
+"""Stops an agent that needs the user, and enters it again in the next turn.
+
+An AssistantAgent stops after the model has asked for tools and before any runs. To go on, it is
+given that same reply again, and the answers in place of some results.
+"""
+
+import copy
+import json
+import secrets
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import asdict, replace
+from typing import Any
+
+from autogen_agentchat.base import Response
+from autogen_agentchat.messages import (
+    ModelClientStreamingChunkEvent,
+    ThoughtEvent,
+    ToolCallExecutionEvent,
+    ToolCallRequestEvent,
+)
+from autogen_core import CancellationToken
+from autogen_core.models import CreateResult, RequestUsage
+
+from app.server.adapters.autogen.agents import is_a
+from app.server.adapters.autogen.models import Model
+from app.server.adapters.autogen.reasoning import without_reasoning
+from app.server.adapters.autogen.tools import Batch
+from app.server.adapters.autogen.turn import Json, Turn, dump, restore
+from app.server.adapters.contract import QUESTION
+from app.server.adapters.tool_calls import acknowledgement, as_call
+from app.server.events import ToolCall
+
+Stream = AsyncGenerator[Any, None]
+
+
+async def run_assistant(
+    turn: Turn,
+    start: Callable[..., Stream],
+    agent: Any,
+    messages: Sequence[Any],
+    cancellation_token: CancellationToken,
+) -> Stream:
+    place = turn.places[agent]
+    resume, place.resume = place.resume, None
+    view = copy.copy(agent)  # its options, for this run alone
+    view._workbench = [bench := copy.copy(agent._workbench[0])]
+    said, rounds, replaying = [], 0, resume is not None
+    if resume is not None:
+        messages, said, rounds = [], restore(resume.get("said", ())), resume.get("rounds", 0)
+        _prepare_replay(turn, view, resume)
+        for message in said:
+            yield message
+    pause: Json = {}
+    async with aclosing(start(view, messages, cancellation_token)) as stream:
+        async for message in stream:
+            if isinstance(message, Response):
+                message = replace(message, inner_messages=said) if resume else message
+            elif is_a(message, ModelClientStreamingChunkEvent):
+                pass
+            elif message.id in turn.seen:  # a helper's
+                said.append(message)
+            elif replaying and is_a(message, ThoughtEvent):
+                continue
+            elif is_a(message, ToolCallRequestEvent):
+                pause = {"rounds": rounds, "usage": asdict(message.models_usage)}
+                calls = [as_call(c.id, c.name, c.arguments) for c in message.content]
+                waiting = [call for call in calls if call.tool in bench.pausing]
+                if waiting and not replaying:
+                    raise turn.wait_for(agent, waiting, pause | {"said": dump(said)})
+                was_replay, replaying, bench.batch = replaying, False, Batch()
+                if was_replay:
+                    turn.replayed.add(message.id)
+                    if bench.resumed.paused:  # it has been passed on before
+                        continue
+                said.append(message)
+            elif is_a(message, ToolCallExecutionEvent):
+                if bench.batch.paused:
+                    agent.model_context._messages.pop()  # results, with gaps
+                    pause |= {"said": dump(said), "batch": asdict(bench.batch)}
+                    raise turn.wait_for(agent, [], pause)
+                rounds, bench.resumed = rounds + 1, Batch()
+                said.append(message)
+            else:
+                said.append(message)
+            yield message
+
+
+def _prepare_replay(turn: Turn, view: Any, resume: Json) -> None:
+    reply, bench = view.model_context._messages.pop(), view._workbench[0]
+    for call in reply.content:
+        decision = turn.run.answers.decisions.get(call.id)
+        edited = decision.arguments if decision and decision.approved else None
+        if edited is not None and call.name in bench.pausing:
+            call.arguments = json.dumps(edited, ensure_ascii=False)
+    result = CreateResult(
+        finish_reason="function_calls",
+        content=reply.content,
+        thought=reply.thought,
+        usage=RequestUsage(**resume["usage"]) if resume else RequestUsage(0, 0),
+        cached=True,
+    )
+    view._model_client = Model(view._model_client, turn, replay=result)
+    view._max_tool_iterations = max(1, view._max_tool_iterations - resume.get("rounds", 0))
+    bench.resumed = Batch(**resume.get("batch", {}))
+    if resume:  # its context still has what the memories added
+        view._memory = None
+
+
+async def run_user_proxy(
+    turn: Turn,
+    start: Callable[..., Stream],
+    agent: Any,
+    messages: Sequence[Any],
+    cancellation_token: CancellationToken,
+) -> Stream:
+    """The client is the user's keyboard."""
+    place = turn.places[agent]
+    resume, place.resume = place.resume, None
+
+    async def ask(prompt: str, _: object) -> str:
+        if resume:
+            decision = turn.run.answers.decisions[resume["id"]]
+            turn.settled[resume["id"]] = answer = acknowledgement(decision)
+            return " ".join(filter(None, (answer, decision.reason)))
+        question = _question(turn, messages[-1]) if messages else prompt
+        call = ToolCall(f"call_{secrets.token_hex(12)}", QUESTION, {"value": question})
+        turn.questions[call.id] = question
+        raise turn.wait_for(agent, [call], {"id": call.id})
+
+    view = copy.copy(agent)
+    view.input_func, view._is_async = ask, True
+    async with aclosing(start(view, messages, cancellation_token)) as stream:
+        async for message in stream:
+            if isinstance(message, Response):
+                turn.seen.add(message.chat_message.id)  # the user's words are not the reply
+            elif resume:
+                continue  # the request for input has been passed on before
+            yield message
+
+
+def _question(turn: Turn, last: Any) -> str:
+    """A handoff's own text says only that it is one. The question is what was said with it."""
+    for earlier in getattr(last, "context", ()):
+        thought = getattr(earlier, "thought", None) or earlier.content
+        if isinstance(thought, str) and (said := turn.spoken.get(thought)):
+            return said
+    return without_reasoning(last.to_text())

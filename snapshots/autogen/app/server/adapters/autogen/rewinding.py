@@ -1,0 +1,86 @@
+"""An agent's own code cannot be entered where it stopped, so after a pause it starts again.
+
+Its state goes back to that start. The agents inside it do not: those that had finished give
+their messages again without running, and the one that waited goes on.
+"""
+
+import asyncio
+import copy
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.base import Response, TaskResult
+from autogen_agentchat.teams import BaseGroupChat
+
+from app.server.adapters import inspection
+from app.server.adapters.autogen.agents import Node, context_of, has_own_state, is_a, wrapped
+from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn, dump
+
+
+@asynccontextmanager
+async def attempt(turn: Turn, root: Node) -> AsyncIterator[None]:
+    """Around one run of the agent on top, of a team's member or of a helper."""
+    places = {node: turn.places[node] for node in inspection.walk(root, _wrapped)}
+    states, contexts = {}, []
+    for node, place in places.items():
+        place.finished = []
+        if has_own_state(node):
+            states[node] = {"own": copy.deepcopy(await node.save_state())}
+        if (context := context_of(node)) and not is_a(node, AssistantAgent):
+            contexts.append((context, list(context._messages)))
+    try:
+        yield
+    except Paused:
+        while others := [run for place in places.values() for run in place.runs]:
+            await asyncio.wait(others)
+        for node, place in places.items():
+            place.rewound = states.get(node, {}) | {"finished": list(map(dump, place.finished))}
+        for context, messages in contexts:
+            context._messages = messages
+        raise
+
+
+async def once(turn: Turn, node: Node, run: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    """The run's messages, unless it had finished before a pause."""
+    place, ended = turn.places[node], asyncio.get_running_loop().create_future()
+    if place.repeat and not IN_FUNCTION.get():
+        run = _again(node, place.repeat.pop(0))
+    place.runs.add(ended)
+
+    def end() -> None:
+        if ended in place.runs:
+            place.runs.remove(ended)
+            ended.set_result(None)
+
+    try:
+        async with aclosing(run):
+            async for item in run:
+                if isinstance(item, Response | TaskResult):
+                    if not IN_FUNCTION.get():
+                        place.finished.append(_messages(item))
+                    end()  # callers stop reading here
+                yield item
+    finally:
+        end()
+
+
+async def _again(node: Node, messages: list[Any]) -> AsyncGenerator[Any, None]:
+    is_team = is_a(node, BaseGroupChat)
+    for message in messages if is_team else messages[:-1]:
+        yield message
+    if is_team:
+        yield TaskResult(messages=messages)
+    else:
+        yield Response(chat_message=messages[-1], inner_messages=messages[:-1])
+
+
+def _messages(ending: Response | TaskResult) -> list[Any]:
+    if isinstance(ending, TaskResult):
+        return list(ending.messages)
+    return [*(ending.inner_messages or ()), ending.chat_message]
+
+
+def _wrapped(node: Node) -> list[Node]:
+    return list(wrapped(node).values())

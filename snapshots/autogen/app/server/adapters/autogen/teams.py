@@ -1,0 +1,113 @@
+"""Stops a team when a member waits for the user, and gives that member the floor again.
+
+The member never replies, so those that work beside it finish and the team's runtime falls idle.
+"""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from autogen_agentchat.base import TaskResult
+from autogen_agentchat.messages import ModelClientStreamingChunkEvent
+from autogen_core import MessageContext, TopicId
+
+from app.server.adapters.autogen import private
+from app.server.adapters.autogen.agents import Node, is_a, members
+from app.server.adapters.autogen.rewinding import attempt
+from app.server.adapters.autogen.turn import Paused, Turn, dump, restore
+
+Stream = AsyncGenerator[Any, None]
+
+
+class Condition:
+    """A termination condition has no state to save, so it is shown the same messages again."""
+
+    def __init__(self, condition: Any) -> None:
+        self.shown: list[Sequence[Any]] = []
+        self._condition = condition
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._condition, name)
+
+    async def __call__(self, messages: Sequence[Any]) -> Any:
+        self.shown.append(list(messages))
+        return await self._condition(messages)
+
+
+async def run_team(turn: Turn, start: Callable[..., Stream], team: Any, **options: Any) -> Stream:
+    place, condition = turn.places[team], Condition(team._termination_condition)
+    resume, place.resume = place.resume, None
+    stopped: dict[str, int] = {}
+    said = restore(resume["said"]) if resume else []
+    if place.can_pause and not team._is_running:
+        manager, reading = await private.manager(team), resume["reading"] if resume else {}
+        for member in members(team):
+            seat = await private.container(team, member.name)
+            _watch(turn, member, seat, reading.get(member.name), stopped)
+        if team._termination_condition is not None:
+            manager._termination_condition = condition
+            for messages in resume["shown"] if resume else ():
+                await condition(restore(messages))
+        if resume:
+            await _give_floor(team, manager, list(reading))
+            options["task"] = None
+    earlier = {message.id for message in said}
+    for message in said:
+        yield message
+    async with aclosing(start(team, **options)) as stream:
+        async for message in stream:
+            if isinstance(message, TaskResult):
+                if stopped:
+                    shown = list(map(dump, condition.shown))
+                    pause = {"said": dump(said), "shown": shown, "reading": stopped}
+                    raise turn.wait_for(team, [], pause)
+                message.messages = said
+            elif message.id in earlier:
+                continue
+            elif not is_a(message, ModelClientStreamingChunkEvent):
+                said.append(message)
+            yield message
+
+
+def _watch(
+    turn: Turn, member: Node, seat: Any, reading: int | None, stopped: dict[str, int]
+) -> None:
+    """`reading` is how many of its unread messages it was answering when it stopped."""
+
+    async def on_message(message: Any, ctx: MessageContext) -> Any:
+        nonlocal reading
+        if not isinstance(message, private.request_to_speak()):
+            return await type(seat).on_message(seat, message, ctx)
+        unread, later = seat._message_buffer, []
+        if reading is not None:
+            unread[:], later, reading = unread[:reading], unread[reading:], None
+        try:
+            async with attempt(turn, member):
+                await type(seat).on_message(seat, message, ctx)
+        except Paused:
+            stopped[member.name] = len(unread)
+        except Exception as error:
+            if type(error) is not RuntimeError:  # which is what a team inside it makes of one
+                turn.cause = error
+            raise
+        unread[len(unread) :] = later
+        return None
+
+    seat.on_message = on_message
+
+
+async def _give_floor(team: Any, manager: Any, names: list[str]) -> None:
+    """In place of the start of a task, which would choose a speaker."""
+    seats = [await private.container(team, name) for name in names]
+
+    async def on_message(_: Any, ctx: MessageContext) -> None:
+        del manager.on_message
+        manager._active_speakers[:] = names
+        for seat in seats:
+            await manager.publish_message(
+                private.request_to_speak()(),
+                TopicId(seat.id.type, seat.id.key),
+                cancellation_token=ctx.cancellation_token,
+            )
+
+    manager.on_message = on_message

@@ -1,0 +1,89 @@
+"""What the server's hooks share during one turn."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from autogen_agentchat.messages import BaseMessage
+from autogen_core import CancellationToken
+
+from app.server.adapters import inspection
+from app.server.adapters.autogen.agents import Node
+from app.server.adapters.contract import Run
+from app.server.errors import ApiError
+from app.server.events import ToolCall
+
+Json = dict[str, Any]
+IN_FUNCTION: ContextVar[bool] = ContextVar("in_function", default=False)
+"""Inside a tool's own code, which could not be entered again where it stopped."""
+
+
+class Paused(BaseException):
+    """Unwinds the agents that wait for the user. AutoGen would take an Exception for a failure."""
+
+
+@dataclass(eq=False)
+class Place:
+    """Where one agent or team has got to."""
+
+    can_pause: bool
+    resume: Json | None = None
+    """Where the last turn left it, until it is entered again."""
+    pause: Json | None = None
+    """Where this turn leaves it."""
+    finished: list[list[Any]] = field(default_factory=list)
+    """The messages of each run that it has ended for the agent that wraps it."""
+    repeat: list[list[Any]] = field(default_factory=list)
+    """The same from before a pause, to give that agent again."""
+    rewound: Json | None = None
+    """Fields to store instead, once the code around it has to start again."""
+    runs: set[asyncio.Future[None]] = field(default_factory=set)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Turn:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.token = CancellationToken()
+        self.places: dict[Node, Place] = {}
+        self.waiting: list[ToolCall] = []
+        self.questions: Json = {}
+        self.settled: dict[str, str] = {}
+        """Results of the calls that the user answered, which a helper's messages would not show."""
+        self.seen: set[str] = set()
+        """Ids of the messages that are in the reply already, or do not belong there."""
+        self.replayed: set[str] = set()
+        """Ids of the messages that ask again for the calls that were waiting."""
+        self.spoken: dict[str, str] = {}
+        """By a ThoughtEvent's text, what the model said aloud. The rest is reasoning."""
+        self.cause: Exception | None = None
+        """A team reports it only as text."""
+        self.error: ApiError | None = None
+        """Fails the turn, although AutoGen would carry on after a tool's failure."""
+
+    def wait_for(self, node: Node, calls: Sequence[ToolCall], pause: Json) -> BaseException:
+        """Note a pause, and return what to raise."""
+        place = self.places[node]
+        if not place.can_pause or place.pause or IN_FUNCTION.get():
+            self.error = ApiError(
+                "turn_failed",
+                f"{node.name} cannot wait for the user from inside a function. Make it a member "
+                "of a team, an attribute of an agent, an AgentTool or a TeamTool.",
+            )
+            return self.error
+        place.pause = pause
+        self.waiting += calls
+        return Paused()
+
+
+def dump(messages: Iterable[BaseMessage]) -> list[Any]:
+    return [message.dump() for message in messages]
+
+
+def restore(dumped: Iterable[Json]) -> list[Any]:
+    """Only a team has a register of kinds of message, and not of those in its helpers."""
+    root: Any = BaseMessage
+    kinds = {kind.__name__: kind for kind in inspection.walk(root, type.__subclasses__)}
+    return [kinds[message["type"]].load(message) for message in dumped]

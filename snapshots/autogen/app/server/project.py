@@ -1,0 +1,8 @@
+"""The answers that the code needs. `copier update` changes them."""
+
+NAME = "My Agent"  # fmt: skip
+DEFAULT_MODEL = "gpt-5.4-mini"  # fmt: skip
+FRAMEWORK = "autogen"
+PROVIDER = "openai"
+DURABLE = False
+EXTRAS = "memory"

@@ -1,0 +1,128 @@
+"""The contract between the turn loop and a framework."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from app.server.adapters.reply import Reply
+from app.server.adapters.tool_calls import ToolCalls
+from app.server.context import TurnContext
+from app.server.errors import ApiError
+from app.server.events import Answers, Prompt, TextMessage, ToolCall
+from app.server.providers.calls import ModelCalls
+
+T = TypeVar("T")
+QUESTION = "interrupt"
+"""The tool that a question is shown as a call of, when no real tool asked it."""
+
+
+@dataclass(frozen=True)
+class ExternalTool:
+    """A tool that the server adds to the agent. With no `call`, the client runs it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    call: Callable[[dict[str, Any]], Awaitable[str]] | None = None
+    needs_approval: bool = False
+
+
+@dataclass
+class Setup:
+    """What an adapter is built with, beside the agent."""
+
+    context: Callable[[TurnContext], Any] | None = None
+    """The owner's way to make the framework's context object, to be called for each turn."""
+    memory: Any = None
+    """The extra `memory`'s bridge to this framework's own interfaces, if the project has it."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The state to save, as JSON values. The turn is paused if any call is waiting."""
+
+    state: Any
+    waiting: Sequence[ToolCall] = ()
+    """For approval, for the answer to a question, or for the client to run them."""
+    questions: Mapping[str, Any] = field(default_factory=dict)
+    """By the id of a waiting call: what it asks the user, as text or JSON."""
+    in_client: Sequence[str] = ()
+    """Ids of waiting calls that the client runs, beside those of `Run.client_tools`."""
+    output: Any = None
+    """The framework's final output, if that is not the last message's text."""
+
+
+@dataclass(frozen=True)
+class Run:
+    state: Any
+    """A private copy of the last `Outcome.state`. None starts a session, from `seed`."""
+    seed: Sequence[TextMessage]
+    input: Prompt | Answers
+    """Answers are to every call that the last turn left waiting."""
+    instructions: str | None
+    """Added to the agent's own for this turn, and never stored."""
+    tools: Sequence[ExternalTool]
+    history_turns: int
+    reply: Reply
+    model_calls: ModelCalls
+    tool_calls: ToolCalls
+    progress: Callable[[str, str], None]
+    """A message and its call's id, from a tool that reports in the framework's own way."""
+
+    @property
+    def answers(self) -> Answers:
+        return self.input if isinstance(self.input, Answers) else Answers()
+
+    @property
+    def client_tools(self) -> set[str]:
+        return {tool.name for tool in self.tools if tool.call is None}
+
+    def instructed(self, own: str | None) -> str:
+        """The agent's instructions, then the turn's."""
+        return "\n\n".join(filter(None, (own, self.instructions)))
+
+    def window(self, history: Sequence[T], starts_turn: Callable[[T], bool]) -> list[T]:
+        """The whole turns of `history` that the model may see beside this one."""
+        starts = [index for index, item in enumerate(history) if starts_turn(item)]
+        keep = self.history_turns - 1
+        if isinstance(self.input, Answers) or keep < 0 or len(starts) <= keep:
+            return list(history)
+        return list(history[starts[-keep] :]) if keep else []
+
+
+RUN: ContextVar[Run | None] = ContextVar("run", default=None)
+"""For hooks on objects that all sessions share. Outside a turn they must do nothing."""
+
+
+class Adapter(Protocol):
+    """Built once at start-up from `build_agent` and a `Setup`, raising StartupError if it cannot
+    keep that agent's state whole and apart from other sessions'."""
+
+    framework: str
+
+    def check_tools(self, tools: Sequence[ExternalTool]) -> None:
+        """Raise `invalid_request` if these cannot be added, as when the agent has one's name."""
+
+    def parameters(self, tool: str) -> dict[str, Any] | None:
+        """The JSON Schema of one of the agent's tools, if it is known before a turn."""
+
+    async def run(self, run: Run) -> Outcome:
+        """Run one turn. Many run at once, so nothing of a session may outlive the call.
+
+        Pass every model call through `run.model_calls` and every tool call through
+        `run.tool_calls`, helpers' too, and tell `run.reply` what the user is to see.
+
+        Raise if the turn did not finish; nothing is saved then, and nothing needs undoing. Raise
+        UnreadableStateError, before any event, if `run.state` does not fit the agent. When
+        cancelled, stop the framework's background work: nobody waits for that.
+        """
+
+
+def refuse_name_clash(tools: Sequence[ExternalTool], taken: set[str]) -> None:
+    for tool in tools:
+        if tool.name in taken:
+            raise ApiError(
+                "invalid_request", f"The agent already has a tool named {tool.name!r}. Rename one."
+            )
+        taken = taken | {tool.name}

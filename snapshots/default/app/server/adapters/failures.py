@@ -1,0 +1,57 @@
+"""Names what went wrong inside an agent without quoting it: exception text may hold secrets."""
+
+import logging
+import re
+
+from app.server.errors import ApiError, causes
+from app.server.providers.refusals import as_error, classify
+
+logger = logging.getLogger(__name__)
+
+# Gemini reports a bad key as HTTP 400, and AWS clients find out before they send anything.
+BAD_KEY = re.compile(r"API.key.(not valid|invalid)|(locate|resolve|No) ?credentials", re.I)
+REFUSALS = {
+    401: "the model provider got no valid API key or credentials. Check the provider's variables",
+    403: "the model provider denied access. Check the API key and its permissions",
+    404: "the model provider does not know this model or path. Check AGENT_MODEL and the base URL",
+    429: "the model provider's quota is used up. Check the account's plan",
+}
+
+
+def turn_failure(error: BaseException, of_model_call: ApiError | None) -> ApiError:
+    """What to tell the client of an exception that came out of the framework."""
+    chain = list(causes(error))
+    for cause in chain:
+        if isinstance(cause, ApiError):
+            return cause
+    status = next(filter(None, map(_http_status, chain)), None)
+    text = " ".join(f"{type(cause).__name__} {cause}" for cause in chain)
+    # A provider whose format the server does not read is known only by its client's error.
+    if known := of_model_call or (status and as_error(classify(status, text))):
+        logger.warning("a model call failed: %s", known.code, exc_info=error)
+        return known
+    logger.error("the agent failed", exc_info=error)
+    return ApiError(
+        "turn_failed", f"The turn failed and was not saved: {_reason(chain, status, text)}."
+    )
+
+
+def _reason(chain: list[BaseException], status: int | None, text: str) -> str:
+    if status in REFUSALS:
+        return REFUSALS[status]
+    if BAD_KEY.search(text):
+        return REFUSALS[401]
+    if status:
+        return f"the model provider answered HTTP {status}"
+    if any(re.search("Connect|Timeout", type(cause).__name__) for cause in chain):
+        return "the model provider could not be reached. Check its base URL, then try again"
+    return f"the agent raised {type(chain[0]).__name__}. The server's log says where"
+
+
+def _http_status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # botocore
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    else:
+        status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    return status if isinstance(status, int) and 400 <= status < 600 else None

@@ -1,0 +1,51 @@
+"""Replaces those of Strands' defaults and options that suit a terminal."""
+
+import copy
+from typing import Any, cast
+
+from strands import Agent, ModelRetryStrategy
+from strands.agent.conversation_manager import (
+    NullConversationManager,
+    SlidingWindowConversationManager,
+)
+from strands.handlers import PrintingCallbackHandler, null_callback_handler
+from strands.models import Model
+from strands.vended_interventions.hitl import HumanInTheLoop
+
+from app.server.adapters.strands.private import stdio_ask
+
+DEFAULT_WINDOW = SlidingWindowConversationManager.__name__, vars(SlidingWindowConversationManager())
+READS_STDIN = stdio_ask(False).__code__
+
+
+def replace_defaults(agent: Agent) -> None:
+    if type(agent.callback_handler) is PrintingCallbackHandler:
+        agent.callback_handler = null_callback_handler
+    manager, retries = agent.conversation_manager, agent._retry_strategy
+    if (type(manager).__name__, vars(manager)) == DEFAULT_WINDOW:
+        agent.conversation_manager = NullConversationManager()
+    settings = retries._max_attempts, retries._initial_delay
+    if type(retries) is ModelRetryStrategy and settings == (6, 4):
+        retries._max_attempts = 1  # the provider's client has already retried
+    for gate in agent._intervention_registry.handlers:
+        if isinstance(gate, HumanInTheLoop) and getattr(gate._ask, "__code__", None) is READS_STDIN:
+            gate._ask = None  # it then interrupts
+    agent._checkpointing = False  # a turn is saved whole or not at all
+    agent.model = without_chaining(agent.model)
+
+
+def without_chaining(model: Model) -> Model:
+    """A stateful Responses model that is sent its history, and still asks the provider to store."""
+    config = config_of(model)
+    if not config.get("stateful"):
+        return model
+    params = config.get("params") or {}
+    params = params | {"extra_body": {"store": True, **(params.get("extra_body") or {})}}
+    twin: Any = copy.copy(model)
+    twin.config = config | {"stateful": False, "params": params}
+    return cast(Model, twin)
+
+
+def config_of(model: Model) -> dict[str, Any]:
+    config = model.get_config()
+    return config if isinstance(config, dict) else {}

@@ -1,0 +1,66 @@
+"""The `agent` command."""
+
+import os
+import sys
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+import uvicorn
+
+from app.server import logs
+from app.server.project import DURABLE, PROVIDER
+from app.server.settings import Settings, load_settings
+
+cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+if DURABLE:
+    cli.add_typer(import_module("app.server.cli.sessions.commands").commands, name="sessions")
+
+
+@cli.command()
+def serve(
+    demo: Annotated[bool, typer.Option("--demo", help="Use a scripted model: no key.")] = False,
+    host: Annotated[str | None, typer.Option(help="Default: AGENT_HOST or 127.0.0.1")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: PORT or 8080")
+    ] = None,
+    reload: Annotated[bool, typer.Option("--reload", help="Restart on code changes.")] = False,
+    workers: Annotated[int | None, typer.Option(min=1, help="Needs a durable store.")] = None,
+) -> None:
+    """Start the server."""
+    if (workers or 1) > 1 and not DURABLE:
+        raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
+    settings = load_settings(Settings)
+    logs.configure(settings.log_level)
+    with ExitStack() as stack:
+        if demo:
+            from app.demo.script import demo_script
+            from app.demo.server import scripted_model
+
+            os.environ.update(stack.enter_context(scripted_model(demo_script, PROVIDER)))
+            typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
+        uvicorn.run(
+            "app.main:app",
+            host=host or settings.host,
+            port=settings.port if port is None else port,
+            reload=reload,
+            reload_dirs=[str(Path(__file__).parents[2])] if reload else None,
+            workers=workers,
+            access_log=False,  # each turn logs a line of its own
+            timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,
+        )
+
+
+@cli.command()
+def chat(
+    url: Annotated[str | None, typer.Option(help="Default: the local server")] = None,
+    session: Annotated[str | None, typer.Option(help="Continue this session.")] = None,
+    key: Annotated[str | None, typer.Option(envvar="AGENT_KEY", help="API key or token")] = None,
+) -> None:
+    """Talk to a running server from the terminal."""
+    from app.server.cli.chat import Chat
+
+    url = url or f"http://127.0.0.1:{load_settings(Settings).port}"
+    sys.exit(Chat(url, session, key).run())

@@ -1,0 +1,181 @@
+"""One model call: its attempts, and its reply on the way to the framework. It does no I/O.
+
+A reply is held until its first text, so that an attempt can still be repeated unseen. Its calls
+are held until its end, when it is known whether the model finished them.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from app.server.errors import ApiError
+from app.server.files import unsupported
+from app.server.providers import refusals
+from app.server.providers.calls import ModelCalls
+from app.server.providers.contract import UNFINISHED, Answer, Json, Wire, as_object
+from app.server.providers.history import distinct
+from app.server.providers.request import BLOCKED, ModelRequest
+
+RETRY_SECONDS = (0.25, 1)
+LONGEST_WAIT = 2
+HEARTBEAT_SECONDS = 10
+SUSPECT_SECONDS = 1  # Bedrock's guardrail answers a blocked history with a text of its own
+BROKEN_OFF = "The turn failed and was not saved: the model's reply broke off. Try again."
+QUIRKS: dict[str, set[refusals.Kind]] = {}
+"""By each address that has answered: whether it refuses to be asked for caching, or two messages
+of one role in a row."""
+
+
+class Exchange:
+    def __init__(self, calls: ModelCalls, wire: Wire, url: str, body: Json, retries: bool) -> None:
+        """`retries`: whether the client repeats a throttled request by itself."""
+        self.status = 200
+        """For the framework. An error inside a stream becomes a 400, which none overlooks."""
+        self._calls, self._wire, self._url = calls, wire, url
+        self._request = ModelRequest(wire, body, calls)
+        self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
+        self._client_retries = retries
+        self._quirks = set(QUIRKS.get(url, ()))
+        self._waits = list(RETRY_SECONDS)
+
+    def body(self) -> bytes:
+        """The next attempt's."""
+        body = self._request.body(alternate="roles" in self._quirks)
+        if self._calls.limits.prompt_cache and "cache" not in self._quirks:
+            body = self._wire.cached(body, self._url, self._calls.cache_key)
+        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+    def open(self, status: int, headers: Mapping[str, str]) -> None:
+        self.status, self._answer, self._sent = status, Answer(), False
+        self._unread, self._quiet_since = bytearray(), time.monotonic()
+        self._held: list[tuple[bytes, Json | None]] = []
+        self._framing = self._wire.framing(self._streams)
+        self._retry_after: int | None = None
+        with suppress(ValueError):  # absent, or a date
+            self._retry_after = abs(int(headers.get("retry-after", "")))
+
+    def feed(self, chunk: bytes, ended: bool = False) -> bytes:
+        """What may go on to the framework now. Once any has, there is no other attempt."""
+        self._unread += chunk
+        answer, ready = self._answer, bytearray()
+        quiet = time.monotonic() - self._quiet_since
+        suspect = not (self._calls.window.vetted or self._sent) and quiet < SUSPECT_SECONDS
+        for frame, event in self._framing.split(self._unread, ended) if self.status == 200 else ():
+            if event and event.get("error"):
+                answer.error = json.dumps(event)
+            elif event and self._wire.observe(event, answer):
+                frame = self._framing.join(event)
+            self._held.append((frame, event))
+            if answer.spoke and not (
+                suspect or answer.calls or answer.finish or answer.error or ended
+            ):
+                ready += b"".join(frame for frame, _ in self._held)
+                self._held, self._sent = [], True
+        if answer.thoughts:
+            self._calls.think("".join(answer.thoughts))
+            answer.thoughts.clear()
+        # While a long call is held.
+        if self._sent and quiet > HEARTBEAT_SECONDS and not ready and self._wire.heartbeat:
+            ready += self._framing.join(self._wire.heartbeat)
+        if ready:
+            self._quiet_since = time.monotonic()
+        return bytes(ready)
+
+    def end(self) -> bytes | float:
+        """At a response's end: the rest of it, or the seconds to wait before another attempt."""
+        self.feed(b"", ended=True)
+        answer, in_stream = self._answer, self.status == 200
+        if not in_stream or answer.error:
+            text = answer.error or self._unread.decode(errors="replace")
+            kind = refusals.classify(None if in_stream else self.status, text)
+        elif answer.finish is None:
+            kind, text = "busy", BROKEN_OFF
+        elif answer.filtered and not answer.spoke:
+            kind, text = "blocked", "The reply was filtered."
+        elif answer.filtered and not self._sent and self._request.drop_suspects():
+            return 0
+        else:
+            return self._accept()
+        if not self._sent and (wait := self._remedy(kind, text)) is not None:
+            return wait
+        failure = refusals.as_error(kind, self._retry_after)
+        if in_stream and (text is BROKEN_OFF or not failure):
+            failure = ApiError("turn_failed", BROKEN_OFF)
+        elif kind == "media" and (names := self._request.new_files):
+            failure = unsupported(", ".join(names), "the model provider refused it")
+        self._calls.failure = failure
+        if not in_stream:
+            return bytes(self._unread)
+        if self._sent:
+            raise ConnectionError(text)
+        self.status = 400
+        return json.dumps({"message": text, "error": {"message": text, "code": 400}}).encode()
+
+    def _remedy(self, kind: refusals.Kind, text: str) -> float | None:
+        request = self._request
+        match kind:
+            case "busy" if self._waits and not (self._client_retries and self.status != 200):
+                return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)
+            case "cache" | "roles" if kind not in self._quirks:
+                self._quirks.add(kind)
+                return 0
+            case "invalid" if self._url not in QUIRKS and "cache" not in self._quirks:
+                self._quirks.add("cache")  # some servers do not name the field that they refuse
+                return 0
+            case "overflow":
+                changed = request.shrink(refusals.fitting_share(text))
+            case "too large":
+                changed = request.drop_media() or request.shrink(1)
+            case "media":
+                changed = request.drop_media() or request.flatten()
+            case "blocked":
+                of_prompt = self.status != 200 or self._answer.prompt_blocked
+                changed = request.drop_suspects(again=self._calls.follows_block and of_prompt)
+            case "thoughts":
+                changed = request.drop_thoughts() or request.flatten()
+            case _:
+                changed = kind == "invalid" and (request.flatten() or request.drop_media())
+        return 0 if changed else None
+
+    def _accept(self) -> bytes:
+        answer = self._answer
+        changed = self._settle_calls()
+        QUIRKS.setdefault(self._url, set()).update(self._quirks)
+        request = self._request
+        if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
+            request.warnings.clear()
+        else:
+            request.keep()
+        self._calls.answered(answer, request.room, request.warnings)
+        # Frameworks take a reply with no text that ends in any unusual way for a failure.
+        if not changed and (answer.finish == "stop" or (answer.spoke and not answer.calls)):
+            return b"".join(frame for frame, _ in self._held)
+        return b"".join(
+            b"".join(map(self._framing.join, self._wire.mend(event, answer))) if event else frame
+            for frame, event in self._held
+        )
+
+    def _settle_calls(self) -> bool:
+        """Give each call an id of its own, and keep unfinished ones from running."""
+        answer, changed = self._answer, False
+        calls = list(answer.calls.values())
+        taken = self._calls.window.call_ids | self._request.call_ids if calls else set()
+        for call in calls:
+            before = dict(vars(call))
+            if call.id or not self._wire.call_id.fullmatch(""):
+                call.id = distinct(call.id or f"call_{secrets.token_hex(6)}", taken)
+                self._calls.window.call_ids.add(call.id)
+            at_limit = answer.finish == "length" and call is calls[-1]
+            whole = as_object(call.arguments) is not None and not (at_limit and call.parsed)
+            if not whole:
+                if at_limit or call.arguments.strip():
+                    call.tool += UNFINISHED
+                call.arguments, call.blanked = "{}", True
+                self._calls.cut_calls += at_limit
+            # A model that keeps running out of tokens in a call would only do so again.
+            gives_up = at_limit and not whole and self._calls.cut_calls > 1
+            call.dropped = answer.filtered or gives_up
+            changed = changed or vars(call) != before
+        return changed

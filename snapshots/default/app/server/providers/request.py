@@ -1,0 +1,184 @@
+"""One model call's request, which gets smaller or plainer each time that it is refused."""
+
+import json
+from itertools import takewhile
+
+from app.server.providers import history
+from app.server.providers.calls import ModelCalls
+from app.server.providers.contract import Json, Message, Wire, merged
+from app.server.providers.history import Span
+from app.server.providers.media import with_media
+from app.server.providers.window import Entry, Form, excess, size_of
+
+MARGIN = 0.9  # sizes only approximate tokens
+SHORTEST_RESULT = 128
+HISTORY_FIELDS = ("messages", "input", "contents")
+DROPPED = "The oldest turns were left out so that the conversation fits the model's context."
+FILES_DROPPED = "The model provider refused earlier files, so the model no longer sees them."
+RESULT_CUT = "A tool's result was cut so that it fits the model's context."
+AS_TEXT = (
+    "The model provider refused this session's history, so the model now sees only the text of "
+    "earlier turns. What tools stored is kept."
+)
+BLOCKED = "The model provider's filter blocked earlier turns, so the model no longer sees them."
+
+
+class ModelRequest:
+    """It changes copies of the window's entries. `keep` saves what the provider has accepted."""
+
+    def __init__(self, wire: Wire, body: Json, calls: ModelCalls) -> None:
+        self.warnings: set[str] = set()
+        self.room: int | None = None
+        self._wire = wire
+        self._body = body
+        self._window = window = calls.window
+        self._media = calls.media
+        self._result_bytes = calls.limits.max_tool_result_bytes
+        self._without: set[str] = set()
+        ahead, self._spans = history.split(wire.read(body), window)
+        self._originals = [span.entry for span in self._spans]
+        self._system = [message for message in ahead if message.role == "system"]
+        # Such as examples, or an agent's own summary.
+        self._opening = Span(Entry(mark=0), ahead)
+        self._cuts_results = False
+        self._summary_length: int | None = None
+
+    @property
+    def call_ids(self) -> set[str]:
+        return {call.id for span in (self._opening, *self._spans) for call in span.blocks("call")}
+
+    @property
+    def has_history(self) -> bool:
+        """False for most helpers' requests, which hold only their task."""
+        return len(self._spans) > 1 or len(self._window.turns) == 1
+
+    @property
+    def new_files(self) -> list[str]:
+        return [self._media[name].name for name in self._originals[-1].media if name in self._media]
+
+    def body(self, alternate: bool) -> Json:
+        opening = self._shown(self._opening).messages or self._system
+        if self._summary:
+            opening = [*opening, Message("user", [self._wire.part(self._summary)])]
+        *earlier, running = (self._shown(span).messages for span in self._spans)
+        past: list[Message] = [*opening, *(message for turn in earlier for message in turn)]
+        media = {name: self._media[name] for name in self._shown_media(self._window.turns)}
+        both = with_media([*past, *running], media, self._wire)
+        messages = history.repaired(both[: len(past)], both[len(past) :], self._wire)
+        return self._wire.write(self._body, merged(messages) if alternate else messages)
+
+    def keep(self) -> None:
+        self._window.summary = self._window.summary[: self._summary_length]
+        for original, span in zip(self._originals, self._spans, strict=True):
+            original.reduce(span.entry.form)
+            original.skipped = span.entry.skipped
+            original.result_bytes, original.after_cut = (
+                span.entry.result_bytes,
+                span.entry.after_cut,
+            )
+        if (
+            DROPPED in self.warnings and len(self._spans) > 1
+        ):  # also those that this request did not hold
+            for turn in takewhile(lambda turn: turn is not self._originals[0], self._window.turns):
+                turn.reduce("hidden")
+
+        for turn in self._window.turns if self._without else ():
+            turn.media = {name: n for name, n in turn.media.items() if name not in self._without}
+
+    def drop_media(self) -> bool:
+        """The older half of the earlier turns' files."""
+        shown = self._shown_media(self._window.turns[:-1])
+        shown = [name for name in shown if name not in self._window.turns[-1].media]
+        if shown:
+            self._without |= set(shown[: (len(shown) + 1) // 2])
+            self.warnings.add(FILES_DROPPED)
+        return bool(shown)
+
+    def shrink(self, share: float) -> bool:
+        """After an overflow, of which `share` at most would fit. False if nothing can go."""
+        *earlier, running = self._spans
+        sizes = [self._shown(span).size for span in earlier]
+        results = [size_of([block.text]) for block in self._shown(running).blocks("result")]
+        own = self._shown(running).size
+        rest = {name: value for name, value in self._body.items() if name not in HISTORY_FIELDS}
+        fixed = len(json.dumps(rest)) + self._shown(self._opening).size + len(self._summary)
+        room = int((fixed + sum(sizes) + own) * share * MARGIN) - fixed
+        if earlier and not self._shown_media(self._window.turns):  # whose cost is unknown
+            self.room = room if self.room is None else min(room, self.room)
+        can_cut = max(results, default=0) > 2 * SHORTEST_RESULT
+        if can_cut and not self._cuts_results and (not any(sizes) or (share < 1 and own > room)):
+            self._cuts_results = True  # the history was not at fault, so it comes back
+            for original, span in zip(self._originals, earlier, strict=False):
+                span.entry = original
+            self.warnings.discard(DROPPED)
+            sizes = [self._shown(span).size for span in earlier]
+        if can_cut and self._cuts_results and sum(results) > sum(sizes):
+            spare = room - (own - sum(results)) - min(sum(sizes), room // 2)
+            limit = min(spare // len(results), max(results)) // 2
+            self._change(running, result_bytes=max(limit, SHORTEST_RESULT))
+            self.warnings.add(RESULT_CUT)
+            return True
+        if any(sizes):
+            shown = [span for span, size in zip(earlier, sizes, strict=True) if size]
+            count = max(1, excess([size for size in sizes if size], room - own))
+            self._reduce(shown[:count], "hidden")
+            for span in earlier:
+                self._change(span, after_cut=True)
+        elif (left := len(running.exchanges) - running.entry.skipped) > 0:
+            self._change(running, skipped=running.entry.skipped + (left + 1) // 2)
+        elif self._summary:
+            self._summary_length = len(self._summary) // 2 * (len(self._summary) > SHORTEST_RESULT)
+        elif self._opening.entry.form == "hidden" or self._opening.messages == self._system:
+            return False
+        else:
+            self._opening.entry.reduce("hidden")
+        self.warnings.add(DROPPED)
+        return True
+
+    def drop_thoughts(self) -> bool:
+        """Those of earlier turns first, since some models need the running turn's."""
+        for spans in self._spans[:-1], self._spans:
+            if any(self._shown(span).blocks(*history.THOUGHTS) for span in spans):
+                self._reduce(spans, "no thoughts")
+                return True
+        return False
+
+    def flatten(self) -> bool:
+        """The last resort, for a history that is refused with no reason that we know."""
+        earlier = self._spans[:-1]
+        if not any(self._shown(span).blocks(*history.LEFT_OUT["text"]) for span in earlier):
+            return False
+        self._reduce(earlier, "text")
+        self.warnings.add(AS_TEXT)
+        return True
+
+    def drop_suspects(self, again: bool = False) -> bool:
+        """Where it is not known which turn a filter objects to: the last one, or else all.
+
+        `again` says that it blocked the turn before too, so the prompt may not be the cause.
+        """
+        shown = [span for span in self._spans[:-1] if span.entry.form != "hidden"]
+        if (self._window.vetted and not again) or not shown:
+            return False
+        self._reduce(shown if BLOCKED in self.warnings else shown[-1:], "hidden")
+        self.warnings.add(BLOCKED)
+        return True
+
+    @property
+    def _summary(self) -> str:
+        return self._window.summary[: self._summary_length] if self.has_history else ""
+
+    def _shown_media(self, turns: list[Entry]) -> list[str]:
+        names = (name for turn in turns for name in turn.media)
+        return [name for name in names if name in self._media and name not in self._without]
+
+    def _shown(self, span: Span) -> Span:
+        return span.shown(self._wire.binds_thoughts, self._result_bytes)
+
+    def _reduce(self, spans: list[Span], form: Form) -> None:
+        for span in spans:
+            self._change(span).reduce(form)
+
+    def _change(self, span: Span, **fields: object) -> Entry:
+        span.entry = span.entry.model_copy(update=fields)
+        return span.entry

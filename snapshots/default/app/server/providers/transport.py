@@ -1,0 +1,160 @@
+"""Passes the model calls that httpx and httpx2 send through an Exchange.
+
+The owner makes the clients, often inside a library, so this wraps their classes' public `send`.
+Any other request, and any request outside a turn, is sent as before.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from datetime import timedelta
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from app.server.project import PROVIDER
+from app.server.providers.calls import CALLS
+from app.server.providers.contract import Wire, as_object
+from app.server.providers.exchange import Exchange
+
+Headers = dict[str, str]
+Sign = Callable[[str, Headers, bytes], Headers]
+WIRES: list[Wire] = []
+SIGNERS: list[Sign] = []
+"""For providers whose authentication covers the body."""
+NO_TIME = timedelta()  # the SDKs read `elapsed`, which only a real transport sets
+OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+
+
+@cache
+def install() -> None:
+    import_module(f"app.server.providers.wires.{PROVIDER.replace('-', '_')}").install()
+    for name in filter(find_spec, ("httpx", "httpx2")):
+        _hook_async(import_module(name))
+        _hook_sync(import_module(name))
+
+
+def exchange_for(url: str, read_body: Callable[[], bytes], retries: bool) -> Exchange | None:
+    if not (calls := CALLS.get()) or calls.expected < 1:
+        return None
+    url = url.partition("?")[0]
+    for wire in WIRES:
+        if wire.path.search(url) and (body := as_object(read_body().decode())):
+            return (calls.exchange or Exchange)(calls, wire, url, body, retries)
+    return None
+
+
+def attempt(exchange: Exchange, url: str, given: Mapping[str, str]) -> tuple[Headers, bytes]:
+    body = exchange.body()
+    headers = passed_on(given) | {"content-length": str(len(body))}
+    for sign in SIGNERS:
+        headers = sign(url, headers, body)
+    return headers, body
+
+
+def passed_on(headers: Mapping[str, str]) -> Headers:
+    return {
+        name.lower(): value for name, value in headers.items() if name.lower() not in OF_THE_BODY
+    }
+
+
+def relay(
+    exchange: Exchange, send: Callable[[], tuple[int, Any, Iterator[bytes], Callable[[], None]]]
+) -> tuple[Headers, Iterator[bytes], Callable[[], None]]:
+    """For blocking clients. `send` gives a status, headers, the body and a way to close it."""
+    while True:
+        status, headers, chunks, close = send()
+        exchange.open(status, headers)
+        try:
+            first = next(filter(None, map(exchange.feed, chunks)), None)
+        except BaseException:
+            close()
+            raise
+        if first:
+            return passed_on(headers), _rest(exchange, first, chunks), close
+        close()
+        if isinstance(outcome := exchange.end(), bytes):
+            return passed_on(headers), iter([outcome]), close
+        time.sleep(outcome)
+
+
+def _rest(exchange: Exchange, first: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    yield first
+    yield from filter(None, map(exchange.feed, chunks))
+    if isinstance(last := exchange.end(), bytes):
+        yield last
+
+
+def _exchange_of(request: Any) -> Exchange | None:
+    # OpenAI's and Anthropic's SDKs send this header.
+    retries = "x-stainless-retry-count" in request.headers
+    return exchange_for(str(request.url), lambda: request.content, retries)
+
+
+def _next_request(exchange: Exchange, request: Any) -> Any:
+    headers, body = attempt(exchange, str(request.url), request.headers)
+    return type(request)(
+        request.method, request.url, headers=headers, content=body, extensions=request.extensions
+    )
+
+
+def _hook_sync(httpx: Any) -> None:
+    original = httpx.Client.send
+
+    def send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
+        if not (exchange := _exchange_of(request)):
+            return original(client, request, stream=stream, **options)
+
+        def once() -> tuple[int, Any, Iterator[bytes], Callable[[], None]]:
+            sent = original(client, _next_request(exchange, request), stream=True, **options)
+            return sent.status_code, sent.headers, sent.iter_bytes(), sent.close
+
+        headers, chunks, close = relay(exchange, once)
+        response = httpx.Response(exchange.status, headers=headers, content=chunks, request=request)
+        response.stream.close, response.elapsed = close, NO_TIME
+        if not stream:
+            response.read()
+        return response
+
+    httpx.Client.send = send
+
+
+def _hook_async(httpx: Any) -> None:
+    original = httpx.AsyncClient.send
+
+    async def rest(exchange: Exchange, first: bytes, chunks: Any) -> AsyncIterator[bytes]:
+        yield first
+        async for chunk in chunks:
+            if ready := exchange.feed(chunk):
+                yield ready
+        if isinstance(last := exchange.end(), bytes):
+            yield last
+
+    async def send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
+        if not (exchange := _exchange_of(request)):
+            return await original(client, request, stream=stream, **options)
+        while True:
+            sent = await original(client, _next_request(exchange, request), stream=True, **options)
+            exchange.open(sent.status_code, sent.headers)
+            chunks, first = sent.aiter_bytes(), b""
+            try:
+                while not first and (chunk := await anext(chunks, None)) is not None:
+                    first = exchange.feed(chunk)
+            finally:
+                if not first:
+                    await sent.aclose()
+            outcome = rest(exchange, first, chunks) if first else exchange.end()
+            if not isinstance(outcome, int | float):
+                break
+            await asyncio.sleep(outcome)
+        headers = passed_on(sent.headers)
+        response = httpx.Response(
+            exchange.status, headers=headers, content=outcome, request=request
+        )
+        response.stream.aclose, response.elapsed = sent.aclose, NO_TIME
+        if not stream:
+            await response.aread()
+        return response
+
+    httpx.AsyncClient.send = send

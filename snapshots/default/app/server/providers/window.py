@@ -1,0 +1,124 @@
+"""Which of a session's turns the model sees, and in what form. It is saved with each snapshot."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from app.server.settings import Settings
+
+BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side
+MESSAGE_BYTES = 16  # what a message costs beside its text
+MEDIA_BYTES = 4500  # about what an image costs
+# In one request, as base64. Every provider takes this much.
+MAX_MEDIA, MAX_MEDIA_BYTES = 20, 18_000_000
+AFTER_CUT = 0.6
+"""The share of a budget that a cut leaves, so that the prefix then holds for some turns."""
+Form = Literal["whole", "no thoughts", "text", "hidden"]
+FORMS: list[Form] = ["whole", "no thoughts", "text", "hidden"]
+
+
+class Entry(BaseModel):
+    """A prompt and all that followed it, pauses included."""
+
+    mark: int
+    """Finds its prompt among a request's messages."""
+    size: int = 0
+    form: Form = "whole"
+    skipped: int = 0
+    """How many of the exchanges within it had to go. Questions and teams make such turns."""
+    result_bytes: int | None = None
+    """Its tools' results had to be cut to this."""
+    reasoning: dict[str, str] = {}
+    """`Answer.reasoning`, by the id of the reply's first call."""
+    files: list[str] = []
+    """The ids of those sent with its prompt."""
+    media: dict[str, int] = {}
+    """By id, the size of each of its images and PDFs that the model still gets."""
+    after_cut: bool = False
+    """Earlier turns have gone since its thoughts were written."""
+
+    @classmethod
+    def of(cls, prompt: str) -> Self:
+        return cls(mark=mark(prompt), size=size_of([prompt]))
+
+    def reduce(self, form: Form) -> None:
+        self.form = max(self.form, form, key=FORMS.index)
+
+
+class Window(BaseModel):
+    turns: list[Entry] = []
+    """Those that the framework's state holds, oldest first. The last is the running one."""
+    left: int = 0
+    """How many turns have left it."""
+    summary: str = ""
+    """Of the first `summarised` turns, for the model to read ahead of the rest."""
+    summarised: int = 0
+    room: dict[str, int] = {}
+    """By model: the size of turns that it is known to take, once it has refused more."""
+    call_ids: set[str] = set()
+    """Those taken in the running turn. Some frameworks leave them out of their requests."""
+    vetted: bool = True
+    """False while the turns may hold what a provider's filter blocked."""
+
+    def begin(self, prompt: str, limits: Settings, model: str, budget: int | None) -> int:
+        """Make room for a new turn. Returns how many turns had to go for their size."""
+        count, limit = len(self.turns), limits.history_turns
+        start = next((n for n, turn in enumerate(self.turns) if turn.form != "hidden"), count)
+        if limit and count - start + 1 >= limit + limits.window_step:
+            start = count + 1 - limit
+        new, by_count = Entry.of(prompt), start
+        budgets = [budget, limits.history_tokens and limits.history_tokens * BYTES_PER_TOKEN]
+        budgets.append(self.room[model] - new.size if model in self.room else None)
+        sizes = [0 if turn.form == "hidden" else turn.size for turn in self.turns]
+        tightest = min((each for each in budgets if each is not None), default=None)
+        if tightest is not None and sum(sizes[start:]) > tightest:
+            start += excess(sizes[start:], tightest)
+        if start:
+            self.turns, self.left = self.turns[start:], self.left + start
+        self.turns.append(new)
+        if start:
+            self.note_cut()
+        return start - by_count
+
+    def add_media(self, sizes: dict[str, int]) -> None:
+        """To the running turn. The oldest give way where a request would hold too many."""
+        self.turns[-1].media |= sizes
+        self.turns[-1].size += MEDIA_BYTES * len(sizes)
+        shown = [
+            (turn, name) for turn in self.turns if turn.form != "hidden" for name in turn.media
+        ]
+        shares = [max(turn.media[name] / MAX_MEDIA_BYTES, 1 / MAX_MEDIA) for turn, name in shown]
+        if sum(shares) > 1.001:
+            for turn, name in shown[: min(excess(shares, 1), len(shown) - len(sizes))]:
+                del turn.media[name]
+            self.note_cut()
+
+    def note_cut(self) -> None:
+        for turn in self.turns[:-1]:  # the running turn's thoughts come after it
+            turn.after_cut = True
+
+    def length(self, limits: Settings) -> int:
+        """The number of turns that a history may hold, or 0 for any. Helpers have their own."""
+        if self.left:
+            return len(self.turns)
+        return limits.history_turns and max(limits.history_turns, len(self.turns))
+
+
+def excess(sizes: Sequence[float], budget: float) -> int:
+    """How many of the oldest turns a cut takes. It spares the newest if the budget allows."""
+    total = sum(sizes)
+    for count, size in enumerate(sizes):
+        if total <= budget * (1 if count == len(sizes) - 1 else AFTER_CUT):
+            return count
+        total -= size
+    return len(sizes)
+
+
+def mark(prompt: str) -> int:
+    return zlib.crc32(prompt.strip().encode(errors="replace"))
+
+
+def size_of(texts: Iterable[str]) -> int:
+    return sum(len(text.encode(errors="replace")) + MESSAGE_BYTES for text in texts)

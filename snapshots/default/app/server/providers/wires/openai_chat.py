@@ -1,0 +1,169 @@
+"""Chat Completions."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, ClassVar
+
+from app.server.events import Finish, Usage
+from app.server.files import MEDIA, PDF
+from app.server.providers.contract import (
+    Answer,
+    Block,
+    Json,
+    Media,
+    Message,
+    as_object,
+    text_of,
+    unknown_block,
+    with_text,
+)
+from app.server.providers.framing import usual_framing
+
+FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
+REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+
+
+class ChatCompletions:
+    path: ClassVar = re.compile(r"/chat/completions$")
+    call_id: ClassVar = re.compile(r".{1,40}")
+    binds_thoughts: ClassVar = False
+    media_types: ClassVar[Collection[str]] = MEDIA
+    heartbeat: ClassVar[Json | None] = {
+        "id": "",
+        "object": "",
+        "created": 0,
+        "model": "",
+        "choices": [],
+    }
+    framing = staticmethod(usual_framing)
+
+    def part(self, given: str | Media) -> Block:
+        if isinstance(given, str):
+            return Block("text", given)
+        if given.media_type == PDF:
+            file = {"filename": given.name, "file_data": given.url}
+            return Block("other", raw={"type": "file", "file": file})
+        return Block("other", raw={"type": "image_url", "image_url": {"url": given.url}})
+
+    def read(self, body: Json) -> list[Message]:
+        return [_read(item) for item in body["messages"]]
+
+    def write(self, body: Json, messages: list[Message]) -> Json:
+        return body | {"messages": [item for message in messages for item in _write(message)]}
+
+    def cached(self, body: Json, url: str, key: str) -> Json:
+        return body | {"prompt_cache_key": body.get("prompt_cache_key") or key}
+
+    def observe(self, event: Json, answer: Answer) -> bool:
+        if usage := event.get("usage"):
+            answer.usage = read_usage(usage, "prompt", "completion")
+        changed = False
+        for choice in event.get("choices") or ():
+            if choice.get("delta") is None and "message" not in choice:
+                choice["delta"], changed = {}, True  # a note from Azure's filter
+            said = choice.get("delta") or choice.get("message") or {}
+            if refusal := said.get("refusal"):  # some frameworks drop it, and some raise
+                said["content"], said["refusal"] = text_of(said.get("content")) + refusal, None
+                answer.refused = changed = True
+            answer.hear(text_of(said.get("content")))
+            answer.think(said.get("reasoning_content") or said.get("reasoning"))
+            answer.reasoning += said.get("reasoning_content") or ""
+            for piece in said.get("tool_calls") or ():
+                changed = _observe_call(piece, answer) or changed
+            if (reason := choice.get("finish_reason")) == "error":
+                answer.error = reason
+            elif (reason or "message" in choice) and not answer.filtered:
+                answer.finish = FINISHES.get(reason or "", "stop")
+        return changed
+
+    def mend(self, event: Json, answer: Answer) -> list[Json]:
+        for choice in event.get("choices") or ():
+            said = choice.get("delta") or choice.get("message") or {}
+            for piece in said.pop("tool_calls", None) or ():
+                call, function = answer.calls[piece["index"]], piece.get("function")
+                if function is not None:
+                    function["arguments"] = call.fragment(function.get("arguments") or "")
+                    if function.get("name"):
+                        piece["id"], function["name"] = call.id, call.tool
+                    else:
+                        piece.pop("id", None)
+                if not call.dropped:
+                    said.setdefault("tool_calls", []).append(piece)
+            if choice.get("finish_reason"):
+                choice["finish_reason"] = "tool_calls" if answer.has_calls else "stop"
+        return [event]
+
+
+def read_usage(usage: Json, read: str, written: str) -> Usage:
+    return Usage(
+        usage.get(f"{read}_tokens") or 0,
+        usage.get(f"{written}_tokens") or 0,
+        (usage.get(f"{read}_tokens_details") or {}).get("cached_tokens") or 0,
+        (usage.get(f"{written}_tokens_details") or {}).get("reasoning_tokens") or 0,
+    )
+
+
+def _observe_call(piece: Json, answer: Answer) -> bool:
+    """Some servers number no call, or all alike. Those send each call in one piece."""
+    function, given = piece.get("function") or {}, piece.get("index")
+    known = answer.calls.get(given)
+    if given is None or (
+        known
+        and function.get("name")
+        and function.get("arguments")
+        and as_object(known.arguments) is not None
+    ):
+        piece["index"] = len(answer.calls) - (not function.get("name"))
+    call = answer.call(piece["index"])
+    call.id, call.tool = call.id or piece.get("id") or "", call.tool or function.get("name") or ""
+    arguments = function.get("arguments") or ""
+    call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return bool(piece["index"] != given)
+
+
+def _read(item: Json) -> Message:
+    role, content = item["role"], item.get("content")
+    if role == "tool":
+        return Message("user", [Block("result", text_of(content), item, item["tool_call_id"])])
+    blocks = []
+    if thought := {name: item[name] for name in REASONING if item.get(name)}:
+        blocks.append(Block("thought", raw=thought))
+    if isinstance(content, list):
+        blocks += [
+            Block("text", p["text"], p) if "text" in p else unknown_block(p) for p in content
+        ]
+    elif content:
+        blocks.append(Block("text", content))
+    for call in item.get("tool_calls") or ():
+        function = call["function"]
+        blocks.append(
+            Block("call", function.get("arguments") or "", call, call["id"], function["name"])
+        )
+    return Message(role if role in ("user", "assistant") else "system", blocks, item)
+
+
+def _write(message: Message) -> Iterator[Json]:
+    item = {
+        n: v for n, v in message.raw.items() if n != "tool_calls" and not (n in REASONING and v)
+    }
+    parts = []
+    for block in message.blocks:
+        if block.kind == "result":
+            content = with_text(block.raw.get("content"), block.text)
+            named = {"name": block.tool} if "name" in block.raw else {}
+            yield block.raw | named | {"role": "tool", "tool_call_id": block.id, "content": content}
+        elif block.kind == "thought" and "type" not in block.raw:  # which a content part has
+            item |= block.raw or {"reasoning_content": block.text}
+        elif block.kind == "call":
+            function = {"name": block.tool, "arguments": block.text}
+            item.setdefault("tool_calls", []).append(
+                block.raw | {"id": block.id, "function": function}
+            )
+        else:
+            parts.append(block)
+    if parts or "tool_calls" in item:
+        given: Any = [block.raw or {"type": "text", "text": block.text} for block in parts]
+        plain = not any(block.raw for block in parts)
+        text = "\n\n".join(block.text for block in parts) or None
+        yield {"role": message.role} | item | {"content": text if plain else given}

@@ -1,0 +1,1 @@
+"""What a session is in storage, and who may write it."""

@@ -1,0 +1,148 @@
+"""Hands out each session to one holder at a time, in this process and across processes."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from app.server.errors import ApiError, NoSessionError, StoreUnavailableError
+from app.server.sessions.views import HeldSession, Session, now
+from app.server.settings import Settings
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Key, Lease, Store
+
+logger = logging.getLogger(__name__)
+RENEW_SECONDS = 0.5  # also how soon a cancel sent to another replica is noticed
+EXPIRY_BATCH = 100
+
+
+@dataclass
+class Line:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # fair: first come, first served
+    length: int = 0
+
+
+class Sessions:
+    def __init__(self, settings: Settings, store: Store, cache: Cache[Any]) -> None:
+        self.store = store
+        self.cache = cache
+        self._settings = settings
+        self._lines: dict[Key, Line] = {}
+
+    async def read(self, key: Key) -> Session:
+        if not (session := await self.find(key)):
+            raise NoSessionError
+        return session
+
+    async def find(self, key: Key) -> Session | None:
+        head = await self.store.head(key)
+        return None if head is None else Session(self.store, self.cache, key, head)
+
+    async def delete(self, key: Key) -> bool:
+        found = await self.store.delete(key)
+        self.cache.pop(key)
+        return found
+
+    @asynccontextmanager
+    async def hold(
+        self,
+        key: Key,
+        on_lost: Callable[[ApiError], object] = lambda _: None,
+        on_wait: Callable[[], object] = lambda: None,
+    ) -> AsyncIterator[HeldSession]:
+        """Wait for the session and keep it. `on_lost` hears if its lease is cancelled or taken."""
+        line = self._lines.setdefault(key, Line())
+        line.length += 1
+        try:
+            with self.cache.pinned(key):
+                if line.length > 1:
+                    on_wait()
+                async with line.lock:
+                    lease = await self._acquire(key, on_wait)
+                    renewal = asyncio.create_task(self._renew(lease, on_lost))
+                    session = None
+                    try:
+                        session = HeldSession(self.store, self.cache, lease, self._settings)
+                        yield session
+                    finally:
+                        renewal.cancel()
+                        if not (session and session.released):
+                            with suppress(ApiError):  # the lease will run out by itself
+                                await self._part(lease, session)
+        finally:
+            line.length -= 1
+            if not line.length:
+                del self._lines[key]
+
+    @asynccontextmanager
+    async def hold_if_free(self, key: Key) -> AsyncIterator[HeldSession | None]:
+        """For one quick write."""
+        if not (lease := await self._try_acquire(key)):
+            yield None
+            return
+        session = None
+        try:
+            yield (session := HeldSession(self.store, self.cache, lease, self._settings))
+        finally:
+            if not (session and session.released):
+                await self.store.release(lease)
+
+    async def expire_idle(self, seconds: float) -> None:
+        """Erase sessions idle for longer than `seconds`, until cancelled."""
+        while True:
+            try:
+                before = now() - int(seconds * 1e6)
+                while await self.store.expire(before, EXPIRY_BATCH) == EXPIRY_BATCH:
+                    await asyncio.sleep(0.05)
+            except StoreUnavailableError:
+                logger.warning("the store is unavailable, so idle sessions were not erased")
+            await asyncio.sleep(min(seconds / 2, 60))
+
+    async def _part(self, lease: Lease, session: HeldSession | None) -> None:
+        parting = session.parting if session else None
+        if session and parting and session.certain:
+            with suppress(ApiError):  # as when another process has cancelled the lease
+                await parting(session)
+                parting = None
+        if not (session and session.released):
+            await self.store.release(lease)
+        if parting:
+            async with self.hold_if_free(lease.key) as again:
+                if again:
+                    await parting(again)
+
+    async def _acquire(self, key: Key, on_wait: Callable[[], object]) -> Lease:
+        patience = self._settings.turn_timeout_seconds + self._settings.lease_seconds
+        deadline, delay = time.monotonic() + patience, 0.005
+        while (lease := await self._try_acquire(key)) is None:
+            on_wait()
+            if time.monotonic() > deadline:
+                raise ApiError("busy", "Another server is still using this session. Try again.")
+            await asyncio.sleep(random.uniform(delay / 2, delay))
+            delay = min(delay * 2, 0.2)
+        return lease
+
+    async def _try_acquire(self, key: Key) -> Lease | None:
+        attempt = asyncio.ensure_future(self.store.acquire(key))
+        try:
+            return await asyncio.shield(attempt)
+        except asyncio.CancelledError:
+            # A lease granted to nobody would block the session until it ran out.
+            if lease := await attempt:
+                await self.store.release(lease)
+            raise
+
+    async def _renew(self, lease: Lease, on_lost: Callable[[ApiError], object]) -> None:
+        while True:
+            await asyncio.sleep(min(RENEW_SECONDS, self._settings.lease_seconds / 4))
+            try:
+                await self.store.renew(lease)
+            except StoreUnavailableError:
+                continue  # the store may be back in time, and the commit is fenced either way
+            except ApiError as error:
+                on_lost(error)
+                return

@@ -1,0 +1,100 @@
+"""A conversation in one shape for every framework."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from app.server.events import Text, TextMessage, ToolResult
+from app.server.sessions.formats import Attachment, Record, describe_call
+from app.server.sessions.views import Session
+
+
+def reply(record: Record, session_id: str) -> dict[str, Any]:
+    """What the caller of a turn gets."""
+    answered = [(call, result) for call, result in record.calls() if result is not None]
+    text = record.text
+    fields = {
+        "result": text,
+        "output": None if record.paused else text if record.output is None else record.output,
+        "session_id": session_id,
+        "turn": record.turn,
+        "status": "paused" if record.paused else "completed",
+        "finish_reason": record.finish_reason,
+        "tool_calls": [describe_call(call, result=result) for call, result in answered],
+        "approvals": approvals(record),
+        "usage": vars(record.usage),
+    }
+    return fields | {"warnings": record.warnings} if record.warnings else fields
+
+
+async def of_session(session: Session, resuming: int = 0) -> dict[str, Any]:
+    """`resuming` is a paused turn that is being answered, which the head has set aside."""
+    records = await session.conversation(resuming or session.head.tip)
+    shown: list[dict[str, Any]] = []
+    calls: dict[str, dict[str, Any]] = {}
+    for record in records:
+        for call in record.resumed:  # show what ran, which an approver may have changed
+            calls[call.id]["arguments"] = call.arguments
+        shown += (added := messages(record))
+        calls |= {call["id"]: call for message in added for call in message.get("tool_calls", ())}
+    return {
+        "session_id": session.key.session_id,
+        "turn": session.head.turn,
+        "messages": shown,
+        "approvals": approvals(records[-1]) if records and not resuming else [],
+    }
+
+
+def messages(record: Record) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = [{"role": m.role, "content": m.content} for m in record.seed]
+    if record.prompt is not None:
+        found.append({"role": "user", "content": record.prompt} | listed(record.files))
+    reply: dict[str, Any] | None = None
+    for event in record.events:
+        if isinstance(event, ToolResult):
+            found.append({"role": "tool", "content": event.result, "tool_call_id": event.id})
+            found[-1] |= listed([file for file in record.tool_files if file.id in event.result])
+            reply = None
+            continue
+        if reply is None:
+            reply = {"role": "assistant", "content": ""}
+            found.append(reply)
+        if isinstance(event, Text):
+            reply["content"] += event.text
+        else:
+            reply.setdefault("tool_calls", []).append(describe_call(event))
+    return [message | {"turn": record.turn} for message in found]
+
+
+def listed(files: list[Attachment]) -> dict[str, Any]:
+    return {"files": [file.model_dump() for file in files]} if files else {}
+
+
+def approvals(record: Record) -> list[dict[str, Any]]:
+    found = []
+    for approval, call in record.approvals.items():
+        found.append(describe_call(call, id=approval, kind="approval"))
+        if record.is_question(approval):
+            question = record.questions.get(approval, call.arguments)
+            found[-1] |= {"kind": "question", "question": question}
+    return found
+
+
+def plain_text(records: Iterable[Record]) -> list[TextMessage]:
+    return [
+        TextMessage(message["role"], message["content"])
+        for record in records
+        for message in messages(record)
+        if message["role"] != "tool"
+    ]
+
+
+def as_seed(history: Iterable[TextMessage]) -> list[TextMessage]:
+    """History that any provider accepts: nothing blank, the user first, one reply at a time."""
+    seed: list[TextMessage] = []
+    for message in history:
+        if not message.content.strip() or (message.role == "assistant" and not seed):
+            continue
+        if message.role == "assistant" == seed[-1].role:
+            message = TextMessage("assistant", f"{seed.pop().content}\n\n{message.content}")
+        seed.append(message)
+    return seed

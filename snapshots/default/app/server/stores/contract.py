@@ -1,0 +1,126 @@
+"""The contract between sessions and their storage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+
+SESSIONS, POINTERS = "sessions", "pointers"
+MEMORY = "memory"
+"""The space of what is kept about a user. A head there is JSON, and lists its own `parts`."""
+SEPARATOR = "\x1f"  # unprintable, so no user's name has it
+
+
+class Key(NamedTuple):
+    user: str
+    session_id: str
+    space: str = SESSIONS
+    """Each space has ids and a list of its own. Callers reach only their sessions."""
+
+    @property
+    def stored(self) -> tuple[str, str]:
+        """The two names that durable stores and exports keep it under."""
+        return shelf(self.user, self.space), self.session_id
+
+    @classmethod
+    def from_stored(cls, names: Sequence[str]) -> Self:
+        user, separated, space = names[0].partition(SEPARATOR)
+        return cls(user, names[1], space or (POINTERS if separated else SESSIONS))
+
+
+def memory_key(user: str) -> Key:
+    return Key(user, "items", MEMORY)
+
+
+def shelf(user: str, space: str) -> str:
+    """A user's part of a space, as one name. Format 1 fixes the names of these two spaces."""
+    return user + {SESSIONS: "", POINTERS: SEPARATOR}.get(space, SEPARATOR + space)
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to write one session, and its head at the moment that right was granted."""
+
+    key: Key
+    token: str
+    head: bytes | None
+
+
+@dataclass(frozen=True)
+class Change:
+    head: bytes
+    updated_at: int
+    """Microseconds since 1970."""
+    put: Mapping[str, bytes] = field(default_factory=dict)
+    drop: Sequence[str] = ()
+
+
+class Listed(NamedTuple):
+    updated_at: int
+    session_id: str
+    head: bytes
+
+
+class Store(Protocol):
+    """Keeps, for each key, a small head and named parts. It never looks inside either.
+
+    Each method is atomic, holds no connection once it returns, and raises StoreUnavailableError
+    within seconds if the storage fails. Keys are compared exactly.
+    """
+
+    durable: ClassVar[bool]
+    shared: ClassVar[bool]
+    """Whether several processes may serve one session from it."""
+
+    async def open(self) -> None:
+        """Connect and migrate, or raise StartupError."""
+
+    async def close(self) -> None: ...
+
+    async def ping(self) -> None: ...
+
+    async def acquire(self, key: Key) -> Lease | None:
+        """Lease a session, existing or not, for `lease_seconds`. None while another holds it."""
+
+    async def renew(self, lease: Lease) -> None:
+        """Keep the lease, or raise as `commit` would. Called twice a second, so it is cheap."""
+
+    async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
+        """Write all of the change or none of it, and end the lease if `release`.
+
+        Raises LeaseLostError if the lease has passed to another or ended, and TurnCancelledError
+        if `cancel` or `delete` marked it.
+        """
+
+    async def release(self, lease: Lease) -> None:
+        """End the lease if it is still held. A session that was never written leaves no trace."""
+
+    async def cancel(self, key: Key) -> bool:
+        """Mark the session's live lease as cancelled. False if there is none."""
+
+    async def delete(self, key: Key) -> bool:
+        """Erase the head and all parts, and `cancel`. False if there was nothing to do."""
+
+    async def head(self, key: Key) -> bytes | None: ...
+
+    async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
+        """Those of the named parts that exist. There may be thousands of names."""
+
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
+        """A user's keys in a space by falling (updated_at, session_id), starting below `before`."""
+
+    async def expire(self, before: int, limit: int) -> int:
+        """Erase up to `limit` unleased sessions last written before a time. Returns how many."""
+
+
+@runtime_checkable
+class TextSearch(Protocol):
+    """For a store whose database can search text."""
+
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        """The places of the texts that have any of the words, best first and then in order."""
+
+
+def is_valid_id(text: str) -> bool:
+    return 1 <= len(text) <= 256 and text.isprintable()

@@ -1,0 +1,1 @@
+"""A turn from admission to commit. Nothing here knows of HTTP."""

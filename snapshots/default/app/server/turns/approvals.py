@@ -1,0 +1,125 @@
+"""Matches a request with what a paused turn is waiting for."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+from app.server.adapters.contract import Outcome
+from app.server.adapters.reply import encodable
+from app.server.errors import ApiError
+from app.server.events import Answers, Prompt, ToolCall
+from app.server.sessions.formats import Head, Record, snapshot_name
+from app.server.sessions.views import HeldSession
+from app.server.turns.request import TurnRequest
+
+REMEMBERED_APPROVALS = 64  # an older one is still refused, as unknown
+Refund = Callable[[set[str]], Awaitable[None]]
+"""Brings the pause back, unless a tool is among the calls that have started."""
+Schemas = Callable[[str], dict[str, Any] | None]
+
+
+def pause(record: Record, outcome: Outcome, client_tools: set[str]) -> None:
+    """Note what the turn waits for."""
+    shown = {call.id: call for call, _ in record.calls()}
+    for call in (shown[call.id] for call in outcome.waiting):
+        if call.tool in client_tools or call.id in outcome.in_client:
+            record.client_calls.append(call)
+            continue
+        record.approvals[approval := f"apr_{secrets.token_hex(12)}"] = call
+        if call.id in outcome.questions:
+            record.questions[approval] = encodable(outcome.questions[call.id])
+
+
+def refuse_used(head: Head, given: Prompt | Answers) -> None:
+    if isinstance(given, Answers) and given.decisions.keys() & head.used_approvals:
+        raise ApiError("approval_used", "This approval was already answered. Send a new prompt.")
+
+
+def match(paused: Record, request: TurnRequest) -> Prompt | Answers:
+    """The input, with answers by call id. Raises unless it answers exactly what is waiting."""
+    given = request.input
+    if isinstance(given, Prompt):  # which may abandon a client's calls, but no approval
+        _require(set(paused.approvals))
+        return given
+    decisions, results = given.decisions, given.results
+    client_calls = {call.id for call in paused.client_calls}
+    if decisions.keys() - paused.approvals.keys() or results.keys() - client_calls:
+        raise ApiError(
+            "approval_unknown",
+            "The session is not waiting for this answer. GET /sessions/{id} lists its approvals.",
+        )
+    if decisions and not (results or request.client_tools):  # as on /invocations
+        results = dict.fromkeys(client_calls, "The client did not run this tool.")
+    _require((paused.approvals.keys() - decisions.keys()) | (client_calls - results.keys()))
+    return Answers({paused.approvals[name].id: said for name, said in decisions.items()}, results)
+
+
+def resumed(paused: Record, answers: Answers, schemas: Schemas) -> list[ToolCall]:
+    """The calls that have no result yet, with any arguments that their approvers wrote."""
+    edited = {}
+    for approval, call in paused.approvals.items():
+        decision, is_question = answers.decisions[call.id], paused.is_question(approval)
+        if decision.answer is not None and not is_question:
+            raise _invalid(approval, "is no question. Send `approved`, with no `answer`")
+        if decision.arguments is not None:
+            if is_question:
+                raise _invalid(approval, "is a question. Send an `answer`, with no `arguments`")
+            _check_arguments(approval, decision.arguments, schemas(call.tool) or {})
+            edited[call.id] = replace(call, arguments=decision.arguments)
+    return [edited.get(call.id, call) for call, result in paused.calls() if result is None]
+
+
+def is_conversation(answers: Answers) -> bool:
+    """Words that answer questions consent to no call, so a failure may leave their pause open."""
+    return all(not isinstance(said.answer, bool | None) for said in answers.decisions.values())
+
+
+def mark_used(head: Head, paused: Record) -> None:
+    head.used_approvals = [*head.used_approvals[-REMEMBERED_APPROVALS:], *paused.approvals]
+
+
+async def spend(session: HeldSession, paused: Record, began_at: int) -> Refund:
+    """Save the session as it was before the pause, so that no failure can run a tool twice."""
+    head, name = session.head, snapshot_name(paused.turn)
+    before = head.used_approvals, head.tip, head.checkpoints[paused.turn]
+    snapshot = await session.snapshot(paused.turn) or b""
+    mark_used(head, paused)
+    if head.tip == paused.turn:
+        head.tip = began_at
+    session.drop_checkpoint(paused.turn)
+    await session.save({}, release=False)
+
+    async def refund(started: set[str]) -> None:
+        asked = {call.id for each, call in paused.approvals.items() if paused.is_question(each)}
+        # A tool that asks is meant to be entered again. What another answer set off is not.
+        if started <= asked and len(paused.approvals) == 1:
+            head.used_approvals, head.tip, head.checkpoints[paused.turn] = before
+            await session.save({name: snapshot}, release=False)
+
+    return refund
+
+
+def _require(missing: set[str]) -> None:
+    if missing:
+        raise ApiError(
+            "approval_pending",
+            "The session is paused. Answer all that it waits for in one request; missing: "
+            + ", ".join(sorted(missing)),
+        )
+
+
+def _check_arguments(approval: str, arguments: dict[str, Any], schema: dict[str, Any]) -> None:
+    # Imported late, since it is slow to import and seldom needed.
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    if "properties" in schema:  # frameworks ignore a misspelt name, and use the default
+        schema = {"additionalProperties": False} | schema
+    # With an empty registry, a `$ref` is never fetched.
+    for error in Draft202012Validator(schema, registry=Registry()).iter_errors(arguments):
+        raise _invalid(approval, f"has bad arguments at {error.json_path}: {error.message[:300]}")
+
+
+def _invalid(approval: str, problem: str) -> ApiError:
+    return ApiError("invalid_request", f"approvals: {approval} {problem}.")

@@ -1,0 +1,54 @@
+"""A turn's events, for any number of readers."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from app.server.events import Event
+
+KEEPALIVE_SECONDS = 15
+BATCH = 256
+
+
+class Feed:
+    """A reader holds only a position in the one list, so a slow one buffers nothing."""
+
+    def __init__(self) -> None:
+        self.closed = False
+        self.events: list[Event] = []
+        self._readers: set[asyncio.Future[bool]] = set()
+
+    def add(self, *events: Event) -> None:
+        """Wakes the readers, even with no event."""
+        self.events += events
+        for reader in self._readers:
+            _wake(reader, changed=True)
+
+    def close(self) -> None:
+        self.closed = True
+        self.add()
+
+    async def follow(self, position: int = 0) -> AsyncIterator[list[Event]]:
+        """Events in batches, until the feed closes. An empty batch asks for a keep-alive."""
+        while position < len(self.events) or not self.closed:
+            if batch := self.events[position : position + BATCH]:
+                position += len(batch)
+                yield batch
+            elif not await self.changed():
+                yield []
+
+    async def changed(self) -> bool:
+        """False if a keep-alive is due first. This runs for each delta, so it is a bare future."""
+        loop = asyncio.get_running_loop()
+        reader: asyncio.Future[bool] = loop.create_future()
+        self._readers.add(reader)
+        timer = loop.call_later(KEEPALIVE_SECONDS, _wake, reader, False)
+        try:
+            return await reader
+        finally:
+            timer.cancel()
+            self._readers.remove(reader)
+
+
+def _wake(reader: asyncio.Future[bool], changed: bool) -> None:
+    if not reader.done():
+        reader.set_result(changed)

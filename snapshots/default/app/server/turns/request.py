@@ -1,0 +1,33 @@
+"""What a route or protocol asks of a turn."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from app.server.adapters.contract import ExternalTool
+from app.server.events import Answers, Prompt, TextMessage
+from app.server.sessions.views import Session
+
+
+@dataclass(frozen=True)
+class TurnRequest:
+    input: Prompt | Answers
+    context: dict[str, Any] = field(default_factory=dict)
+    instructions: str | None = None
+    client_tools: Sequence[ExternalTool] = ()
+    expect_turn: int | None = None
+    idempotency: tuple[str, str] | None = None
+    """Digests of the client's key and of its request."""
+    parent: int | None = None
+    """The turn to go on from, if not the tip. What followed it is dropped, unless `branch`."""
+    branch: bool = False
+    moves_tip: bool = True
+    seed: Sequence[TextMessage] = ()
+    """History to begin from, when going on from turn 0."""
+    save: bool = True
+    notes: dict[str, Any] = field(default_factory=dict)
+    """A protocol's own facts, saved in the turn's record."""
+
+
+Plan = Callable[[Session], Awaitable[TurnRequest]]
+"""Decides the input once the session is held, for protocols whose requests depend on it."""

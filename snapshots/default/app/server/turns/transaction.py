@@ -1,0 +1,299 @@
+"""One turn as a transaction: check, run the agent on a private copy, commit."""
+
+import copy
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+
+from pydantic_core import to_jsonable_python
+
+from app.server.adapters.contract import ExternalTool, Outcome, Run
+from app.server.adapters.reply import encodable
+from app.server.adapters.tool_calls import ToolCalls
+from app.server.context import TurnContext
+from app.server.errors import (
+    ApiError,
+    IdempotencyConflictError,
+    InterruptedTurnError,
+    SessionFullError,
+    UnreadableStateError,
+)
+from app.server.events import Answers, Prompt, TextMessage
+from app.server.providers.request import DROPPED
+from app.server.sessions import transcript
+from app.server.sessions.formats import (
+    Checkpoint,
+    Head,
+    Record,
+    Snapshot,
+    decode_snapshot,
+    encode,
+    record_name,
+    snapshot_name,
+)
+from app.server.sessions.views import HeldSession, now
+from app.server.settings import Settings, model_name
+from app.server.turns import approvals, checkpoints, shapes, windows
+from app.server.turns.attachments import Attachments
+from app.server.turns.journal import Journal
+from app.server.turns.request import TurnRequest
+from app.server.turns.runner import AgentRunner
+from app.server.turns.turn import Turn
+
+TITLE_LENGTH = 80
+RECOVERED = (
+    "This session's saved state could not be read, so it goes on from the text of its "
+    "transcript. What its tools had stored is gone."
+)
+
+
+Participant = Callable[[bool], AbstractAsyncContextManager[object]]
+"""An extra's part in one turn's commit: entered around it, and told whether there is one."""
+Join = Callable[[Turn, HeldSession], Awaitable[Participant]]
+"""Called before the agent runs."""
+
+
+class Transaction:
+    def __init__(
+        self,
+        settings: Settings,
+        agent: AgentRunner,
+        session: HeldSession,
+        turn: Turn,
+        request: TurnRequest,
+        journal: Journal,
+    ) -> None:
+        self._settings = settings
+        self._agent = agent
+        self._session = session
+        self._head = session.head
+        self._turn = turn
+        self._request = request
+        self._journal = journal
+        self._parent = self._head.tip if request.parent is None else request.parent
+        self._began_at = self._parent  # the last completed turn: what a dropped pause falls to
+        self._snapshot = Snapshot(agent.adapter.framework)
+        self._seed: list[TextMessage] = []
+        self._open_pause: Record | None = None
+        self._refund: approvals.Refund | None = None
+        self._files = Attachments(session, turn.model_calls, turn.record)
+
+    async def run(self, depth: int, joins: Sequence[Join]) -> None:
+        if await self._replay():
+            return
+        self._check()
+        participants = [await join(self._turn, self._session) for join in joins]
+        given, tools = await self._begin()
+        try:
+            outcome = await self._run_agent(given, tools)
+        except UnreadableStateError as error:
+            if self._open_pause:  # no answer could ever resume it, so it must not hold up prompts
+                with self._turn.uninterrupted():
+                    await approvals.spend(self._session, self._open_pause, self._began_at)
+            await self._recover(error)
+            outcome = await self._run_agent(given, tools)
+        except ApiError as error:
+            # Only the framework could tell that the answer is bad. That must not cost the pause.
+            if self._refund and error.code == "invalid_request":
+                with self._turn.uninterrupted():
+                    await self._refund(self._turn.tool_calls.started)
+            raise
+        self._close_record(outcome, tools)
+        async with AsyncExitStack() as stack:
+            for participant in participants:
+                await stack.enter_async_context(participant(self._request.save))
+            if self._request.save:
+                await self._commit(outcome, depth)
+
+    async def _begin(self) -> tuple[Prompt | Answers, list[ExternalTool]]:
+        turn, request, record = self._turn, self._request, self._turn.record
+        paused = await self._load(request.seed)
+        given = approvals.match(paused or Record(), request)
+        if paused and isinstance(given, Prompt):  # the client's tools never answered
+            opening = [] if self._began_at else await self._session.conversation(paused.turn)
+            self._parent = self._began_at
+            paused = await self._load(opening[0].seed if opening else ())
+        tools = self._tools(paused)
+        record.turn, record.parent, record.notes = self._head.turn + 1, self._parent, request.notes
+        if isinstance(given, Prompt):
+            record.prompt = given.typed
+            self._files.accept(given.files)
+        elif paused:
+            record.resumed = approvals.resumed(paused, given, self._agent.parameters)
+        answers = given if isinstance(given, Answers) else Answers()
+        with turn.uninterrupted():
+            if request.save:
+                await self._journal.open(request.idempotency, _title(record))
+            if paused and approvals.is_conversation(answers):
+                approvals.mark_used(self._head, paused)
+                self._open_pause = paused if paused.approvals else None
+            elif paused:
+                self._refund = await approvals.spend(self._session, paused, self._began_at)
+        turn.begin(ToolCalls(answers, record.resumed, self._snapshot.spent))
+        return given, tools
+
+    async def _replay(self) -> bool:
+        key, digest = self._request.idempotency or ("", "")
+        if key not in self._head.idempotency:
+            if self._turn.background:
+                _refuse_second_attempt(self._head, key)
+            return False
+        first_digest, number = self._head.idempotency[key]
+        if digest != first_digest:
+            raise IdempotencyConflictError
+        self._turn.replay(*await self._session.records([number]))
+        return True
+
+    def _check(self) -> None:
+        head, request = self._head, self._request
+        approvals.refuse_used(head, request.input)
+        if request.expect_turn not in (None, head.turn + 1):
+            state = f"is at turn {head.turn}" if head.turn else "is new, or was lost or erased"
+            raise ApiError(
+                "turn_mismatch",
+                f"You expected turn {request.expect_turn}, but the session {state}. Read it "
+                f"again, or send expect_turn={head.turn + 1} to go on from there.",
+            )
+        if self._parent not in head.checkpoints:
+            raise ApiError(
+                "rewind_unavailable",
+                "The session cannot go back to that point: it keeps its last "
+                f"{self._settings.checkpoint_turns} turns (AGENT_CHECKPOINT_TURNS).",
+            )
+        prompt = request.input.text if isinstance(request.input, Prompt) else ""
+        if prompt and head.fixed_size + 2 * len(prompt) > self._session.max_bytes:
+            raise SessionFullError  # the prompt goes into both the transcript and the snapshot
+
+    async def _load(self, seed: Sequence[TextMessage]) -> Record | None:
+        """Load the parent's snapshot, and return its record if it is paused."""
+        framework = self._snapshot.framework
+        if not self._parent:
+            self._snapshot = Snapshot(framework)
+            self._seed = self._turn.record.seed = transcript.as_seed(seed)
+            return None
+        checkpoint = self._head.checkpoints[self._parent]
+        if checkpoint.paused:
+            self._began_at = checkpoint.previous or 0
+        try:
+            self._snapshot = decode_snapshot(await self._session.snapshot(self._parent), framework)
+        except UnreadableStateError as error:
+            await self._recover(error)
+            return None
+        return (await self._session.records([self._parent]))[0] if checkpoint.paused else None
+
+    async def _recover(self, error: UnreadableStateError) -> None:
+        if self._settings.on_unreadable_state != "recover":
+            raise error
+        if isinstance(self._request.input, Answers):
+            message = "The paused turn cannot be resumed. Send a new prompt to go on without it."
+            raise ApiError(error.code, message)
+        records = await self._session.conversation(self._parent)
+        self._seed = transcript.as_seed(transcript.plain_text(records))
+        self._snapshot = Snapshot(self._snapshot.framework)
+        self._head.set_aside = sorted({*self._head.set_aside, self._parent})
+        self._turn.record.warnings.append(RECOVERED)
+
+    def _tools(self, paused: Record | None) -> list[ExternalTool]:
+        offered = list(self._request.client_tools)
+        # A client may send a result without describing the tool again.
+        waiting = {call.tool for call in paused.client_calls} if paused else set()
+        for name in sorted(waiting - {tool.name for tool in offered}):
+            offered.append(ExternalTool(name, name, {"type": "object", "properties": {}}))
+        tools = [*self._agent.tools, *offered]
+        if offered:
+            self._agent.adapter.check_tools(tools)
+        return tools
+
+    async def _run_agent(self, given: Prompt | Answers, tools: Sequence[ExternalTool]) -> Outcome:
+        turn, request, snapshot = self._turn, self._request, self._snapshot
+        window = await windows.load(self._session, self._parent, snapshot, self._seed)
+        if isinstance(given, Prompt):
+            budget = windows.storage_budget(self._session, self._parent, window)
+            if window.begin(given.text, self._settings, model_name(), budget):
+                turn.model_calls.warnings.add(DROPPED)
+        turn.model_calls.window = window
+        files = await self._files.load(given.files if isinstance(given, Prompt) else None)
+        for prepare in self._agent.preparers:
+            await prepare(turn, self._session)
+        context = TurnContext(
+            user=turn.key.user,
+            session_id=turn.key.session_id,
+            context=copy.deepcopy(request.context),
+            state=snapshot.state,
+            shared=snapshot.shared,
+            token=turn.caller.token,
+            files=files,
+            progress=turn.progress,
+            _attach=self._files.attach,
+            _memory=turn.memory,
+        )
+        run = Run(
+            state=snapshot.native,
+            seed=self._seed,
+            input=given,
+            instructions=request.instructions,
+            tools=tools,
+            history_turns=window.length(self._settings),
+            reply=turn.reply,
+            model_calls=turn.model_calls,
+            tool_calls=turn.tool_calls,
+            progress=turn.progress,
+        )
+        return await self._agent.run(run, context)
+
+    def _close_record(self, outcome: Outcome, tools: Sequence[ExternalTool]) -> None:
+        turn, record = self._turn, self._turn.record
+        answer = turn.reply.close()
+        for call in outcome.waiting:
+            turn.reply.call(call)
+        turn.seal()
+        if turn.error:
+            raise turn.error
+        approvals.pause(record, outcome, {tool.name for tool in tools if not tool.call})
+        windows.close(turn.model_calls, record)
+        output = answer if outcome.output is None else outcome.output
+        if output != record.text and not record.paused:
+            record.output = encodable(to_jsonable_python(output, fallback=str))
+        record.shape = shapes.shape_of(turn.feed.events)
+        record.at, turn.shared = now(), self._snapshot.shared
+
+    async def _commit(self, outcome: Outcome, depth: int) -> None:
+        head, request, record = self._head, self._request, self._turn.record
+        self._snapshot.native = outcome.state
+        self._snapshot.window = self._turn.model_calls.window.model_dump(
+            mode="json", exclude_defaults=True
+        )
+        self._snapshot.spent = self._turn.tool_calls.spent if record.paused else {}
+        try:
+            snapshot = encode(self._snapshot)
+        except (TypeError, ValueError) as error:
+            message = f"The turn was not saved, since session state must be JSON: {error}."
+            raise ApiError("turn_failed", message) from error
+        head.title = head.title_or(_title(record))
+        head.turn = record.turn
+        if request.moves_tip:
+            head.tip = record.turn
+        if request.idempotency:
+            head.remember(*request.idempotency)
+        head.checkpoints[record.turn] = Checkpoint(
+            previous=self._began_at, size=len(snapshot), paused=record.paused
+        )
+        parts = {record_name(record.turn): encode(record), snapshot_name(record.turn): snapshot}
+        self._files.commit()
+        checkpoints.prune(self._session, max(depth, record.paused), self._request.branch, record)
+        checkpoints.make_room(self._session, sum(map(len, parts.values())))
+        await self._session.save(parts, release=True)
+
+
+def _title(record: Record) -> str:
+    first = record.seed[0].content if record.seed else record.prompt
+    first = first or ", ".join(file.name for file in record.files)
+    return " ".join(first[: TITLE_LENGTH * 4].split())[:TITLE_LENGTH]
+
+
+def _refuse_second_attempt(head: Head, key: str) -> None:
+    """Its client may only have lost the 202, and the first attempt's tools may have run."""
+    if head.running and head.running.key and head.running.key[0] == key:
+        raise InterruptedTurnError
+    for failure in filter(None, (head.last_error, *head.failed_keys)):
+        if failure.attempt.key and failure.attempt.key[0] == key:
+            raise failure.as_error()

@@ -1,0 +1,186 @@
+"""A session's turns as any process sees them: whether one runs, its events, and how it ended."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from app.server.errors import ApiError, InterruptedTurnError, NoSessionError, TurnCancelledError
+from app.server.events import Event
+from app.server.sessions import signals
+from app.server.sessions.formats import Attempt, Failure, Record, decode
+from app.server.sessions.leases import Sessions
+from app.server.sessions.views import Session, now
+from app.server.stores.contract import Key
+from app.server.turns import shapes
+from app.server.turns.feed import KEEPALIVE_SECONDS
+from app.server.turns.journal import Batch
+from app.server.turns.scheduler import Scheduler
+
+POLL_SECONDS = 0.05
+CHECK_SECONDS = 1
+
+
+class Followed(Protocol):
+    """A turn in this process or another, running or ended."""
+
+    record: Record
+    """As it began, and once `follow` has ended, as it was saved."""
+    error: ApiError | None
+
+    def follow(self, position: int = 0) -> AsyncIterator[list[tuple[int, Event]]]:
+        """Batches of events with their positions. An empty one asks for a keep-alive."""
+
+
+@dataclass
+class Ended:
+    record: Record
+    error: ApiError | None = None
+
+    async def follow(self, position: int = 0) -> AsyncIterator[list[tuple[int, Event]]]:
+        if events := [each for each in shapes.numbered(self.record) if each[0] >= position]:
+            yield events
+
+
+class Watcher:
+    def __init__(self, sessions: Sessions, turns: Scheduler) -> None:
+        self._sessions = sessions
+        self._turns = turns
+
+    async def look(self, key: Key) -> Session:
+        """The session, with a `running` in its head only if that turn is alive."""
+        session, turn = await self._sessions.find(key), self._turns.running(key)
+        if turn and turn.attempt:  # which a store that only this process uses is not told of
+            session = session or Session(self._sessions.store, self._sessions.cache, key, None)
+            if turn.attempt.turn > session.head.turn:
+                session.head.running, session.head.title = turn.attempt, turn.title
+        elif session and session.head.running:
+            session = await self._settle(key)
+        if not session:
+            raise NoSessionError
+        return session
+
+    async def opening(self, session: Session, attempt: Attempt) -> Record | None:
+        """The running turn's record as it began. None if the turn has just ended."""
+        if (turn := self._turns.running(session.key)) and turn.record.attempt == attempt.id:
+            return turn.record
+        data = await session.parts(attempt.part_names[:1])
+        return next((decode(Record, part) for part in data.values()), None)
+
+    async def join(self, key: Key, number: int | None = None, attempt: str = "") -> Followed:
+        """The saved turn with this number and attempt if there is one, or else the latest."""
+        while True:
+            session = await self.look(key)
+            head = session.head
+            if number and number <= head.turn:
+                [record] = await session.records([number])
+                if record.attempt == attempt:
+                    return Ended(record)
+            if not head.running:
+                return await _outcome(session, head.last_error, head.turn)
+            if (turn := self._turns.running(key)) and turn.attempt:
+                turn.watched = True
+                return turn
+            if opening := await self.opening(session, head.running):
+                return Elsewhere(self, self._sessions, key, opening)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def rename(self, key: Key, title: str) -> None:
+        """A turn may hold the session for an hour, so its process is asked to do it."""
+        asked = None
+        while (head := (await self.look(key)).head).title != title:
+            if (turn := self._turns.running(key)) and turn.rename:
+                return await turn.rename(title)
+            async with self._sessions.hold_if_free(key) as session:
+                if session and session.head.incarnation == head.incarnation:
+                    await session.annotate(release=True, title=title, renamed=True)
+                    break
+            if asked is None and self._sessions.store.shared:
+                await signals.send(self._sessions, key, title=title)
+                asked = head.title
+            elif asked not in (None, head.title):  # another rename came after this one
+                return
+            await asyncio.sleep(POLL_SECONDS)
+        if asked is not None and not (await self.look(key)).head.running:
+            await signals.take(self._sessions, key)
+
+    async def _settle(self, key: Key) -> Session | None:
+        """If its lease is free, the turn that the head names can never commit."""
+        async with self._sessions.hold_if_free(key) as held:
+            if held and (attempt := held.head.running):
+                opening = await self.opening(held, attempt) or Record()
+                failure = Failure.of(attempt, InterruptedTurnError(), now(), notes=opening.notes)
+                await held.annotate(release=True, running=None, last_error=failure)
+        return await self._sessions.find(key)
+
+
+class Elsewhere:
+    """A turn that another process runs."""
+
+    def __init__(self, watcher: Watcher, sessions: Sessions, key: Key, record: Record) -> None:
+        self.record = record
+        self.error: ApiError | None = None
+        self._watcher, self._sessions, self._key = watcher, sessions, key
+        self._checked = time.monotonic()
+
+    async def follow(self, position: int = 0) -> AsyncIterator[list[tuple[int, Event]]]:
+        try:
+            await signals.send(self._sessions, self._key, join=self.record.attempt)
+            batches = count = 0
+            heard = time.monotonic()
+            while running := self._running(session := await self._read()):
+                names = running.part_names[batches + 1 :]
+                parts, events = await session.parts(names) if names else {}, []
+                if len(parts) == len(names):  # else the turn has just ended
+                    events = [e for name in names for e in decode(Batch, parts[name]).events]
+                    batches += len(names)
+                fresh = [each for each in enumerate(events, count) if each[0] >= position]
+                count += len(events)
+                if fresh or time.monotonic() > heard + KEEPALIVE_SECONDS:
+                    heard = time.monotonic()
+                    yield fresh
+                await asyncio.sleep(POLL_SECONDS)
+            if not session.head.running:
+                await signals.take(self._sessions, self._key)  # ours, if it came too late
+            ended = await self._ending(session)
+        except NoSessionError:
+            self.error = TurnCancelledError("The session was deleted")
+            return
+        except ApiError as error:
+            self.error = error
+            return
+        self.record, self.error = ended.record, ended.error
+        async for batch in ended.follow(max(position, count)):
+            yield batch
+
+    async def _read(self) -> Session:
+        """Finding out whether the turn is alive takes a write, so that is done less often."""
+        if time.monotonic() < self._checked + CHECK_SECONDS:
+            return await self._sessions.read(self._key)
+        self._checked = time.monotonic()
+        return await self._watcher.look(self._key)
+
+    def _running(self, session: Session) -> Attempt | None:
+        running = session.head.running
+        return running if running and running.id == self.record.attempt else None
+
+    async def _ending(self, session: Session) -> Ended:
+        head = session.head
+        if head.last_error and head.last_error.attempt.id == self.record.attempt:
+            return Ended(self.record, head.last_error.as_error())
+        if head.turn >= self.record.turn:
+            [record] = await session.records([self.record.turn])
+            if record.attempt == self.record.attempt:
+                return Ended(record)
+        message = "The turn failed and was not saved, and another has begun since."
+        return Ended(self.record, ApiError("turn_failed", message))
+
+
+async def _outcome(session: Session, failure: Failure | None, turn: int) -> Ended:
+    if failure:
+        began = Record(turn=failure.attempt.turn, attempt=failure.attempt.id, notes=failure.notes)
+        return Ended(began, failure.as_error())
+    if not turn:
+        raise NoSessionError
+    return Ended((await session.records([turn]))[0])

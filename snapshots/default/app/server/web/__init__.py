@@ -1,0 +1,1 @@
+"""HTTP: who is calling, what they sent, and the reply as JSON or a stream."""

@@ -1,0 +1,138 @@
+"""Who is calling. The user comes from here alone, never from a request's body."""
+
+import hashlib
+import hmac
+import ipaddress
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from fastapi import Request
+
+from app.server.context import LOCAL_USER, Caller
+from app.server.errors import ApiError, StartupError
+from app.server.settings import Settings
+from app.server.stores.contract import is_valid_id
+
+Authenticator = Callable[[Request], Awaitable[Caller]]
+"""Names the caller, or raises ApiError("unauthenticated", ...)."""
+
+
+async def current_caller(request: Request) -> Caller:
+    """Authenticate a request. In your own routes, use it as `Depends(current_caller)`."""
+    server = request.app.state.server
+    _refuse_other_origins(request, server.settings.cors_origins)
+    caller: Caller = await server.authenticate(request)
+    if not is_valid_id(caller.user):
+        raise ApiError("unauthenticated", "A user must be 1 to 256 printable characters.")
+    return caller
+
+
+def header_text(request: Request, name: str) -> list[str]:
+    """A header's values. Most clients send UTF-8, which Starlette reads as Latin-1."""
+    values = []
+    for value in request.headers.getlist(name):
+        try:
+            values.append(value.encode("latin-1").decode())
+        except UnicodeDecodeError:
+            values.append(value)
+    return values
+
+
+def bearer_token(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return (token.strip() or None) if scheme.lower() == "bearer" else None
+
+
+def built_in(settings: Settings) -> Authenticator:
+    match settings.auth:
+        case None:
+            return _loopback_only
+        case "none":
+            return _anyone
+        case "api-key":
+            return _api_keys(settings)
+        case "header":
+            return _gateway_header(settings)
+    raise StartupError("AGENT_AUTH=jwt needs the jwt extra. Choose it with: copier update")
+
+
+async def _anyone(request: Request) -> Caller:
+    return Caller(LOCAL_USER, bearer_token(request))
+
+
+async def _loopback_only(request: Request) -> Caller:
+    # A proxy on this machine also connects from loopback, and a web page can point its own
+    # host name at 127.0.0.1, so the peer's address alone proves nothing.
+    forwarded = any(
+        name.startswith("x-forwarded-") or name in ("forwarded", "x-real-ip", "via")
+        for name in request.headers
+    )
+    peer = request.client.host if request.client else ""
+    if forwarded or not _is_loopback(peer) or not _is_loopback(request.headers.get("host", "")):
+        raise ApiError(
+            "forbidden",
+            "This server answers only local callers until AGENT_AUTH is set to api-key, jwt, "
+            "header or none.",
+        )
+    return await _anyone(request)
+
+
+@lru_cache(64)
+def _is_loopback(host: str) -> bool:
+    try:
+        if host.count(":") == 1 or host.startswith("["):
+            host = urlsplit(f"//{host}").hostname or ""
+        if host.lower() == "localhost":
+            return True
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def _api_keys(settings: Settings) -> Authenticator:
+    users: dict[bytes, str] = {}
+    text = settings.api_keys.get_secret_value() if settings.api_keys else ""
+    for number, entry in enumerate(text.strip(", ").split(","), 1):
+        user, _, key = (part.strip() for part in entry.partition(":"))
+        if not (is_valid_id(user) and key and key.isascii()):
+            raise StartupError(f"AGENT_API_KEYS must be user:key,user:key. Check entry {number}.")
+        if users.setdefault(hashlib.sha256(key.encode()).digest(), user) != user:
+            raise StartupError(f"AGENT_API_KEYS gives the key in entry {number} to two users.")
+
+    async def authenticate(request: Request) -> Caller:
+        token = bearer_token(request)
+        given = hashlib.sha256((token or "").encode()).digest()
+        matches = [user for digest, user in users.items() if hmac.compare_digest(digest, given)]
+        if not matches:
+            raise ApiError("unauthenticated", "Send a valid key as 'Authorization: Bearer <key>'.")
+        return Caller(matches[0], token)
+
+    return authenticate
+
+
+def _gateway_header(settings: Settings) -> Authenticator:
+    if not (name := settings.user_header):
+        raise StartupError("AGENT_AUTH=header needs AGENT_USER_HEADER: the gateway's user header.")
+
+    async def authenticate(request: Request) -> Caller:
+        users = header_text(request, name)
+        if len(users) != 1:  # two means that the gateway added to a header the client had set
+            raise ApiError("unauthenticated", f"The gateway must send exactly one {name} header.")
+        return Caller(users[0], bearer_token(request))
+
+    return authenticate
+
+
+def _refuse_other_origins(request: Request, allowed: list[str]) -> None:
+    """CORS only hides the reply from another site's page; this keeps its request from acting."""
+    origin = request.headers.get("origin", "").lower()
+    if (
+        origin
+        and origin not in allowed
+        and "*" not in allowed
+        and origin.partition("://")[2] != request.headers.get("host", "").lower()
+        and request.headers.get("sec-fetch-site") != "same-origin"
+    ):
+        raise ApiError("forbidden", "Pages of this origin are not listed in AGENT_CORS_ORIGINS.")

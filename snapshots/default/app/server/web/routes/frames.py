@@ -1,0 +1,52 @@
+"""A turn as the server's own stream, and the ids with which a reader takes it up again."""
+
+import re
+from collections.abc import AsyncGenerator
+from typing import Any, NamedTuple, Self
+
+from app.server.errors import ApiError
+from app.server.events import Replace, Text
+from app.server.sessions import transcript
+from app.server.sessions.formats import Record
+from app.server.turns.watching import Followed
+from app.server.web.replies import KEEPALIVE, data_frame
+
+END = "end"
+
+
+class Cursor(NamedTuple):
+    """It names the attempt too, since a failed turn's number is used again."""
+
+    turn: int
+    attempt: str
+    place: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if found := re.fullmatch(rf"(\d{{1,9}})\.(\w*)\.(-?\d{{1,9}}|{END})", text, re.ASCII):
+            return cls(int(found[1]), found[2], found[3])
+        raise ApiError("invalid_request", "Last-Event-ID: send the id of a frame.")
+
+
+async def frames(
+    turn: Followed, session_id: str, request_id: str, after: Cursor | None = None
+) -> AsyncGenerator[bytes, None]:
+    position = 0
+    if after and after.attempt == turn.record.attempt:
+        position = int(after.place) + 1
+    elif after and after.place != END:  # what the reader has is of a turn that failed
+        yield _frame(turn.record, -1, vars(Replace("")))
+    async for batch in turn.follow(position):
+        values = ((n, event.text if isinstance(event, Text) else vars(event)) for n, event in batch)
+        yield b"".join(_frame(turn.record, n, value) for n, value in values) or KEEPALIVE
+    if error := turn.error:
+        last: dict[str, Any] = {"type": "error", "code": error.code, "error": error.message}
+        last["request_id"] = request_id
+        last |= {"tool_calls": error.tool_calls} if error.tool_calls else {}
+    else:
+        last = {"type": "done", **transcript.reply(turn.record, session_id)}
+    yield _frame(turn.record, END, last)
+
+
+def _frame(record: Record, place: int | str, value: Any) -> bytes:
+    return f"id: {record.turn}.{record.attempt}.{place}\n".encode() + data_frame(value)

@@ -1,0 +1,21 @@
+"""Health checks. They need no credentials and say nothing about sessions."""
+
+from fastapi import APIRouter, Request
+
+from app.server.web.routes.schemas import ERRORS
+from app.server.web.server import server_of
+
+router = APIRouter(tags=["health"], responses=ERRORS)
+
+
+@router.get("/ping")
+async def ping(request: Request) -> dict[str, str]:
+    """The process is alive. `HealthyBusy` keeps AgentCore Runtime from ending it mid-turn."""
+    return {"status": "HealthyBusy" if server_of(request).turns.busy else "Healthy"}
+
+
+@router.get("/readiness")
+async def readiness(request: Request) -> dict[str, str]:
+    """The session store answers."""
+    await server_of(request).store.ping()
+    return {"status": "ready"}

@@ -1,0 +1,100 @@
+"""`POST /invocations`: one turn, as JSON or as a stream."""
+
+import json
+import uuid
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from app.server.context import Caller
+from app.server.errors import ApiError
+from app.server.events import Answers, Decision, Prompt
+from app.server.files import File
+from app.server.sessions import transcript
+from app.server.sessions.formats import Record
+from app.server.stores.contract import is_valid_id
+from app.server.turns.background import start_in_background
+from app.server.turns.request import TurnRequest
+from app.server.web.auth import current_caller
+from app.server.web.replies import EventStream, attached, session_header
+from app.server.web.requests import digest, named_session, prefers_stream, read_json, validate
+from app.server.web.routes.frames import frames
+from app.server.web.routes.schemas import ERRORS, Accepted, Invocation, Reply, json_body
+from app.server.web.server import server_of
+
+router = APIRouter(tags=["turns"], responses=ERRORS)
+
+
+@router.post(
+    "/invocations",
+    response_model=Reply,
+    responses={200: {"content": {"text/event-stream": {}}}, 202: {"model": Accepted}},
+    openapi_extra=json_body(Invocation),
+)
+async def invoke(request: Request) -> Response:
+    """Run one turn. Name the session in the body or in `X-Session-Id`, or get a new one."""
+    server = server_of(request)
+    caller = await current_caller(request)
+    raw = await read_json(request)
+    for handler in server.body_handlers:
+        if response := await handler(request, caller, raw):
+            return response
+    body = validate(Invocation, raw)
+    session_id = named_session(request, body.session_id)
+    ask = turn_request(body, session_id, request.headers.get("idempotency-key"))
+    session_id = session_id or str(uuid.uuid4())
+    if body.background and not body.stream:
+        return await _in_background(request, caller, session_id, ask)
+    headers = session_header(session_id)
+    request_id = request.state.request_id
+    turn = server.turns.start(caller, session_id, request_id, ask, bool(body.background))
+    with attached(request, turn):
+        if body.stream or (body.stream is None and prefers_stream(request)):
+            await turn.accepted()
+            return EventStream(turn, frames(turn, session_id, turn.request_id), headers)
+        await turn.result()
+    return JSONResponse(transcript.reply(turn.record, turn.key.session_id), headers=headers)
+
+
+def turn_request(body: Invocation, session_id: str | None, key: str | None) -> TurnRequest:
+    decisions = {
+        said.id: Decision(said.approved is not False, said.arguments, said.reason, said.answer)
+        for said in body.approvals or ()
+    }
+    files = [File.decode(file.name, file.media_type, file.data) for file in body.files or ()]
+    return TurnRequest(
+        Answers(decisions) if decisions else Prompt.of(body.prompt or "", files),
+        context=body.context or {},
+        expect_turn=body.expect_turn,
+        idempotency=None if key is None else _idempotency(body, session_id, key),
+    )
+
+
+def _idempotency(body: Invocation, session_id: str | None, key: str) -> tuple[str, str]:
+    if session_id is None or not is_valid_id(key.encode("unicode_escape").decode()):
+        raise ApiError(
+            "invalid_request", "An Idempotency-Key is 1 to 256 characters, and needs a session id."
+        )
+    # Stored digests cover these fields always, and any other only when it is set.
+    meaning = dict.fromkeys(("prompt", "context", "expect_turn", "approvals"))
+    meaning |= body.model_dump(exclude={"session_id", "stream", "background"}, exclude_none=True)
+    return digest(key), digest(json.dumps(meaning, sort_keys=True))
+
+
+async def _in_background(
+    request: Request, caller: Caller, session_id: str, ask: TurnRequest
+) -> Response:
+    server, headers = server_of(request), session_header(session_id)
+    started = await start_in_background(
+        server.turns,
+        server.watcher,
+        caller,
+        session_id,
+        request.state.request_id,
+        ask,
+        ask.idempotency,
+    )
+    if isinstance(started, Record):
+        return JSONResponse(transcript.reply(started, session_id), headers=headers)
+    body = {"session_id": session_id, "turn": started.turn, "status": "running"}
+    return JSONResponse(body, 202, headers)

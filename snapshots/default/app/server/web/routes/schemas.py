@@ -1,0 +1,183 @@
+"""The bodies of the built-in routes, as /docs shows them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from fastapi import Depends
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field, StrictBool, StrictInt, StringConstraints, model_validator
+
+from app.server.events import Finish, Usage
+from app.server.sessions.formats import Attachment
+
+Json = dict[str, Any]
+Status = Literal["idle", "running", "paused"]
+
+
+class Decision(BaseModel):
+    id: str
+    approved: StrictBool | None = Field(default=None, description="Optional beside `answer`")
+    arguments: Json | None = Field(default=None, description="Run the call with these instead")
+    reason: str | None = Field(default=None, description="Why it was denied, for the model")
+    answer: Any = Field(default=None, description="Text or JSON, for a question")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.approved is None and self.answer is None:
+            raise ValueError("approved is required, unless you send an answer to a question")
+        if self.approved is False and (self.arguments, self.answer) != (None, None):
+            raise ValueError("a denial takes a reason, and no arguments or answer")
+        return self
+
+
+class GivenFile(BaseModel):
+    name: str | None = None
+    media_type: str | None = None
+    data: str = Field(description="Base64, or a data: URL")
+
+
+class Invocation(BaseModel):
+    """Send `prompt`, `files` or both, or else `approvals` to answer a paused turn."""
+
+    prompt: str | None = Field(default=None, examples=["Add a note: buy milk"])
+    files: list[GivenFile] | None = Field(default=None, examples=[[]])
+    session_id: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    context: Json | None = None
+    expect_turn: Annotated[StrictInt, Field(ge=1)] | None = None
+    approvals: list[Decision] | None = None
+    stream: StrictBool | None = None
+    background: StrictBool | None = None
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if self.approvals and (self.prompt is not None or self.files):
+            raise ValueError("send approvals first, and the prompt in a later request")
+        if not (self.approvals or self.files or (self.prompt or "").strip()):
+            raise ValueError("prompt is required, and cannot be blank")
+        if self.approvals and len({answer.id for answer in self.approvals}) < len(self.approvals):
+            raise ValueError("approvals answers one id twice")
+        return self
+
+
+class Call(BaseModel):
+    id: str
+    tool: str
+    arguments: Json
+
+
+class CallWithResult(Call):
+    result: str | None
+
+
+class Approval(Call):
+    kind: Literal["approval", "question"]
+    question: Any = None
+
+
+class Reply(BaseModel):
+    result: str
+    output: Any
+    session_id: str
+    turn: int
+    status: Literal["completed", "paused"]
+    finish_reason: Finish
+    tool_calls: list[CallWithResult]
+    approvals: list[Approval]
+    usage: Usage
+    warnings: list[str] = []
+
+
+class Accepted(BaseModel):
+    session_id: str
+    turn: int
+    status: Literal["running"]
+
+
+class Running(BaseModel):
+    turn: int
+    prompt: str | None
+    started_at: str
+    files: list[Attachment] = []
+
+
+class LastError(BaseModel):
+    code: str
+    message: str
+    turn: int
+    at: str
+    tool_calls: list[CallWithResult]
+
+
+class Rename(BaseModel):
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class Cancel(BaseModel):
+    turn: Annotated[StrictInt, Field(ge=1)] | None = None
+
+
+class Message(BaseModel):
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    turn: int
+    files: list[Attachment] = []
+    tool_calls: list[Call] = []
+    tool_call_id: str | None = None
+
+
+class Transcript(BaseModel):
+    session_id: str
+    turn: int
+    title: str
+    running: Running | None
+    last_error: LastError | None
+    messages: list[Message]
+    approvals: list[Approval]
+
+
+class Summary(BaseModel):
+    session_id: str
+    title: str
+    turn: int
+    updated_at: str
+    status: Status
+
+
+class SessionPage(BaseModel):
+    sessions: list[Summary]
+    next: str | None
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+    request_id: str
+    tool_calls: list[CallWithResult] = []
+
+
+class ErrorBody(BaseModel):
+    error: Problem
+
+
+ERRORS: dict[int | str, Json] = {"default": {"model": ErrorBody, "description": "An error"}}
+BEARER = [Depends(HTTPBearer(auto_error=False))]
+"""Gives /docs its Authorize button. `current_caller` does the checking."""
+
+
+def json_body(kind: type[BaseModel], required: bool = True) -> Json:
+    """Document a body that the route reads by itself, to bound its size."""
+    schema = kind.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, dict):
+            if "$ref" in node:
+                return inline(definitions[node["$ref"].rpartition("/")[2]])
+            return {name: inline(value) for name, value in node.items()}
+        return [inline(item) for item in node] if isinstance(node, list) else node
+
+    content = {"application/json": {"schema": inline(schema)}}
+    # Naming the scheme here spares each turn the cost of resolving BEARER.
+    return {
+        "requestBody": {"required": required, "content": content},
+        "security": [{"HTTPBearer": []}],
+    }

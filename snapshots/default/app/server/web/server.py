@@ -1,0 +1,114 @@
+"""The server's parts, and the order in which they start and stop."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from types import FrameType
+from typing import Any
+
+from fastapi import Request, Response
+
+from app.server.adapters.contract import Adapter, Setup
+from app.server.context import Caller, ToolThreads
+from app.server.providers import transport
+from app.server.sessions.leases import Sessions
+from app.server.settings import Settings
+from app.server.stores.cache import Cache
+from app.server.stores.contract import Store
+from app.server.turns.runner import AgentRunner
+from app.server.turns.scheduler import Scheduler
+from app.server.turns.watching import Watcher
+from app.server.web import auth
+
+BodyHandler = Callable[[Request, Caller, dict[str, Any]], Awaitable[Response | None]]
+
+
+class Server:
+    def __init__(
+        self,
+        settings: Settings,
+        make_store: Callable[[Settings, Cache[Any]], Store],
+        make_adapter: Callable[[Setup], Adapter],
+        authenticate: auth.Authenticator | None = None,
+    ) -> None:
+        self.settings = settings
+        self.cache: Cache[Any] = Cache(settings.cache_max_sessions, settings.cache_max_bytes)
+        self.store = make_store(settings, self.cache)
+        self.sessions = Sessions(settings, self.store, self.cache)
+        self.agent = AgentRunner()
+        self.turns = Scheduler(settings, self.sessions, self.agent)
+        self.watcher = Watcher(self.sessions, self.turns)
+        self.authenticate = authenticate
+        self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
+        """Entered before the agent is built, and left after the last turn."""
+        self.body_handlers: list[BodyHandler] = []
+        """Offered each body sent to /invocations. One that returns None leaves it to the next."""
+        self._make_adapter = make_adapter
+        self._starting = asyncio.Lock()
+        self._starter: object = None
+        self._serving = False
+
+    @asynccontextmanager
+    async def _running(self) -> AsyncIterator[None]:
+        self._starter = asyncio.current_task()
+        asyncio.get_running_loop().set_default_executor(ToolThreads())
+        async with AsyncExitStack() as stack:
+            stack.callback(setattr, self, "_starter", None)
+            await self.store.open()
+            stack.push_async_callback(self.store.close)
+            for lifespan in self.lifespans:
+                await stack.enter_async_context(lifespan())
+            self.authenticate = self.authenticate or auth.built_in(self.settings)
+            if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
+                self.agent.adapter = self._make_adapter(self.agent.setup)
+                transport.install()
+            if self.agent.tools:
+                self.agent.adapter.check_tools(self.agent.tools)
+            if seconds := self.settings.retention_seconds:
+                stack.callback(asyncio.create_task(self.sessions.expire_idle(seconds)).cancel)
+            self.turns.open()
+            stack.push_async_callback(self.turns.drain)
+            yield
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """The application's lifespan."""
+        async with self._starting, self._running():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                self._close_on(number)
+            self._serving = True
+            try:
+                yield
+            finally:
+                self._serving = False
+
+    @asynccontextmanager
+    async def available(self) -> AsyncIterator[None]:
+        """For a turn from outside HTTP. If nothing has started the server, this does."""
+        if self._serving:
+            yield
+        elif self._starter is asyncio.current_task():
+            raise RuntimeError("run_turn() cannot run while the server starts or stops")
+        else:
+            async with self._starting, self._running():
+                yield
+
+    def _close_on(self, number: signal.Signals) -> None:
+        """Start the shutdown clock at the signal: uvicorn says nothing until requests have ended."""
+        loop, previous = asyncio.get_running_loop(), signal.getsignal(number)
+        if threading.current_thread() is not threading.main_thread() or not callable(previous):
+            return
+
+        def handle(received: int, frame: FrameType | None) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(self.turns.close)
+            previous(received, frame)
+
+        signal.signal(number, handle)
+
+
+def server_of(request: Request) -> Server:
+    server: Server = request.app.state.server
+    return server

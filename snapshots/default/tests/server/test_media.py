@@ -1,0 +1,62 @@
+"""Files, reasoning and progress, checked with your agent."""
+
+import base64
+import json
+import secrets
+
+import pytest
+
+from app.demo.conversation import THOUGHT, Message
+from app.server import ApiError, current_turn
+from app.server.adapters.contract import ExternalTool
+from tests.server.model import Call
+
+
+def frames(response):
+    lines = response.text.split("\n")
+    return [json.loads(line[6:]) for line in lines if line.startswith("data: ")]
+
+
+def most_in_a_request(model, prompt, text):
+    return max(json.dumps(question.body).count(text) for question in model.asked(prompt))
+
+
+def test_an_image_reaches_the_model_once_in_each_turn(server, model):
+    image = base64.b64encode(b"\x89PNG" + secrets.token_hex(16).encode()).decode()
+    first, second = model.script(), model.script()
+    reply = server.ask(first, files=[{"name": "photo.png", "data": image}])
+    server.ask(second, reply["session_id"])
+
+    assert [most_in_a_request(model, prompt, image) for prompt in (first, second)] == [1, 1]
+
+
+def test_a_text_file_goes_in_as_text(server, model):
+    data = base64.b64encode(b"\xef\xbb\xbfitem,count\r\nlanterns,7\r\n").decode()
+    server.ask(prompt := model.script(), files=[{"name": "Stock List.CSV", "data": data}])
+
+    assert most_in_a_request(model, prompt, "lanterns,7")
+
+
+def test_reasoning_is_no_part_of_the_reply(server, model):
+    answer = Message("assistant", model.answer(), signature="dGVzdA==", thinks=True)
+    *_, done = frames(server.post(model.script(answer), stream=True))
+
+    assert THOUGHT.strip() not in done["result"]
+
+
+def test_progress_reaches_the_client_and_not_the_model(server, model, monkeypatch):
+    async def count_pages(arguments):
+        current_turn().progress("12 of 40 pages")
+        return "Counted."
+
+    agent = server.http.app.state.server.agent
+    tool = ExternalTool("count_pages", "Count.", {"type": "object", "properties": {}}, count_pages)
+    try:
+        agent.adapter.check_tools([tool])
+    except ApiError:
+        pytest.skip("the server cannot add a tool to this agent")
+    monkeypatch.setattr(agent, "tools", [*agent.tools, tool])
+    sent = frames(server.post(prompt := model.script(Call("count_pages")), stream=True))
+
+    assert "12 of 40 pages" in [frame.get("message") for frame in sent if isinstance(frame, dict)]
+    assert not most_in_a_request(model, prompt, "12 of 40")

@@ -1,0 +1,84 @@
+"""A paused workflow as JSON values, in the framework's own encoding."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from agent_framework import (
+    BaseAgent,
+    Executor,
+    InMemoryCheckpointStorage,
+    Workflow,
+    WorkflowCheckpoint,
+)
+
+from app.server.adapters.maf import private
+from app.server.adapters.maf.preparation import executors
+from app.server.errors import ApiError, UnreadableStateError
+
+
+class Latest(InMemoryCheckpointStorage):
+    checkpoint: WorkflowCheckpoint | None = None
+
+    async def save(self, checkpoint: WorkflowCheckpoint) -> str:
+        self.checkpoint = checkpoint
+        return checkpoint.checkpoint_id
+
+    async def load(self, checkpoint_id: str) -> WorkflowCheckpoint:
+        assert self.checkpoint
+        return self.checkpoint
+
+
+def dump(checkpoint: WorkflowCheckpoint, workflow: Workflow, unused: Workflow) -> dict[str, Any]:
+    classes = _owners_classes(workflow)
+    try:
+        encoded = private.encode(checkpoint.to_dict())
+        private.decode(encoded, classes)  # fail now, rather than lose the answers
+    except Exception as error:
+        raise unsaveable() from error
+    pairs = zip(executors(workflow), executors(unused), strict=True)
+    changed = {now.id: dict(_changes(now, before, classes)) for now, before in pairs}
+    return {"checkpoint": encoded, "attributes": changed}
+
+
+def load(saved: dict[str, Any], workflow: Workflow) -> WorkflowCheckpoint:
+    classes = _owners_classes(workflow)
+    checkpoint = WorkflowCheckpoint.from_dict(private.decode(saved["checkpoint"], classes))
+    if checkpoint.graph_signature_hash != workflow.graph_signature_hash:
+        raise UnreadableStateError("its workflow's steps have changed since it paused")
+    for executor in executors(workflow):
+        vars(executor).update(private.decode(saved["attributes"][executor.id], classes))
+    return checkpoint
+
+
+def unsaveable() -> ApiError:
+    return ApiError(
+        "turn_failed",
+        "The workflow asked for input, but its state cannot be saved. Keep to plain data and "
+        "classes in app/, or name other classes to register_checkpoint_type().",
+    )
+
+
+def _changes(now: Executor, before: Executor, classes: frozenset[str]) -> Iterator[tuple[str, Any]]:
+    """An executor with no checkpoint methods expects to find its attributes as it left them."""
+    if type(now).on_checkpoint_save is not Executor.on_checkpoint_save:
+        return
+    for name, value in vars(now).items():
+        # Handlers and locks do not encode, and the next copy has its own.
+        with suppress(Exception):
+            if not isinstance(value, BaseAgent) and value != vars(before).get(name, before):
+                private.decode(encoded := private.encode(value), classes)
+                yield name, encoded
+
+
+def _owners_classes(workflow: Workflow) -> frozenset[str]:
+    modules = {type(executor).__module__ for executor in executors(workflow)}
+    modules |= {name for name in sys.modules if name.startswith("app.")}
+    return frozenset({"types:GenericAlias"}).union(  # for a request that wants a `list[Message]`
+        f"{name}:{value.__qualname__}"
+        for name in modules
+        if not name.startswith("app.server")
+        for value in vars(sys.modules[name]).values()
+        if issubclass(type(value), type) and value.__module__ == name
+    )

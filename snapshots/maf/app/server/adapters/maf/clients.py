@@ -1,0 +1,172 @@
+"""Sees every model call and tool call of a turn.
+
+The framework has no middleware for all clients, and a helper's client may be known only to a
+tool's body or be made there. So the two layers that every client inherits are wrapped, once.
+"""
+
+import copy
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache, partial, wraps
+from typing import Any
+
+from agent_framework import (
+    ChatContext,
+    ChatMiddleware,
+    ChatMiddlewareLayer,
+    ChatResponse,
+    FunctionInvocationContext,
+    FunctionInvocationLayer,
+    FunctionMiddleware,
+    Message,
+    MiddlewareFailure,
+    MiddlewareTermination,
+    ResponseStream,
+)
+from agent_framework.exceptions import ToolException, UserInputRequiredException
+
+from app.server.adapters.maf import private
+from app.server.adapters.maf.speech import Speech
+from app.server.adapters.maf.stage import STAGE, Stage
+from app.server.adapters.maf.tools import StandIn, names_of
+from app.server.adapters.tool_calls import as_call, result_text, tool_failure
+
+Next = Callable[[], Awaitable[None]]
+OUTPUT_LIMIT = 8192
+SHORT_BY_DEFAULT = ("agent_framework_anthropic", "agent_framework_bedrock")
+"""The packages whose clients stop a reply at 1,024 tokens unless they are given a limit."""
+
+
+@cache
+def watch_clients() -> None:
+    for layer, wrap in ((FunctionInvocationLayer, _gated), (ChatMiddlewareLayer, _metered)):
+        patched: Any = layer
+        patched.get_response = wrap(patched.get_response)
+
+
+def _gated(get_response: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(get_response)
+    def gated(client: Any, *args: Any, **kwargs: Any) -> Any:
+        if not any(isinstance(each, Gate) for each in client.function_middleware):
+            detailed = client.function_invocation_configuration.get("include_detailed_errors")
+            client.function_middleware.insert(0, Gate(bool(detailed)))
+        return get_response(client, *args, **kwargs)
+
+    return gated
+
+
+def _metered(get_response: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(get_response)
+    def metered(client: Any, messages: Sequence[Message], **kwargs: Any) -> Any:
+        if not (stage := STAGE.get()):
+            return get_response(client, messages, **kwargs)
+        given = kwargs.pop("client_kwargs", None) or {}
+        speech = stage.served.get(given.get("session"))
+        for message in reversed(messages):
+            if message.role != "tool":
+                break
+            for content in message.contents:
+                (stage.show_result if speech else stage.reword)(content)
+        given = {**given, "middleware": [*given.get("middleware", ()), METER]}
+        response = get_response(client, messages, client_kwargs=given, **kwargs)
+        if speech and isinstance(response, ResponseStream):
+            tools = (kwargs.get("options") or {}).get("tools")
+            response.with_result_hook(partial(_show_calls, stage, speech, tools))
+        return response
+
+    return metered
+
+
+def _show_calls(
+    stage: Stage, speech: Speech, tools: list[Any] | None, response: ChatResponse[Any]
+) -> None:
+    """Calls stream in pieces. Here they are whole, past the owner's filters, and have not run."""
+    calls = [c for m in response.messages for c in m.contents if c.type == "function_call"]
+    for call in calls:
+        speech.pause()
+        stage.show_call(call)
+    if tools and len(calls) > 1:  # beside a call that pauses, an unknown one would pause too
+        tools += map(StandIn, {call.name or "" for call in calls} - names_of(tools))
+
+
+class Meter(ChatMiddleware):
+    """The last before the model."""
+
+    async def process(self, context: ChatContext, call_next: Next) -> None:
+        stage = STAGE.get()
+        assert stage
+        model_calls = stage.run.model_calls
+
+        def add_usage(response: ChatResponse[Any]) -> None:
+            usage = response.usage_details or {}
+            model_calls.after(
+                usage.get("input_token_count") or 0, usage.get("output_token_count") or 0
+            )
+
+        context.options = options = dict(context.options or {})
+        if options.get("tools"):
+            options["tools"] = _offered(options["tools"])
+        bases = type(context.client).__mro__
+        is_short = any(base.__module__.startswith(SHORT_BY_DEFAULT) for base in bases)
+        if is_short and not options.get("max_tokens"):
+            options["max_tokens"] = OUTPUT_LIMIT
+        if any(base.__name__.endswith("OpenAIChatCompletionClient") for base in bases):
+            context.messages = list(map(_without_foreign_reasoning, context.messages))
+        model_calls.before()
+        await call_next()
+        if isinstance(context.result, ResponseStream):
+            context.result.with_result_hook(add_usage)
+        elif context.result:
+            add_usage(context.result)
+
+
+METER = Meter()
+
+
+def _without_foreign_reasoning(message: Message) -> Message:
+    """That client takes a signature for JSON of its own, and would fail before any request."""
+    try:
+        for content in message.contents:
+            if content.type == "text_reasoning" and content.protected_data is not None:
+                json.loads(content.protected_data)
+    except ValueError:
+        message = copy.copy(message)
+        message.contents = [each for each in message.contents if each.type != "text_reasoning"]
+    return message
+
+
+def _offered(tools: Any) -> Any:
+    if not isinstance(tools, list):
+        return tools
+    return [tool for tool in tools if not isinstance(tool, StandIn)]
+
+
+class Gate(FunctionMiddleware):
+    """The first before a tool."""
+
+    def __init__(self, detailed: bool) -> None:
+        self._detailed = detailed
+
+    async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
+        if not (stage := STAGE.get()):
+            return await call_next()
+        tool_calls = stage.run.tool_calls
+        call = as_call(context.metadata["call_id"], context.function.name, context.arguments)
+        if isinstance(verdict := tool_calls.before(call), str):
+            context.result = verdict
+            return
+        if verdict != call:
+            context.arguments = verdict.arguments
+        try:
+            await call_next()
+        except (MiddlewareFailure, MiddlewareTermination, UserInputRequiredException):
+            raise
+        except Exception as error:
+            if self._detailed or private.is_about_arguments(error):
+                raise
+            text = tool_failure(error)
+            tool_calls.after(call.id, text)
+            stage.wordings[context.metadata["function_call_occurrence_id"]] = text
+            # The framework counts failures in a row, and keeps their text in the history.
+            raise ToolException(text, log_level=None) from None
+        tool_calls.after(call.id, result_text(context.result))

@@ -1,0 +1,110 @@
+"""A workflow keeps its conversation in its own objects, so no two sessions may run the same one."""
+
+import copy
+import gc
+from collections import deque
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from enum import Enum
+from functools import cache, wraps
+from types import MethodType
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from agent_framework import (
+    AgentMiddleware,
+    AgentSession,
+    BaseAgent,
+    ChatMiddleware,
+    ContextProvider,
+    FunctionMiddleware,
+    Workflow,
+    WorkflowAgent,
+)
+from pydantic import BaseModel
+
+from app.server.adapters.maf.stage import STAGE
+from app.server.context import current_turn
+
+T = TypeVar("T")
+MACHINERY = ("agent_framework._workflows", "agent_framework_orchestrations")
+HOOKS = (AgentMiddleware, ChatMiddleware, ContextProvider, FunctionMiddleware)
+_unused: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+"""For a workflow that a session has run, a copy from before it did."""
+_owners: WeakKeyDictionary[Any, tuple[str, str] | None] = WeakKeyDictionary()
+"""The user and session that may run the workflow itself."""
+
+
+def fresh(original: T, done: dict[int, Any] | None = None) -> T:
+    """A copy of a workflow with its executors, agents and data. Clients and tools stay shared."""
+    value: Any = original
+    done = {} if done is None else done
+    if id(value) in done:
+        value = done[id(value)]
+    elif isinstance(value, MethodType):
+        value = MethodType(value.__func__, fresh(value.__self__, done))
+    elif type(value) is tuple:
+        value = tuple(fresh(item, done) for item in value)
+    elif isinstance(value, dict | list | set | deque) or _holds_state(value):
+        if isinstance(value, Workflow):
+            value = _unused.get(value, value)
+        value = done[id(original)] = copy.copy(value)
+        if isinstance(value, list | deque):
+            for index in range(len(value)):
+                value[index] = fresh(value[index], done)
+        else:
+            fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+            for name, item in list(fields.items()):
+                fields[name] = fresh(item, done)
+    copied: T = value
+    return copied
+
+
+def _holds_state(value: Any) -> bool:
+    if isinstance(value, type | Enum):
+        return False
+    if any(base.__module__.startswith(MACHINERY) for base in type(value).__mro__):
+        return True
+    is_data = is_dataclass(value) or isinstance(value, BaseModel)
+    return isinstance(value, BaseAgent | AgentSession) or (is_data and not isinstance(value, HOOKS))
+
+
+def separate_workflows() -> None:
+    """For those that tools run. One that exists at start-up is nobody's: each turn gets a copy."""
+    _wrap_runs()
+    for found in gc.get_objects():  # a tool's body may be all that knows of it
+        if issubclass(type(found), Workflow | WorkflowAgent):
+            _owners[found] = None
+
+
+@cache
+def _wrap_runs() -> None:
+    for kind in (Workflow, WorkflowAgent):
+        patched: Any = kind
+        patched.run = _separated(patched.run)
+
+
+def _separated(run: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(run)
+    def separated(workflow: Any, *args: Any, **kwargs: Any) -> Any:
+        if stage := STAGE.get():
+            session = current_turn().user, current_turn().session_id
+            if workflow not in _owners:
+                _owners[workflow], _unused[workflow] = session, fresh(workflow)
+            elif _owners[workflow] != session:
+                if workflow not in stage.copies:
+                    stage.copies[workflow] = own_copy(_unused.get(workflow, workflow))
+                workflow = stage.copies[workflow]
+        return run(workflow, *args, **kwargs)
+
+    return separated
+
+
+def own_copy(workflow: T) -> T:
+    """A fresh copy that only the running turn knows."""
+    done: dict[int, Any] = {}
+    copied = fresh(workflow, done)
+    for part in done.values():
+        if isinstance(part, Workflow | WorkflowAgent):
+            _owners[part] = current_turn().user, current_turn().session_id
+    return copied

@@ -1,0 +1,92 @@
+"""The agents of a served workflow, each run as the served agent would be."""
+
+import copy
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Any
+
+from agent_framework import (
+    Agent,
+    AgentExecutor,
+    AgentResponseUpdate,
+    AgentSession,
+    FunctionExecutor,
+    Message,
+    ResponseStream,
+    Workflow,
+)
+
+from app.server.adapters.maf.approvals import take_queued
+from app.server.adapters.maf.performance import Performance
+from app.server.adapters.maf.preparation import executors
+from app.server.adapters.maf.sessions import reading_state
+from app.server.adapters.maf.speech import Speech
+from app.server.adapters.maf.stage import Stage
+
+
+class Members:
+    """Takes over the agents in one turn's copy of a workflow."""
+
+    def __init__(self, stage: Stage, workflow: Workflow, histories: dict[str, list[str]]) -> None:
+        self.speaking: set[str] = set()
+        """The executors whose agents' words go straight to the reply."""
+        self.finished: list[tuple[str, Performance]] = []
+        """With the speaker's name, in order."""
+        self._stage, self._histories = stage, histories
+        with reading_state():
+            self.states: dict[str, Any] = dict((stage.run.state or {}).get("members", {}))
+        chosen = [*workflow.get_output_executors(), *workflow.get_intermediate_executors()]
+        everyone = _is_plain_team(workflow)
+        for executor in executors(workflow):
+            if isinstance(executor, AgentExecutor) and isinstance(executor.agent, Agent):
+                if everyone or executor in chosen:
+                    self.speaking.add(executor.id)
+                # One agent may serve two executors, so each gets a double of its own.
+                agent, double = executor.agent, copy.copy(executor.agent)
+                vars(double)["run"] = partial(self._run, executor.id, agent)
+                vars(executor).update({k: double for k, v in vars(executor).items() if v is agent})
+
+    def _run(
+        self,
+        name: str,
+        agent: Agent[Any],
+        messages: list[Message],
+        *,
+        session: AgentSession,
+        stream: bool,
+        **_: Any,
+    ) -> Any:
+        stage, histories = self._stage, self._histories[agent.id]
+        speech = Speech(stage.run.reply if name in self.speaking else None, name)
+        performance = Performance(stage, speech, agent.default_options.get("response_format"))
+
+        async def updates() -> AsyncIterator[AgentResponseUpdate]:
+            if histories[0] not in session.state:
+                session.state |= _session(self.states.get(name, {})).state
+            async for update in performance.updates(agent.run, messages, session):
+                yield update
+            if queued := take_queued(agent, session):
+                performance.response.messages.append(Message("assistant", queued))
+            self.finished.append((name, performance))
+            if not performance.requests:
+                kept = AgentSession()
+                kept.state = {k: v for k, v in session.state.items() if k not in histories}
+                self.states[name] = kept.to_dict()["state"]
+
+        streamed = ResponseStream(updates(), finalizer=lambda _: performance.response)
+        return streamed if stream else streamed.get_final_response()
+
+
+def _session(state: dict[str, Any]) -> AgentSession:
+    return AgentSession.from_dict({"session_id": "member", "state": state})
+
+
+def _is_plain_team(workflow: Workflow) -> bool:
+    """Whether an orchestration made it, with no step of the owner's that could be a filter."""
+    modules = {type(each).__module__ for each in executors(workflow)}
+    return (
+        not workflow.get_intermediate_executors()
+        and any(module.startswith("agent_framework_orchestrations") for module in modules)
+        and all(module.startswith("agent_framework") for module in modules)
+        and not any(isinstance(each, FunctionExecutor) for each in executors(workflow))
+    )

@@ -1,0 +1,85 @@
+"""One run of an agent that the user deals with: the served one, or a member of a workflow."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from agent_framework import AgentResponse, AgentResponseUpdate, AgentSession, Content, Message
+
+from app.server.adapters.maf import approvals
+from app.server.adapters.maf.history import SOURCE
+from app.server.adapters.maf.speech import Speech, texts
+from app.server.adapters.maf.stage import Stage
+from app.server.adapters.maf.tools import function_tool
+from app.server.errors import ApiError
+
+logger = logging.getLogger(__name__)
+
+
+class Performance:
+    response: AgentResponse[Any]
+    """Set once `updates` has ended."""
+
+    def __init__(self, stage: Stage, speech: Speech, response_format: Any) -> None:
+        self.requests: list[Content] = []
+        self._stage, self._speech, self._format = stage, speech, response_format
+
+    async def updates(
+        self, agent_run: Callable[..., Any], messages: list[Message], session: AgentSession
+    ) -> AsyncIterator[AgentResponseUpdate]:
+        stage, speech = self._stage, self._speech
+        answered = approvals.apply_reviews(stage, session, messages)
+        stage.served[session] = speech
+        spoke = False
+        async with agent_run(
+            messages,
+            stream=True,
+            session=session,
+            tools=[function_tool(tool) for tool in stage.run.tools],
+            # With `store` on, the framework would leave history to the provider.
+            options={"store": False, "instructions": stage.run.instructions},
+            function_invocation_kwargs=dict(stage.kwargs),
+        ) as stream:
+            async for update in stream:
+                speech.hear(update)
+                for content in update.contents:
+                    if content.user_input_request:
+                        self._wait_for(content, answered)
+                    elif content.type == "function_result":
+                        speech.pause()
+                        stage.show_result(content)
+                if not spoke and update.text:
+                    spoke = True
+                    await asyncio.sleep(0)  # a buffered stream never lets the text out
+                yield update
+            self.response = await stream.get_final_response()
+        speech.finish(self.response.messages)
+        del stage.served[session]
+        session.state.pop(SOURCE, None)
+
+    @property
+    def text(self) -> str:
+        return "".join(texts(self.response.messages)[-1:])
+
+    @property
+    def value(self) -> Any:
+        """The structured answer. It is parsed anew, since a filter may have changed its text."""
+        if self._format is None or self.requests or not self.text:
+            return None
+        answer = Message("assistant", [self.text])
+        try:
+            return AgentResponse[Any](messages=[answer], response_format=self._format).value
+        except ValueError:
+            logger.warning("the answer does not fit response_format, so `output` is its text")
+            return None
+
+    def _wait_for(self, request: Content, answered: set[str | None]) -> None:
+        if not approvals.is_about_a_call(request):
+            raise ApiError(
+                "turn_failed", f"The agent asked for {request.type}, which no client can answer."
+            )
+        if (call := request.function_call) and call.id in answered:
+            self._stage.run.reply.result(call.call_id or "", approvals.CHANGED)
+            self._stage.show_call(call)
+        self.requests.append(request)

@@ -1,0 +1,136 @@
+"""One turn of a workflow that is served as an agent, on a copy of its own.
+
+A prompt starts it anew on the conversation so far. Beside the session, it saves `members` (their
+sessions' state, less history) and, while it waits for answers, `paused`.
+"""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from agent_framework import (
+    AgentSession,
+    Message,
+    WorkflowAgent,
+    WorkflowEvent,
+)
+
+from app.server.adapters.contract import QUESTION, Outcome
+from app.server.adapters.maf import approvals, checkpoints, private, questions
+from app.server.adapters.maf.copies import own_copy
+from app.server.adapters.maf.history import new_message
+from app.server.adapters.maf.members import Members
+from app.server.adapters.maf.outputs import Outputs
+from app.server.adapters.maf.preparation import Preparation, ends_by_condition, executors, is_a
+from app.server.adapters.maf.sessions import dump_session, reading_state
+from app.server.adapters.maf.stage import Stage
+from app.server.adapters.tool_calls import acknowledgement, denial, result_text
+from app.server.events import Prompt, ToolCall
+
+Event = WorkflowEvent[Any]
+
+
+class WorkflowTurn:
+    def __init__(self, stage: Stage, unused: WorkflowAgent, prepared: Preparation) -> None:
+        self._stage, self._unused, self._histories = stage, unused.workflow, prepared.histories
+        self._agent = own_copy(unused)
+        self._workflow = self._agent.workflow
+        self._members = Members(stage, self._workflow, prepared.member_histories)
+        self._outputs = Outputs(stage.run.reply, self._members, self._workflow)
+        self._start = self._workflow.run
+        self._storage = checkpoints.Latest()
+        self._responses: dict[str, Any] = {}
+        self._earlier = 0
+        """How many of the messages that it began with came before the prompt."""
+
+    async def run(self, session: AgentSession) -> Outcome:
+        run = self._stage.run
+        if isinstance(run.input, Prompt):
+            messages = [new_message("user", run.input.text)]
+        else:
+            messages = self._resume(run.state)
+        # The agent brings the owner's providers and the history, but cannot resume with one.
+
+        vars(self._workflow)["run"] = self._events
+        await self._agent.run(messages, session=session, stream=True).get_final_response()
+        state = dump_session(session, self._histories[0]) | {"members": self._members.states}
+        checkpoint = self._storage.checkpoint
+        if not (checkpoint and checkpoint.pending_request_info_events):
+            return Outcome(state, output=self._outputs.final())
+        state["paused"] = checkpoints.dump(checkpoint, self._workflow, self._unused)
+        state["paused"]["earlier"] = self._earlier
+        return self._paused(state, checkpoint.pending_request_info_events)
+
+    def _resume(self, state: Any) -> list[Message]:
+        """Take the answers. Returns those that belong in the conversation."""
+        run, said = self._stage.run, []
+        with reading_state():
+            self._earlier = state["paused"]["earlier"]
+            self._storage.checkpoint = checkpoints.load(state["paused"], self._workflow)
+        pending = self._storage.checkpoint.pending_request_info_events
+        for name, request in list(pending.items()):
+            if approvals.is_about_a_call(request.data):
+                self._responses[name] = approvals.response_to(self._stage, request.data)
+                continue
+            decision = run.answers.decisions[name]
+            try:
+                self._responses[name] = questions.response(request, decision)
+            except questions.MisfitError as misfit:
+                if decision.approved:  # asked again: a failed turn would lose the pause
+                    run.reply.result(name, f"Error: the answer does not fit: {misfit}.")
+                else:
+                    run.reply.result(name, denial(decision))
+                    del pending[name]
+                continue
+            run.reply.result(name, acknowledgement(decision))
+            if decision.answer is not None:
+                said.append(Message("user", [result_text(decision.answer)]))
+        return said
+
+    async def _events(self, *, message: list[Message], **_: Any) -> AsyncIterator[Event]:
+        storage = self._storage
+        given: dict[str, Any]
+        if not storage.checkpoint:
+            self._earlier = len(message) - 1
+            is_magentic = is_a(self._workflow.get_start_executor(), "MagenticOrchestrator")
+            given = {"message": _one_task(message) if is_magentic else message}
+        elif self._responses:
+            given = {
+                "responses": self._responses,
+                "checkpoint_id": storage.checkpoint.checkpoint_id,
+            }
+        else:
+            return
+        for executor in filter(ends_by_condition, executors(self._workflow)):
+            private.judge_from(executor, self._earlier)  # or a team would stop before it began
+        step, asked = 0, False
+        async with self._start(**given, stream=True, checkpoint_storage=storage) as events:
+            async for event in events:
+                asked |= event.type == "request_info"
+                step = event.iteration or step
+                if kept := self._outputs.take(event):
+                    yield kept
+        # The framework only logs a checkpoint that it could not make.
+        if not storage.checkpoint or storage.checkpoint.iteration_count != step:
+            if asked:
+                raise checkpoints.unsaveable()
+            storage.checkpoint = None
+
+    def _paused(self, state: Any, pending: dict[str, Event]) -> Outcome:
+        about_calls = [e.data for e in pending.values() if approvals.is_about_a_call(e.data)]
+        outcome = approvals.paused(self._stage, state, about_calls)
+        asked = {
+            name: questions.question(request)
+            for name, request in pending.items()
+            if not approvals.is_about_a_call(request.data)
+        }
+        calls = [ToolCall(name, QUESTION, {"value": value}) for name, value in asked.items()]
+        return Outcome(state, [*outcome.waiting, *calls], {**outcome.questions, **asked})
+
+
+def _one_task(messages: list[Message]) -> list[Message]:
+    """Magentic takes no conversation, so its task tells of what came before."""
+    *earlier, prompt = messages
+    if not earlier:
+        return messages
+    lines = "\n".join(f"{message.role}: {message.text}" for message in earlier)
+    return [new_message("user", f"The conversation so far:\n{lines}\n\nThe task:\n{prompt.text}")]

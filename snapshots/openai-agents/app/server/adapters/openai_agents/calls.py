@@ -1,0 +1,41 @@
+"""The SDK's several kinds of call item, read and edited alike."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+from app.server.adapters.tool_calls import as_call
+from app.server.events import ToolCall
+
+ARGUMENTS = {
+    "function_call": "arguments",
+    "custom_tool_call": "input",
+    "shell_call": "action",
+    "local_shell_call": "action",
+    "apply_patch_call": "operation",
+    "computer_call": "action",
+}
+"""By the type of a call that runs in this process: the field that says what to do."""
+BUILT_IN = ARGUMENTS.keys() - {"function_call", "custom_tool_call"}
+
+
+def as_dict(item: Any) -> dict[str, Any]:
+    return item.model_dump(exclude_none=True) if isinstance(item, BaseModel) else dict(item)
+
+
+def read_call(raw_item: Any) -> ToolCall:
+    item = as_dict(raw_item)
+    given = item.get(ARGUMENTS.get(item["type"], "arguments"))
+    return as_call(
+        item.get("call_id") or item.get("id"),
+        item.get("name") or item["type"].removesuffix("_call"),
+        given or item.get("actions") or item.get("operations"),
+    )
+
+
+def edit_call(item: dict[str, Any], arguments: dict[str, Any]) -> None:
+    field, value = ARGUMENTS[item["type"]], json.dumps(arguments, ensure_ascii=False)
+    if field == "input" and arguments.keys() == {"raw"}:  # free text, as `as_call` shows it
+        value = arguments["raw"]
+    item[field] = value if isinstance(item.get(field), str) else arguments

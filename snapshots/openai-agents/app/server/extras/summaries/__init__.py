@@ -1,0 +1,1 @@
+"""Turns that leave the window are summarised by the agent's own model."""

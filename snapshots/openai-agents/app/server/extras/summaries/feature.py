@@ -1,0 +1,50 @@
+"""Finds the turns that have left the window and are not yet in its summary."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from fastapi import FastAPI
+
+from app.server.extras.summaries.exchange import Summarising
+from app.server.sessions import transcript
+from app.server.sessions.formats import Record
+from app.server.sessions.views import HeldSession
+from app.server.turns.turn import Turn
+from app.server.web.server import Server
+
+LONGEST_RESULT = 2000
+
+
+def install(app: FastAPI, server: Server) -> None:
+    server.agent.preparers.append(_prepare)
+
+
+async def _prepare(turn: Turn, session: HeldSession) -> None:
+    window, record = turn.model_calls.window, turn.record
+    # A resumed turn keeps the prefix that its first calls had.
+    if window.left > window.summarised and record.prompt is not None:
+        turns = _turns([*await session.conversation(record.parent), record])
+        turn.model_calls.exchange = partial(Summarising, turns[window.summarised : window.left])
+
+
+def _turns(records: list[Record]) -> list[str]:
+    """The text of each prompt and all that followed it. One that was filtered has none."""
+    turns: list[list[str]] = []
+    for record in records:
+        for message in transcript.messages(record):
+            turns += [[]] if message["role"] == "user" else []
+            turns[-1] += _lines(message)
+        if record.finish_reason in ("content_filter", "refusal"):
+            turns[-1] = []
+    return ["\n".join(lines) for lines in turns]
+
+
+def _lines(message: dict[str, Any]) -> Iterator[str]:
+    role, text = message["role"], message["content"]
+    if text:
+        yield f"{role}: {text[:LONGEST_RESULT] if role == 'tool' else text}"
+    for file in message.get("files", ()):
+        yield f"{role} attached {file['name']}"
+    for call in message.get("tool_calls", ()):
+        yield f"{role} called {call['tool']} with {call['arguments']}"[:LONGEST_RESULT]

@@ -1,0 +1,96 @@
+"""Finds, cancels and deletes a response that may still run, or may have failed.
+
+A session keeps only its latest failure. The next turn has the same number, so its notes carry on
+the failures before it.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from app.server.errors import ApiError, InterruptedTurnError, NoSessionError
+from app.server.protocols.responses import stored
+from app.server.protocols.responses.stored import NOTES, Address, NoResponseError, facts
+from app.server.sessions.formats import Record
+from app.server.sessions.views import Session
+from app.server.turns.watching import Ended, Followed, Watcher
+from app.server.web.server import Server
+
+DELETED = "responses_deleted"
+REMEMBERED = 8
+POLL_SECONDS = 0.1
+CANCEL_SECONDS = 10
+
+
+def is_background(record: Record) -> bool:
+    return bool(facts(record).get("echo", {}).get("background"))
+
+
+async def failures(watcher: Watcher, session: Session) -> list[dict[str, Any]]:
+    """The background responses that have failed since a held session's last saved turn."""
+    error: ApiError
+    if running := session.head.running:
+        record, error = await watcher.opening(session, running) or Record(), InterruptedTurnError()
+    elif failure := session.head.last_error:
+        record, error = Record(notes=failure.notes), failure.as_error()
+    else:
+        return []
+    noted = facts(record)
+    found: list[dict[str, Any]] = [*noted.get("failed", ())]
+    if is_background(record):
+        echo = noted["echo"] | {"instructions": None, "tools": []}  # which may be long
+        reason = [error.code, error.message, error.status]
+        found.append({"id": noted["id"], "echo": echo, "error": reason})
+    return found[-REMEMBERED:]
+
+
+async def find(watcher: Watcher, address: Address) -> Followed:
+    with suppress(NoSessionError):
+        session = await watcher.look(address.key)
+        if address.id in session.head.notes.get(DELETED, ()):
+            raise NoResponseError
+        if address.turn <= session.head.turn:
+            with suppress(NoResponseError):
+                return Ended(await address.record(session))
+            [record] = await session.records([address.turn])
+        else:
+            latest = await watcher.join(address.key)
+            record = latest.record
+            if record.turn > address.turn:  # it was saved between the two reads
+                return await find(watcher, address)
+            if facts(record).get("id") == address.id and is_background(record):
+                return latest
+        for failed in facts(record).get("failed", ()):
+            if failed["id"] == address.id:
+                return Ended(Record(notes={NOTES: failed}), ApiError(*failed["error"]))
+    raise NoResponseError
+
+
+async def cancel(server: Server, address: Address) -> Followed:
+    """Returns once the turn has ended, unless its process is slow to answer."""
+    turn = await find(server.watcher, address)
+    if _runs(turn):
+        await server.turns.cancel(address.key, address.turn)
+        for _ in range(round(CANCEL_SECONDS / POLL_SECONDS)):
+            if not _runs(turn := await find(server.watcher, address)):
+                break
+            await asyncio.sleep(POLL_SECONDS)
+    return turn
+
+
+async def delete(server: Server, address: Address) -> None:
+    turn = await cancel(server, address)
+    if not turn.error:
+        await stored.delete(server.sessions, address)
+        return
+    async with server.sessions.hold(address.key) as session:
+        if not session.head.turn and facts(turn.record).get("chain"):
+            await server.sessions.delete(address.key)
+        else:
+            session.head.notes.setdefault(DELETED, []).append(address.id)
+            await session.save({}, release=True)
+    await stored.delete_alias(server.sessions, address)
+
+
+def _runs(turn: Followed) -> bool:
+    return not (turn.error or isinstance(turn, Ended))

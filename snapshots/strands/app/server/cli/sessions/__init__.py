@@ -1,0 +1,1 @@
+"""`agent sessions`, in projects with a durable store."""

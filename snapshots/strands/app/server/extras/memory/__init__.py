@@ -1,0 +1,1 @@
+"""Items kept for each user, across sessions."""

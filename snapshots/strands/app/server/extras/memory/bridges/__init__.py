@@ -1,0 +1,1 @@
+"""The framework's own memory interfaces, served from `current_turn().memory`."""

@@ -1,0 +1,83 @@
+"""The tools `remember` and `recall`."""
+
+import hashlib
+import logging
+from typing import Any
+
+from app.server.adapters.contract import ExternalTool
+from app.server.adapters.tool_calls import tool_failure
+from app.server.context import current_turn
+from app.server.errors import ApiError, ToolError
+from app.server.turns.runner import AgentRunner
+
+logger = logging.getLogger(__name__)
+RECALLED_ITEMS = 10
+RECALLED_CHARACTERS = 4000
+NOTHING = "Nothing that is remembered matches. An empty query lists the newest items."
+
+
+async def _remember(arguments: dict[str, Any]) -> str:
+    fact = arguments.get("fact")
+    try:
+        if not (isinstance(fact, str) and fact.strip()):
+            raise ToolError("Give `fact` as text.")
+        said = " ".join(fact.casefold().split())  # the same fact twice is one item
+        key = hashlib.sha256(ascii(said).encode()).hexdigest()[:24]
+        current_turn().memory.put(fact.strip(), key=key)
+    except (ToolError, ApiError) as error:
+        return tool_failure(error, ApiError)
+    return "Remembered."
+
+
+async def _recall(arguments: dict[str, Any]) -> str:
+    query = arguments.get("query") or ""
+    try:
+        if not isinstance(query, str):
+            raise ToolError("Give `query` as text.")
+        memory = current_turn().memory
+        if query.strip():
+            found = await memory.search(query, limit=RECALLED_ITEMS)
+        else:
+            found = [item for item in memory.items()[::-1] if item.text][:RECALLED_ITEMS]
+    except (ToolError, ApiError) as error:
+        return tool_failure(error, ApiError)
+    if not found:
+        return NOTHING if query.strip() else "Nothing is remembered about this user."
+    return "\n".join(f"- {_shortened(item.text)}" for item in found)
+
+
+def _shortened(text: str) -> str:
+    cut = len(text) - RECALLED_CHARACTERS
+    return text if cut <= 0 else f"{text[:RECALLED_CHARACTERS]} [{cut} more characters]"
+
+
+def _takes(name: str, description: str) -> dict[str, Any]:
+    properties = {name: {"type": "string", "description": description}}
+    return {"type": "object", "properties": properties, "required": [name]}
+
+
+TOOLS = [
+    ExternalTool(
+        "recall",
+        "Search what is remembered about the user, also from other conversations.",
+        _takes("query", "Words that the fact would contain. Empty for the newest facts."),
+        _recall,
+    ),
+    ExternalTool(
+        "remember",
+        "Keep a lasting fact about the user for later conversations.",
+        _takes("fact", "One sentence that makes sense by itself."),
+        _remember,
+    ),
+]
+
+
+def offer(agent: AgentRunner) -> None:
+    """Add each tool that the agent can take."""
+    for tool in TOOLS:
+        try:
+            agent.adapter.check_tools([*agent.tools, tool])
+        except ApiError as error:
+            logger.info("the memory tool %s is left out. %s", tool.name, error)
+        else:  # a steady order keeps providers' prompt caches warm
+            agent.tools = sorted([*agent.tools, tool], key=lambda each: each.name)

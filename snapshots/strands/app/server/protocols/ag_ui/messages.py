@@ -1,0 +1,136 @@
+"""A run's text, reasoning, tool calls and progress as AG-UI messages."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+
+from ag_ui import core as ag
+
+from app.server.events import (
+    Event,
+    Progress,
+    Reasoning,
+    Replace,
+    Speaker,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from app.server.protocols.revisions import revised
+
+
+class Messages:
+    """Yields the events that build them, and keeps what the client then has, for a snapshot.
+
+    Ids are never reused: a client would append to one.
+    """
+
+    def __init__(self, transcript: Sequence[ag.Message]) -> None:
+        self._all = list(transcript)
+        self._replies: list[ag.AssistantMessage] = []
+        self._from_client: set[str] = set()
+        self._pieces: list[str] = []
+        self._thought: list[str] = []
+        self._activities: dict[str, str] = {}
+        self._speaker: str | None = None
+
+    def begin_turn(self, from_client: set[str]) -> None:
+        """The results of the calls `from_client` came from it, and it must not get them back."""
+        self._replies, self._from_client = [], from_client
+
+    def add(self, event: Event) -> Iterator[ag.BaseEvent]:
+        if isinstance(event, Text):
+            yield from self._say(event.text)
+        elif isinstance(event, Reasoning):
+            yield from self._think(event.text)
+        elif isinstance(event, Progress):
+            yield ag.ActivitySnapshotEvent(
+                message_id=self._activities.setdefault(event.id, str(uuid.uuid4())),
+                activity_type="progress",
+                content={"toolCallId": event.id, "message": event.message},
+            )
+        elif isinstance(event, Speaker):
+            yield from self.end_turn()
+            self._speaker = event.name
+            yield ag.StepStartedEvent(step_name=event.name)
+        elif isinstance(event, ToolCall):
+            yield from self._close()
+            yield from self._call(event)
+        elif isinstance(event, ToolResult):
+            yield from self._close()
+            yield from self._result(event)
+        elif isinstance(event, Replace):
+            yield from self._close()
+            yield self._snapshot(event.text)
+
+    def end_turn(self) -> Iterator[ag.BaseEvent]:
+        """The agent's turn, or a speaker's."""
+        yield from self._close()
+        if self._speaker is not None:
+            yield ag.StepFinishedEvent(step_name=self._speaker)
+            self._speaker = None
+
+    def _say(self, text: str) -> Iterator[ag.BaseEvent]:
+        if not self._pieces:
+            yield from self._close()
+            reply = self._new_reply()
+            reply.name = self._speaker
+            yield ag.TextMessageStartEvent(message_id=reply.id, role="assistant", name=reply.name)
+        self._pieces.append(text)
+        yield ag.TextMessageContentEvent(message_id=self._replies[-1].id, delta=text)
+
+    def _think(self, text: str) -> Iterator[ag.BaseEvent]:
+        if not self._thought:
+            yield from self._close()
+            self._all.append(ag.ReasoningMessage(id=str(uuid.uuid4()), content=""))
+            yield ag.ReasoningStartEvent(message_id=self._all[-1].id)
+            yield ag.ReasoningMessageStartEvent(message_id=self._all[-1].id, role="reasoning")
+        self._thought.append(text)
+        yield ag.ReasoningMessageContentEvent(message_id=self._all[-1].id, delta=text)
+
+    def _close(self) -> Iterator[ag.BaseEvent]:
+        if self._thought:
+            name = self._all[-1].id
+            self._all[-1] = ag.ReasoningMessage(id=name, content="".join(self._thought))
+            self._thought = []
+            yield ag.ReasoningMessageEndEvent(message_id=name)
+            yield ag.ReasoningEndEvent(message_id=name)
+        if self._pieces:
+            self._replies[-1].content, self._pieces = "".join(self._pieces), []
+            yield ag.TextMessageEndEvent(message_id=self._replies[-1].id)
+
+    def _new_reply(self) -> ag.AssistantMessage:
+        reply = ag.AssistantMessage(id=str(uuid.uuid4()))
+        self._replies.append(reply)
+        self._all.append(reply)
+        return reply
+
+    def _call(self, call: ToolCall) -> Iterator[ag.BaseEvent]:
+        is_open = self._replies and self._replies[-1] is self._all[-1]
+        reply = self._replies[-1] if is_open else self._new_reply()
+        arguments = json.dumps(call.arguments, ensure_ascii=False)
+        function = ag.FunctionCall(name=call.tool, arguments=arguments)
+        reply.tool_calls = [*(reply.tool_calls or ()), ag.ToolCall(id=call.id, function=function)]
+        yield ag.ToolCallStartEvent(
+            tool_call_id=call.id, tool_call_name=call.tool, parent_message_id=reply.id
+        )
+        yield ag.ToolCallArgsEvent(tool_call_id=call.id, delta=arguments)
+        yield ag.ToolCallEndEvent(tool_call_id=call.id)
+
+    def _result(self, result: ToolResult) -> Iterator[ag.BaseEvent]:
+        self._activities.pop(result.id, None)  # some models reuse call ids
+        if result.id in self._from_client:
+            self._from_client.remove(result.id)
+            return
+        name, text = str(uuid.uuid4()), result.result
+        self._all.append(ag.ToolMessage(id=name, tool_call_id=result.id, content=text))
+        yield ag.ToolCallResultEvent(message_id=name, tool_call_id=result.id, content=text)
+
+    def _snapshot(self, text: str) -> ag.BaseEvent:
+        spoken = [reply for reply in self._replies if reply.content is not None]
+        texts = revised([reply.content or "" for reply in spoken], text)
+        for reply, content in zip(spoken, texts, strict=True):
+            reply.content = content
+        removed = {reply.id for reply in spoken if not (reply.content or reply.tool_calls)}
+        kept = [message.model_copy() for message in self._all if message.id not in removed]
+        return ag.MessagesSnapshotEvent(messages=kept)

@@ -1,0 +1,87 @@
+"""The text and the files in a message. A part that cannot be used never fails a run."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ag_ui.core import AudioPart, DocumentPart, ImagePart, Message, TextPart, VideoPart
+
+from app.server.errors import ApiError
+from app.server.files import File, unsupported
+from app.server.protocols.attachments import as_text
+from app.server.providers import transport
+from app.server.providers.window import MAX_MEDIA
+
+FilePart = ImagePart | DocumentPart | AudioPart | VideoPart
+
+
+def upgrade(raw: dict[str, Any]) -> None:
+    """Clients from before AG-UI 1.0 send `binary` parts, which its schema no longer has."""
+    messages = raw.get("messages")
+    for message in messages if isinstance(messages, list) else ():
+        if isinstance(message, dict) and isinstance(message.get("content"), list):
+            message["content"] = [_upgraded(part) for part in message["content"]]
+
+
+def _upgraded(part: Any) -> Any:
+    if not (isinstance(part, dict) and part.get("type") == "binary"):
+        return part
+    kind = "data" if part.get("data") else "url" if part.get("url") else "file"
+    value = part.get("data") or part.get("url") or part.get("id") or ""
+    source = {"type": kind, "value": value, "mimeType": part.get("mimeType") or ""}
+    return {"type": "document", "source": source, "metadata": {"filename": part.get("filename")}}
+
+
+def text_of(message: Message) -> str:
+    if isinstance(message.content, list):
+        return "\n".join(part.text for part in message.content if isinstance(part, TextPart))
+    return message.content if isinstance(message.content, str) else ""
+
+
+def file_parts(message: Message) -> list[FilePart]:
+    parts = message.content if isinstance(message.content, list) else []
+    return [part for part in parts if not isinstance(part, TextPart)]
+
+
+def files_of(messages: Iterable[Message]) -> tuple[list[File], list[str]]:
+    """A prompt's files, each once, and why any others are skipped."""
+    files: list[File] = []
+    problems: list[str] = []
+    for part in (part for message in messages for part in file_parts(message)):
+        try:
+            if (file := _read(part)) in files:
+                continue
+            if file.is_media and not any(file.media_type in w.media_types for w in transport.WIRES):
+                raise unsupported(file.name, f"its provider takes no {file.media_type}")
+            if len(files) == MAX_MEDIA:
+                raise unsupported(file.name, f"one turn takes {MAX_MEDIA} files")
+            files.append(file)
+        except ApiError as error:
+            problems.append(error.message)
+    return files, problems
+
+
+def flattened(message: Message) -> tuple[str, list[str]]:
+    """All of it as text, and the names of the files that text cannot hold."""
+    found = list(_each_file(message))
+    texts = filter(None, [text_of(message), *(as_text(file) for _, file in found)])
+    return "\n\n".join(texts), [name for name, file in found if file is None or file.is_media]
+
+
+def _each_file(message: Message) -> Iterator[tuple[str, File | None]]:
+    for part in file_parts(message):
+        try:
+            yield _name(part), _read(part)
+        except ApiError:
+            yield _name(part), None
+
+
+def _name(part: FilePart) -> str:
+    given = part.metadata if isinstance(part.metadata, dict) else {}
+    return str(given.get("filename") or given.get("name") or part.type)[:255]
+
+
+def _read(part: FilePart) -> File:
+    name, source = _name(part), part.source
+    if source.type != "data" and source.value[:5].lower() != "data:":
+        raise unsupported(name, "no address is fetched, so send its bytes or a data: URL")
+    return File.decode(name, source.mime_type, source.value)

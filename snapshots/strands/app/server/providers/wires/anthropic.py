@@ -1,0 +1,166 @@
+"""Anthropic's Messages."""
+
+import json
+import re
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+from app.server.events import Finish
+from app.server.files import MEDIA, PDF
+from app.server.providers import transport
+from app.server.providers.contract import (
+    Answer,
+    Block,
+    Framing,
+    Json,
+    Media,
+    Message,
+    merged,
+    text_of,
+    unknown_block,
+    with_text,
+)
+from app.server.providers.framing import usual_framing
+
+FINISHES: dict[str, Finish] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+CACHE = {"cache_control": {"type": "ephemeral"}}
+
+
+def install() -> None:
+    transport.WIRES.append(Messages())
+
+
+class Messages:
+    path: ClassVar = re.compile(r"/v1/messages$|:(streamR|r)awPredict$")
+    call_id: ClassVar = re.compile(r"[\w-]{1,64}", re.ASCII)
+    binds_thoughts: ClassVar = True
+    media_types: ClassVar[Collection[str]] = MEDIA
+    heartbeat: ClassVar[Json | None] = None
+
+    def framing(self, streamed: bool) -> Framing:
+        return usual_framing(streamed)
+
+    def part(self, given: str | Media) -> Block:
+        if isinstance(given, str):
+            return Block("text", given, {"type": "text", "text": given})
+        source = {"type": "base64", "media_type": given.media_type, "data": given.data}
+        kind = "document" if given.media_type == PDF else "image"
+        return Block("other", raw={"type": kind, "source": source})
+
+    def read(self, body: Json) -> list[Message]:
+        return [
+            Message(item["role"], [*filter(None, map(_read, _blocks(item["content"])))], item)
+            for item in body["messages"]
+        ]
+
+    def write(self, body: Json, messages: list[Message]) -> Json:
+        items = [
+            {"role": message.role, "content": [*filter(None, map(_write, message.blocks))]}
+            for message in merged(messages)
+        ]
+        return body | {"messages": items}
+
+    def cached(self, body: Json, url: str, key: str) -> Json:
+        """The mark on the system text outlasts a cut of the history."""
+        system, last = _blocks(body.get("system") or []), body["messages"][-1]
+        blocks = (block for item in body["messages"] for block in item["content"])
+        if any(
+            "cache_control" in each for each in (body, *system, *(body.get("tools") or ()), *blocks)
+        ):
+            return body
+        messages = [*body["messages"][:-1], last | {"content": _marked(last["content"])}]
+        return body | {"messages": messages} | ({"system": _marked(system)} if system else {})
+
+    def observe(self, event: Json, answer: Answer) -> bool:
+        message, delta = event.get("message", event), event.get("delta", {})
+        for index, block in _given_blocks(event):
+            answer.hear(block.get("text"))
+            answer.think(block.get("thinking"))
+            if block["type"] == "tool_use":
+                call = answer.call(index)
+                call.id, call.tool, call.parsed = block["id"], block["name"], "index" not in event
+                call.arguments = json.dumps(block["input"]) if block["input"] else ""
+        answer.hear(delta.get("text"))
+        answer.think(delta.get("thinking"))
+        if "partial_json" in delta and event["index"] in answer.calls:
+            answer.calls[event["index"]].arguments += delta["partial_json"]
+        if reason := delta.get("stop_reason") or message.get("stop_reason"):
+            answer.finish = FINISHES.get(reason, "stop")
+        if usage := message.get("usage"):  # running totals, of which a delta may have only some
+            total = answer.usage
+            read, written = (
+                usage.get(f"cache_{way}_input_tokens") or 0 for way in ("read", "creation")
+            )
+            total.input_tokens = max(
+                total.input_tokens, (usage.get("input_tokens") or 0) + read + written
+            )
+            total.cached_input_tokens = max(total.cached_input_tokens, read)
+            total.output_tokens = usage.get("output_tokens") or total.output_tokens
+            thinking = (usage.get("output_tokens_details") or {}).get("thinking_tokens")
+            total.reasoning_tokens = thinking or total.reasoning_tokens
+        return False
+
+    def mend(self, event: Json, answer: Answer) -> list[Json]:
+        for index, block in _given_blocks(event):
+            if call := answer.calls.get(index):
+                block |= {"id": call.id, "name": call.tool} | (
+                    {"input": {}} if call.blanked else {}
+                )
+                if call.dropped and "content" in event:
+                    event["content"].remove(block)
+        delta = event.get("delta", event)
+        if delta.get("stop_reason") in FINISHES:
+            delta["stop_reason"] = "tool_use" if answer.has_calls else "end_turn"
+        if call := answer.calls.get(event.get("index")):
+            if "partial_json" in delta:
+                delta["partial_json"] = call.fragment(delta["partial_json"])
+            return [] if call.dropped else [event]
+        return [event]
+
+
+def _given_blocks(event: Json) -> list[tuple[int, Json]]:
+    if "content_block" in event:
+        return [(event["index"], event["content_block"])]
+    return list(enumerate(event.get("content") or ()))
+
+
+def _blocks(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _marked(blocks: list[Json]) -> list[Json]:
+    return [*blocks[:-1], blocks[-1] | CACHE] if blocks[-1].get("text", "-").strip() else blocks
+
+
+def _read(block: Json) -> Block | None:
+    match block["type"]:
+        case "text":
+            return Block("text", block["text"], block)
+        case "thinking" | "redacted_thinking":
+            return (
+                Block("thought", raw=block) if block.get("signature") or block.get("data") else None
+            )
+        case "tool_use":
+            return Block("call", json.dumps(block.get("input")), block, block["id"], block["name"])
+        case "tool_result":
+            return Block("result", text_of(block.get("content")), block, block["tool_use_id"])
+    return unknown_block(block)
+
+
+def _write(block: Block) -> Json:
+    if block.kind == "call":
+        return block.raw | {"id": block.id, "name": block.tool, "input": json.loads(block.text)}
+    if block.kind == "result":
+        content = with_text(block.raw.get("content"), block.text)
+        if isinstance(content, list):
+            content = [part for part in content if part.get("text", "-").strip()]
+        return block.raw | {
+            "type": "tool_result",
+            "tool_use_id": block.id,
+            "content": content or "",
+        }
+    return block.raw

@@ -1,0 +1,43 @@
+"""A lock between processes, for a user's memory, which all of their sessions write.
+
+Each contender writes a claim and then lists the claims. Of two at once, at least the later one
+sees the other, and withdraws.
+"""
+
+import time
+from contextlib import suppress
+
+from app.server.errors import StoreUnavailableError
+from app.server.stores.agentcore.manifests import place_of
+from app.server.stores.agentcore.memory import Memory, Place, label
+from app.server.stores.contract import Key
+
+
+def take(memory: Memory, key: Key, seconds: float) -> str | None:
+    """The claim's id, or None while another has the key."""
+    place = _place(key)
+    if _live(memory, place):
+        return None
+    claim = memory.create(place, b"claim", kind="claim", ends=str(time.time() + seconds))
+    if _live(memory, place) <= {claim}:
+        return claim
+    withdraw(memory, key, claim)
+    return None
+
+
+def withdraw(memory: Memory, key: Key, claim: str) -> None:
+    with suppress(StoreUnavailableError):  # it will run out by itself
+        memory.delete(_place(key), [claim])
+
+
+def _live(memory: Memory, place: Place) -> set[str]:
+    events = memory.events(place, payloads=False)
+    ends = {event["eventId"]: float(label(event, "ends")) for event in events}
+    ended = {claim for claim, at in ends.items() if at < time.time()}
+    memory.delete(place, ended)
+    return ends.keys() - ended
+
+
+def _place(key: Key) -> Place:
+    actor, session = place_of(key)
+    return Place(actor, f"claims-{session}")
