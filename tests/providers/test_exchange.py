@@ -74,6 +74,21 @@ def test_an_endpoint_that_refuses_the_cache_key_is_asked_without_it(call, field)
     assert b"prompt_cache_key" not in call.body()
 
 
+@pytest.mark.parametrize(("refusals", "quirks"), [(1, {"cache"}), (2, set())])
+def test_caching_stays_off_only_if_it_was_what_the_endpoint_refused(
+    call, monkeypatch, refusals, quirks
+):
+    monkeypatch.setattr(exchange.ModelRequest, "flatten", lambda _: True)
+    for _ in range(refusals):
+        call.open(400, {})
+        call.feed(b'{"message": "Invalid request."}')
+        assert call.end() == 0
+    call.open(200, {})
+    call.feed(chunk("stop", content="Hello."))
+    call.end()
+    assert exchange.QUIRKS.get("/chat/completions", set()) == quirks
+
+
 def test_a_model_whose_roles_must_alternate_goes_on_after_a_blank_reply(call):
     assert [message["content"] for message in json.loads(call.body())["messages"]] == [
         "hello",
