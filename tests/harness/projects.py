@@ -12,8 +12,10 @@ import tomllib
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import copier
+import jinja2
 import uv
 
 ROOT = Path(__file__).parents[2]
@@ -143,11 +145,22 @@ class Project:
         )
 
 
+_compile, _compiled = jinja2.Environment.compile, {}
+
+
+def _compile_once(environment, *source):
+    """Copier compiles every part of every path anew, which is half of a rendering's time."""
+    if source not in _compiled:
+        _compiled[source] = _compile(environment, *source)
+    return _compiled[source]
+
+
 @functools.cache
 def render(framework="strands", store="memory", provider="openai", protocols=(), extras=()):
     """A project that tests share, and so never edit. Give `protocols` and `extras` as tuples."""
     path = scratch_folder() / "project"
     answers = {"framework": framework, "store": store, "provider": provider}
     answers |= {"protocols": list(protocols), "extras": list(extras)}
-    copier.run_copy(str(template_copy()), path, answers, defaults=True, quiet=True)
+    with patch.object(jinja2.Environment, "compile", _compile_once):
+        copier.run_copy(str(template_copy()), path, answers, defaults=True, quiet=True)
     return Project(path, framework, provider, store)
