@@ -16,6 +16,7 @@ QUICK_FOR_ONE = re.compile(r"tests/(adapters|faithful)/|tests/alive/.*-openai\b"
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="the core and the promises only")
+    parser.addoption("--all-pairs", action="store_true", help="tests/alive on every pair")
     parser.addoption("--framework", choices=FRAMEWORKS, help="leave out the other frameworks")
 
 

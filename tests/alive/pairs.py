@@ -30,6 +30,17 @@ EVERY = sorted(
 )
 # Azure differs from OpenAI only in a few faults of its own.
 PAIRS = [pair for pair in EVERY if pair.provider != "azure-openai"]
+# Without --all-pairs, which CI has no time for: each framework on OpenAI and on one other format.
+SECOND_PROVIDER = {
+    "strands": "bedrock",
+    "openai-agents": "responses",
+    "adk": "gemini",
+    "langgraph": "anthropic",
+    "autogen": "bedrock",
+    "maf": "responses",
+}
+USUAL = [pair for pair in EVERY if pair.provider in ("openai", SECOND_PROVIDER[pair.framework])]
+USUAL.append(Pair("maf", "azure-openai"))
 
 
 def having(*providers):
