@@ -39,6 +39,8 @@ class Exchange:
         self._client_retries = retries
         self._quirks = set(QUIRKS.get(url, ()))
         self._waits = list(RETRY_SECONDS)
+        self._cache_to_blame: bool | None = None
+        """After a refusal that names no field: whether leaving out caching was remedy enough."""
 
     def body(self) -> bytes:
         """The next attempt's."""
@@ -123,6 +125,7 @@ class Exchange:
                 return 0
             case "invalid" if self._url not in QUIRKS and "cache" not in self._quirks:
                 self._quirks.add("cache")  # some servers do not name the field that they refuse
+                self._cache_to_blame = True
                 return 0
             case "overflow":
                 changed = request.shrink(refusals.fitting_share(text))
@@ -137,12 +140,15 @@ class Exchange:
                 changed = request.drop_thoughts() or request.flatten()
             case _:
                 changed = kind == "invalid" and (request.flatten() or request.drop_media())
+        if self._cache_to_blame:
+            self._cache_to_blame = False
         return 0 if changed else None
 
     def _accept(self) -> bytes:
         answer = self._answer
         changed = self._settle_calls()
-        QUIRKS.setdefault(self._url, set()).update(self._quirks)
+        if self._cache_to_blame is not False:
+            QUIRKS.setdefault(self._url, set()).update(self._quirks)
         request = self._request
         if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
             request.warnings.clear()

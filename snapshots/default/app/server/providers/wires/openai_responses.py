@@ -144,9 +144,9 @@ def _refusal_as_text(event: Json) -> bool:
 def _read(item: Json) -> tuple[Any, Block]:
     match item.get("type", "message"):
         case "function_call":
-            return "assistant", Block(
-                "call", item["arguments"], item, item["call_id"], item["name"]
-            )
+            given = item["arguments"]  # an object, where a framework kept another provider's
+            arguments = given if isinstance(given, str) else json.dumps(given)
+            return "assistant", Block("call", arguments, item, item["call_id"], item["name"])
         case "function_call_output":
             return "user", Block("result", text_of(item["output"]), item, item["call_id"])
         case "reasoning":

@@ -4,8 +4,6 @@ The framework has no middleware for all clients, and a helper's client may be kn
 tool's body or be made there. So the two layers that every client inherits are wrapped, once.
 """
 
-import copy
-import json
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache, partial, wraps
 from typing import Any
@@ -26,6 +24,7 @@ from agent_framework import (
 from agent_framework.exceptions import ToolException, UserInputRequiredException
 
 from app.server.adapters.maf import private
+from app.server.adapters.maf.reasoning import replayable
 from app.server.adapters.maf.speech import Speech
 from app.server.adapters.maf.stage import STAGE, Stage
 from app.server.adapters.maf.tools import StandIn, names_of
@@ -110,8 +109,7 @@ class Meter(ChatMiddleware):
         is_short = any(base.__module__.startswith(SHORT_BY_DEFAULT) for base in bases)
         if is_short and not options.get("max_tokens"):
             options["max_tokens"] = OUTPUT_LIMIT
-        if any(base.__name__.endswith("OpenAIChatCompletionClient") for base in bases):
-            context.messages = list(map(_without_foreign_reasoning, context.messages))
+        context.messages = replayable(context.messages, {base.__name__ for base in bases})
         model_calls.before()
         await call_next()
         if isinstance(context.result, ResponseStream):
@@ -121,18 +119,6 @@ class Meter(ChatMiddleware):
 
 
 METER = Meter()
-
-
-def _without_foreign_reasoning(message: Message) -> Message:
-    """That client takes a signature for JSON of its own, and would fail before any request."""
-    try:
-        for content in message.contents:
-            if content.type == "text_reasoning" and content.protected_data is not None:
-                json.loads(content.protected_data)
-    except ValueError:
-        message = copy.copy(message)
-        message.contents = [each for each in message.contents if each.type != "text_reasoning"]
-    return message
 
 
 def _offered(tools: Any) -> Any:
