@@ -12,11 +12,18 @@ QUICK = re.compile(
     r"|tests/conformance/.*-memory\b"
 )
 QUICK_FOR_ONE = re.compile(r"tests/(adapters|faithful)/|tests/alive/.*-openai\b")
+# CI has no time for every framework with every provider and store, so it leaves these out.
+ONLY_WITH_ALL_PAIRS = re.compile(
+    r"tests/conformance/.*\[(openai-agents|adk|langgraph|autogen|maf)-sqlite"
+    r"|tests/providers/test_pairs.py::test_a_conversation\[(?!"
+    r"strands-bedrock|openai-agents-anthropic|adk-gemini|langgraph-anthropic|autogen-bedrock"
+    r"|maf-azure-openai)"
+)
 
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="the core and the promises only")
-    parser.addoption("--all-pairs", action="store_true", help="tests/alive on every pair")
+    parser.addoption("--all-pairs", action="store_true", help="leave out no provider or store")
     parser.addoption("--framework", choices=FRAMEWORKS, help="leave out the other frameworks")
 
 
@@ -27,6 +34,8 @@ def pytest_collection_modifyitems(config, items):
     def wanted(item):
         named = {name for name in FRAMEWORKS if name in item.nodeid.replace("_", "-")}
         if chosen and named and chosen not in named:
+            return False
+        if ONLY_WITH_ALL_PAIRS.match(item.nodeid) and not config.getoption("all_pairs"):
             return False
         own = chosen in named and QUICK_FOR_ONE.match(item.nodeid)
         return not config.getoption("quick") or own or QUICK.match(item.nodeid)

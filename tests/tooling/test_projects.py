@@ -4,6 +4,7 @@ import functools
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,8 @@ EACH_FRAMEWORK = [
     pytest.param(name, marks=pytest.mark.xdist_group(f"tooling-{version}"))
     for name, version in PYTHONS.items()
 ]
+# Reading every provider's SDK takes mypy a minute or more for each framework.
+WITHOUT_SDKS = '# mypy: disable-error-code="import-not-found, import-untyped, no-any-return"\n'
 mypy_cache = functools.cache(scratch_folder)
 
 
@@ -81,10 +84,8 @@ def test_its_tests_pass_and_ignore_the_owners_settings(framework):
 
 
 @pytest.mark.parametrize("framework", EACH_FRAMEWORK)
-def test_the_other_models_and_the_benchmarks_baseline_pass_too(framework):
+def test_the_other_models_and_the_benchmarks_baseline_pass_too(framework, pytestconfig):
     project, starter = installed(framework), template_copy() / "template/_starters" / framework
-    packages = [f"--requirements={path}" for path in starter.glob("packages*.txt")]
-    run(UV, "pip", "install", "--no-compile-bytecode", *packages, cwd=project)
     models = [shutil.copy(path, project / "app") for path in starter.glob("model_*.py")]
     names = {f"conversation_{framework.replace('-', '_')}.py": "conversation.py"}
     names |= {name: name for name in ("usual.py", "starter_names.py")}
@@ -93,6 +94,12 @@ def test_the_other_models_and_the_benchmarks_baseline_pass_too(framework):
     assert len(models) >= 4
     for check in ("ruff check", "ruff format --diff"):
         uv_run(project, *check.split(), *models)
+    if pytestconfig.getoption("all_pairs"):
+        packages = [f"--requirements={path}" for path in starter.glob("packages*.txt")]
+        run(UV, "pip", "install", "--no-compile-bytecode", *packages, cwd=project)
+    else:
+        for model in map(Path, models):
+            model.write_text(WITHOUT_SDKS + model.read_text())
     uv_run(project, "mypy", *models, *baseline)
 
 
