@@ -13,6 +13,7 @@ from app.server.errors import StoreUnavailableError
 from app.server.events import Prompt
 from app.server.extras.memory import feature
 from app.server.settings import Settings
+from app.server.stores.contract import MEMORY
 from app.server.turns.request import TurnRequest
 from app.server.web import boundary
 from app.server.web.server import Server
@@ -78,15 +79,21 @@ class Replica:
             setattr(self.store, name, watched(name, getattr(self.store, name)))
 
     def cut_off_after(self, commits):
-        """To the store, this is a process that was killed after that many more commits."""
-        left = [commits]
+        """To the store, this is a process that was killed after that many commits of a save."""
+        made = []
 
-        async def count(name, *_):
-            if not left[0]:
+        async def count(name, *arguments):
+            if len(made) == commits:
                 raise StoreUnavailableError
-            left[0] -= name == "commit"
+            note_commit(made, name, *arguments)
 
         self.watch(count)
+
+
+def note_commit(commits, name, lease=None, *_):
+    """Counts from the memory's first: an earlier commit only marks the turn as running."""
+    if name == "commit" and (commits or lease.key.space == MEMORY):
+        commits.append(lease.key)
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """What the extra `memory` promises, on every store."""
 
 import asyncio
+import json
 from contextlib import AsyncExitStack, suppress
 
 import pytest
@@ -11,7 +12,7 @@ from app.server.sessions.views import now
 from app.server.stores.contract import MEMORY, Key, memory_key
 from tests.harness import error_code
 from tests.harness.stores import DURABLE_STORES, store_variables
-from tests.stores.remembering import replica
+from tests.stores.remembering import note_commit, replica
 from tests.stores.storage import CLASSES, SHARED, write
 
 everywhere = pytest.mark.parametrize("kind", CLASSES)
@@ -125,7 +126,8 @@ async def test_after_a_crash_the_memory_agrees_with_the_session(start, commits):
     request = {"session": "chat", "idempotency": ("key", "digest")}
     with suppress(ApiError):
         await dying.put("new", **request)
-    assert (await other.store.head(Key("ana", "chat")) is not None) == (commits == 2)
+    head = await other.store.head(Key("ana", "chat"))
+    assert (json.loads(head.splitlines()[1])["turn"] if head else 0) == commits - 1
     assert await other.texts() == ["old", "new"][:commits]
     await other.put("new", **request)  # the client's retry
     await other.put("last")
@@ -144,8 +146,8 @@ async def test_a_frozen_replica_writes_once(start, frozen_at):
             turn.memory.delete(item.id)
         turn.memory.put("meanwhile")
 
-    async def freeze(name, *_):
-        commits.extend([name] * (name == "commit"))
+    async def freeze(name, *arguments):
+        note_commit(commits, name, *arguments)
         if name == "commit" and len(commits) == frozen_at:
             await other.turn(forget_all)
 
