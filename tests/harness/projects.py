@@ -155,12 +155,16 @@ def _compile_once(environment, *source):
     return _compiled[source]
 
 
+def run_copier(template, path, answers):
+    with patch.object(jinja2.Environment, "compile", _compile_once):
+        copier.run_copy(str(template), path, answers, defaults=True, quiet=True)
+
+
 @functools.cache
 def render(framework="strands", store="memory", provider="openai", protocols=(), extras=()):
     """A project that tests share, and so never edit. Give `protocols` and `extras` as tuples."""
     path = scratch_folder() / "project"
     answers = {"framework": framework, "store": store, "provider": provider}
     answers |= {"protocols": list(protocols), "extras": list(extras)}
-    with patch.object(jinja2.Environment, "compile", _compile_once):
-        copier.run_copy(str(template_copy()), path, answers, defaults=True, quiet=True)
+    run_copier(template_copy(), path, answers)
     return Project(path, framework, provider, store)

@@ -7,19 +7,17 @@ import re
 import shutil
 import tomllib
 
-import copier
-import jinja2
 import pytest
 from packaging.requirements import Requirement
 
 from agent_server.snapshots import read_files
 from agent_server.template import choices
 from tests.harness import FRAMEWORKS, ROOT
-from tests.harness.projects import scratch_folder, template_copy
+from tests.harness.projects import run_copier, scratch_folder, template_copy
 from tests.tooling import programs
 from tests.tooling.repositories import run
 
-CHOSEN_MODULES = ("adapter.py", "store.py", "routes.py", "feature.py")
+CHOSEN_MODULES = ("*/adapter.py", "*/store.py", "protocols/*/routes.py", "*/feature.py")
 NOT_ON_WINDOWS = re.compile(
     r"\b(import|from) (fcntl|pwd|grp|resource|termios|tty|pty|uvloop)\b"
     r"|\bos\.(fork|killpg|setsid|get[eu]+id|uname|f?chown|O_NONBLOCK)\b"
@@ -38,26 +36,13 @@ def varying_part():
     """The template less the files that are copied as they are, but for those chosen by name."""
     folder = shutil.copytree(template_copy(), scratch_folder() / "template")
     for path in [*folder.glob("template/app/**/*"), *folder.glob("template/tests/**/*")]:
-        if path.is_file() and path.suffix != ".jinja" and path.name not in CHOSEN_MODULES:
+        if path.is_file() and path.suffix != ".jinja" and not any(map(path.match, CHOSEN_MODULES)):
             path.unlink()
     return folder
 
 
-@pytest.fixture
-def compile_jinja_once(monkeypatch):
-    """Copier compiles every path as a template, each time, which is most of a render's cost."""
-    compiled, compile_anew = {}, jinja2.Environment.compile
-
-    def compile_once(environment, source, *arguments):
-        if (source, *arguments) not in compiled:
-            compiled[source, *arguments] = compile_anew(environment, source, *arguments)
-        return compiled[source, *arguments]
-
-    monkeypatch.setattr(jinja2.Environment, "compile", compile_once)
-
-
 @pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_every_combination_renders_and_compiles(framework, compile_jinja_once):
+def test_every_combination_renders_and_compiles(framework):
     values = choices()
     providers = [p for p in values["provider"] if (framework, p) != ("autogen", "gemini")]
     combinations = itertools.product(values["store"], subsets(values["protocols"]))
@@ -66,7 +51,7 @@ def test_every_combination_renders_and_compiles(framework, compile_jinja_once):
         answers = {"framework": framework, "store": store, "protocols": protocols}
         answers |= {"provider": provider, "extras": extras}
         project = scratch_folder()
-        copier.run_copy(str(varying_part()), project, answers, defaults=True, quiet=True)
+        run_copier(varying_part(), project, answers)
 
         files = read_files(project)
         for path, content in files.items():
