@@ -80,6 +80,8 @@ class Client:
         start = time.perf_counter()
         response = self._post("/invocations", session, prompt)
         first = response.readline()
+        if first.startswith(b"id:"):
+            first = response.readline()
         first_text = time.perf_counter() - start
         rest = response.read()
         whole = time.perf_counter() - start
