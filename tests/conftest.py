@@ -12,13 +12,6 @@ QUICK = re.compile(
     r"|tests/conformance/.*-memory\b"
 )
 QUICK_FOR_ONE = re.compile(r"tests/(adapters|faithful)/|tests/alive/.*-openai\b")
-# CI has no time for every framework with every provider and store, so it leaves these out.
-ONLY_WITH_ALL_PAIRS = re.compile(
-    r"tests/conformance/.*\[(openai-agents|adk|langgraph|autogen|maf)-sqlite"
-    r"|tests/providers/test_pairs.py::test_a_conversation\[(?!"
-    r"strands-bedrock|openai-agents-anthropic|adk-gemini|langgraph-anthropic|autogen-bedrock"
-    r"|maf-azure-openai)"
-)
 
 
 def pytest_addoption(parser):
@@ -35,7 +28,7 @@ def pytest_collection_modifyitems(config, items):
         named = {name for name in FRAMEWORKS if name in item.nodeid.replace("_", "-")}
         if chosen and named and chosen not in named:
             return False
-        if ONLY_WITH_ALL_PAIRS.match(item.nodeid) and not config.getoption("all_pairs"):
+        if item.get_closest_marker("all_pairs") and not config.getoption("all_pairs"):
             return False
         own = chosen in named and QUICK_FOR_ONE.match(item.nodeid)
         return not config.getoption("quick") or own or QUICK.match(item.nodeid)

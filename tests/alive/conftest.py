@@ -9,26 +9,15 @@ import pytest
 
 pytest.register_assert_rewrite("tests.alive.stage", "tests.alive.mishaps")
 
-from tests.alive.pairs import USUAL  # noqa: E402
 from tests.alive.released import file_for  # noqa: E402
 from tests.alive.stage import project_for, staged  # noqa: E402
 from tests.harness.projects import scratch_folder  # noqa: E402
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(config, items):
-    """Chooses the pairs, and brings each one's tests together, so that its server starts once."""
-
-    def is_here(item):
-        return item.path.parent == Path(__file__).parent
-
-    def wanted(item):
-        return not is_here(item) or item.callspec.params["pair"] in USUAL
-
-    if not config.getoption("all_pairs"):
-        config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
-        items[:] = filter(wanted, items)
-    places = [n for n, item in enumerate(items) if is_here(item)]
+def pytest_collection_modifyitems(items):
+    """Brings each pair's tests together, so that its server starts once."""
+    places = [n for n, item in enumerate(items) if item.path.parent == Path(__file__).parent]
     ordered = sorted((items[n] for n in places), key=lambda item: item.callspec.params["pair"])
     for place, item in zip(places, ordered, strict=True):
         items[place] = item

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.harness import FRAMEWORKS
+from tests.harness import FRAMEWORKS, sampling
 from tests.providers.pairs import PAIRS as OTHERS
 
 
@@ -30,30 +30,22 @@ EVERY = sorted(
 )
 # Azure differs from OpenAI only in a few faults of its own.
 PAIRS = [pair for pair in EVERY if pair.provider != "azure-openai"]
-# Without --all-pairs, which CI has no time for: each framework on OpenAI and on one other format.
-SECOND_PROVIDER = {
-    "strands": "bedrock",
-    "openai-agents": "responses",
-    "adk": "gemini",
-    "langgraph": "anthropic",
-    "autogen": "bedrock",
-    "maf": "responses",
-}
-USUAL = [pair for pair in EVERY if pair.provider in ("openai", SECOND_PROVIDER[pair.framework])]
-USUAL.append(Pair("maf", "azure-openai"))
 
 
 def having(*providers):
     return [pair for pair in EVERY if pair.provider in providers]
 
 
-def _param(pair, *values, id):
-    return pytest.param(pair, *values, id=id, marks=pytest.mark.xdist_group(f"alive-{pair}"))
+def _param(pair, *values, id, alone=False):
+    marks = sampling.marks(alone or pair in sampling.ALIVE)
+    marks.append(pytest.mark.xdist_group(f"alive-{pair}"))
+    return pytest.param(pair, *values, id=id, marks=marks)
 
 
 def on(pairs):
     """Runs a test on each pair, in the process that has that pair's server."""
-    return pytest.mark.parametrize("pair", [_param(pair, id=str(pair)) for pair in pairs])
+    cases = [_param(pair, id=str(pair), alone=len(pairs) == 1) for pair in pairs]
+    return pytest.mark.parametrize("pair", cases)
 
 
 def on_each(name, values_for):

@@ -3,14 +3,21 @@
 import pytest
 
 from tests.conformance.targets import SETTINGS, TARGETS
-from tests.harness import Server, new_id, render
+from tests.harness import Server, new_id, render, sampling
 from tests.harness.stores import store_variables
 
 
 @pytest.fixture(
     scope="session",
     params=[
-        pytest.param(target, id="-".join(target), marks=pytest.mark.xdist_group("-".join(target)))
+        pytest.param(
+            target,
+            id="-".join(target),
+            marks=[
+                pytest.mark.xdist_group("-".join(target)),
+                *sampling.marks(target not in sampling.CONFORMANCE_LEAVES_OUT),
+            ],
+        )
         for target in TARGETS
     ],
 )

@@ -4,7 +4,7 @@ import jinja2
 import pytest
 import yaml
 
-from tests.harness import ROOT
+from tests.harness import ROOT, sampling
 
 QUESTIONS = yaml.safe_load((ROOT / "copier.yml").read_text())
 
@@ -28,4 +28,8 @@ PAIRS = [
 ]
 PROVIDERS = sorted({provider for _, provider in PAIRS})
 each_pair = pytest.mark.parametrize(("framework", "provider"), PAIRS)
+sampled_pairs = pytest.mark.parametrize(
+    ("framework", "provider"),
+    [pytest.param(*pair, marks=sampling.marks(pair in sampling.CONVERSATIONS)) for pair in PAIRS],
+)
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)

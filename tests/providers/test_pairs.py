@@ -11,7 +11,7 @@ from botocore.credentials import Credentials
 
 from tests.conformance.steps import answers
 from tests.harness import Call, Fail, error_code, new_id, render, say, usage_of
-from tests.providers.pairs import default_model, each_pair
+from tests.providers.pairs import default_model, sampled_pairs
 
 PATHS = {
     "azure-openai": "/openai/v1/chat/completions",
@@ -48,7 +48,7 @@ def project_for(framework, provider):
     return project
 
 
-@each_pair
+@sampled_pairs
 def test_a_conversation(framework, provider, model, serve, owners_settings, elsewhere):
     # With no keys, each Bedrock client must find the role's credentials.
     no_keys = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
