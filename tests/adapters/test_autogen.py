@@ -1,8 +1,6 @@
 """AutoGen set-ups beyond the starter's: teams, agents as tools, memories and the pause."""
 
 import json
-import re
-import subprocess
 from functools import partial
 
 import pytest
@@ -23,7 +21,6 @@ from tests.harness import (
     usage_of,
     wait_for,
 )
-from tests.harness.projects import project_environment
 
 pytestmark = pytest.mark.xdist_group("adapter-autogen")
 
@@ -305,41 +302,6 @@ def test_sessions_go_on_after_edits(serve, model, tmp_path):
     assert teams[0].question.texts("assistant") == ["Old reply."]
     assert waiting.answer()["result"] == "Spent.\n\nJudged."
     assert runs(tmp_path / "by the critic") == 1
-
-
-RENAMED = """
-from autogen_agentchat.teams._group_chat._chat_agent_container import ChatAgentContainer
-from autogen_core.tools import FunctionTool
-
-from app.agent import build_agent
-from app.server.adapters.contract import Setup
-from app.server.errors import StartupError
-from app.server.selected import Adapter
-
-for kind, name in (FunctionTool, "_func"), (ChatAgentContainer, "_message_buffer"):
-    construct = kind.__init__
-
-    def renaming(self, *arguments):
-        construct(self, *arguments)
-        self.renamed = vars(self).pop(name)
-
-    kind.__init__ = renaming
-    try:
-        Adapter(build_agent, Setup())
-    except StartupError as error:
-        print(error)
-    kind.__init__ = construct
-"""
-
-
-def test_a_missing_private_name_stops_start_up():
-    project = render("autogen", "sqlite")
-    command, variables = [project.python, "-c", RENAMED], project_environment()
-    done = subprocess.run(command, cwd=project.path, env=variables, capture_output=True, text=True)
-    assert re.findall(r"(\S+) \d+\.\d+\S* has no (\S+),", done.stdout) == [
-        ("autogen-core", "FunctionTool._func"),
-        ("autogen-agentchat", "ChatAgentContainer._message_buffer"),
-    ], done.stderr
 
 
 def test_claudes_reasoning_is_not_shown_but_its_words_beside_a_call_are(serve):

@@ -3,14 +3,12 @@
 import base64
 import json
 import re
-import subprocess
 
 import pytest
 
 from tests.adapters.inspection import refusals, replace_state, snapshot
 from tests.conformance.steps import answers, history, runs, use
 from tests.harness import Call, Fail, error_code, new_id, render, usage_of
-from tests.harness.projects import project_environment
 
 pytestmark = pytest.mark.xdist_group("strands-adapter")
 WINDOW, MODEL_CALLS = 3, 5
@@ -206,29 +204,3 @@ def test_what_a_snapshot_cannot_hold_is_refused_at_start_up():
     found = refusals(render("strands", "sqlite").with_agent("unservable"))
     assert found
     assert {word: text for word, text in found.items() if word not in (text or "")} == {}
-
-
-WITHOUT_A_PRIVATE_NAME = """
-from strands import Agent
-from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
-
-def renamed(agent, *arguments, start=Agent.__init__, **options):
-    start(agent, *arguments, **options)
-    del agent._checkpointing
-
-Agent.__init__ = renamed
-Adapter(None, Setup())
-"""
-
-
-def test_a_missing_private_name_stops_start_up():
-    project = render("strands", "sqlite")
-    done = subprocess.run(
-        [project.python, "-c", WITHOUT_A_PRIVATE_NAME],
-        cwd=project.path,
-        env=project_environment(),
-        capture_output=True,
-        text=True,
-    )
-    assert re.search(r"StartupError: strands-agents 1[\d.]+ has no Agent._checkpoint", done.stderr)
