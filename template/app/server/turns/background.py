@@ -42,9 +42,11 @@ async def start_in_background(
 async def _running_under(
     watcher: Watcher, key: Key, idempotency: tuple[str, str] | None
 ) -> Attempt | None:
+    if not idempotency:
+        return None
     with suppress(NoSessionError):
-        running = (await watcher.look(key)).head.running if idempotency else None
-        if running and running.key and idempotency and running.key[0] == idempotency[0]:
+        running = (await watcher.look(key)).head.running
+        if running and running.key and running.key[0] == idempotency[0]:
             if running.key != idempotency:
                 raise IdempotencyConflictError
             return running
