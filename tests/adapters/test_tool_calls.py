@@ -1,6 +1,7 @@
 """A gated call runs at most once, on what its approver saw, whatever a framework asks for."""
 
-from app.server.adapters.tool_calls import ALREADY_RAN, ToolCalls, tool_failure
+from app.server.adapters.tool_calls import ALREADY_RAN, ToolCalls
+from app.server.adapters.tool_errors import tool_failure
 from app.server.errors import ToolError
 from app.server.events import Answers, Decision, ToolCall
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import ipaddress
 import sys
 import time
 from pathlib import Path
@@ -27,8 +28,14 @@ async def spend(path: str) -> str:
 
 
 async def explode() -> str:
-    """Raise."""
-    raise ValueError("secret-in-exception")
+    """Fail inside a library."""
+    ipaddress.ip_address("secret-in-exception")
+    return "no error"
+
+
+async def correct() -> str:
+    """Tell the model what is wrong with its call."""
+    raise ValueError("Write the day as YYYY-MM-DD.")
 
 
 def block(path: str) -> str:
@@ -116,6 +123,7 @@ PLAIN = [
     leave,
     touch,
     explode,
+    correct,
     block,
     stubborn,
     count,

@@ -85,11 +85,11 @@ def test_racing_answers_run_the_tool_once(server, model, session, effect):
 
 
 @pytest.mark.parametrize("ending", ["failure", "cancel"])
-def test_a_resume_that_fails_drops_the_exchange(server, model, session, effect, ending):
-    first, gate = model.script(Call("add_note", {"text": "kept"})), Gate()
+def test_a_call_that_ran_stays_when_its_turn_fails(server, model, session, effect, ending):
+    first, gate, call = model.script(Call("add_note", {"text": "a"})), Gate(), spend(effect)
     server.ask(first, session)
-    dropped = model.script(Call("add_note", {"text": "lost"}), spend(effect), gate, Fail())
-    paused = server.ask(dropped, session)
+    prompt = model.script(Call("add_note", {"text": "b"}), call, gate, Fail())
+    paused = server.ask(prompt, session)
     resume = server.post_later(None, session, approvals=answers(paused))
     gate.wait()
     if ending == "cancel":
@@ -98,12 +98,48 @@ def test_a_resume_that_fails_drops_the_exchange(server, model, session, effect, 
     assert [call["tool"] for call in resume.result().json()["error"]["tool_calls"]] == ["spend"]
     again = server.post(None, session, approvals=answers(paused))
     assert error_code(again) == (409, "approval_used")
-    assert runs(effect) == 1
     after = server.session(session).json()
     assert (after["turn"], after["approvals"]) == (2, [])
-    assert dropped not in [message["content"] for message in after["messages"]]
-    assert history(server, model, session) == [first]
-    assert notes(server, model, session) == ["kept"]
+    assert prompt in [message["content"] for message in after["messages"]]
+    told = {"role": "tool", "content": "spent", "tool_call_id": call.id, "turn": 2}
+    assert after["messages"][-1] == told
+    for _ in range(2):
+        server.ask(later := model.script(), session)
+        seen = model.saw(later)
+        exchange = seen[seen.index(("user", prompt)) :][:6]
+        assert [role for role, _ in exchange] == ["user", *["assistant", "tool"] * 2, "user"]
+        assert "spent" in exchange[4][1]
+    assert notes(server, model, session) == ["a", "b"]
+    assert runs(effect) == 1
+
+
+def test_what_an_approved_call_stored_stays_with_it(server, model, session):
+    use(server, model, session, "add_note", text="milk")
+    prompt = model.script(Call("clear_notes"), Call("add_note", {"text": "undone"}), Fail())
+    paused = server.ask(prompt, session)
+    assert server.post(None, session, approvals=answers(paused)).status_code == 502
+    assert notes(server, model, session) == []
+    assert prompt in history(server, model, session)
+
+
+def test_a_failure_keeps_the_arguments_that_ran(server, model, session, effect, tmp_path):
+    paused = server.ask(model.script(spend(tmp_path / "unwanted"), Fail()), session)
+    edited = [answers(paused)[0] | {"arguments": {"path": str(effect)}}]
+    assert server.post(None, session, approvals=edited).status_code == 502
+    [call] = server.session(session).json()["messages"][1]["tool_calls"]
+    assert call["arguments"] == {"path": str(effect)}
+    server.ask(later := model.script(), session)
+    sent = str(model.asked(later)[-1].body)
+    assert str(effect) in sent
+    assert "unwanted" not in sent
+
+
+def test_a_denial_whose_turn_fails_drops_the_exchange(server, model, session, effect):
+    paused = server.ask(model.script(spend(effect), Fail()), session)
+    assert server.post(None, session, approvals=answers(paused, False)).status_code == 502
+    assert server.session(session).json()["messages"] == []
+    assert history(server, model, session) == []
+    assert runs(effect) == 0
 
 
 def test_two_pauses_in_one_exchange_with_a_full_window(server, model, session, effect):

@@ -15,6 +15,7 @@ class SteeredAdapter:
     """Its state is the list of prompts so far. A turn ends when `endings[prompt]` is set."""
 
     framework = "steered"
+    filters = ()
 
     def __init__(self):
         self.endings = {}

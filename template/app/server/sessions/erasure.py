@@ -49,7 +49,8 @@ async def _move_tip(session: HeldSession, gone: dict[int, Record]) -> None:
     head = session.head
     while head.tip in gone or head.tip not in head.checkpoints:
         record = (await session.records([head.tip]))[0] if head.tip else Record()
-        if head.tip in gone or record.paused:  # a pause with no snapshot has been answered
+        # A pause with no snapshot has been answered.
+        if head.tip in gone or (record.paused and not record.ending):
             head.tip = record.parent
         else:
             head.checkpoints[head.tip] = await _restore(session, head.tip)
@@ -84,6 +85,8 @@ async def _drop_parts(session: HeldSession, gone: dict[int, Record]) -> None:
     names = [*map(record_name, gone), *map(snapshot_name, aside)]
     for name, data in (await session.parts(names)).items():
         session.drop(name, len(data))
+    for turn in gone:
+        session.drop_ending(turn)
     for turn in gone.keys() & head.checkpoints.keys():
         head.retire(turn)
     session.drop_unused_snapshots()

@@ -28,6 +28,8 @@ class Snapshot:
     shared: dict[str, Any] = field(default_factory=dict)
     spent: dict[str, str] = field(default_factory=dict)
     """`ToolCalls.spent`, while the exchange is paused."""
+    withheld: list[dict[str, Any]] = field(default_factory=list)
+    """`Reply.withhold`, while the exchange is paused."""
     window: Any = None
     """A `Window`. Without one, it is worked out from the transcript."""
 
@@ -39,6 +41,7 @@ class Snapshot:
             saved = json.loads(body)
         snapshot = cls(saved["framework"], saved["native"], saved["state"], saved["shared"])
         snapshot.spent, snapshot.window = saved.get("spent", {}), saved.get("window")
+        snapshot.withheld = saved.get("withheld", [])
         return snapshot
 
     def dump(self) -> bytes:

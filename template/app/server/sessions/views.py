@@ -15,10 +15,12 @@ from app.server.errors import (
 )
 from app.server.providers.contract import Media
 from app.server.sessions.formats import (
+    Ending,
     Head,
     Record,
     decode,
     encode,
+    ending_name,
     file_name,
     in_runs,
     record_name,
@@ -45,17 +47,21 @@ class Session:
     async def records(self, turns: Iterable[int]) -> list[Record]:
         """Raises NoSessionError if one has been erased."""
         turns = list(turns)
-        parts = await self.parts([record_name(turn) for turn in turns])
+        parts = await self._parts_of(turns)
         return [await self._record(turn, parts) for turn in turns]
 
     async def conversation(self, tip: int) -> list[Record]:
         """The turns that lead to `tip`, oldest first, without those that were dropped."""
-        parts = await self.parts([record_name(turn) for turn in self.head.turns() if turn <= tip])
+        parts = await self._parts_of([turn for turn in self.head.turns() if turn <= tip])
         path = []
         while tip:
             path.append(await self._record(tip, parts))
             tip = path[-1].parent
         return path[::-1]
+
+    async def _parts_of(self, turns: list[int]) -> dict[str, bytes]:
+        ended = self.head.endings.keys() & turns
+        return await self.parts([*map(record_name, turns), *map(ending_name, ended)])
 
     async def _record(self, turn: int, parts: dict[str, bytes]) -> Record:
         if (data := parts.get(record_name(turn))) is None:
@@ -64,7 +70,10 @@ class Session:
             head = Head() if stored is None else decode(Head, stored)
             if head.incarnation != self.head.incarnation or head.is_erased(turn):
                 raise NoSessionError
-        return decode(Record, data)
+        record = decode(Record, data)
+        if ending := parts.get(ending_name(turn)):
+            record.ending = decode(Ending, ending)
+        return record
 
     async def files(self, file_ids: Iterable[str]) -> dict[str, Media]:
         """Those that the session has."""
@@ -74,10 +83,6 @@ class Session:
 
     async def parts(self, names: list[str]) -> dict[str, bytes]:
         return await self.store.read(self.key, names) if names else {}
-
-    async def snapshot(self, turn: int) -> bytes | None:
-        """Its part, as it is stored."""
-        return (await self.parts([name := snapshot_name(turn)])).get(name)
 
 
 class HeldSession(Session):
@@ -98,7 +103,7 @@ class HeldSession(Session):
         self._writing = asyncio.Lock()
         self._attempts = set(self.head.running.part_names) if self.head.running else set()
         self._drop: list[str] = []
-        self._files: dict[str, bytes] = {}
+        self._put: dict[str, bytes] = {}
 
     @property
     def max_bytes(self) -> int:
@@ -111,7 +116,24 @@ class HeldSession(Session):
     def add_file(self, file_id: str, stored: bytes) -> None:
         """It is written with the next `save`."""
         self.head.files[file_id] = len(stored)
-        self._files[file_name(file_id)] = stored
+        self._put[file_name(file_id)] = stored
+
+    def end_pause(self, turn: int, ending: Ending) -> None:
+        """With the next `save`, the turn waits no more, and a prompt can follow it."""
+        head, stored = self.head, encode(ending)
+        head.size += len(stored) - head.endings.get(turn, 0)
+        head.endings[turn], head.checkpoints[turn].paused = len(stored), False
+        self._put[ending_name(turn)] = stored
+
+    def drop_ending(self, turn: int) -> None:
+        if turn in self.head.endings:
+            self.drop(ending_name(turn), self.head.endings.pop(turn))
+
+    def revert(self) -> None:
+        """Forget what has been changed since the last write."""
+        if self._stored is not None:
+            vars(self.head).update(vars(decode(Head, self._stored)))
+        self._drop, self._put = [], {}
 
     def drop(self, name: str, size: int = 0) -> None:
         """A part goes with the next `save`. `size` is its share of the head's."""
@@ -133,14 +155,15 @@ class HeldSession(Session):
             head, added = self.head, sum(map(len, put.values()))
             head.size += added
             head.updated_at = max(now(), head.updated_at + 1)
-            if put:  # the turn is no longer an attempt
+            if has_turn := record_name(head.turn) in put:  # so it is no longer an attempt
                 head.running = head.last_error = None
-            change = self._change(head, {**put, **self._files}, self._drop)
-            if put and head.size + len(change.head) > self.max_bytes:
+            change = self._change(head, {**put, **self._put}, self._drop)
+            room = self.max_bytes if has_turn else self._capacity - sum(head.files.values())
+            if change.put and head.size + len(change.head) > room:
                 head.size -= added
                 raise SessionFullError
             await self._write(change, release)
-            self._drop, self._files = [], {}
+            self._drop, self._put = [], {}
 
     async def annotate(
         self,

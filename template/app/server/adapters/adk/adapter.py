@@ -29,6 +29,7 @@ NOT_EDITABLE = {"not": {"description": "a workflow's function takes no changed a
 
 class AdkAdapter:
     framework = "adk"
+    filters: Sequence[str] = ()
 
     def __init__(self, build_agent: Callable[[], BaseNode | App], setup: Setup) -> None:
         private.check()

@@ -18,7 +18,8 @@ from google.adk.tools.base_tool import BaseTool
 from app.server.adapters.adk import groups, private, tools
 from app.server.adapters.adk.helpers import Helpers
 from app.server.adapters.contract import RUN, Run
-from app.server.adapters.tool_calls import as_call, tool_failure
+from app.server.adapters.tool_calls import as_call
+from app.server.adapters.tool_errors import tool_failure
 from app.server.events import Answers
 
 Result = dict[str, Any] | None

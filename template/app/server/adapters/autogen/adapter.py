@@ -24,6 +24,7 @@ from app.server.errors import ApiError
 
 class AutoGenAdapter:
     framework = "autogen"
+    filters: Sequence[str] = ()
 
     def __init__(self, build_agent: Callable[[], Node], setup: Setup) -> None:
         private.check()

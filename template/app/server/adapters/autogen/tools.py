@@ -26,7 +26,8 @@ from app.server.adapters.autogen.agents import (
 from app.server.adapters.autogen.rewinding import attempt
 from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn
 from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import as_call, tool_failure
+from app.server.adapters.tool_calls import as_call
+from app.server.adapters.tool_errors import tool_failure
 from app.server.events import ToolCall
 
 SCHEMAS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()

@@ -45,6 +45,7 @@ NO_EDITS = {"not": {"description": "the agent allows no edit of this tool's call
 
 class LangGraphAdapter:
     framework = "langgraph"
+    filters: Sequence[str] = ()
 
     def __init__(self, build_agent: Callable[[], Any], setup: Setup) -> None:
         private.check()

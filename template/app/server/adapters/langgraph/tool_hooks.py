@@ -26,7 +26,8 @@ from app.server.adapters.contract import ExternalTool
 from app.server.adapters.langgraph import private
 from app.server.adapters.langgraph.scope import SCOPE, Scope
 from app.server.adapters.langgraph.sharing import StoreError
-from app.server.adapters.tool_calls import as_call, result_text, tool_failure
+from app.server.adapters.tool_calls import as_call, result_text
+from app.server.adapters.tool_errors import tool_failure
 from app.server.events import ToolCall
 
 GATE = {"type": "server_gate"}

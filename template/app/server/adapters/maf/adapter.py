@@ -37,6 +37,7 @@ from app.server.events import Prompt
 
 class MafAdapter:
     framework = "maf"
+    filters: Sequence[str] = ()
 
     def __init__(
         self, build_agent: Callable[[], Agent[Any] | WorkflowAgent | Workflow], setup: Setup

@@ -28,7 +28,8 @@ from app.server.adapters.maf.reasoning import replayable
 from app.server.adapters.maf.speech import Speech
 from app.server.adapters.maf.stage import STAGE, Stage
 from app.server.adapters.maf.tools import StandIn, names_of
-from app.server.adapters.tool_calls import as_call, result_text, tool_failure
+from app.server.adapters.tool_calls import as_call, result_text
+from app.server.adapters.tool_errors import tool_failure
 
 Next = Callable[[], Awaitable[None]]
 OUTPUT_LIMIT = 8192

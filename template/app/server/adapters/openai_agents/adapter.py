@@ -34,6 +34,7 @@ from app.server.events import Prompt
 
 class OpenAIAgentsAdapter:
     framework = "openai-agents"
+    filters: Sequence[str] = ()
 
     def __init__(self, build_agent: Callable[[], Agent], setup: Setup) -> None:
         # By default the SDK uploads every conversation to OpenAI, whoever provides the model.

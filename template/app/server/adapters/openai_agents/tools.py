@@ -22,7 +22,8 @@ from agents.tool_context import ToolContext
 from app.server.adapters.contract import RUN, ExternalTool, Run, refuse_name_clash
 from app.server.adapters.openai_agents import private
 from app.server.adapters.openai_agents.team import Team
-from app.server.adapters.tool_calls import TOOL_GONE, as_call, tool_failure
+from app.server.adapters.tool_calls import TOOL_GONE, as_call
+from app.server.adapters.tool_errors import tool_failure
 
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
 TRIPWIRES = (

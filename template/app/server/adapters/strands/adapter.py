@@ -28,6 +28,7 @@ LOST_PAUSE = (
 
 class StrandsAdapter:
     framework = "strands"
+    filters: Sequence[str] = ()
 
     def __init__(self, build_agent: Callable[[], Runner], setup: Setup) -> None:
         private.check()

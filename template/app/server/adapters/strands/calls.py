@@ -10,7 +10,8 @@ from strands.middleware import ExecuteToolContext, ToolResultEvent
 from app.server.adapters.contract import Run
 from app.server.adapters.strands.progress import Yields
 from app.server.adapters.strands.speech import Speech, call_of, result_of
-from app.server.adapters.tool_calls import result_text, tool_failure
+from app.server.adapters.tool_calls import result_text
+from app.server.adapters.tool_errors import tool_failure
 from app.server.events import ToolCall
 
 # A ValueError from these tells the model what was wrong with its own call.

@@ -35,7 +35,7 @@ from app.server.adapters.strands.defaults import replace_defaults
 from app.server.adapters.strands.members import Member, Runner, members, memory_of
 from app.server.adapters.strands.private import ModelProxy
 from app.server.adapters.strands.speech import Speech
-from app.server.adapters.tool_calls import tool_failure
+from app.server.adapters.tool_errors import tool_failure
 from app.server.errors import ApiError
 
 FIRST, LAST = HookOrder.SDK_FIRST - 1, HookOrder.SDK_LAST + 1

@@ -172,8 +172,6 @@ class Planner:
         # Programs that read function_call items may not know to keep an item's id secret.
         if facts["mcp"] or self._server.settings.auth != "none":
             facts |= {"stem": stem, "sent": fingerprint(self._input.items)}
-        if self._server.settings.stream_text != "live":
-            facts["held"] = True
         return facts
 
     async def _before_commit(self, turn: Turn, session: HeldSession) -> None:
