@@ -155,7 +155,7 @@ class PgBouncer(Service):
 
 class Redis(Service):
     def __init__(self, *options):
-        self._options = options or ("--appendonly", "yes")
+        self._options = options or ("--appendonly", "yes", "--appendfsync", "always")
         self._databases = itertools.count()
         super().__init__()
 

@@ -1,13 +1,17 @@
 """PostgreSQL as hosts offer it: their URLs, TLS and public roles."""
 
 import asyncio
+import re
 import socket
 import subprocess
+from functools import partial
+from itertools import product
+from types import SimpleNamespace
 
 import pytest
 
 from app.server.stores.contract import Change, Key
-from tests.harness.stores import Postgres
+from tests.harness.stores import PASSWORD, Postgres
 from tests.stores.storage import opened, write
 from tests.stores.test_opening import refusal
 
@@ -73,25 +77,92 @@ async def test_connect_timeout_limits_the_wait_for_a_silent_server():
             assert "did not answer" in await refusal("postgres", {"AGENT_STORE_URL": url})
 
 
-async def test_tables_that_the_public_can_read_are_warned_of(host, caplog):
-    host.sql("CREATE ROLE anon; ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO anon")
-    async with opened("postgres", host.empty_store()):
-        assert not caplog.text  # a schema of their own
-    async with opened("postgres", public := {"AGENT_STORE_URL": host.url("postgres")}):
-        host.sql(caplog.messages[0].partition("run: ")[2])
-    caplog.clear()
-    async with opened("postgres", public):
-        assert not caplog.text
+@pytest.fixture(scope="module")
+def roles(host):
+    host.sql(f"""CREATE ROLE anon; CREATE ROLE authenticated; CREATE ROLE readers ROLE anon;
+        CREATE ROLE runtime LOGIN PASSWORD '{PASSWORD}'""")
 
 
-@pytest.mark.parametrize(("flush", "setting"), [(True, "on"), (False, "off")])
-async def test_a_commit_waits_for_the_disk_unless_told_not_to(host, flush, setting):
-    async with opened("postgres", variables := host.empty_store()) as store:
+@pytest.fixture
+def public(host, roles):
+    """A schema that every role may use."""
+    variables = host.empty_store()
+    sql = partial(host.sql, url=variables["AGENT_STORE_URL"])
+    schema = sql("SELECT current_schema")
+    sql(f"GRANT USAGE ON SCHEMA {schema} TO PUBLIC")
+    runtime = {"AGENT_STORE_URL": variables["AGENT_STORE_URL"].replace("//agent:", "//runtime:")}
+    return SimpleNamespace(owner=variables, runtime=runtime, sql=sql, schema=schema)
+
+
+def assert_closed(public):
+    statements = ["SELECT head FROM agent_sessions", "SELECT data FROM agent_parts"]
+    statements += ["INSERT INTO agent_schema VALUES (9)", "TRUNCATE agent_parts"]
+    for role, statement in product(("anon", "authenticated"), statements):
+        with pytest.raises(subprocess.CalledProcessError) as caught:
+            public.sql(f"SET ROLE {role}; {statement}")
+        assert "permission denied for table" in caught.value.stderr
+
+
+@pytest.mark.parametrize("grantees", ["anon, authenticated", "PUBLIC"])
+async def test_the_public_roles_do_not_get_new_tables(public, grantees):
+    for kind in ("TABLES", "SEQUENCES"):
+        grant = f"GRANT ALL ON {kind} TO {grantees}, runtime"
+        public.sql(f"ALTER DEFAULT PRIVILEGES IN SCHEMA {public.schema} {grant}")
+    async with opened("postgres", public.owner):
+        assert_closed(public)
+    assert (
+        public.sql("SELECT has_sequence_privilege('anon', 'agent_sessions_id_seq', 'UPDATE')")
+        == "f"
+    )
+    async with opened("postgres", public.runtime) as store:
+        await write(store, KEY, put={"a": b"1"})
+
+
+@pytest.mark.parametrize("cure", ["the remedy", "a start as the owner"])
+async def test_open_tables_are_closed_or_refused(public, cure):
+    async with opened("postgres", public.owner) as store:
+        await write(store, KEY)
+    public.sql(f"""GRANT ALL ON ALL TABLES IN SCHEMA {public.schema} TO anon, runtime;
+        GRANT SELECT (data) ON agent_parts TO authenticated""")
+    message = await refusal("postgres", public.runtime)
+    if cure == "the remedy":
+        public.sql(re.search("REVOKE.*;", message)[0])
+    else:
+        async with opened("postgres", public.owner):
+            pass
+    assert_closed(public)
+    assert public.sql("SELECT max(version) FROM agent_schema") == "1"  # older replicas still start
+    async with opened("postgres", public.runtime) as store:
+        assert await store.delete(KEY)
+
+
+async def test_a_right_that_comes_from_another_role_is_refused_while_it_is_of_use(public):
+    async with opened("postgres", public.owner):
+        public.sql("GRANT SELECT ON agent_parts TO readers")
+    assert "lets anon read" in await refusal("postgres", public.owner)
+    public.sql("ALTER TABLE agent_parts ENABLE ROW LEVEL SECURITY")
+    async with opened("postgres", public.owner):
+        public.sql("CREATE POLICY everyone ON agent_parts USING (true)")
+    assert "lets anon read" in await refusal("postgres", public.owner)
+    public.sql(f"REVOKE USAGE ON SCHEMA {public.schema} FROM PUBLIC")
+    async with opened("postgres", public.owner):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("default", "flush", "setting"),
+    [("on", False, "off"), ("off", True, "on"), ("remote_apply", True, "remote_apply")],
+)
+async def test_a_commit_waits_for_the_disk_unless_told_not_to(host, default, flush, setting):
+    variables = host.empty_store()
+    variables["AGENT_STORE_URL"] += f"%20-csynchronous_commit%3D{default}"
+    async with opened("postgres", variables) as store:
         at_commit = """CREATE TABLE seen (setting text);
             CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             INSERT INTO seen VALUES (current_setting('synchronous_commit')); RETURN NULL; END $$;
-            CREATE CONSTRAINT TRIGGER t AFTER UPDATE ON agent_sessions INITIALLY DEFERRED
+            CREATE CONSTRAINT TRIGGER t AFTER UPDATE OR DELETE ON agent_sessions INITIALLY DEFERRED
             FOR EACH ROW EXECUTE FUNCTION note()"""
         host.sql(at_commit, url := variables["AGENT_STORE_URL"])
         await store.commit(await store.acquire(KEY), Change(b"h", 1, flush=flush), release=True)
-        assert host.sql("SELECT * FROM seen", url) == setting
+        await store.delete(KEY)
+        assert host.sql("SELECT * FROM seen", url).split() == [setting, setting if flush else "on"]

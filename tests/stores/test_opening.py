@@ -103,8 +103,8 @@ async def test_sqlite_needs_no_set_up(tmp_path, monkeypatch):
         assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 
-@pytest.mark.parametrize(("setting", "levels"), [("", "1,1"), (" FULL", "1,2")])
-async def test_sqlite_can_flush_each_saved_turn(setting, levels):
+@pytest.mark.parametrize(("setting", "levels"), [("", "1,2"), (" NORMAL", "1,1")])
+async def test_sqlite_flushes_each_saved_turn_unless_told_not_to(setting, levels):
     variables = store_variables("sqlite") | {"AGENT_SQLITE_SYNCHRONOUS": setting}
     async with opened("sqlite", variables) as store:
         sql("sqlite", variables, "CREATE TABLE seen (level)")
@@ -194,15 +194,19 @@ async def test_a_newer_redis_schema_is_refused():
         assert client.get("agent:schema") == b"2"
 
 
-async def test_redis_warns_of_settings_that_lose_sessions(caplog):
+async def test_redis_is_checked_for_settings_that_lose_sessions(caplog):
     async with opened("redis", store_variables("redis")):
         assert not caplog.text
     careless = Redis("--maxmemory-policy", "allkeys-lru")
     async with opened("redis", variables := careless.empty_store()):
         assert "appendonly yes" in caplog.text
-        assert "noeviction" in caplog.text
     with redis_client(variables) as client:
-        client.execute_command("ACL SETUSER default -info")
+        client.config_set("maxmemory", "100mb")
+        assert "maxmemory-policy noeviction" in await refusal("redis", variables)
+        client.config_set("maxmemory-policy", "volatile-lru", "appendonly", "yes")
+        async with opened("redis", variables):
+            assert caplog.messages[-1].endswith("Set: appendfsync always")
+        client.execute_command("ACL SETUSER default -info -config")
     async with opened("redis", variables) as store:
         await store.ping()
     with redis_client(variables) as client:

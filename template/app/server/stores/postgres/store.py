@@ -29,6 +29,9 @@ BAD_URL = (
     "in the password percent-encoded. .env.example has the URL for compose.yaml."
 )
 KEY = "user_id = $1 AND session_id = $2"
+# Waits for the disk even where the database's default is not to, and keeps a stricter level.
+FLUSH = """set_config('synchronous_commit',
+    replace(current_setting('synchronous_commit'), 'off', 'on'), true)"""
 # This one does not wait for the disk: if a crash loses the lease, the commit is refused.
 ACQUIRE = """
     INSERT INTO agent_sessions AS s (user_id, session_id, lease, lease_ends)
@@ -60,7 +63,8 @@ COMMIT = f"""
         INSERT INTO agent_parts (session, name, data)
         SELECT * FROM held, unnest($8::text[], $9::bytea[])
         ON CONFLICT (session, name) DO UPDATE SET data = excluded.data
-    ) SELECT CASE WHEN NOT $10 THEN set_config('synchronous_commit', 'off', true) END FROM held"""
+    ) SELECT CASE WHEN $10 THEN {FLUSH} ELSE set_config('synchronous_commit', 'off', true) END
+    FROM held"""
 # The start of a text is enough, and a tsvector holds no more than a megabyte.
 RANK = """
     SELECT place - 1 FROM unnest($2::text[]) WITH ORDINALITY AS given (words, place),
@@ -84,7 +88,6 @@ class PostgresStore:
             db = await connect(timeout=seconds or 2 * WAIT_SECONDS, command_timeout=120)
             try:
                 await schema.migrate(db)
-                await schema.warn_if_exposed(db)
                 # A pooler gives its clients process ids of its own making.
                 direct = db.get_server_pid() == await db.fetchval("SELECT pg_backend_pid()")
             finally:
@@ -150,7 +153,8 @@ class PostgresStore:
     async def delete(self, key: Key) -> bool:
         async def erase(db: asyncpg.Connection) -> bool:
             # The limit frees the row if this process freezes while it has it locked.
-            await db.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'")
+            limit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+            await db.execute(f"BEGIN; {limit}; SELECT {FLUSH}")
             sql = f"""SELECT id, head IS NOT NULL, lease_ends >= now()
                 FROM agent_sessions WHERE {KEY} FOR UPDATE"""
             row, written, leased = await db.fetchrow(sql, *key.stored) or (None, False, False)

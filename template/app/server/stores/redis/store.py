@@ -2,18 +2,16 @@
 
 import asyncio
 import json
-import logging
 import math
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import suppress
 from hashlib import sha1
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
-from redis import RedisError, ResponseError
+from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 
@@ -27,9 +25,8 @@ from app.server.settings import Settings
 from app.server.stores.cache import Cache
 from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
 from app.server.stores.pool import WAIT_SECONDS, Pool
+from app.server.stores.redis import checks
 
-logger = logging.getLogger(__name__)
-SCHEMA = 1
 POOL_SIZE = 20
 FAILURES = (RedisError, OSError)
 SCRIPT = Path(__file__).with_name("sessions.lua").read_bytes()
@@ -57,7 +54,7 @@ class RedisStore:
             async with Redis.from_url(
                 self._url, protocol=2, socket_timeout=None, socket_connect_timeout=None
             ) as client:
-                await asyncio.wait_for(_check_server(client), 2 * WAIT_SECONDS)
+                await asyncio.wait_for(checks.check_server(client, SCRIPT), 2 * WAIT_SECONDS)
         except (ValueError, TypeError):
             raise StartupError(BAD_URL) from None
         except FAILURES as error:
@@ -72,7 +69,7 @@ class RedisStore:
         await self._pool.clear()
 
     async def ping(self) -> None:
-        await self._ask("SET", "agent:schema", SCHEMA, "NX")  # refused if it is full or a replica
+        await self._ask("SET", "agent:schema", checks.SCHEMA, "NX")  # refused if full or a replica
 
     async def acquire(self, key: Key) -> Lease | None:
         token = secrets.token_hex(16)
@@ -172,29 +169,6 @@ async def _send(redis: AbstractConnection, *commands: Sequence[Any]) -> list[Any
 
 async def _disconnect(redis: AbstractConnection) -> None:
     await redis.disconnect(nowait=True)
-
-
-async def _check_server(client: Redis) -> None:
-    if await client.get("agent:schema") is None:  # asking first, since it may be full
-        await client.set("agent:schema", SCHEMA, nx=True)
-    if (version := int(await client.get("agent:schema") or 0)) > SCHEMA:
-        raise StartupError(f"Redis has schema {version}, from a newer server. Update this one.")
-    info = {}
-    with suppress(ResponseError):  # some hosts forbid the command
-        info = await client.info()
-    if info.get("cluster_enabled"):
-        raise StartupError("AGENT_STORE_URL names a Redis Cluster. Use a single primary.")
-    try:
-        await client.evalsha(await client.script_load(SCRIPT), 0, "release", "", "no lease")
-    except ResponseError as error:
-        raise StartupError(
-            "The Redis at AGENT_STORE_URL must run Lua scripts that declare no keys, which "
-            f"ElastiCache Serverless and other clustered hosts do not. It said: {error}"
-        ) from None
-    if info.get("aof_enabled") == 0:
-        logger.warning("Redis loses recent turns if it restarts. Set: appendonly yes")
-    if info.get("maxmemory_policy", "").startswith("allkeys"):
-        logger.warning("Redis erases sessions when full. Set: maxmemory-policy noeviction")
 
 
 def _name(key: Key) -> str:

@@ -36,7 +36,7 @@ GIVEN = """(user_id, session_id, lease) IN (
 
 
 class SqliteSettings(EnvSettings):
-    sqlite_synchronous: Annotated[Literal["normal", "full"], Word] = "normal"
+    sqlite_synchronous: Annotated[Literal["normal", "full"], Word] = "full"
 
 
 class SqliteStore:
