@@ -15,6 +15,14 @@ _PROVIDERS = {
 CONVERSATIONS = _PROVIDERS | {("openai-agents", "anthropic")}
 ALIVE = _PROVIDERS | {("openai-agents", "responses"), ("maf", "responses")}
 ALIVE |= {(name, "openai") for name in FRAMEWORKS}
+UPDATED = {
+    ("strands", "postgres"),
+    ("openai-agents", "sqlite"),
+    ("adk", "redis"),
+    ("langgraph", "sqlite"),
+    ("autogen", "sqlite"),
+    ("maf", "redis"),
+}
 
 
 def marks(sampled):

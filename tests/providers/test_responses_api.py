@@ -8,7 +8,7 @@ from app.server.adapters.autogen.responses import OverResponses
 from app.server.providers.wires.openai_api import use_responses_api
 from tests.conformance.steps import answers
 from tests.harness import FRAMEWORKS, Busy, Call, Reply, Rules, new_id, render, sampling, usage_of
-from tests.release.projects import released_project, update
+from tests.release.projects import FIRST, released_project, update
 from tests.tooling.repositories import commit, edit, git
 
 # tests/alive runs the other two starters' Responses clients.
@@ -68,7 +68,7 @@ def test_a_bad_setting_stops_the_start():
 
 
 def test_an_update_leaves_an_owners_model_alone():
-    project = released_project("strands", "memory", ())
+    project = released_project(FIRST, "strands", "memory")
     edit(project.path / "app/model.py", "model_name())", 'model_name(), params={"seed": 1})')
     commit(project.path)
     assert update(project) == []

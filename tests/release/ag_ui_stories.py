@@ -30,6 +30,3 @@ def a_released_session_loaded_as_a_thread(server, model, new_thread):
     tab.run(resume=paused.answers())
     tab.run(last := model.script())
     assert (model.prompts_seen(last), tab.state) == ([*prompts, last], {"notes": []})
-
-
-AG_UI_STORIES = [ag_ui_context_that_only_tools_read, a_released_session_loaded_as_a_thread]

@@ -1,4 +1,4 @@
-"""What clients begin on the release and go on with afterwards. The update comes at each `yield`."""
+"""What clients begin on a release and go on with afterwards. The update comes at each `yield`."""
 
 import json
 
@@ -245,8 +245,10 @@ STORIES = [
     paused_approvals,
     an_ag_ui_thread,
     a_responses_chain_with_a_branch,
+    a_response_id_chosen_by_the_host,
+]
+FIRST_STORIES = [
     a_program_that_reads_the_agents_function_calls,
     a_replay_of_the_releases_items,
-    a_response_id_chosen_by_the_host,
     an_export,
 ]

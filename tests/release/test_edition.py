@@ -2,7 +2,7 @@
 
 from agent_server.template import read_answers
 from tests.harness.quick_copier import QUICK_MODULE
-from tests.release.projects import released_project, update
+from tests.release.projects import FIRST, released_project, update
 from tests.tooling.repositories import commit, run
 
 
@@ -13,7 +13,7 @@ def edition(project):
 
 
 def test_a_released_project_is_of_the_first_edition_until_it_is_raised():
-    project = released_project("strands", "memory", ())
+    project = released_project(FIRST, "strands", "memory")
     update(project)
     assert edition(project) == 1
     for answer, expected in (("model=other", 1), ("edition=2", 2), ("model=another", 2)):

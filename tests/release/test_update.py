@@ -1,4 +1,4 @@
-"""A project made by the first release updates to this template, and all that it began goes on."""
+"""A project made by a release updates to this template, and all that it began goes on."""
 
 import re
 from dataclasses import dataclass
@@ -6,26 +6,39 @@ from dataclasses import dataclass
 import pytest
 
 from agent_server.snapshots import read_files
-from tests.harness import FRAMEWORKS, Server, render
+from tests.harness import FRAMEWORKS, Server, render, sampling
 from tests.harness.projects import BYTECODE, environment_with
 from tests.harness.stores import DURABLE_STORES, service, store_variables
 from tests.protocols.conftest import new_thread  # noqa: F401
-from tests.release.ag_ui_stories import AG_UI_STORIES
-from tests.release.projects import ADDED, PROTOCOLS, released_project, update
-from tests.release.stories import STORIES
+from tests.release import ag_ui_stories
+from tests.release.projects import ADDED, FIRST, PROTOCOLS, SECOND, released_project, update
+from tests.release.second_stories import SECOND_STORIES
+from tests.release.stories import FIRST_STORIES, STORIES
 from tests.tooling.repositories import run
 
-EVERY_STORY = [*STORIES, *AG_UI_STORIES]
-CASES = {
-    "autogen": ("agentcore", ()),
-    "strands": ("sqlite", ("chat-page",)),
-    "openai-agents": ("redis", ()),
-    "adk": ("sqlite", ()),
-    "langgraph": ("postgres", ("chat-page", "jwt", "mcp", "telemetry")),
-    "maf": ("sqlite", ()),
+SHARED = [*STORIES, ag_ui_stories.a_released_session_loaded_as_a_thread]
+STORIES_OF = {
+    FIRST: [*SHARED, *FIRST_STORIES, ag_ui_stories.ag_ui_context_that_only_tools_read],
+    SECOND: [*SHARED, *SECOND_STORIES],
 }
-EACH_FRAMEWORK = [
-    pytest.param(name, marks=pytest.mark.xdist_group(f"release-{name}")) for name in CASES
+SELF_HOSTED = ("sqlite", "postgres", "redis")
+
+
+def case(release, framework, store, *extras):
+    name = f"{release}-{framework}-{store}"
+    sampled = release == FIRST or (framework, store) in sampling.UPDATED
+    marks = [pytest.mark.xdist_group(f"release-{name}"), *sampling.marks(sampled)]
+    return pytest.param((release, framework, store, extras), id=name, marks=marks)
+
+
+CASES = [
+    case(FIRST, "autogen", "agentcore"),
+    case(FIRST, "strands", "sqlite", "chat-page"),
+    case(FIRST, "openai-agents", "redis"),
+    case(FIRST, "adk", "sqlite"),
+    case(FIRST, "langgraph", "postgres", "chat-page", "jwt", "mcp", "telemetry"),
+    case(FIRST, "maf", "sqlite"),
+    *(case(SECOND, name, store, "memory") for name in FRAMEWORKS for store in SELF_HOSTED),
 ]
 
 
@@ -34,55 +47,56 @@ class Updated:
     server: Server
     conflicts: list[str]
     files: set[str]
+    new_projects_files: set[str]
     stories: dict
 
 
-@pytest.fixture(scope="module", params=EACH_FRAMEWORK)
+@pytest.fixture(scope="module", params=CASES)
 def updated(request, model, new_thread):  # noqa: F811
     """Every story begins on the release. Then the server is killed and the project is updated."""
-    project = released_project(request.param, *CASES[request.param])
-    variables = model.environment | store_variables(project.store)
-    if project.store == "agentcore":  # the release relies on filtered lists
+    release, framework, store, extras = request.param
+    project = released_project(*request.param)
+    variables = model.environment | store_variables(store)
+    if store == "agentcore":  # the first release relies on filtered lists
         variables |= service("agentcore").empty_store("current")
     server = Server(project, AGENT_KEY_PREFIX="key-of-", **variables)
     request.addfinalizer(server.kill)
     server.http.headers["Authorization"] = "Bearer key-of-ana"
-    stories = {story: story(server, model, new_thread=new_thread) for story in EVERY_STORY}
+    stories = {s.__name__: s(server, model, new_thread=new_thread) for s in STORIES_OF[release]}
     for story in stories.values():
         next(story)
     server.kill()
     conflicts = update(project)
     files = {name for name in read_files(project.path) if not name.startswith(".git/")}
+    fresh = render(framework, store, protocols=PROTOCOLS[release], extras=extras)
     server.start()
     server.http.headers["Authorization"] = "Bearer key-of-ana"
-    return Updated(server, conflicts, files, stories)
+    return Updated(server, conflicts, files, set(read_files(fresh.path)), stories)
 
 
-def test_the_cases_have_every_framework_and_every_durable_store():
-    assert set(CASES) == set(FRAMEWORKS)
-    assert {store for store, _ in CASES.values()} == set(DURABLE_STORES)
+def test_each_release_is_tried_with_every_framework_and_store():
+    first = {values[1:3] for case in CASES for values in case.values if values[0] == FIRST}
+    for pairs, stores in ((first, DURABLE_STORES), (sampling.UPDATED, SELF_HOSTED)):
+        assert {framework for framework, _ in pairs} == set(FRAMEWORKS)
+        assert {store for _, store in pairs} == set(stores)
 
 
 def test_it_has_no_conflicts_and_the_files_of_a_new_project(updated):
-    framework = updated.server.project.framework
-    store, extras = CASES[framework]
-
-    fresh = render(framework, store, protocols=PROTOCOLS, extras=extras)
-
     assert updated.conflicts == []
-    assert updated.files == {*read_files(fresh.path), *ADDED}
+    assert updated.files == {*updated.new_projects_files, *ADDED}
 
 
-@pytest.mark.parametrize("story", EVERY_STORY)
-def test_it_goes_on_with(updated, model, story):
-    model.refusals.clear()
+def test_each_story_goes_on(updated, model, subtests):
+    for name, story in updated.stories.items():
+        with subtests.test(name):
+            model.refusals.clear()
 
-    next(updated.stories[story], None)
+            next(story, None)
 
-    assert not model.refusals
+            assert not model.refusals
 
 
-@pytest.mark.parametrize("updated", EACH_FRAMEWORK[:1], indirect=True)
+@pytest.mark.parametrize("updated", CASES[:1], indirect=True)
 def test_the_owners_tests_and_the_installed_command_still_run(updated):
     project = updated.server.project
     python = environment_with(*project.requirements, "pytest")

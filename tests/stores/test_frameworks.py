@@ -12,7 +12,7 @@ from benchmarks.storage import ALLOWED_WRITE, STORED_TURNS, TURN_BYTES, Conversa
 from tests.conformance.steps import answers, notes, runs, unwrapped, use
 from tests.harness import FRAMEWORKS, Call, error_code, new_id, render
 from tests.harness.stores import store_variables
-from tests.release.projects import released_project
+from tests.release.projects import RELEASES, released_project
 from tests.stores.make_fixtures import BETWEEN, FIRST, FIXTURES, NOTE, PAUSED
 from tests.stores.storage import with_store, write
 
@@ -123,7 +123,7 @@ def test_a_chain_stores_at_most_three_times_its_text_and_another_replica_reads_i
 @pytest.mark.parametrize("site", EACH_FRAMEWORK[:1], indirect=True)
 def test_the_first_release_refuses_todays_sessions_and_harms_none(site, model, serve):
     """It stops at the head, which is the same for every framework."""
-    project = released_project("strands", "sqlite", ("chat-page",))
+    project = released_project(RELEASES[0], "strands", "sqlite", ("chat-page",))
     old = serve(project, **site.variables, AGENT_KEY_PREFIX="key-of-")
     old.http.headers["Authorization"] = "Bearer key-of-local"
     session, own = new_id(), new_id()
