@@ -7,6 +7,7 @@ last) and `helpers` (the items of helpers' sessions). While it waits for answers
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from app.server.adapters.openai_agents import model_input, paused, private, runn
 from app.server.adapters.openai_agents.context import RunContext
 from app.server.adapters.openai_agents.histories import STAND_INS, History, shared_sessions
 from app.server.adapters.openai_agents.narrator import Narrator, watch_handoff_filters
+from app.server.adapters.openai_agents.settled import settle
 from app.server.adapters.openai_agents.team import Team
 from app.server.adapters.tool_calls import denial
 from app.server.errors import GuardrailError, UnreadableStateError
@@ -66,6 +68,8 @@ class OpenAIAgentsAdapter:
     async def run(self, run: Run) -> Outcome:
         context = await RunContext.make(self._setup)
         try:
+            if run.settled and "paused" in run.state:
+                run = replace(run, state=settle(run))
             history, agent, resumed = await self._load(run, context)
             helpers = self._load_helpers(run)
         except (AgentsException, LookupError, TypeError, ValueError) as error:
@@ -82,6 +86,7 @@ class OpenAIAgentsAdapter:
             state["helpers"] = kept
         if result.interruptions:
             state |= {"active": self._team.key(agent), "paused": paused.save(result, history)}
+            state["speaker"] = self._team.key(result.last_agent)
             return Outcome(state | {"context": context.changes()}, paused.waiting_calls(result))
         # Not `to_input_list()`, which loses earlier turns to a handoff's input filter.
         items = [i.to_input_item() for i in result.new_items if i.type != "tool_approval_item"]

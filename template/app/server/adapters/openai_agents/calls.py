@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from app.server.adapters.tool_calls import as_call
+from app.server.adapters.tool_calls import DENIED, as_call
 from app.server.events import ToolCall
 
 ARGUMENTS = {
@@ -39,3 +39,20 @@ def edit_call(item: dict[str, Any], arguments: dict[str, Any]) -> None:
     if field == "input" and arguments.keys() == {"raw"}:  # free text, as `as_call` shows it
         value = arguments["raw"]
     item[field] = value if isinstance(item.get(field), str) else arguments
+
+
+def output_item(call: dict[str, Any], text: str) -> dict[str, Any] | None:
+    """None for a computer's call, whose result must be a screenshot."""
+    item: dict[str, Any] = {"type": f"{call['type']}_output", "call_id": call["call_id"]}
+    failed = text.startswith(("Error:", DENIED))
+    if caller := call.get("caller"):
+        item["caller"] = caller
+    match call["type"]:
+        case "computer_call":
+            return None
+        case "shell_call":
+            outcome = {"type": "exit", "exit_code": int(failed)}
+            return item | {"output": [{"stdout": text, "stderr": "", "outcome": outcome}]}
+        case "apply_patch_call":
+            item["status"] = "failed" if failed else "completed"
+    return item | {"output": text}

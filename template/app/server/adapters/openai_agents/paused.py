@@ -23,7 +23,7 @@ AGENT_REFERENCES = ("agent", "current_agent", "source_agent", "target_agent")
 
 def save(result: RunResultStreaming, history: list[Any]) -> dict[str, Any]:
     saved = result.to_state().to_json(context_serializer=lambda _: {})
-    for state in _states(saved):
+    for state in states(saved):
         state["context"]["context"] = {}  # a mapping bypasses the serializer
     if saved["original_input"] == history:
         del saved["original_input"]
@@ -74,7 +74,7 @@ def _edit_arguments(saved: dict[str, Any], call_id: str, arguments: dict[str, An
         raise ApiError("invalid_request", f"{message} Ask again, and answer with no `arguments`.")
     for item in copies:
         edit_call(item, arguments)
-    for state in _states(saved):  # its digest of the old arguments is made anew on approval
+    for state in states(saved):  # its digest of the old arguments is made anew on approval
         state["context"]["tool_invocations"].pop(call_id, None)
 
 
@@ -89,12 +89,12 @@ def _rename_agents(saved: dict[str, Any], renamed: dict[str, str]) -> None:
                 item[key] = {renamed.get(name, name): tools for name, tools in value.items()}
 
 
-def _states(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def states(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The state, and those of the helpers that wait inside it."""
     yield saved
     for entry in (saved["last_processed_response"] or {}).get("functions", ()):
         if nested := entry.get("agent_run_state"):
-            yield from _states(nested)
+            yield from states(nested)
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from agents import Agent, FunctionTool, Handoff, Tool, handoff, run
+from agents import Agent, FunctionTool, Handoff, Tool, ToolCallOutputItem, handoff, run
 from agents.run_internal import items
 
 from app.server.private import require_private
@@ -27,6 +27,11 @@ def check() -> None:
 def without_stranded_calls(history: list[Any]) -> list[Any]:
     """As the SDK reads a session: a handoff's filter may have taken a call's result."""
     return items.drop_orphan_function_calls(history)
+
+
+def as_input(raw_item: Any) -> Any:
+    """A saved item of any type, less the fields that only a response may have."""
+    return ToolCallOutputItem(Agent("sample"), raw_item, output=None).to_input_item()
 
 
 def handoff_target(way: Handoff[Any, Any]) -> Any:
