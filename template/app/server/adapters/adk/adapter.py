@@ -71,7 +71,8 @@ class AdkAdapter:
 
     async def run(self, run: Run) -> Outcome:
         user = self._bridge.of_user() if self._bridge else None
-        history = History(run, self._app.name, list(self._members), user)
+        history = History(run, self._app, list(self._members), user)
+        run.keep_state(history.with_data)
         session = history.session
         first, last = FirstPlugin(run), LastPlugin(run)
         reply = Reporter(run, first, last.unanswered, agents.is_team(self._root))

@@ -8,26 +8,21 @@ import re
 from functools import cache
 from typing import Any, Protocol
 
+from google.adk.agents import BaseAgent
+from google.adk.apps import App
 from google.adk.events import Event
 from google.adk.sessions import BaseSessionService, Session, State
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk.pauses import CONFIRMATION, is_of_step
 from app.server.adapters.adk.plugin import tokens
+from app.server.adapters.adk.settling import settle
+from app.server.adapters.adk.stored import Stored, calls_in, dump, edit_call, load, parts_in
 from app.server.adapters.contract import Run
 from app.server.context import current_turn
 from app.server.errors import UnreadableStateError
 from app.server.events import Usage
 
 logger = logging.getLogger(__name__)
-NOT_STORED: dict[str, Any] = {
-    "actions": {"state_delta"},  # already applied to the state
-    "custom_metadata": {"openai_response"},  # a second copy of the reply
-    "interaction_id": True,  # would make the provider add its own copy of the history
-    "error_message": True,  # an exception's text
-    "model_version": True,
-}
-NO_PART, NO_CONTENT = Part(), Content()
 
 
 class UserState(Protocol):
@@ -41,7 +36,7 @@ class UserState(Protocol):
 class History(BaseSessionService):
     """The session service of one turn. It holds a private copy of one session."""
 
-    def __init__(self, run: Run, app_name: str, agents: list[str], user: UserState | None) -> None:
+    def __init__(self, run: Run, app: App, agents: list[str], user: UserState | None) -> None:
         self._run = run
         self._agents = agents
         self._user = user
@@ -49,40 +44,44 @@ class History(BaseSessionService):
         saved = _from_seed(run, agents[0]) if run.state is None else run.state
         try:
             renamed = _renamed(saved["agents"], agents)
-            self._kept = _window(run, saved["events"])
+            events = saved["events"]
+            if run.settled:
+                is_workflow = not isinstance(app.root_agent, BaseAgent)
+                events = settle(events, run.settled, saved["agents"][0], is_workflow)
+            self._kept = _window(run, events)
             if renamed:
                 self._kept = [_rename(event, renamed) for event in self._kept]
             for call_id, decision in run.answers.decisions.items():
                 if decision.arguments is not None:
-                    _edit_call(self._kept, call_id, decision.arguments)
+                    edit_call(self._kept, call_id, decision.arguments)
             self.artifacts = dict(saved.get("artifacts", {}))
             # ADK goes on with whoever spoke last, which the window may have cut off.
             marker = Event(author=renamed.get(saved["active"], saved["active"]), timestamp=0)
             turn = current_turn()
             self.session = Session(
                 id=turn.session_id,
-                app_name=app_name,
+                app_name=app.name,
                 user_id=turn.user,
                 state=saved["state"] | shared,
-                events=[marker, *map(_load, self._kept)],
+                events=[marker, *map(load, self._kept)],
             )
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UnreadableStateError("its state is not an ADK session") from error
 
     def export(self, active: str) -> dict[str, Any]:
-        added = self.session.events[1 + len(self._kept) :]
+        events = [*self._kept, *map(dump, self.session.events[1 + len(self._kept) :])]
+        return self.with_data({"agents": self._agents, "active": active, "events": events})
+
+    def with_data(self, saved: Stored) -> Stored:
+        """`saved`, with the state and the artifacts as they are by now."""
         state = {k: v for k, v in self.session.state.items() if not k.startswith(State.TEMP_PREFIX)}
         if self._user:
             self._user.save({k: state.pop(k) for k in [*state] if k.startswith(State.USER_PREFIX)})
         for prefix in (State.USER_PREFIX, State.APP_PREFIX):
             if any(key.startswith(prefix) for key in state):
                 _warn_not_shared(prefix)
-        return {
-            "agents": self._agents,
-            "active": active,
-            "state": state,
-            "events": [*self._kept, *map(_dump, added)],
-        } | ({"artifacts": self.artifacts} if self.artifacts else {})
+        saved.pop("artifacts", None)
+        return saved | {"state": state} | ({"artifacts": self.artifacts} if self.artifacts else {})
 
     async def append_event(self, session: Session, event: Event) -> Event:
         if event.actions.compaction:  # no plugin sees the summariser's model call
@@ -107,48 +106,16 @@ def _warn_not_shared(prefix: str) -> None:
     )
 
 
-def _edit_call(events: list[dict[str, Any]], call_id: str, arguments: dict[str, Any]) -> None:
-    """Put an approver's arguments in the model's call, and in ADK's request to confirm it."""
-    for event in reversed(events):
-        for call in (part["function_call"] for part in _parts(event) if "function_call" in part):
-            if call.get("id") == call_id:
-                if not is_of_step(call_id):  # which no model made
-                    call["args"] = arguments
-                return
-            if call["name"] == CONFIRMATION:
-                asked = call["args"]["originalFunctionCall"]
-                if asked["id"] == call_id:
-                    asked["args"] = arguments
-
-
-def _load(event: dict[str, Any]) -> Event:
-    """Validating a content takes half of the time, and most are one text."""
-    match event.get("content"):
-        case {"role": str(role), "parts": [{"text": str(text), **more}], **rest} if not (
-            more or rest
-        ):
-            parts = [NO_PART.model_copy(update={"text": text})]
-            event = event | {
-                "content": NO_CONTENT.model_copy(update={"role": role, "parts": parts})
-            }
-    return Event.model_validate(event)
-
-
-def _dump(event: Event) -> dict[str, Any]:
-    fields = event.model_dump(mode="json", exclude_defaults=True, exclude=NOT_STORED)
-    return {name: value for name, value in fields.items() if value not in ({}, None)}
-
-
 def _from_seed(run: Run, root: str) -> dict[str, Any]:
     events = []
     for message in run.seed:
         author, role = ("user", "user") if message.role == "user" else (root, "model")
         content = Content(role=role, parts=[Part(text=message.content)])
-        events.append(_dump(Event(author=author, content=content)))
+        events.append(dump(Event(author=author, content=content)))
     return {"agents": [root], "active": root, "state": {}, "events": events}
 
 
-def _window(run: Run, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _window(run: Run, events: list[Stored]) -> list[Stored]:
     """A task agent can work for many turns. While it is in the window, so is what started it."""
     kept = run.window(events, _starts_turn)
     dropped = events[: len(events) - len(kept)]
@@ -169,16 +136,12 @@ def _window(run: Run, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return opening + (kept or [{key: edge[key] for key in edge if key != "content"}])
 
 
-def _parts(event: dict[str, Any]) -> Any:
-    return event.get("content", {}).get("parts", ())
+def _call_ids(event: Stored) -> list[str]:
+    return [call.get("id", "") for call in calls_in(event)]
 
 
-def _call_ids(event: dict[str, Any]) -> list[str]:
-    return [part["function_call"].get("id") for part in _parts(event) if "function_call" in part]
-
-
-def _starts_turn(event: dict[str, Any]) -> bool:
-    return event["author"] == "user" and any("text" in part for part in _parts(event))
+def _starts_turn(event: Stored) -> bool:
+    return event["author"] == "user" and any("text" in part for part in parts_in(event))
 
 
 def _renamed(old: list[str], new: list[str]) -> dict[str, str]:
@@ -190,7 +153,7 @@ def _renamed(old: list[str], new: list[str]) -> dict[str, str]:
     return {name: next(appeared, new[0]) for name in old if name not in new}
 
 
-def _rename(event: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+def _rename(event: Stored, names: dict[str, str]) -> dict[str, Any]:
     actions = event.get("actions", {})
     for holder, key in (
         (event, "author"),

@@ -9,14 +9,18 @@ from typing import Any
 
 from google.adk.agents import BaseAgent, Context, LlmAgent
 from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events import Event
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
+from google.genai.types import Content, Part
 
 from app.server.adapters.adk import groups, private, tools
 from app.server.adapters.adk.helpers import Helpers
+from app.server.adapters.adk.settling import RECAP
+from app.server.adapters.adk.stored import make_plain, plain, result_shown
 from app.server.adapters.contract import RUN, Run
 from app.server.adapters.tool_calls import as_call
 from app.server.adapters.tool_errors import tool_failure
@@ -38,6 +42,11 @@ class FirstPlugin(BasePlugin):
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
         if isinstance(self._run.input, Answers):
             groups.restore_progress(invocation_context)
+
+    async def on_event_callback(
+        self, *, invocation_context: InvocationContext, event: Event
+    ) -> None:
+        make_plain(event)
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if tools.in_session(callback_context):
@@ -76,6 +85,11 @@ class FirstPlugin(BasePlugin):
     ) -> None:
         if tool_context.actions.requested_tool_confirmations:
             tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
+        elif not (self._run.reply.held or tool.is_long_running or result is None):
+            # Its event waits for the other calls of the reply, and the turn may end before that.
+            self._run.tool_calls.after(
+                tool_context.function_call_id or "", result_shown(plain(result))
+            )
 
 
 class LastPlugin(BasePlugin):
@@ -96,6 +110,9 @@ class LastPlugin(BasePlugin):
             llm_request.append_tools([tools.AddedTool(tool) for tool in added])
             if self._run.instructions:
                 llm_request.append_instructions([self._run.instructions])
+            notes = (event.custom_metadata for event in callback_context.session.events)
+            if recaps := [Part(text=note[RECAP]) for note in notes if note and RECAP in note]:
+                llm_request.contents.insert(0, Content(role="user", parts=recaps))
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any

@@ -21,6 +21,7 @@ def _module(name: str) -> Any:
         return ModuleType(f"google.adk.{name}")  # so that `check` can say what is missing
 
 
+aborts = _module("events._abort_events")
 errors = _module("workflow._errors")
 interrupts = _module("workflow.utils._workflow_hitl_utils")
 node_tool = _module("tools._node_tool")
@@ -33,6 +34,7 @@ threads = _module("utils._sync_runner")
 def check() -> None:
     require_private(
         PACKAGE,
+        (aborts, "_INVOCATION_ABORTED"),
         (errors, "NodeInterruptedError"),
         (interrupts, "confirmation_interrupt_id"),
         (node_tool, "NodeTool"),
@@ -44,6 +46,11 @@ def check() -> None:
         (BaseTool, "_get_declaration"),
         (FunctionTool(check), "_require_confirmation"),
     )
+
+
+def aborted() -> str:
+    """The error code by which ADK knows that an invocation and its tasks will not go on."""
+    return str(aborts._INVOCATION_ABORTED)
 
 
 def declaration(tool: BaseTool) -> FunctionDeclaration | None:

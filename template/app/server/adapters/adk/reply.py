@@ -9,8 +9,9 @@ from google.adk.events import Event
 from app.server.adapters.adk import private
 from app.server.adapters.adk.pauses import CONFIRMATION, CREDENTIAL, Pause, pause_of
 from app.server.adapters.adk.plugin import FirstPlugin
+from app.server.adapters.adk.stored import plain, result_shown
 from app.server.adapters.contract import QUESTION, Outcome, Run
-from app.server.adapters.tool_calls import DENIED, as_call, result_text
+from app.server.adapters.tool_calls import as_call, result_text
 from app.server.errors import ApiError, GuardrailError
 from app.server.events import ToolCall
 
@@ -87,12 +88,7 @@ class Reporter:
             self._add_result(step, event.output)
 
     def _add_result(self, call_id: str, result: Any) -> None:
-        match result:
-            case {"result": value} if len(result) == 1:
-                result = value
-            case {"error": str(message)} if message.startswith(DENIED):
-                result = message
-        self._run.tool_calls.after(call_id, text := result_text(result))
+        self._run.tool_calls.after(call_id, text := result_shown(plain(result)))
         self._run.reply.result(call_id, text)
 
     def _add_text(self, event: Event) -> None:
@@ -121,7 +117,7 @@ class Reporter:
             reason = f"the model gave no answer ({last.error_code})"
             raise ApiError("turn_failed", f"The turn failed and was not saved: {reason}.")
         if last.output is not None:  # a workflow that ends in a function
-            self._run.reply.end(result_text(last.output), speaker=self._name(last))
+            self._run.reply.end(result_text(plain(last.output)), speaker=self._name(last))
 
     def _output(self, event: Event) -> Any:
         agent, text = self._agents.get(event.author), _text(event)
