@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import PIIDetectionError
@@ -23,6 +24,7 @@ from app.server.adapters.langgraph import (
     pauses,
     private,
     rewiring,
+    settling,
     sharing,
     tool_hooks,
 )
@@ -83,6 +85,7 @@ class LangGraphAdapter:
         SCOPE.set(scope := Scope(run))
         model_hooks.WATCHER.set(model_hooks.ModelWatcher(run))
         saver, start = self._load(scope)
+        run.keep_state(partial(settling.with_stored, scope, saver))
         # The last exchange's object is still in the state, unless this one has paused since.
         going_on = isinstance(run.input, Answers) and run.state.get("structured")
         stale = None if going_on else saver.values.get(STRUCTURED)
@@ -113,6 +116,8 @@ class LangGraphAdapter:
             return TurnSaver({}, self._serde), {"messages": history.new_messages(run)}
         try:
             saver = TurnSaver(run.state["graphs"], self._serde)
+            if run.settled:
+                settling.settle(run, saver, self._graph)
             history.apply_window(run, saver)
             if isinstance(run.input, Answers):
                 return saver, pauses.resume(scope, run.state["pauses"], saver)

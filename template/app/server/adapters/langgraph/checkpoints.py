@@ -67,7 +67,7 @@ class TurnSaver(BaseCheckpointSaver[int]):
 
     def dump(self, paused: bool) -> dict[str, Any]:
         return {
-            name: self._pack(vars(saved) if paused else vars(saved) | {"writes": []})
+            name: self.pack(vars(saved) if paused else vars(saved) | {"writes": []})
             for name, saved in self.graphs.items()
             if paused or ":" not in name
         }
@@ -107,22 +107,22 @@ class TurnSaver(BaseCheckpointSaver[int]):
         """Writes can arrive before their checkpoint does."""
         return self._writes.setdefault(checkpoint_id, [])
 
-    def _pack(self, value: Any) -> Any:
+    def pack(self, value: Any) -> Any:
         """Plain values and messages stay readable. The rest takes LangGraph's own encoding."""
         kind = type(value)
         if kind in SCALARS:
             return value
         if kind is list:
-            return [self._pack(item) for item in value]
+            return [self.pack(item) for item in value]
         if kind is dict and all(type(key) is str and key[:1] != "$" for key in value):
-            return {k: v if type(v) in SCALARS else self._pack(v) for k, v in value.items()}
+            return {k: v if type(v) in SCALARS else self.pack(v) for k, v in value.items()}
         if kind in MESSAGE_TYPES.values():
             fields = {
                 name: item
                 for name, item in (vars(value) | (value.model_extra or {})).items()
                 if item is not None and (item or name not in OFTEN_EMPTY)
             }
-            return {"$message": fields.pop("type"), **self._pack(fields)}
+            return {"$message": fields.pop("type"), **self.pack(fields)}
         encoding, data = self.serde.dumps_typed(value)
         return {"$encoding": encoding, "data": b64encode(data).decode()}
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
 from app.server.adapters.contract import QUESTION, Run
 from app.server.adapters.langgraph.checkpoints import TurnSaver
-from app.server.adapters.langgraph.history import histories, open_calls
+from app.server.adapters.langgraph.history import histories, open_calls, set_arguments
 from app.server.adapters.langgraph.scope import Scope
 from app.server.adapters.langgraph.tool_hooks import GATE
 from app.server.adapters.tool_calls import acknowledgement, as_call, denial, result_text
@@ -151,7 +151,9 @@ def _edit(scope: Scope, saver: TurnSaver, call_id: str, arguments: dict[str, Any
     for values, key in histories(saver):
         for call in open_calls(values[key]):
             if call["id"] == call_id:
-                call["args"] = scope.edits[call_id, call["name"]] = arguments
+                scope.edits[call_id, call["name"]] = arguments
+                caller = next(m for m in reversed(values[key]) if isinstance(m, AIMessage))
+                set_arguments(caller, call_id, arguments)
 
 
 def _allowed(schema: Any) -> list[str]:

@@ -11,20 +11,24 @@ from typing import Any
 
 from langchain.agents import create_agent
 from langchain_core.language_models import FakeListChatModel
-from langgraph._internal import _runnable, _serde
+from langgraph._internal import _runnable, _serde, _typing
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
+from langgraph.types import Command
 
 from app.server.private import require_private
 
 MODEL_STEP = "model _execute_model_sync _execute_model_async"
 TOOL_NODE = "_run_one _arun_one _execute_tool_sync _execute_tool_async _awrap_tool_call"
+MISSING = _typing.MISSING
+"""The value of a channel that is empty."""
 
 
 def check() -> None:
     require_private(
         "langgraph",
         (Pregel, "_defaults"),
+        (Command, "_update_as_tuples"),
         (_runnable, "RunnableCallable"),
         (_serde, "build_serde_allowlist"),
     )
@@ -61,6 +65,10 @@ def model_step(graph: Any) -> dict[str, CellType]:
 
 def tool_middleware(node: ToolNode) -> Any:
     return node._awrap_tool_call
+
+
+def writes_of(command: Command[Any]) -> list[tuple[str, Any]]:
+    return list(command._update_as_tuples())
 
 
 def classes_in(schemas: list[Any]) -> set[tuple[str, ...]]:

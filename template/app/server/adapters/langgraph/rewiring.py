@@ -48,7 +48,7 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     found = defaults(graph, config, **options)
     for saver in (each for each in found if isinstance(each, BaseCheckpointSaver)):
         if isinstance(saver, TurnSaver):
-            _keep_whole_values(graph.channels)
+            keep_whole_values(graph.channels)
         else:
             sharing.keep_threads_apart(saver)
     for node in graph.nodes.values():
@@ -58,7 +58,7 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     return found
 
 
-def _keep_whole_values(channels: dict[str, Any]) -> None:
+def keep_whole_values(channels: dict[str, Any]) -> None:
     """These two kinds rebuild their value from past checkpoints, and only the newest is kept."""
     for key, channel in channels.items():
         if isinstance(channel, DeltaChannel):

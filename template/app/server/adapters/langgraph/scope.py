@@ -21,6 +21,8 @@ class Scope:
     """The tasks that run tools, and how many calls each began in a ToolNode."""
     interrupted: dict[str, tuple[ToolCall, str]] = field(default_factory=dict)
     """By interrupt id: the call that raised it, and its task."""
+    stored: dict[str, list[tuple[str, Any]]] = field(default_factory=dict)
+    """By the namespace of a task that ran tools: its writes to keys other than `messages`."""
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("langgraph_scope", default=None)

@@ -20,10 +20,10 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from langgraph.prebuilt import ToolNode
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from app.server.adapters.contract import ExternalTool
-from app.server.adapters.langgraph import private
+from app.server.adapters.langgraph import history, private
 from app.server.adapters.langgraph.scope import SCOPE, Scope
 from app.server.adapters.langgraph.sharing import StoreError
 from app.server.adapters.tool_calls import as_call, result_text
@@ -56,7 +56,8 @@ class _Attempt:
 
 @contextmanager
 def _outside(scope: Scope, call: Any, runtime: Any) -> Iterator[_Attempt]:
-    task = runtime.config["configurable"].get("checkpoint_ns", "").rpartition("|")[2]
+    place = runtime.config["configurable"].get("checkpoint_ns", "")
+    task = place.rpartition("|")[2]
     scope.tool_tasks[task] += 1
     arguments = scope.edits.get((call["id"], call["name"]), call["args"])
     entered = as_call(call["id"], call["name"], deepcopy(arguments))
@@ -80,6 +81,22 @@ def _outside(scope: Scope, call: Any, runtime: Any) -> Iterator[_Attempt]:
         attempt.result = _result(call, tool_failure(error, ToolException), "error")
     finally:
         _ENTERED.reset(token)
+    for where, write in _writes(place, attempt.result):
+        scope.stored.setdefault(where, []).append(write)
+    _tell_result(scope, entered, attempt.result)
+
+
+def _writes(place: str, result: Any) -> Iterator[tuple[str, tuple[str, Any]]]:
+    for command in result if isinstance(result, list) else [result]:
+        if isinstance(command, Command):
+            where = place.rpartition("|")[0] if command.graph == Command.PARENT else place
+            yield from ((where, w) for w in private.writes_of(command) if w[0] != "messages")
+
+
+def _tell_result(scope: Scope, call: ToolCall, result: Any) -> None:
+    results = (m for m in history.messages_in(result) if isinstance(m, ToolMessage))
+    texts = [str(message.text) for message in results if message.tool_call_id == call.id]
+    scope.run.tool_calls.after(call.id, texts[-1] if texts else "")
 
 
 def _enter(node: ToolNode, run: Any, call: Any, input_type: Any, runtime: Any) -> Any:
@@ -119,8 +136,7 @@ def _inside(scope: Scope, entered: ToolCall, request: Any) -> Iterator[_Attempt]
     except GraphInterrupt:
         calls.spent.pop(name, None)  # it has not ended: LangGraph enters it again to go on
         raise
-    if isinstance(attempt.result, ToolMessage):
-        calls.after(entered.id, str(attempt.result.text))
+    _tell_result(scope, entered, attempt.result)
 
 
 def _execute(node: ToolNode, run: Any, request: Any, *rest: Any) -> Any:
