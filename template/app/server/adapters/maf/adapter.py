@@ -5,6 +5,7 @@ A workflow saves more: see workflows.py.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from agent_framework import (
@@ -25,7 +26,13 @@ from app.server.adapters.maf.copies import separate_workflows
 from app.server.adapters.maf.history import new_message, trim
 from app.server.adapters.maf.performance import Performance
 from app.server.adapters.maf.preparation import Preparation
-from app.server.adapters.maf.sessions import dump_session, load_session, reading_state
+from app.server.adapters.maf.sessions import (
+    dump_session,
+    load_session,
+    reading_state,
+    with_state_of,
+)
+from app.server.adapters.maf.settling import settle
 from app.server.adapters.maf.speech import Speech
 from app.server.adapters.maf.stage import STAGE, Stage
 from app.server.adapters.maf.tools import names_of, tools_of
@@ -84,6 +91,8 @@ class MafAdapter:
                 session.state[histories[0]] = {"messages": seed}
             else:
                 session = load_session(run.state, histories[0])
+            if run.settled:
+                settle(session, histories[0], run.settled, run.state.get("paused"))
             trim(run, session, histories)
         return session
 
@@ -92,6 +101,7 @@ class MafAdapter:
         if isinstance(run.input, Prompt):
             messages = [new_message("user", run.input.text)]
         else:
+            run.keep_state(partial(with_state_of, session, self._prepared.histories[0]))
             with reading_state():
                 asked = map(Content.from_dict, run.state["waiting"])
                 responses = [approvals.response_to(stage, request) for request in asked]

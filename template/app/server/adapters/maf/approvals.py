@@ -7,6 +7,7 @@ from typing import Any
 from agent_framework import Agent, AgentSession, Content, Message, ToolApprovalMiddleware
 
 from app.server.adapters.contract import Outcome
+from app.server.adapters.maf import private
 from app.server.adapters.maf.stage import Stage, tool_call
 from app.server.adapters.tool_calls import denial, result_text
 from app.server.errors import ApiError
@@ -30,7 +31,7 @@ def take_queued(agent: Agent[Any], session: AgentSession) -> list[Content]:
     for middleware in agent.middleware or ():
         if isinstance(middleware, ToolApprovalMiddleware):
             state = session.state.get(middleware.source_id, {})
-            queued += state.pop("queued_approval_requests", [])
+            queued += state.pop(private.QUEUE, [])
     return [Content.from_dict(request) for request in queued]
 
 

@@ -12,6 +12,10 @@ from app.server.private import require_private
 _tools: Any = import_module("agent_framework._tools")
 _middleware: Any = import_module("agent_framework._middleware")
 ENCODING = "agent_framework._workflows._checkpoint_encoding"
+PAUSE, BUDGET = "tool_approval", "_function_invocation_budget_state"
+"""Keys of a session's state, where the framework keeps its place in a paused run."""
+QUEUE = "queued_approval_requests"
+"""In the state of a harness's approval middleware."""
 
 
 def check() -> None:
@@ -25,6 +29,7 @@ def check() -> None:
         (_named("as_tool()", _closure(tool)), "propagate_session"),
         (_named("Message", context.get_messages()[0].additional_properties), "_attribution"),
         (_tools, "_FunctionArgumentValidationError _FunctionArgumentsChangedAfterApproval"),
+        (_named("session keys", dict.fromkeys(_session_keys())), f"{PAUSE} {BUDGET}"),
         (_middleware, "categorize_middleware"),
         (import_module(ENCODING), "encode_checkpoint_value decode_checkpoint_value"),
     )
@@ -76,6 +81,10 @@ def judge_from(executor: Any, start: int) -> None:
     """Hide the first messages from a team's termination condition."""
     if condition := executor._termination_condition:
         executor._termination_condition = lambda conversation: condition(conversation[start:])
+
+
+def _session_keys() -> list[str]:
+    return [value for name, value in vars(_tools).items() if name.endswith("_STATE_KEY")]
 
 
 def _closure(tool: FunctionTool) -> dict[str, Any]:

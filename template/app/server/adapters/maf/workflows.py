@@ -48,11 +48,11 @@ class WorkflowTurn:
             messages = [new_message("user", run.input.text)]
         else:
             messages = self._resume(run.state)
+            run.keep_state(lambda saved: saved | {"members": self._members.states()})
         # The agent brings the owner's providers and the history, but cannot resume with one.
-
         vars(self._workflow)["run"] = self._events
         await self._agent.run(messages, session=session, stream=True).get_final_response()
-        state = dump_session(session, self._histories[0]) | {"members": self._members.states}
+        state = dump_session(session, self._histories[0]) | {"members": self._members.states()}
         checkpoint = self._storage.checkpoint
         if not (checkpoint and checkpoint.pending_request_info_events):
             return Outcome(state, output=self._outputs.final())
