@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
@@ -58,6 +59,8 @@ class StrandsAdapter:
             given = _input(root, scope)
         except (LookupError, TypeError, ValueError, AttributeError, SessionException) as error:
             raise UnreadableStateError("its state is not this agent's conversation") from error
+        variables = copy_context()  # a module-level agent has this turn's state only in these
+        run.keep_state(lambda saved: variables.copy().run(session.keep_state, saved))
         for agent in scope.speakers:
             for tool in run.tools:
                 agent.tool_registry.register_tool(pauses.as_tool(tool, run))
