@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
+from functools import partial, reduce
+from operator import getitem
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
@@ -17,9 +19,10 @@ from app.server.adapters.autogen.history import History
 from app.server.adapters.autogen.refusals import examine
 from app.server.adapters.autogen.reply import Reporter
 from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn
+from app.server.adapters.autogen.turn import IN_FUNCTION, Json, Paused, Turn
 from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from app.server.errors import ApiError
+from app.server.events import Answers
 
 
 class AutoGenAdapter:
@@ -76,7 +79,9 @@ class AutoGenAdapter:
         root = cast.build(self._build_agent)
         history = History(turn, root)
         task = await history.start()
-        earlier = (turn.run.state or {}).get("reply", {})
+        earlier = {}
+        if isinstance(turn.run.input, Answers):
+            earlier, turn.keep = turn.run.state.get("reply", {}), partial(_keep, cast, history)
         turn.seen.update(earlier.get("seen", ()), (message.id for message in task or ()))
         reporter = Reporter(turn, root, earlier.get("output"))
         stream = root.run_stream(
@@ -99,3 +104,17 @@ class AutoGenAdapter:
             state["reply"] = {"seen": sorted(turn.seen), "output": output}
         in_client = [call.id for call in turn.waiting if call.tool in turn.run.client_tools]
         return Outcome(state, turn.waiting, turn.questions, in_client, reporter.output)
+
+
+async def _keep(cast: Cast, history: History) -> None:
+    """Should the turn fail, what the answered calls stored stays with their results."""
+
+    def update(state: Any) -> Any:
+        for path, fields in written:
+            entry: Json = reduce(getitem, path, state)
+            entry.update(fields)
+        return state | {"called": called}
+
+    with suppress(Exception):  # of an owner's `save_state`, which the turn's end will report
+        written, called = [each async for each in history.written()], await cast.export()
+        cast.turn.run.keep_state(update)

@@ -16,6 +16,7 @@ from app.server.adapters import inspection
 Node = BaseChatAgent | BaseGroupChat
 SCALARS = {type(None), str, int, float, bool}
 """Most attributes are, and every turn goes through them several times."""
+STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.", "app.server.")
 
 
 def is_a(value: object, *kinds: type) -> bool:
@@ -106,6 +107,21 @@ def in_all_sessions(memory: object) -> bool:
 def session_memories(node: Node) -> list[Any]:
     """Those whose contents are stored with the session."""
     return [m for m in memories(node) if is_a(m, ListMemory) and not in_all_sessions(m)]
+
+
+def is_stock(value: object) -> bool:
+    """Whether its class is AutoGen's or the server's, with no method replaced on the object."""
+    kind = type(value)
+    return kind.__module__.startswith(STOCK) and not any(
+        callable(item) and hasattr(kind, name) for name, item in vars(value).items()
+    )
+
+
+def is_custom(node: Node | None) -> bool:
+    """Whether code that the server does not know handles its messages."""
+    return node is not None and not (
+        type(node).__module__.startswith("autogen_agentchat.") and is_stock(node)
+    )
 
 
 def has_own_state(node: Node) -> bool:

@@ -46,7 +46,7 @@ class Cast:
         self._built = set(self.copies.made)
         in_chat = set(speakers(root))
         for node in list(walk(root)):
-            self._watch(node, Place(can_pause=True), node in in_chat)
+            self._watch(node, Place(can_pause=True, in_chat=node in in_chat))
         return root
 
     async def find(self, given: Node) -> Node:
@@ -60,12 +60,12 @@ class Cast:
         nodes = list(walk(node))
         is_throwaway = id(node) in self.copies.made and id(node) not in self._built
         if is_throwaway or any(each in self.turn.places for each in nodes):
-            self._watch(node, Place(can_pause=False), in_chat=False)
+            self._watch(node, Place(can_pause=False))
             for child in (*members(node), *helpers(node).values(), *wrapped(node).values()):
                 await self.find(child)
             return node
         for each in nodes:
-            self._watch(each, Place(can_pause=False), in_chat=False)
+            self._watch(each, Place(can_pause=False))
         history = self._called[key := _key(node)] = History(self.turn, node)
         if saved := self._saved().get(key):
             await history.load(saved)
@@ -89,8 +89,8 @@ class Cast:
     def _saved(self) -> Json:
         return dict((self.turn.run.state or {}).get("called", {}))
 
-    def _watch(self, node: Any, place: Place, in_chat: bool) -> None:
-        turn, run = self.turn, self.turn.run
+    def _watch(self, node: Any, place: Place) -> None:
+        turn, run, in_chat = self.turn, self.turn.run, place.in_chat
         turn.places[node] = place
         for name, value in vars(node).items():
             if value is not None and (name == "_model_client" or is_a(value, ChatCompletionClient)):
@@ -98,7 +98,9 @@ class Cast:
         if not is_a(node, AssistantAgent):
             return
         takes_tools = in_chat and node._model_client.model_info["function_calling"]
-        node._workbench = [Workbench(list(node._workbench), run.tools if takes_tools else (), turn)]
+        node._workbench = [
+            Workbench(list(node._workbench), run.tools if takes_tools else (), turn, place)
+        ]
         if run.instructions and in_chat:
             own = "\n\n".join(message.content for message in node._system_messages)
             node._system_messages = [SystemMessage(content=run.instructed(own))]

@@ -46,6 +46,9 @@ async def run_assistant(
     view = copy.copy(agent)  # its options, for this run alone
     view._workbench = [bench := copy.copy(agent._workbench[0])]
     said, rounds, replaying = [], 0, resume is not None
+    earlier, place.interrupted = place.interrupted, []
+    if earlier and earlier[-1] not in view._model_context._messages:
+        view._model_context._messages += earlier
     if resume is not None:
         messages, said, rounds = [], restore(resume.get("said", ())), resume.get("rounds", 0)
         _prepare_replay(turn, view, resume)
@@ -67,9 +70,12 @@ async def run_assistant(
                 calls = [as_call(c.id, c.name, c.arguments) for c in message.content]
                 waiting = [call for call in calls if call.tool in bench.pausing]
                 if waiting and not replaying:
+                    turn.beside += calls if place.in_chat else ()
                     raise turn.wait_for(agent, waiting, pause | {"said": dump(said)})
                 was_replay, replaying, bench.batch = replaying, False, Batch()
+                bench.replaying = was_replay
                 if was_replay:
+                    place.results = bench.batch.results
                     turn.replayed.add(message.id)
                     if bench.resumed.paused:  # it has been passed on before
                         continue
@@ -122,6 +128,7 @@ async def run_user_proxy(
         if resume:
             decision = turn.run.answers.decisions[resume["id"]]
             turn.settled[resume["id"]] = answer = acknowledgement(decision)
+            turn.run.reply.result(resume["id"], answer)
             return " ".join(filter(None, (answer, decision.reason)))
         question = _question(turn, messages[-1]) if messages else prompt
         call = ToolCall(f"call_{secrets.token_hex(12)}", QUESTION, {"value": question})

@@ -17,6 +17,7 @@ from app.server.adapters.autogen.agents import Node, speakers, wrapped
 from app.server.adapters.autogen.reasoning import without_reasoning
 from app.server.adapters.autogen.turn import Turn
 from app.server.adapters.tool_calls import TOOL_GONE, as_call
+from app.server.providers.contract import UNFINISHED
 
 
 class Reporter:
@@ -71,6 +72,11 @@ class Reporter:
             self._reply.result(call_id, TOOL_GONE)
         for source in list(self._thoughts) if paused else ():
             self._end_beside_calls(source)
+        # The user answers for these too. A filter has yet to see them.
+        for call in () if self._reply.held else self._turn.beside:
+            is_unclear = any(c.id == call.id and c is not call for c in self._turn.waiting)
+            if not (is_unclear or call.tool.endswith(UNFINISHED)):
+                self._reply.call(call)
         for source in self._drafts:
             self._reply.end("", source)
 

@@ -24,9 +24,9 @@ from app.server.adapters.autogen.agents import (
     walk,
 )
 from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn
+from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Place, Turn
 from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import as_call
+from app.server.adapters.tool_calls import as_call, recap
 from app.server.adapters.tool_errors import tool_failure
 from app.server.events import ToolCall
 
@@ -48,15 +48,18 @@ class Batch:
 class Workbench(StaticStreamWorkbench):
     """AutoGen passes a helper's messages on only from this class."""
 
-    def __init__(self, benches: Sequence[Any], added: Sequence[ExternalTool], turn: Turn) -> None:
+    def __init__(
+        self, benches: Sequence[Any], added: Sequence[ExternalTool], turn: Turn, place: Place
+    ) -> None:
         tools = {name: tool for bench in benches for name, tool in bench_tools(bench).items()}
         super().__init__(list(tools.values()))
-        self._benches, self._named, self._turn = benches, tools, turn
+        self._benches, self._named, self._turn, self._place = benches, tools, turn, place
         self._added = {tool.name: tool for tool in added}
         self._owners: dict[str, Any] = {}
         self.pausing = {name for name, tool in tools.items() if is_gated(tool)}
         self.pausing |= {tool.name for tool in added if tool.needs_approval or not tool.call}
         self.resumed, self.batch = Batch(), Batch()
+        self.replaying = False
 
     async def list_tools(self) -> list[Any]:
         schemas = {
@@ -88,10 +91,18 @@ class Workbench(StaticStreamWorkbench):
             # If this raised, even for a cancellation, AutoGen would wait for a result for ever.
             text = "Cancelled." if turn.token.is_cancelled() else tool_failure(error)
             messages, result = [], _result(name, text, is_error=True)
+        if turn.token.is_cancelled():  # which says nothing of what the call has done
+            yield result
+            return
+        if result.is_error and (ran := self._approved_inside(name)):
+            result = _result(name, f"{result.to_text()}\n{recap(ran)}", is_error=True)
         self.batch.results[call.id] = [result.to_text(), result.is_error]
+        if self.replaying and turn.keep:
+            await turn.keep()
         turn.run.tool_calls.after(call.id, result.to_text())
         if name in self.pausing:
             turn.settled[call.id] = result.to_text()
+            self._place.answered.append((call, result.to_text()))
         for message in messages:  # a team's termination condition reads them
             if _is_whole_message(message):
                 turn.seen.add(message.id)
@@ -99,6 +110,12 @@ class Workbench(StaticStreamWorkbench):
                 marked = {"metadata": message.metadata | {"helper": name}}
                 yield message.model_copy(update=marked) if is_task else message
         yield result
+
+    def _approved_inside(self, name: str) -> list[tuple[ToolCall, str]]:
+        """A helper that fails takes the news of these with it, and might be asked again."""
+        helper = helper_of(self._named.get(name))
+        places = [self._turn.places[node] for node in walk(helper)] if helper else []
+        return [ended for place in places for ended in place.answered]
 
     async def _take_turns(self, call: ToolCall) -> list[Any]:
         """A helper can wait in one place only, so one that may wait takes one task at a time."""

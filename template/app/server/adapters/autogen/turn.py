@@ -1,7 +1,7 @@
 """What the server's hooks share during one turn."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,6 +29,7 @@ class Place:
     """Where one agent or team has got to."""
 
     can_pause: bool
+    in_chat: bool = False
     resume: Json | None = None
     """Where the last turn left it, until it is entered again."""
     pause: Json | None = None
@@ -39,6 +40,12 @@ class Place:
     """The same from before a pause, to give that agent again."""
     rewound: Json | None = None
     """Fields to store instead, once the code around it has to start again."""
+    results: dict[str, list[Any]] = field(default_factory=dict)
+    """Those of the calls that it was waiting with."""
+    answered: list[tuple[ToolCall, str]] = field(default_factory=list)
+    """Its calls that the user has answered for in this turn, with their results."""
+    interrupted: list[Any] = field(default_factory=list)
+    """Its messages in an exchange that ended unfinished. A reset must not hide these calls."""
     runs: set[asyncio.Future[None]] = field(default_factory=set)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -49,7 +56,11 @@ class Turn:
         self.token = CancellationToken()
         self.places: dict[Node, Place] = {}
         self.waiting: list[ToolCall] = []
+        self.beside: list[ToolCall] = []
+        """The other calls of the replies that wait, which run with them."""
         self.questions: Json = {}
+        self.keep: Callable[[], Awaitable[None]] | None = None
+        """On a resume, notes what the calls that were waiting have done."""
         self.settled: dict[str, str] = {}
         """Results of the calls that the user answered, which a helper's messages would not show."""
         self.seen: set[str] = set()
