@@ -1,7 +1,11 @@
 """The order of a reply's text, and what readers are told when a filter changes it."""
 
+import json
+
+import pytest
+
 from app.server.adapters.reply import Reply
-from app.server.events import Replace, Speaker, Text, ToolCall, ToolResult
+from app.server.events import Reasoning, Replace, Speaker, Text, ToolCall, ToolResult
 
 CALL = ToolCall("1", "look", {})
 
@@ -52,6 +56,40 @@ def test_held_text_goes_out_only_as_the_filters_left_it():
     reply.say("Account 4417.")
     reply.end("Account [hidden].")
     reply.call(CALL)
-    assert sent == [CALL]
+    reply.result("1", "Account 4417")
+    reply.revise_result("1", "Account [hidden]")
+    assert sent == []
     reply.close()
-    assert sent == [CALL, Text("Account [hidden].")]
+    assert sent == [Text("Account [hidden]."), CALL, ToolResult("1", "Account [hidden]")]
+
+
+@pytest.mark.parametrize("has_filters", [False, True])
+def test_reasoning_goes_out_only_if_no_filter_could_object(has_filters):
+    reply = Reply((sent := []).append, hold=True)
+    if has_filters:
+        reply.hold_for_filters()
+    reply.think("It is 4417.")
+    reply.end("Done.")
+    reply.close()
+    assert sent == [*[Reasoning("It is 4417.")] * (not has_filters), Text("Done.")]
+
+
+def test_what_a_pause_withholds_opens_the_next_reply_as_its_filters_leave_it():
+    paused, gated = Reply((sent := []).append, hold=True), ToolCall("2", "pay", {})
+    paused.end("Account 4417. ", "first")
+    paused.call(CALL)
+    paused.result("1", "4417")
+    paused.call(gated)
+    withheld = json.loads(json.dumps(paused.withhold()))
+    paused.close()
+    assert sent == paused.recorded() == [gated]
+
+    reply = Reply((sent := []).append, [gated], withheld=withheld)
+    reply.result("2", "Paid.")
+    reply.end("Done.", "second")
+    assert (sent, reply.messages()["first"]) == ([], "Account 4417. ")
+    reply.revise("Account [hidden]. ", "first")
+    reply.revise_result("1", "[hidden]")
+    assert reply.close() == "Done."
+    earlier = [Text("Account [hidden]. "), CALL, ToolResult("1", "[hidden]")]
+    assert sent == reply.recorded() == [ToolResult("2", "Paid."), *earlier, Text("Done.")]

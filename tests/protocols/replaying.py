@@ -16,6 +16,7 @@ class Listener:
     """Its state is all that it has heard. A prompt's last word can make it call a tool."""
 
     framework = "steered"
+    filters = ()
 
     def __init__(self):
         self.runs = 0

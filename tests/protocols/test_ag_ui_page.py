@@ -119,8 +119,9 @@ def test_an_unknown_answer_is_skipped_if_the_run_has_more_to_do(model, thread, e
     assert (paused.warnings, runs(effect)) == (["resume_skipped"], 0)
     failed = thread.attempt(resume=[*unknown, *paused.answers()])
     assert (failed.warnings, failed.error, runs(effect)) == (["resume_skipped"], "turn_failed", 1)
-    assert thread.run("Go on.", resume=paused.answers()).warnings == ["resume_skipped"]
-    assert (model.prompts_seen(first), runs(effect)) == ([first, f"{second}\n\nGo on."], 1)
+    third = model.script()
+    assert thread.run(third, resume=paused.answers()).warnings == ["resume_skipped"]
+    assert (model.prompts_seen(first), runs(effect)) == ([first, second, third], 1)
 
 
 @pytest.mark.parametrize("earlier", [0, 1])

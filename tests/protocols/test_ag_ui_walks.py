@@ -22,6 +22,7 @@ class Agent:
     """Its state is the user's texts so far. It refuses those that say "bad"."""
 
     framework = "walked"
+    filters = ()
 
     def __init__(self, server):
         self.fate, self.seen, self.refused = "reply", None, set()

@@ -52,8 +52,10 @@ def test_ag_ui_files_reach_the_model_once(server, model, thread):
     assert [file["name"] for file in files] == ["image", "r.pdf", "Año 1.CSV"]
 
     server.session(thread.id, "DELETE")
-    assert thread.run(model.script()).warnings == ["thread_imported", "files_lost"]
-    assert not received(model.questions[-1])
+    assert thread.run(model.script()).warnings == ["thread_imported"]
+    assert received(model.questions[-1]) == [(PNG, photo), (PDF, report)]
+    assert not thread.run(model.script()).warnings
+    assert received(model.questions[-1]) == [(PNG, photo), (PDF, report)]
     assert "thé,2" in model.questions[-1].texts("user")[0]
 
 
@@ -106,8 +108,8 @@ def test_responses_files_reach_the_model_once(server, model):
         assert received(model.questions[-1]) == [(PNG, photo), (PDF, report)]
 
     replay[1] = {"role": "assistant", "content": "Said somewhere else."}
-    assert "not imported" in respond(server, replay, store=False).warnings[0]
-    assert not received(model.questions[-1])
+    assert "warnings" not in respond(server, replay, store=False).model_extra
+    assert received(model.questions[-1]) == [(PNG, photo), (PDF, report)]
     assert "item,count\nthé,2" in model.questions[-1].texts("user")[0]
 
 

@@ -25,6 +25,7 @@ class Replica:
     """It is also its server's adapter."""
 
     framework = "function"
+    filters = ()
 
     def __init__(self, kind, own_tools):
         self.server = Server(Settings(), CLASSES[kind], lambda _: self)

@@ -47,19 +47,26 @@ class Reply:
         withheld: Iterable[dict[str, Any]] = (),
     ) -> None:
         self.held = hold
+        self.unjudged = False
+        """It is held for filters that have not finished, so no part of it is fit for a client."""
         self._publish = publish
         self._resumed = {call.id for call in resumed}
         self._unanswered = set(self._resumed)
         self._unfinished: set[str] = set()
         self._items: list[_Message | ToolCall | ToolResult] = []
         self._latest: dict[Hashable, _Message] = {}
+        self._thoughts: list[Reasoning] = []
         self._queue: list[_Message] = []
         self._streaming: _Message | None = None
         self._speaker: str | None = None
         for item in withheld:
             self._restore(item)
         self._is_continued = bool(self._items)
-        self.held |= self._is_continued
+        if self._is_continued:
+            self.hold_for_filters()
+
+    def hold_for_filters(self) -> None:
+        self.held = self.unjudged = True
 
     @property
     def has_text(self) -> bool:
@@ -97,8 +104,7 @@ class Reply:
             self._send(Replace("".join(e.text for e in self._events() if isinstance(e, Text))))
 
     def think(self, text: str) -> None:
-        """No filter sees reasoning, which may quote what one removes. So a held reply has none."""
-        self._send(Reasoning(encodable(text)))
+        (self._thoughts.append if self.held else self._publish)(Reasoning(encodable(text)))
 
     def call(self, call: ToolCall) -> None:
         """A repeat of a call that has no result yet is ignored."""
@@ -152,8 +158,10 @@ class Reply:
                 key=lambda item: not (isinstance(item, ToolResult) and item.id in self._resumed)
             )
         if self.held:
-            self.held = False
-            for event in self._events():
+            # No filter sees reasoning, which may quote what one has removed.
+            thoughts = [] if self.unjudged else self._thoughts
+            self.held = self.unjudged = False
+            for event in (*thoughts, *self._events()):
                 self._publish(event)
         last = self._items[-1] if self._items else None
         return last.text if isinstance(last, _Message) else ""

@@ -234,6 +234,7 @@ class Record(BaseModel):
     prompt: str | None = None
     files: list[Attachment] = Field(default_factory=list)
     tool_files: list[Attachment] = Field(default_factory=list)
+    seed_files: list[Attachment] = Field(default_factory=list)
     resumed: list[ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
     events: list[Annotated[Recorded, Field(discriminator="type")]] = Field(default_factory=list)
@@ -259,8 +260,17 @@ class Record(BaseModel):
         return bool(self.approvals or self.client_calls)
 
     @property
+    def waits(self) -> bool:
+        """It paused, and a prompt cannot simply follow it."""
+        return self.paused and not self.ending
+
+    @property
     def text(self) -> str:
         return "".join(event.text for event in self.events if isinstance(event, Text))
+
+    @property
+    def all_files(self) -> list[Attachment]:
+        return [*self.seed_files, *self.files, *self.tool_files]
 
     def is_question(self, approval: str) -> bool:
         """A record may be older than `questions`."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from app.server.adapters.reply import Reply
 from app.server.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -13,8 +14,15 @@ class Holding:
         self._mode = settings.stream_text
         self._said: set[str] = set()
 
-    def applies(self, filters: Sequence[str]) -> bool:
-        """`filters` name what may change or refuse the reply. The log gets each name once."""
+    def apply(self, reply: Reply, filters: Sequence[str]) -> None:
+        """`filters` name what may change or refuse the reply."""
+        self.announce(filters)
+        reply.held |= self._mode == "checked"
+        if filters and self._mode != "live":
+            reply.hold_for_filters()
+
+    def announce(self, filters: Sequence[str]) -> None:
+        """The log gets each name once."""
         new = [name for name in dict.fromkeys(filters) if name not in self._said]
         if new and self._mode == "auto":
             self._said.update(new)
@@ -23,4 +31,3 @@ class Holding:
                 "%s. If they never do, AGENT_STREAM_TEXT=live streams the replies.",
                 "; ".join(new),
             )
-        return self._mode == "checked" or (self._mode == "auto" and bool(filters))

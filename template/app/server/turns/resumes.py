@@ -95,7 +95,7 @@ class Resume:
 
     def _ending(self, stopped: bool) -> Ending:
         turn, answers = self._turn, self._answers
-        told, held, results = turn.reply.results(), turn.reply.held, {}
+        told, held, results = turn.reply.results(), turn.reply.unjudged, {}
         for call in turn.record.resumed:
             decision, ran = answers.decisions.get(call.id), turn.tool_calls.ended.get(call.id)
             if call.id in told or call.id in answers.results:

@@ -28,10 +28,6 @@ class AgentRunner:
         """Offered to the agent on every turn."""
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()
 
-    def holds(self) -> bool:
-        """Whether every turn's reply is held."""
-        return self.holding.applies(self.adapter.filters)
-
     def parameters(self, tool: str) -> dict[str, Any] | None:
         added = (each.parameters for each in self.tools if each.name == tool)
         return next(added, None) or self.adapter.parameters(tool)

@@ -120,6 +120,7 @@ class Transaction:
         if isinstance(given, Prompt):
             record.prompt = given.typed
             self._files.accept(given.files)
+            self._files.accept_labelled(request.labelled if record.seed else (), of_seed=True)
         elif paused:
             record.resumed = approvals.resumed(paused, given, self._agent.parameters)
         answers, snapshot = given if isinstance(given, Answers) else Answers(), self._snapshot
@@ -136,7 +137,8 @@ class Transaction:
         # Should a framework go back to a settled call, it gets that result and does not run.
         snapshot.spent |= {f"{call.tool} {call.id}": result for call, result in self._settled}
         calls = ToolCalls(answers, record.resumed, snapshot.spent)
-        turn.begin(calls, self._agent.holds(), snapshot.withheld if paused else [])
+        turn.begin(calls, snapshot.withheld if paused else [])
+        self._hold(self._agent.adapter.filters)
         return given, tools
 
     async def _pass_over(self, paused: Record) -> Record | None:
@@ -210,13 +212,17 @@ class Transaction:
 
     async def _run_agent(self, given: Prompt | Answers, tools: Sequence[ExternalTool]) -> Outcome:
         turn, request, snapshot = self._turn, self._request, self._snapshot
-        window = await windows.load(self._session, self._parent, snapshot, self._seed)
+        window = await windows.load(
+            self._session, self._parent, snapshot, self._seed, self._files.sizes
+        )
         if isinstance(given, Prompt):
             budget = windows.storage_budget(self._session, self._snapshots.size, window)
             if window.begin(given.text, self._settings, model_name(), budget):
                 turn.model_calls.warnings.add(DROPPED)
         turn.model_calls.window = window
         files = await self._files.load(given.files if isinstance(given, Prompt) else None)
+        if isinstance(given, Answers):
+            self._files.accept_labelled(request.labelled, of_seed=False)
         for prepare in self._agent.preparers:
             await prepare(turn, self._session)
         context = TurnContext(
@@ -249,11 +255,11 @@ class Transaction:
         return await self._agent.run(run, context)
 
     def _hold(self, filters: Sequence[str]) -> None:
-        self._turn.reply.held |= self._agent.holding.applies(filters)
+        self._agent.holding.apply(self._turn.reply, filters)
 
     def _close_record(self, outcome: Outcome, tools: Sequence[ExternalTool]) -> None:
         turn, record = self._turn, self._turn.record
-        withholds = outcome.waiting and outcome.unfiltered and turn.reply.held
+        withholds = outcome.waiting and outcome.unfiltered and turn.reply.unjudged
         self._snapshot.withheld = turn.reply.withhold() if withholds else []
         answer = turn.reply.close()
         output = encodable(to_jsonable_python(outcome.output, fallback=str))

@@ -67,9 +67,9 @@ class Turn:
             return self.error.code
         return "replayed" if self.replayed else "paused" if self.record.paused else "completed"
 
-    def begin(self, tool_calls: ToolCalls, hold: bool, withheld: list[dict[str, Any]]) -> None:
+    def begin(self, tool_calls: ToolCalls, withheld: list[dict[str, Any]]) -> None:
         """Every check has passed, and `record` has its number and the calls being resumed."""
-        self.reply = Reply(self._publish, self.record.resumed, hold, withheld)
+        self.reply = Reply(self._publish, self.record.resumed, withheld=withheld)
         self.began, self.tool_calls = True, tool_calls
         self.feed.add()
 
@@ -127,7 +127,7 @@ class Turn:
         waiting = (*self.record.approvals.values(), *self.record.client_calls)
         ran = self.tool_calls.started - {call.id for call in waiting}
         calls = [(call, result) for call, result in self.record.calls() if call.id in ran]
-        if self.reply.held:  # which tools ran is all that no filter could object to
+        if self.reply.unjudged:  # which tools ran is all that no filter could object to
             return [describe_call(c, arguments={}, result=r and WITHHELD) for c, r in calls]
         return [describe_call(call, result=result) for call, result in calls]
 

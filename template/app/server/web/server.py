@@ -65,7 +65,7 @@ class Server:
             if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
                 self.agent.adapter = self._make_adapter(self.agent.setup)
                 transport.install()
-                self.agent.holds()  # which logs why
+                self.agent.holding.announce(self.agent.adapter.filters)
             if self.agent.tools:
                 self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:

@@ -56,9 +56,9 @@ def finished(body: ag.RunAgentInput, records: list[Record]) -> ag.BaseEvent:
 
 
 def outcome(last: Record) -> ag.RunFinishedInterruptOutcome | ag.RunFinishedSuccessOutcome:
-    if last.approvals:
+    if last.approvals and last.waits:
         return ag.RunFinishedInterruptOutcome(interrupts=interrupts(last))
-    pending = [call.id for call in last.client_calls]
+    pending = [call.id for call in last.client_calls if last.waits]
     return ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None)
 
 

@@ -33,6 +33,8 @@ async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGener
         yield encode(last.model_copy(update={"outcome": outcome(Record())}))
         return
     records = await session.conversation(live.record.parent if live else session.head.tip)
+    if live and records and live.record.prompt is None:
+        records[-1].ending = None  # the turn that resumes it has the last word
     messages = _transcript(records, live.record if live else None)
     state = PageState(body.state, server.agent.adapter.framework)
     await state.read(session)
@@ -76,6 +78,9 @@ def _transcript(records: list[Record], running: Record | None = None) -> Message
         messages.begin_turn(set(), record.resumed)
         if record is not running:
             messages.take(_whole(record))
+        if record.ending:
+            messages.begin_turn(set(), record.ending.calls)
+            messages.take(record.ending.shown())
     return messages
 
 

@@ -1,4 +1,4 @@
-"""Finds, cancels and deletes a response that may still run, or may have failed.
+"""Finds and cancels a response that may still run, or may have failed.
 
 A session keeps only its latest failure. The next turn has the same number, so its notes carry on
 the failures before it.
@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any
 
 from app.server.errors import ApiError, InterruptedTurnError, NoSessionError
-from app.server.protocols.responses import stored
 from app.server.protocols.responses.stored import NOTES, Address, NoResponseError, facts
 from app.server.sessions.formats import Record
 from app.server.sessions.views import Session
@@ -76,23 +75,6 @@ async def cancel(server: Server, address: Address) -> Followed:
                 break
             await asyncio.sleep(POLL_SECONDS)
     return turn
-
-
-async def delete(server: Server, address: Address) -> None:
-    turn = await cancel(server, address)
-    if not turn.error:
-        await stored.delete(server.sessions, address)
-        return
-    async with server.sessions.hold(address.key) as session:
-        if not session.head.turn and facts(turn.record).get("chain"):
-            await server.sessions.delete(address.key)
-        else:
-            session.head.notes.setdefault(DELETED, []).append(address.id)
-            failure = session.head.last_error
-            if failure and (noted := failure.notes.get(NOTES, {})).get("id") == address.id:
-                failure.tool_calls, noted["echo"] = [], {}
-            await session.save({}, release=True)
-    await stored.delete_alias(server.sessions, address)
 
 
 def _runs(turn: Followed) -> bool:

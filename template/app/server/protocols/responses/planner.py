@@ -107,7 +107,8 @@ class Planner:
                 raise ApiError("invalid_request", message)
             # It may be new, and then the history is imported.
             whole = Input.of(await self._origins.resolve(self._input.items))
-            self._ask = replace(self._ask, seed=whole.seed())
+            seed, files = whole.seed()
+            self._ask = replace(self._ask, seed=seed, labelled=files)
             return self._conversation
         try:
             self._previous = await stored.address(self._server.sessions, user, previous_id or "")
@@ -120,8 +121,8 @@ class Planner:
         key = attempt.idempotency[0] if attempt.may_repeat else None
         placed = await placing.place(self._origins, given, self._ask.input, key)
         attempt.check_key(continues=bool(placed.origin))
-        seed = [] if placed.origin else placed.input.seed()
-        self._ask = replace(self._ask, input=placed.given, seed=seed)
+        seed, files = ([], []) if placed.origin else placed.input.seed()
+        self._ask = replace(self._ask, input=placed.given, seed=seed, labelled=files)
         if placed.warning and self._body.store:
             self._warnings.append(placed.warning)
         if not placed.origin:
@@ -190,7 +191,7 @@ class Planner:
 
     def _check(self, parent: Record) -> None:
         ask = self._ask
-        if parent.client_calls and isinstance(ask.input, Prompt):
+        if parent.client_calls and parent.waits and isinstance(ask.input, Prompt):
             waiting = ", ".join(call.id for call in parent.client_calls)
             raise ApiError("approval_pending", f"Send a function_call_output first, for {waiting}.")
         # A replay of the stored history is left out. Anything else would be lost unnoticed.

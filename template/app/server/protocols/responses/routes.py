@@ -9,7 +9,15 @@ from fastapi.responses import JSONResponse
 from app.server.errors import ApiError
 from app.server.protocols.openai import models
 from app.server.protocols.openai.errors import OpenAIRoute
-from app.server.protocols.responses import background, foundry, listing, replay, schemas, stored
+from app.server.protocols.responses import (
+    background,
+    deleting,
+    foundry,
+    listing,
+    replay,
+    schemas,
+    stored,
+)
 from app.server.protocols.responses.output import final_response
 from app.server.protocols.responses.planner import Planner
 from app.server.protocols.responses.settings import ResponsesSettings, settings_of
@@ -123,7 +131,7 @@ async def cancel_response(request: Request, response_id: str) -> Response:
 @router.delete("/responses/{response_id}", dependencies=BEARER)
 async def delete_response(request: Request, response_id: str) -> schemas.DeletedResponse:
     """Erase a response. If later ones were built on it, its text goes with the last of them."""
-    await background.delete(server_of(request), await _address(request, response_id))
+    await deleting.delete(server_of(request), await _address(request, response_id))
     return schemas.DeletedResponse(id=response_id)
 
 
