@@ -1,7 +1,10 @@
 """`agent sessions`, in this process where that is enough, since a real one imports a framework."""
 
+import asyncio
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -9,17 +12,29 @@ from typer.testing import CliRunner
 
 from app.server.cli.sessions.archive import export_session, import_session
 from app.server.cli.sessions.commands import commands
-from app.server.errors import StoreUnavailableError
+from app.server.errors import ApiError, StoreUnavailableError, TurnCancelledError
 from app.server.extras.memory.items import Entry, Limits
 from app.server.extras.memory.storage import Storage
 from app.server.memory import Item
-from app.server.sessions.formats import Head, encode
+from app.server.sessions.formats import Head, decode, encode
 from app.server.settings import Settings
+from app.server.stores.agentcore.manifests import place_of
 from app.server.stores.contract import Key, memory_key
+from app.server.web.requests import digest
 from tests.harness import FRAMEWORKS, render
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.make_fixtures import FIRST, FIXTURES
-from tests.stores.storage import CLASSES, environment, opened, stored_bytes, with_store, write
+from tests.stores.remembering import replica
+from tests.stores.storage import (
+    CLASSES,
+    SHARED,
+    agentcore_memory,
+    environment,
+    opened,
+    stored_bytes,
+    with_store,
+    write,
+)
 
 LINES = [(FIXTURES / f"{name}.jsonl").read_text().strip() for name in sorted(FRAMEWORKS)]
 
@@ -139,6 +154,82 @@ def test_erasing_a_user_leaves_nothing_of_theirs(admin, kind):
     assert (again.exit_code, "Nothing is stored" in again.output) == (1, True)
     run("erase-user", "anabel")
     assert stored_bytes(kind, run.variables) == 0
+
+
+@pytest.mark.parametrize("moment", ["running", "about to commit"])
+@pytest.mark.parametrize("kind", DURABLE_STORES)
+async def test_erasing_a_user_stops_their_first_turn(admin, kind, moment, monkeypatch):
+    monkeypatch.setattr("app.server.stores.agentcore.store.CHECK_SECONDS", 0.2)
+    run = admin(kind)
+
+    async def work(turn):
+        turn.memory.put("Likes tea")
+        erasing = ThreadPoolExecutor().submit(run, "erase-user", "ana")
+        assert erasing.result().stderr == "Erased 1 session.\n"  # the server is held up meanwhile
+        if moment == "running":
+            await asyncio.Event().wait()
+
+    async with replica(kind, run.variables) as server:
+        with pytest.raises(ApiError) as caught:
+            await server.turn(work)
+    assert caught.value.code in ("cancelled", "lease_lost")
+    assert stored_bytes(kind, run.variables) == 0
+
+
+@pytest.mark.parametrize("kind", SHARED)
+async def test_erasing_a_user_stops_a_turn_that_has_written_nothing(admin, kind):
+    run = admin(kind)
+    async with opened(kind, run.variables) as store:
+        lease = await store.acquire(Key("ana", "chat"))
+        assert (await asyncio.to_thread(run, "erase-user", "ana")).exit_code == 0
+        with pytest.raises(TurnCancelledError):
+            await store.renew(lease)
+
+
+@pytest.mark.parametrize("command", [("delete", "chat"), ("erase-user", "local")])
+async def test_erased_text_leaves_the_files_of_a_running_server(admin, command):
+    run = admin()
+    folder = Path(run.variables["AGENT_STORE_URL"].removeprefix("sqlite:///")).parent
+    async with opened("sqlite", run.variables) as store:
+        await write(store, Key("local", "chat"), put={"a": b"secret"})
+        await asyncio.to_thread(run, *command)
+        assert not any(b"secret" in file.read_bytes() for file in folder.iterdir())
+
+
+@pytest.mark.parametrize("kind", DURABLE_STORES)
+def test_a_delete_takes_the_session_out_of_pointers_as_they_are_stored(admin, kind):
+    run = admin(kind)
+    stored = {
+        ("replays:own", "pointers"): {"replays": ["chat"]},
+        ("replays:shared", "pointers"): {"replays": ["other", "chat"]},
+        ("caresp_1", "pointers"): {"responses": ["chat", 1]},
+        ("caresp_2", "pointers"): {"responses": ["other", 1]},
+        ("refused", "pointers"): {"refused": [digest("Too long")]},
+        (f"ag_ui:{digest('chat')}", "pointers"): {"ag_ui": ["1"]},
+        ("chat", "signals"): {"title": "Mine"},
+        ("chat", "sessions"): {},
+    }
+
+    async def fill(store):
+        for name, notes in stored.items():
+            await write(store, Key("local", *name), encode(Head(notes=notes)))
+
+    with_store(kind, run.variables, fill)
+    assert run("delete", "chat").exit_code == 0
+    left = map(json.loads, run("export").stdout.splitlines())
+    assert {line["session_id"]: decode(Head, line["head"].encode()).notes for line in left} == {
+        "replays:shared": {"replays": ["other"]},
+        "caresp_2": {"responses": ["other", 1]},
+    }
+
+
+def test_erasing_a_user_takes_what_is_damaged_or_half_deleted_on_agentcore(admin):
+    run = admin("agentcore")
+    memory = agentcore_memory(run.variables)
+    memory.create(place_of(Key("ana", "damaged")), b"{", kind="manifest", sequence="1")
+    memory.create(place_of(Key("ana", "half")).aside("parts"), b"text", kind="part")
+    run("erase-user", "ana")
+    assert stored_bytes("agentcore", run.variables) == 0
 
 
 def test_a_bad_line_is_named_and_damages_nothing(admin):

@@ -16,6 +16,7 @@ from app.server.settings import Settings
 from app.server.stores.contract import MEMORY
 from app.server.turns.request import TurnRequest
 from app.server.web import boundary
+from app.server.web.routes import sessions
 from app.server.web.server import Server
 from tests.harness import new_id
 from tests.stores.storage import CLASSES, environment
@@ -34,6 +35,7 @@ class Replica:
         self.app.state.server = self.server
         with mock.patch.object(feature, "FRAMEWORK", self.framework):
             feature.install(self.app, self.server)
+        self.app.include_router(sessions.router)
         boundary.install(self.app)
         self.offered = {}
         self._own_tools = set(own_tools)
@@ -55,16 +57,21 @@ class Replica:
         await self.server.turns.start(Caller(user), session or new_id(), "-", request).result()
         return self._results.get(prompt)
 
+    def start_in_background(self, work, session):
+        self._work[prompt := new_id()] = work
+        request = TurnRequest(Prompt.of(prompt))
+        return self.server.turns.start(Caller("local"), session, "-", request, background=True)
+
     async def put(self, *texts, **options):
         await self.turn(lambda turn: [turn.memory.put(text) for text in texts], **options)
 
     async def texts(self, user="ana"):
         return [entry.item.text for entry in await self.app.state.memory.read(user)]
 
-    async def request(self, method, path):
+    async def request(self, method, path, **options):
         transport = httpx2.ASGITransport(self.app)
         async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as http:
-            return await http.request(method, path)
+            return await http.request(method, path, **options)
 
     def watch(self, before):
         """Await `before(method's name, *its arguments)` ahead of each call to the store."""

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sqlite3
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from app.server.stores.contract import Key
+from app.server.stores.sqlite import store as sqlite_store
+from app.server.stores.sqlite import traces
 from tests.conformance.steps import history
 from tests.harness import error_code, new_id, render
 from tests.harness.projects import scratch_folder
+from tests.harness.stores import store_variables
+from tests.stores.storage import opened, stored_bytes, write
 
 pytestmark = pytest.mark.xdist_group("full-disk")
 
@@ -52,7 +58,7 @@ def delete(server, sessions):
 
 def test_a_disk_that_another_program_filled(server, model):
     server.ask("first", kept := new_id())
-    server.ask(secrets.token_hex(150_000), large := new_id())
+    server.ask((secret := new_id()) * 19_000, large := new_id())
     assert ready(server) == 200
     with suppress(OSError), (server.disk / "other").open("wb", buffering=0) as other:
         while True:
@@ -60,6 +66,7 @@ def test_a_disk_that_another_program_filled(server, model):
     sessions = fill(server, 20_000)
     assert ready(server) == 503
     delete(server, [large, *sessions])
+    assert not any(secret.encode() in file.read_bytes() for file in server.disk.iterdir())
     assert ready(server) == 200
     assert history(server, model, kept) == ["first"]
     (server.disk / "other").unlink()
@@ -77,3 +84,24 @@ def test_a_disk_that_sessions_filled_again_and_again(server, model):
         delete(server, sessions[:2])
         assert ready(server) == 200
     assert history(server, model, kept) == ["first"]
+
+
+async def test_a_delete_with_no_room_to_zero_at_once_still_does(monkeypatch):
+    variables, failures = store_variables("sqlite"), iter(range(2))
+    folder = Path(variables["AGENT_STORE_URL"].removeprefix("sqlite:///")).parent
+
+    def transact(db, work, transact=sqlite_store._transact):
+        if next(failures, None) is not None:
+            error = sqlite3.OperationalError()
+            error.sqlite_errorname = "SQLITE_FULL"
+            raise error
+        return transact(db, work)
+
+    async with opened("sqlite", variables) as store:
+        await write(store, key := Key("ana", "chat"), put={"a": b"secret" * 200_000})
+        monkeypatch.setattr(sqlite_store, "_transact", transact)
+        monkeypatch.setattr(traces, "QUICKLY_REWRITTEN", 0)
+        assert await store.delete(key)
+        await store.scrub()
+        assert not any(b"secret" in file.read_bytes() for file in folder.iterdir())
+    assert stored_bytes("sqlite", variables) == 0

@@ -1,18 +1,20 @@
 """What the extra `memory` promises, on every store."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
 from app.server import ApiError, ToolError
+from app.server.cli.sessions import commands
 from app.server.extras.memory import storage
-from app.server.sessions.formats import Head, decode
+from app.server.sessions.formats import Head, decode, encode
 from app.server.sessions.views import now
+from app.server.stores.agentcore.manifests import place_of
 from app.server.stores.contract import MEMORY, Key, memory_key
 from tests.harness import error_code
-from tests.harness.stores import DURABLE_STORES, store_variables
-from tests.stores.remembering import note_commit, replica
+from tests.harness.stores import DURABLE_STORES
+from tests.stores.remembering import note_commit
 from tests.stores.storage import CLASSES, SHARED, write
 
 everywhere = pytest.mark.parametrize("kind", CLASSES)
@@ -23,19 +25,6 @@ DAY = 86_400 * 10**6
 @pytest.fixture
 def kind():
     return "sqlite"
-
-
-@pytest.fixture
-async def start(kind):
-    """Starts a replica on this test's store. Keywords are settings."""
-    variables = store_variables(kind)
-    async with AsyncExitStack() as stack:
-
-        def start(own_tools=(), **settings):
-            given = {f"AGENT_{name.upper()}": value for name, value in settings.items()}
-            return stack.enter_async_context(replica(kind, variables | given, own_tools))
-
-        yield start
 
 
 def together(count):
@@ -133,6 +122,46 @@ async def test_after_a_crash_the_memory_agrees_with_the_session(start, commits):
     await other.put("last")
     await other.store.delete(Key("ana", "chat"))
     assert await other.texts() == ["old", "new", "last"]
+
+
+@pytest.mark.parametrize("commits", [1, 2], ids=["before-the-session", "after-the-session"])
+@pytest.mark.parametrize("how", ["route", "command"])
+@durable
+async def test_deleting_its_session_does_not_change_whether_a_write_counts(
+    start, kind, commits, how
+):
+    failing, other = await start(lease_seconds=0.3), await start()
+    failing.cut_off_after(commits)
+    with pytest.raises(ApiError) if commits == 1 else nullcontext():
+        await failing.put("fact", user="local", session="chat")
+    if how == "route":
+        assert (await other.request("DELETE", "/sessions/chat")).status_code == 204
+    else:
+        assert await commands._sessions(other.store).delete(Key("local", "chat"))
+    assert await other.texts("local") == ["fact"][: commits - 1]
+
+
+@pytest.mark.parametrize("is_reused", [False, True])
+@durable
+async def test_an_acknowledged_write_outlasts_a_session_that_expired(start, is_reused):
+    failing, other = await start(lease_seconds=0.3), await start()
+    failing.cut_off_after(2)
+    await failing.put("fact", session="chat")
+    assert await other.store.expire(now(), 10) == 1
+    if is_reused:
+        await write(other.store, Key("ana", "chat"), encode(Head()))
+    assert await other.texts() == ["fact"]
+
+
+@pytest.mark.parametrize("kind", ["agentcore"])
+async def test_items_that_agentcore_expired_before_their_index_are_no_damage(start, monkeypatch):
+    await (await start()).put("old")
+    one, place = await start(), place_of(memory_key("ana")).aside("parts")
+    events = one.store.memory.events(place, payloads=False)
+    one.store.memory.delete(place, [event["eventId"] for event in events])
+    monkeypatch.setattr(storage, "now", lambda: now() + 7 * DAY)
+    await one.put("new")
+    assert await (await start()).texts() == ["new"]
 
 
 @pytest.mark.parametrize("frozen_at", [2, 3], ids=["before-the-session", "after-the-session"])

@@ -93,6 +93,10 @@ async def test_agentcore_says_what_is_missing(change, reason, tmp_path):
     assert reason in await refusal("agentcore", store_variables("agentcore") | no_profile | change)
 
 
+async def test_agentcore_refuses_several_workers():
+    assert "single worker" in await refusal("agentcore", {"WEB_CONCURRENCY": "2"})
+
+
 async def test_sqlite_needs_no_set_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with opened("sqlite", {}) as store:

@@ -108,6 +108,8 @@ class Head(BaseModel):
     """Turns that their owner deleted. No other descends from one."""
     endings: dict[int, int] = Field(default_factory=dict)
     """By paused turn, the size of its `Ending`."""
+    expired: int = 0
+    """The last turn whose parts the store is known to have dropped for their age."""
     idempotency: dict[str, tuple[str, int]] = Field(default_factory=dict)
     """Digest of a key: the digest of its request, and the turn that answered it."""
     used_approvals: list[str] = Field(default_factory=list)
@@ -254,6 +256,8 @@ class Record(BaseModel):
     notes: dict[str, Any] = Field(default_factory=dict)
     ending: Ending | None = Field(default=None, exclude=True)
     """A part of its own, which `Session` reads with the record."""
+    expired: bool = Field(default=False, exclude=True)
+    """It stands in for a record that the store has dropped, and has only its number."""
 
     @property
     def paused(self) -> bool:

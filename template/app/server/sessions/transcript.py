@@ -30,7 +30,7 @@ def reply(record: Record, session_id: str) -> dict[str, Any]:
 
 async def of_session(session: Session, resuming: int = 0) -> dict[str, Any]:
     """`resuming` is a paused turn that is being answered, whose `ending` is not final."""
-    records = await session.conversation(resuming or session.head.tip)
+    records = standing_alone(await session.conversation(resuming or session.head.tip))
     shown: list[dict[str, Any]] = []
     calls: dict[str, dict[str, Any]] = {}
     for record in records:
@@ -48,7 +48,15 @@ async def of_session(session: Session, resuming: int = 0) -> dict[str, Any]:
         "turn": session.head.turn,
         "messages": shown,
         "approvals": approvals(records[-1]) if waits else [],
-    }
+    } | ({"warnings": session.warnings} if session.warnings else {})
+
+
+def standing_alone(records: list[Record]) -> list[Record]:
+    """If the turn that paused has expired, the one that resumed it shows its calls."""
+    if not (records and (first := records[0]).resumed):
+        return records
+    changes = {"events": [*first.resumed, *first.events], "resumed": [], "shape": []}
+    return [first.model_copy(update=changes), *records[1:]]
 
 
 def messages(record: Record) -> list[dict[str, Any]]:

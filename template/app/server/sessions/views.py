@@ -4,10 +4,14 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from app.server.errors import (
+    ApiError,
+    InterruptedTurnError,
     LeaseLostError,
     NoSessionError,
     SessionFullError,
@@ -16,6 +20,7 @@ from app.server.errors import (
 from app.server.providers.contract import Media
 from app.server.sessions.formats import (
     Ending,
+    Failure,
     Head,
     Record,
     decode,
@@ -28,7 +33,9 @@ from app.server.sessions.formats import (
 )
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import Change, Key, Lease, Store
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Store, scrub
+
+EXPIRED = "Older turns of this session have expired from its store, and are left out."
 
 
 def now() -> int:
@@ -43,6 +50,8 @@ class Session:
         self.head = Head() if head is None else decode(Head, head)
         self.store = store
         self.cache = cache
+        self.warnings: list[str] = []
+        """For whoever is shown a `conversation` that has been read."""
 
     async def records(self, turns: Iterable[int]) -> list[Record]:
         """Raises NoSessionError if one has been erased."""
@@ -57,19 +66,45 @@ class Session:
         while tip:
             path.append(await self._record(tip, parts))
             tip = path[-1].parent
+        if path and path[-1].expired:
+            self.warnings = path.pop().warnings
         return path[::-1]
+
+    async def interrupt(self, at: int) -> None:
+        """Show the turn that the head names as one whose process died. Nothing is written."""
+        if attempt := self.head.running:
+            begun = (await self.parts(attempt.part_names[:1])).values()
+            notes = {}
+            with suppress(ApiError):  # a damaged one must not hold up the next turn
+                notes = decode(Record, next(iter(begun), None)).notes
+            failure = Failure.of(attempt, InterruptedTurnError(), at, notes=notes)
+            self.head.running, self.head.last_error = None, failure
+
+    def may_expire(self, turn: int = 1) -> bool:
+        """Whether a part that this turn wrote can be missing without being damaged."""
+        return self.store.expires or turn <= self.head.expired
 
     async def _parts_of(self, turns: list[int]) -> dict[str, bytes]:
         ended = self.head.endings.keys() & turns
-        return await self.parts([*map(record_name, turns), *map(ending_name, ended)])
+        parts = await self.parts([*map(record_name, turns), *map(ending_name, ended)])
+        oldest = takewhile(lambda turn: record_name(turn) not in parts, sorted(turns))
+        if self.store.expires and (last := max(oldest, default=0)) > self.head.expired:
+            await self._check_not_erased(last)
+            self.head.expired = last
+        return parts
+
+    async def _check_not_erased(self, turn: int) -> None:
+        """A reader with no lease can race with a delete."""
+        stored = await self.store.head(self.key)
+        head = Head() if stored is None else decode(Head, stored)
+        if head.incarnation != self.head.incarnation or head.is_erased(turn):
+            raise NoSessionError
 
     async def _record(self, turn: int, parts: dict[str, bytes]) -> Record:
         if (data := parts.get(record_name(turn))) is None:
-            # A reader with no lease can race with a delete.
-            stored = await self.store.head(self.key)
-            head = Head() if stored is None else decode(Head, stored)
-            if head.incarnation != self.head.incarnation or head.is_erased(turn):
-                raise NoSessionError
+            if turn <= self.head.expired and not self.head.is_erased(turn):
+                return Record(turn=turn, expired=True, warnings=[EXPIRED])
+            await self._check_not_erased(turn)
         record = decode(Record, data)
         if ending := parts.get(ending_name(turn)):
             record.ending = decode(Ending, ending)
@@ -164,6 +199,13 @@ class HeldSession(Session):
                 raise SessionFullError
             await self._write(change, release)
             self._drop, self._put = [], {}
+        if release and not put and self.key.space == SESSIONS:  # it was held to take something out
+            await scrub(self.store)
+
+    async def confirm(self) -> None:
+        """Raises unless the store answers, and the lease is still this one."""
+        await self.store.head(self.key)
+        await self.store.renew(self._lease)
 
     async def annotate(
         self,

@@ -76,8 +76,9 @@ class Attachments:
             raise unsupported(file.name, f"its provider takes no {file.media_type}")
         data = base64.b64encode(file.data).decode()
         media = Media(name=file.name, media_type=file.media_type, data=data)
-        if file.id not in self._session.head.files and file.id not in self._new:
-            used = sum(self.sizes.values())
+        is_stored = file.id in self._session.head.files and not self._session.may_expire()
+        if not is_stored and file.id not in self._new:
+            used = sum(self.sizes.values()) - self.sizes.get(file.id, 0)
             if used + len(stored := encode(media)) > self._session.max_file_bytes:
                 raise ApiError(
                     "session_full",

@@ -15,7 +15,7 @@ from app.server.events import Answers, Prompt, TextMessage, ToolCall
 from app.server.providers.request import DROPPED
 from app.server.sessions import transcript
 from app.server.sessions.formats import Checkpoint, Record, encode, record_name, snapshot_name
-from app.server.sessions.snapshots import Snapshot, Snapshots
+from app.server.sessions.snapshots import ExpiredStateError, Snapshot, Snapshots
 from app.server.sessions.views import HeldSession, now
 from app.server.settings import Settings, model_name
 from app.server.turns import approvals, checkpoints, checks, resumes, shapes, windows
@@ -167,6 +167,9 @@ class Transaction:
             self._began_at = checkpoint.previous or 0
         try:
             self._snapshot = await self._snapshots.load(self._parent, self._snapshot.framework)
+        except ExpiredStateError:
+            await self._start_from_text()
+            return None
         except UnreadableStateError as error:
             self._request = replace(self._request, input=self._request.words or self._request.input)
             await self._recover(error)
@@ -174,6 +177,9 @@ class Transaction:
         if not (checkpoint.paused or self._parent in self._head.endings):
             return None
         [record] = await self._session.records([self._parent])
+        if record.expired:
+            await self._start_from_text()
+            return None
         if ending := record.ending:
             self._settled = [(call, ending.results[call.id]) for call in ending.calls]
         return None if ending else record
@@ -193,7 +199,7 @@ class Transaction:
         records = await self._session.conversation(self._parent)
         self._seed = transcript.as_seed(transcript.plain_text(records))
         self._start_empty()
-        self._turn.record.warnings.append(RECOVERED)
+        self._turn.record.warnings += [RECOVERED, *self._session.warnings]
 
     def _start_empty(self) -> None:
         self._snapshot, self._settled = Snapshot(self._snapshot.framework), []

@@ -31,8 +31,8 @@ async def load(
     _add_text(window, seed, files)
     for record in await session.conversation(parent) if snapshot.native is not None else ():
         _add_text(window, record.seed, files)
-        if record.prompt is not None:
-            window.turns.append(Entry.of(record.prompt))
+        if record.prompt is not None or not window.turns:  # its prompt's turn may have expired
+            window.turns.append(Entry.of(record.prompt or ""))
         window.turns[-1].size += _size(record.events, None)
     return window
 

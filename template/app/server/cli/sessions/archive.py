@@ -3,12 +3,13 @@
 import json
 import zlib
 from collections.abc import AsyncIterator
-from typing import Protocol
+from itertools import takewhile
+from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
 from app.server.errors import ApiError, NoSessionError
-from app.server.sessions.formats import Head, decode
+from app.server.sessions.formats import Head, decode, encode, record_name
 from app.server.stores.contract import MEMORY, Change, Key, Store, is_valid_id
 
 FORMAT = 1
@@ -16,8 +17,17 @@ ATTEMPTS = 10
 
 
 class DurableStore(Store, Protocol):
-    def keys(self) -> AsyncIterator[Key]:
-        """Every session of every user, in an order that writes do not disturb."""
+    def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
+        """Every session of every user, in an order that writes do not disturb.
+
+        With `unwritten`, also those that are only leased.
+        """
+
+
+@runtime_checkable
+class LeavesRemains(Protocol):
+    async def erase_remains(self, user: str) -> None:
+        """Erase the sessions that `keys` cannot name: damaged ones, and those half deleted."""
 
 
 class Contents(BaseModel):
@@ -39,6 +49,8 @@ async def export_session(store: Store, key: Key) -> str:
             raise NoSessionError
         parts = await store.read(key, _contents(key, head).parts)
         if await store.head(key) == head:
+            if store.expires and key.space != MEMORY:
+                head = _with_expiry_noted(head, parts)
             texts = {name: _text(data) for name, data in sorted(parts.items())}
             names = dict(zip(("user", "session_id"), key.stored, strict=True))
             line = {"format": FORMAT, **names, "crc32": _checksum(head, parts)}
@@ -64,6 +76,13 @@ async def import_session(store: Store, line: str) -> bool:
     finally:
         await store.release(lease)
     return lease.head is None
+
+
+def _with_expiry_noted(data: bytes, parts: dict[str, bytes]) -> bytes:
+    """Or another store would take what has expired for damage."""
+    head = decode(Head, data)
+    lost = [*takewhile(lambda turn: record_name(turn) not in parts, head.turns())]
+    return encode(head.model_copy(update={"expired": lost[-1]})) if lost else data
 
 
 def _parse(line: str) -> tuple[Key, Change]:

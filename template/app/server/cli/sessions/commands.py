@@ -8,20 +8,28 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, TextIO
 
 import typer
 
-from app.server.cli.sessions.archive import DurableStore, export_session, import_session, subject
+from app.server.cli.sessions.archive import (
+    DurableStore,
+    LeavesRemains,
+    export_session,
+    import_session,
+    subject,
+)
 from app.server.context import LOCAL_USER
 from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from app.server.sessions import transcript
 from app.server.sessions.formats import Head, decode, iso_time
+from app.server.sessions.leases import Sessions
 from app.server.sessions.views import Session
 from app.server.settings import Settings, load_settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key
+from app.server.stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key, scrub
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
@@ -68,7 +76,7 @@ def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
 
     async def work(store: DurableStore) -> None:
         key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or not await store.delete(key):
+        if not all(map(is_valid_id, key)) or not await _sessions(store).delete(key):
             raise _missing(key)
 
     _run(work)
@@ -76,16 +84,23 @@ def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
 
 @commands.command("erase-user")
 def erase_user(user: str) -> None:
-    """Erase all of a user's sessions and their memory, and stop those sessions' turns."""
+    """Erase all of a user's sessions and their memory, and stop their running turns."""
 
     async def work(store: DurableStore) -> None:
-        keys = [key async for key in _keys(store, user)]
+        keys: set[Key] = set()
+        for _ in range(2):  # again, for what running turns wrote meanwhile
+            async for key in store.keys(unwritten=True):
+                if key.user == user:
+                    keys.add(key)
+                    if key.space != MEMORY:
+                        await store.delete(key)
+        if memory_key(user) in keys:
+            await store.delete(memory_key(user))  # last, since a running turn could still write it
+        if isinstance(store, LeavesRemains):
+            await store.erase_remains(user)
+        await scrub(store)
         if not keys:
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
-        for key in keys:
-            if key.space != MEMORY:
-                await store.delete(key)
-        await store.delete(memory_key(user))  # last, since a running turn could still write it
         sessions = sum(key.space == SESSIONS for key in keys)
         memory = " and the user's memory" if memory_key(user) in keys else ""
         typer.echo(f"Erased {sessions} session{'s' * (sessions != 1)}{memory}.", err=True)
@@ -152,6 +167,16 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
         raise  # as in `| head`, which Typer ends quietly
     except (StartupError, ApiError, OSError) as error:
         raise SystemExit(str(error)) from None
+
+
+def _sessions(store: DurableStore) -> Sessions:
+    settings = load_settings(Settings)
+    sessions = Sessions(settings, store, Cache(0, 0))
+    with suppress(ModuleNotFoundError):  # the project has no such extra
+        memory = import_module("app.server.extras.memory.storage")
+        storage = memory.Storage(settings, load_settings(memory.Limits), store)
+        sessions.before_delete.append(storage.settle_with)
+    return sessions
 
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:

@@ -10,10 +10,12 @@ from app.server.protocols.ag_ui.interrupts import interrupts
 from app.server.providers.request import AS_TEXT, BLOCKED, DROPPED, RESULT_CUT
 from app.server.sessions import transcript
 from app.server.sessions.formats import Record
+from app.server.sessions.views import EXPIRED
 from app.server.turns.transaction import RECOVERED
 from app.server.web.replies import data_frame
 
 CODES = {
+    EXPIRED: "turns_expired",
     RECOVERED: "state_recovered",
     DROPPED: "turns_dropped",
     RESULT_CUT: "tool_result_cut",

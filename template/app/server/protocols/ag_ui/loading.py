@@ -13,6 +13,7 @@ from app.server.protocols.ag_ui.page import PageState
 from app.server.protocols.ag_ui.parts import content_of
 from app.server.protocols.ag_ui.thread import FOLLOWED_BY, prompt_id, seed_ids
 from app.server.sessions.formats import Record
+from app.server.sessions.transcript import standing_alone
 from app.server.sessions.views import Session
 from app.server.stores.contract import Key
 from app.server.turns import shapes
@@ -39,6 +40,8 @@ async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGener
     state = PageState(body.state, server.agent.adapter.framework)
     await state.read(session)
     yield encode(*[CLEARED] * bool(body.messages), messages.snapshot(), state.snapshot(state.saved))
+    if session.warnings:
+        yield encode(*warnings(Record(warnings=session.warnings)))
     if live:
         seed = live.record.seed
         async for batch in live.follow():
@@ -65,7 +68,7 @@ async def _look(server: Server, key: Key) -> tuple[Session, Followed | None]:
 
 
 def _transcript(records: list[Record], running: Record | None = None) -> Messages:
-    messages, asked = Messages([]), None
+    messages, asked, records = Messages([]), None, standing_alone(records)
     for record in [*records, running] if running else records:
         for name, old in zip(seed_ids(record), record.seed, strict=True):
             kind = ag.UserMessage if old.role == "user" else ag.AssistantMessage

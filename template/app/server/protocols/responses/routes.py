@@ -78,6 +78,7 @@ async def create_response(request: Request) -> Response:
         except ApiError:
             await planner.refusals.note(turn)
             raise
+    await planner.refusals.note(turn)
     return JSONResponse(final_response(record, turn.feed.events), headers=headers)
 
 
@@ -115,8 +116,9 @@ async def list_input_items(
     """A page of what a response was made from: its own input, and the turns that led to it."""
     address, watcher = await _address(request, response_id), server_of(request).watcher
     turn = await background.find(watcher, address)
-    items = await listing.all_input(await watcher.look(address.key), turn.record)
-    return JSONResponse(listing.page(items, after, limit, order))
+    session = await watcher.look(address.key)
+    page = listing.page(await listing.all_input(session, turn.record), after, limit, order)
+    return JSONResponse(page | {"warnings": session.warnings} if session.warnings else page)
 
 
 @router.post(

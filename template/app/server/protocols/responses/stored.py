@@ -14,6 +14,7 @@ from typing import Any
 from app.server.errors import ApiError, NoSessionError
 from app.server.sessions.formats import Head, Record
 from app.server.sessions.leases import Sessions
+from app.server.sessions.pointers import ALIAS
 from app.server.sessions.views import Session
 from app.server.stores.contract import POINTERS, Key, is_valid_id
 
@@ -100,7 +101,7 @@ async def address(sessions: Sessions, user: str, response_id: str) -> Address:
                 return Address(Key(user, found[0]), found[1], response_id)
         elif PLATFORM_ID.fullmatch(response_id):
             alias = await sessions.read(Key(user, response_id, POINTERS))
-            session_id, turn = alias.head.notes[NOTES]
+            session_id, turn = alias.head.notes[ALIAS]
             return Address(Key(user, session_id), turn, response_id)
     raise NoResponseError
 
@@ -108,7 +109,7 @@ async def address(sessions: Sessions, user: str, response_id: str) -> Address:
 async def save_alias(sessions: Sessions, target: Address) -> None:
     """An id that the hosting platform chose names no session, so store where it leads."""
     async with sessions.hold(Key(target.key.user, target.id, POINTERS)) as alias:
-        alias.head.notes[NOTES] = [target.key.session_id, target.turn]
+        alias.head.notes[ALIAS] = [target.key.session_id, target.turn]
         await alias.save({}, release=True)
 
 

@@ -1,8 +1,6 @@
 """Sessions in this process's memory: the cache is their only home, and a restart ends them."""
 
 import heapq
-import os
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +10,7 @@ from app.server.errors import ApiError, LeaseLostError, StartupError, TurnCancel
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
 from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed
+from app.server.stores.workers import require_one_worker
 
 
 @dataclass
@@ -25,6 +24,7 @@ class Stored:
 class MemoryStore:
     durable: ClassVar[bool] = False
     shared: ClassVar[bool] = False
+    expires: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._settings = settings
@@ -40,14 +40,9 @@ class MemoryStore:
                 "AGENT_STORE_URL is set, but this project keeps sessions in memory. Unset it, or "
                 "choose a store with: copier update --data store=sqlite"
             )
-        # Workers inherit the command line of the uvicorn or gunicorn that started them.
-        flag = re.search(r" (?:--workers[ =]|-w ?)(\d+)", " ".join(sys.argv))
-        workers = flag[1] if flag else os.environ.get("WEB_CONCURRENCY", "1")
-        if workers.isdecimal() and int(workers) > 1:
-            raise StartupError(
-                "The memory store needs a single worker, since each would have its own sessions. "
-                "Drop --workers and WEB_CONCURRENCY, or run: copier update --data store=sqlite"
-            )
+        require_one_worker(
+            "The memory store needs a single worker, since each would have its own sessions."
+        )
 
     async def close(self) -> None:
         pass

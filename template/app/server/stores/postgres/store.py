@@ -16,7 +16,7 @@ from app.server.errors import (
 )
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
 from app.server.stores.pool import WAIT_SECONDS, Pool
 from app.server.stores.postgres import address, schema
 
@@ -76,6 +76,7 @@ RANK = """
 class PostgresStore:
     durable: ClassVar[bool] = True
     shared: ClassVar[bool] = True
+    expires: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
@@ -128,6 +129,12 @@ class PostgresStore:
             for lease in leases
             if cancelled.get(lease.token, True)
         }
+
+    async def term(self, key: Key) -> Term:
+        sql = f"""SELECT date_part('epoch', max(lease_ends)), date_part('epoch', now())
+            FROM agent_sessions WHERE {KEY}"""
+        [(ends, now)] = await self._rows(sql, *key.stored)
+        return Term(ends or 0, now)
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         drop = [name for name in change.drop if name not in change.put]
@@ -198,11 +205,12 @@ class PostgresStore:
         query = " or ".join(f'"{word}"' for word in words)
         return [place for (place,) in await self._rows(RANK, query, texts)]
 
-    async def keys(self) -> AsyncIterator[Key]:
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
-            WHERE (user_id, session_id) > ($1, $2) AND head IS NOT NULL ORDER BY 1, 2 LIMIT $3"""
+            WHERE (user_id, session_id) > ($1, $2) AND (head IS NOT NULL OR $3)
+            ORDER BY 1, 2 LIMIT $4"""
         key = Key("", "")
-        while rows := await self._rows(sql, *key.stored, BATCH):
+        while rows := await self._rows(sql, *key.stored, unwritten, BATCH):
             for key in map(Key.from_stored, rows):
                 yield key
 

@@ -23,7 +23,7 @@ from app.server.errors import (
 )
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
 from app.server.stores.pool import WAIT_SECONDS, Pool
 from app.server.stores.redis import checks
 
@@ -42,6 +42,7 @@ BAD_URL = (
 class RedisStore:
     durable: ClassVar[bool] = True
     shared: ClassVar[bool] = True
+    expires: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value().strip() if settings.store_url else ""
@@ -84,6 +85,10 @@ class RedisStore:
         commands = [(*RUN, "renew", _name(it.key), it.token, self._lease_ms) for it in leases]
         replies = await self._pool.run(lambda redis: _send(redis, *commands), urgent=True)
         return {lease: _error(why) for lease, why in zip(leases, replies, strict=True) if why}
+
+    async def term(self, key: Key) -> Term:
+        ends, now = await self._ask(*RUN, "term", _name(key))
+        return Term(ends / 1000, now / 1000)
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         values: list[Any] = [*RUN, "commit", _name(lease.key), lease.token, change.head]
@@ -139,12 +144,18 @@ class RedisStore:
     async def expire(self, before: int, limit: int) -> int:
         return int(await self._ask(*RUN, "expire", "", before, limit))
 
-    async def keys(self) -> AsyncIterator[Key]:
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         names: set[bytes] = set()  # a scan may return a name twice
         cursor = None
         while cursor != b"0":
             cursor, found = await self._ask("ZSCAN", "agent:by-age", cursor or 0, "COUNT", 500)
             names.update(found[::2])
+        cursor = None
+        while unwritten and cursor != b"0":
+            cursor, found = await self._ask(
+                "SCAN", cursor or 0, "MATCH", "agent:lease:*", "COUNT", 500
+            )
+            names.update(name.removeprefix(b"agent:lease:") for name in found)
         for key in sorted(Key.from_stored(json.loads(name)) for name in names):
             yield key
 

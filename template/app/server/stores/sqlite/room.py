@@ -1,6 +1,7 @@
 """Keeps a full disk curable. Even a delete needs room: SQLite first writes it to its log."""
 
 import os
+import secrets
 import shutil
 import sqlite3
 from collections.abc import Callable
@@ -16,6 +17,7 @@ MARGIN = MIB // 4
 RESERVE = 6 * MIB  # more than the log holds between checkpoints
 # A quota shows as a failed write.
 NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
+FILLER = "INSERT INTO agent_sessions (user_id, session_id, head) VALUES ('', ?, zeroblob(?))"
 
 
 class Room:
@@ -59,13 +61,19 @@ class Room:
         self._was_low = True
         _empty_log(db)
         _let_grow(db, True)
-        # Some builds overwrite what they delete, which takes as much room in the log.
-        (secure,) = db.execute("PRAGMA secure_delete").fetchone()
-        db.execute("PRAGMA secure_delete = FAST")
         try:
             return write()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname not in NO_ROOM:
+                raise
+        # Zeroing what is deleted takes as much room in the log, so do that a little at a time.
+        db.execute("PRAGMA secure_delete = FAST")
+        try:
+            result = write()
+            _zero_free_pages(db)
+            return result
         finally:
-            db.execute(f"PRAGMA secure_delete = {('OFF', 'ON', 'FAST')[secure]}")
+            db.execute("PRAGMA secure_delete = ON")
 
     def _limit(self, db: sqlite3.Connection, size: int) -> None:
         needed = 2 * size + MARGIN  # in the log, and then in the file
@@ -86,6 +94,19 @@ class Room:
     def _free(self) -> int:
         disk = shutil.disk_usage(self._folder)
         return disk.free if disk.total else 2**62  # some file systems do not say
+
+
+def _zero_free_pages(db: sqlite3.Connection) -> None:
+    """Rows of zeros take them up, and then give them back."""
+    (page,) = db.execute("PRAGMA page_size").fetchone()
+    try:
+        while free := db.execute("PRAGMA freelist_count").fetchone()[0]:
+            _empty_log(db)
+            size = min(free, MARGIN // 8 // page + 1) * (page - 4) + page // 7  # whole pages
+            db.execute(FILLER, (secrets.token_hex(8), size))
+    finally:
+        _empty_log(db)
+        db.execute("DELETE FROM agent_sessions WHERE user_id = ''")
 
 
 def _empty_log(db: sqlite3.Connection) -> None:

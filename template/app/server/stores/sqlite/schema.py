@@ -2,10 +2,12 @@
 
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
 from app.server.errors import StartupError
+from app.server.stores.sqlite import traces
 
 # Append only: a file's version is the number of these that it has had.
 MIGRATIONS = [
@@ -41,6 +43,7 @@ def prepare(path: Path) -> None:
     db = sqlite3.connect(path, timeout=30, isolation_level=None)
     try:
         _use_wal(db)
+        db.execute("PRAGMA secure_delete = ON")
         db.execute("BEGIN IMMEDIATE")  # workers that start together take turns
         db.execute("CREATE TABLE IF NOT EXISTS agent_schema (version INTEGER PRIMARY KEY)")
         (version,) = db.execute("SELECT coalesce(max(version), 0) FROM agent_schema").fetchone()
@@ -56,6 +59,11 @@ def prepare(path: Path) -> None:
         sql = "DELETE FROM agent_sessions WHERE updated_at IS NULL AND lease_ends < ?"
         db.execute(sql, (time.time(),))
         db.commit()
+        traces.rewrite_once(db, path)
+        with suppress(
+            sqlite3.OperationalError
+        ):  # a full disk must not stop the delete that cures it
+            traces.empty_log(db)  # in case a process was killed during a delete
     finally:
         db.close()
 

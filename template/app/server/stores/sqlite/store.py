@@ -15,18 +15,23 @@ from app.server.errors import (
     ApiError,
     LeaseLostError,
     StartupError,
+    StoreUnavailableError,
     TurnCancelledError,
 )
 from app.server.settings import MIB, EnvSettings, Settings, Word, load_settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
-from app.server.stores.sqlite import schema, search
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
+from app.server.stores.sqlite import schema, search, traces
 from app.server.stores.sqlite.room import Room
-from app.server.stores.sqlite.worker import Worker
+from app.server.stores.sqlite.worker import WAIT_SECONDS, Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
 BATCH = 500
+LOG_IN_USE = (
+    "It is deleted, but its text stays in SQLite's log while another program, such as a backup, "
+    "reads the database. Send this again when that has ended."
+)
 SMALL_TURN = 32 * 1024
 KEY = "user_id = ? AND session_id = ?"
 # Many leases go in and out as one JSON text, since a thread must win the GIL back after each row.
@@ -42,14 +47,16 @@ class SqliteSettings(EnvSettings):
 class SqliteStore:
     durable: ClassVar[bool] = True
     shared: ClassVar[bool] = True
+    expires: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
         self._lease_seconds = settings.lease_seconds
         self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
+        self._rewritten_at = -1
 
     async def open(self) -> None:
-        path = _path(self._url.strip())
+        path = self._path = _path(self._url.strip())
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._room = Room(path)
@@ -118,6 +125,11 @@ class SqliteStore:
             if lease.token not in held or held[lease.token][1]
         }
 
+    async def term(self, key: Key) -> Term:
+        sql = f"SELECT lease_ends FROM agent_sessions WHERE {KEY}"
+        rows = await self._reader.rows(sql, *key.stored)
+        return Term(rows[0][0] if rows else 0, time.time())
+
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         def write(db: Connection) -> None:
             row = _held(db, lease)
@@ -163,6 +175,19 @@ class SqliteStore:
 
         return await self._write(write, erases=True, flush=True)
 
+    async def scrub(self) -> None:
+        def work(db: Connection) -> bool:
+            if db.total_changes != self._rewritten_at:  # deletes that come together share one
+                traces.rewrite_if_quick(db, self._path)
+                self._rewritten_at = db.total_changes
+            return self._room.erase(db, partial(traces.empty_log, db))
+
+        deadline = time.monotonic() + WAIT_SECONDS
+        while not await self._writer.run(work):
+            if time.monotonic() > deadline:
+                raise StoreUnavailableError(LOG_IN_USE)
+            await asyncio.sleep(0.05)
+
     async def head(self, key: Key) -> bytes | None:
         rows = await self._reader.rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key.stored)
         return rows[0][0] if rows else None
@@ -198,11 +223,12 @@ class SqliteStore:
     async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
         return await asyncio.to_thread(search.rank, words, texts)
 
-    async def keys(self) -> AsyncIterator[Key]:
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
-            WHERE (user_id, session_id) > (?, ?) AND head IS NOT NULL ORDER BY 1, 2 LIMIT ?"""
+            WHERE (user_id, session_id) > (?, ?) AND (head IS NOT NULL OR ?)
+            ORDER BY 1, 2 LIMIT ?"""
         key = Key("", "")
-        while rows := await self._reader.rows(sql, *key.stored, BATCH):
+        while rows := await self._reader.rows(sql, *key.stored, unwritten, BATCH):
             for key in map(Key.from_stored, rows):
                 yield key
 

@@ -28,6 +28,7 @@ class Worker:
             path, WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._db.execute("PRAGMA foreign_keys = ON")
+        self._db.execute("PRAGMA secure_delete = ON")  # which only some builds have by default
         self._db.execute("PRAGMA synchronous = NORMAL")
 
     async def run(self, work: Callable[[Connection], T], *, urgent: bool = False) -> T:

@@ -1,0 +1,131 @@
+"""Once a delete is acknowledged, its text is in none of SQLite's files."""
+
+import asyncio
+import random
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from app.server.sessions.erasure import erase
+from app.server.stores.contract import Key
+from app.server.stores.sqlite import store as sqlite_store
+from app.server.stores.sqlite import traces
+from tests.harness import error_code
+from tests.stores.storage import eventually, opened, write
+
+KEY, SECRET = Key("local", "chat"), "4111-1111"
+
+
+@pytest.fixture
+def kind():
+    return "sqlite"
+
+
+@pytest.fixture
+def file(variables):
+    return Path(variables["AGENT_STORE_URL"].removeprefix("sqlite:///"))
+
+
+@pytest.fixture(autouse=True)
+def build_that_zeroes_nothing(monkeypatch):
+    """As most do. Debian's has `secure_delete` on."""
+
+    def connect(*arguments, connect=sqlite3.connect, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA secure_delete = OFF")
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+
+
+def holds(file, text=SECRET):
+    return any(text.encode() in each.read_bytes() for each in file.parent.iterdir())
+
+
+async def tell(replica):
+    def work(turn):
+        turn.state["card"] = f"{SECRET} " * 3000
+
+    await replica.turn(work, user=KEY.user, session=KEY.session_id)
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("what", ["session", "turn", "retention", "item", "forgotten", "memory"])
+async def test_what_is_deleted_beside_another_worker(start, file, monkeypatch, what, is_large):
+    if is_large:
+        monkeypatch.setattr(traces, "QUICKLY_REWRITTEN", 0)
+    writer, one = await start(), await start()
+    if what in ("session", "turn", "retention"):
+        await tell(writer)
+        await writer.turn(lambda turn: turn.state.clear(), user=KEY.user, session=KEY.session_id)
+    else:
+        await writer.put(SECRET * 1000, user=KEY.user)
+    assert holds(file)
+    if what == "turn":
+        async with one.server.sessions.hold(KEY) as session:
+            await erase(session, [1, 2])
+            await session.save({}, release=True)
+    elif what == "retention":
+        await start(retention_seconds=0.05)
+        await eventually(lambda: asyncio.sleep(0, not holds(file)))
+    elif what == "forgotten":
+        await one.turn(lambda turn: turn.memory.delete(turn.memory.items()[0].id), user=KEY.user)
+    else:
+        items = (await one.request("GET", "/memory")).json()["items"]
+        path = f"/memory/{items[0]['id']}" if what == "item" else "/memory"
+        path = "/sessions/chat" if what == "session" else path
+        assert (await one.request("DELETE", path)).status_code == 204
+    assert not holds(file)
+
+
+async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file):
+    """Zeroing alone leaves a piece of about one session in fifty."""
+    choice, turns = random.Random(1), {}
+    async with opened("sqlite", variables | {"AGENT_SQLITE_SYNCHRONOUS": "normal"}) as store:
+        for step in range(2500):
+            if len(turns) < 5 or choice.random() < 0.2:
+                turns[f"<{step:06}>"] = 0
+            name = choice.choice([*turns][-20:])
+            turn = turns[name] = turns[name] + 1
+            head, record, state = (name.encode() * choice.randint(40, n) for n in (110, 190, 750))
+            put = {f"turn/{turn}": record, f"snapshot/{turn}": state}
+            await write(store, Key("ana", name[1:-1]), head, 1, put, [f"snapshot/{turn - 1}"])
+        gone = choice.sample([*turns], len(turns) // 2)
+        for name in gone:
+            await store.delete(Key("ana", name[1:-1]))
+        await store.scrub()
+        assert [name for name in gone if holds(file, name)] == []
+
+
+async def test_a_delete_is_not_acknowledged_while_a_backup_pins_the_log(start, file, monkeypatch):
+    monkeypatch.setattr(sqlite_store, "WAIT_SECONDS", 0)
+    await tell(one := await start())
+    with closing(sqlite3.connect(file)) as backup:
+        backup.executescript("BEGIN; SELECT * FROM agent_parts")
+        refused = await one.request("DELETE", "/sessions/chat")
+        assert (error_code(refused), "backup" in refused.text) == ((503, "store_unavailable"), True)
+        await one.turn(lambda _: None)
+    assert (await one.request("DELETE", "/sessions/chat")).status_code == 404
+    assert not holds(file)
+
+
+async def test_the_first_start_clears_what_an_earlier_server_deleted(variables, file):
+    async with opened("sqlite", variables) as store:
+        await write(store, KEY, SECRET.encode() * 9000)
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript("DELETE FROM agent_sessions; PRAGMA user_version = 0")
+    assert holds(file)
+    async with opened("sqlite", variables):
+        assert not holds(file)
+
+
+async def test_turns_do_not_pay_for_it(start):
+    one = await start()
+    one.store.scrub = pytest.fail
+    for _ in range(2):
+        await tell(one)
+        await one.put("fact")
+    with pytest.raises(Exception, match="failed"):
+        await one.turn(lambda _: 1 / 0)
