@@ -149,14 +149,6 @@ def test_gemini_gets_an_output_schema_as_a_tool_when_the_server_adds_others(star
     assert not chat.question.body.get("response_format")
 
 
-def test_user_keys_last_for_the_session_without_the_memory_extra(start, server):
-    chat, other, prefer = start("build_agent"), start("build_agent"), {"units": "metric"}
-    for each, before in ((chat, None), (chat, "metric"), (other, None)):
-        each.ask(Call("prefer", prefer))
-        assert each.results == [f"had {before}"]
-    assert "`user:` state is kept for each session" in server.log
-
-
 def test_a_sequence_pauses_and_goes_on_where_it_was(start, model, tmp_path):
     chat, spent, touched = start("sequence"), tmp_path / "spent", tmp_path / "touched"
     for number in (1, 2):
@@ -272,6 +264,8 @@ def test_state_that_does_not_fit_is_an_error(start, model, damage):
         ("context", "remove `context=`"),
         ("history", "AgentTool(agent)"),
         ("memory", "needs the extra `memory`"),
+        ("app_key", "All users would share an `app:` key"),
+        ("user_key", "needs the extra `memory`"),
         ("conversation", "fixed `conversation`"),
         ("previous", "fixed `previous_response_id`"),
         ("nothing", "must return an ADK Agent"),

@@ -5,7 +5,12 @@ import hashlib
 import ipaddress
 import sys
 import time
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
+
+from pydantic import BaseModel
 
 from app.server import current_turn
 
@@ -78,6 +83,23 @@ async def store_a_set() -> str:
     return "stored"
 
 
+class Order(BaseModel):
+    number: int
+    paid: bool = False
+    status: str = "cancelled"
+
+
+async def find_order() -> dict:
+    """Return values that are not JSON, and an object with fields at their defaults."""
+    return {
+        "order": Order(number=7),
+        "due": date(2031, 5, 17),
+        "total": Decimal("12.50"),
+        "reference": UUID("5f0c7d1e-8a42-4b6b-9c3d-2e1f0a9b8c7d"),
+        "tags": {"fragile"},
+    }
+
+
 def misbehave(how: str) -> str:
     """Raise one of the two exceptions that asyncio cannot carry out of a thread."""
     raise {"exit": SystemExit, "stop": StopIteration}[how]("secret-in-exception")
@@ -117,6 +139,7 @@ async def report_async(times: int) -> str:
 
 PLAIN = [
     file_sizes,
+    find_order,
     report,
     report_async,
     misbehave,

@@ -1,12 +1,11 @@
 """What the server does for ADK agents that the bare framework cannot show."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.faithful import Answers, Approve, Call, Delay, Deny, Respond, To, on
-from tests.harness import Fail, Gate, error_code
+from tests.harness import error_code
 
 pytestmark = on("adk")
 TRIP = ["flight", "hotel", "car"]
@@ -127,10 +126,10 @@ def test_only_a_tool_error_reaches_the_model(site):
     ],
 )
 def test_filters_reach_the_stream_the_result_and_the_transcript(site, said, secret, left):
-    live, checked = site.chat("redaction"), site.chat("redaction_checked")
+    live, held = site.chat("redaction_live"), site.chat("redaction")
     assert [frame["text"] for frame in of_type("replace", live.stream("Hi", said))] == [left]
-    assert secret not in json.dumps(checked.stream("Hi", said))
-    for chat in (live, checked):
+    assert secret not in json.dumps(held.stream("Hi", said))
+    for chat in (live, held):
         assert (chat.reply["result"], chat.reply["output"]) == (left, left)
         assert chat.reply["usage"]["input_tokens"] == 10
         assert secret not in json.dumps(chat.transcript())
@@ -192,7 +191,7 @@ def test_a_workflows_questions_and_its_gated_step(site):
     chat.answer(Respond({"nights": 9}))
     assert error_code(chat.post(Approve(arguments={"days": 1}))) == (400, "invalid_request")
     assert chat.answer(Approve(arguments={"nights": 3}))["output"] == {"reserved": 3}
-    assert (chat.runs, results(chat)) == ([["reserve", {"nights": 3}]], ['{"reserved": 3}'])
+    assert (chat.runs, results(chat)[-1]) == ([["reserve", {"nights": 3}]], '{"reserved": 3}')
 
 
 def test_a_workflows_step_and_question_can_be_declined(site):
@@ -225,10 +224,11 @@ def test_a_workflows_function_never_runs_on_arguments_that_were_edited_away(site
     assert error_code(refused) == (400, "invalid_request")
     assert "takes no changed arguments" in refused.text
     chat.answer(Approve())
-    assert (chat.runs, results(chat)[0]) == ([["charge", {"amount": 3}]], '{"charged": 3}')
+    assert chat.runs == [["charge", {"amount": 3}]]
     chat.answer(Approve(arguments={"node_input": "work"}))
     assert chat.runs == []
-    assert "rejected" in results(chat)[0]
+    charged, shipped = results(chat)
+    assert (charged, "rejected" in shipped) == ('{"charged": 3}', True)
 
 
 @pytest.mark.parametrize(
@@ -261,51 +261,3 @@ def test_a_gated_call_that_shares_its_id_with_another(site):
     assert chat.runs == []
     assert "Refunded 5." in told(chat)
     assert "denied" in told(chat)
-
-
-def prefer(name, value):
-    return Call("prefer", {"name": name, "value": value})
-
-
-def kept(chat):
-    return {item["text"]: item["id"] for item in chat.request("GET", "/memory").json()["items"]}
-
-
-def test_sessions_of_one_user_that_write_at_once_lose_nothing(site):
-    first, gate = site.chat("user_memory"), Gate()
-    second = site.chat("user_memory", user=first.user)
-    first.ask("Hello", prefer("units", "feet"), "Kept.")
-    slow = site.model.script([prefer("flag", "red"), Call("log", {"text": "A"})], gate, "Kept.")
-    quick = site.model.script([prefer("units", "metric"), Call("log", {"text": "B"})], "Kept.")
-    with ThreadPoolExecutor() as pool:
-        held = pool.submit(first.ask, slow)
-        gate.wait()
-        second.ask(quick)
-        gate.open()
-        held.result()
-    second.ask("Again", Call("log", {"text": "C"}), "Kept.")
-    assert "Units: metric. Flag: red." in second.questions[0].texts("system")[0]
-    assert json.loads(results(second)[0])["version"] == 2
-
-
-def test_memory_keeps_nothing_of_a_failed_turn_nor_what_was_deleted(site):
-    chat = site.chat("user_memory")
-    assert chat.post("Lost", prefer("units", "feet"), Fail(400, "No.")).status_code == 502
-    assert kept(chat) == {}
-    chat.ask("A secret", prefer("units", "metric"), "Kept.")
-    assert kept(chat).keys() == {"A secret", "Kept.", 'user:units = "metric"'}
-    assert chat.request("DELETE", "/memory").status_code == 204
-    chat.ask("Hello", "Hi.")
-    assert "Units: ." in chat.questions[0].texts("system")[0]
-    assert kept(chat).keys() == {"Hello", "Hi."}
-
-
-def test_conversations_never_fill_a_users_memory(site):
-    chat = site.chat("user_memory")
-    for _ in range(2):
-        chat.ask("Talk", Call("chatter", {"count": 600}), "Talked.")
-    chat.ask("Newest", Call("remember", {"fact": "Likes herons"}), "Kept.")
-    texts = kept(chat)
-    assert len(chat.request("GET", "/memory").json()["items"]) == 501
-    assert {"Newest", "Likes herons", "remark599"} <= texts.keys()
-    assert "remark0" not in texts

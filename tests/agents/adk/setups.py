@@ -1,6 +1,7 @@
 """Agents as owners write them. With EDITED set, they are what a later release might be."""
 
 import os
+from contextlib import suppress
 
 from google.adk import Workflow
 from google.adk.agents import Agent, ManagedAgent, ParallelAgent, SequentialAgent
@@ -41,10 +42,17 @@ def scratch(tool_context: ToolContext) -> str:
     return f"had {before}"
 
 
-def prefer(units: str, tool_context: ToolContext) -> str:
-    """Keep the user's units, and say what they were."""
-    before, tool_context.state["user:units"] = tool_context.state.get("user:units"), units
-    return f"had {before}"
+async def keep(what: str, tool_context: ToolContext) -> str:
+    """Use what outlasts a session, and swallow any error."""
+    with suppress(Exception):
+        if what == "artifact":
+            await tool_context.save_artifact("user:file", Part(text="1"))
+        elif what == "memory":
+            await tool_context.search_memory("any")
+        else:
+            had, tool_context.state[what] = tool_context.state.get(what), "new"
+            return f"had {had}"
+    return "went on"
 
 
 def ask_first(path: str, tool_context: ToolContext) -> str:
@@ -58,7 +66,7 @@ def ask_first(path: str, tool_context: ToolContext) -> str:
 
 def build_agent():
     """As in the quick start: plain functions, and nothing about sessions or errors."""
-    tools = [add_note, list_notes, scratch, prefer, ask_first, gated(probes.spend), probes.explode]
+    tools = [add_note, list_notes, scratch, keep, ask_first, gated(probes.spend), probes.explode]
     if EDITED:
         return agent("renamed", *tools, probes.count, instruction="You have changed.")
     return agent("plain", *tools, gated(probes.touch))
@@ -184,6 +192,8 @@ REFUSED = {
     "step": lambda: helped(sequence()),
     "history": lambda: agent("a", sub_agents=[ManagedAgent(name="b", agent_id="any")]),
     "memory": lambda: agent("a", sub_agents=[agent("b", load_memory)]),
+    "app_key": lambda: agent("a", output_key="app:last"),
+    "user_key": lambda: agent("a", output_key="user:last"),
     "conversation": lambda: responses(conversation="conv_1"),
     "previous": lambda: agent("a", AgentTool(responses(previous_response_id="resp_1"))),
     "renamed": lambda: without(Runner, "_find_agent_to_run"),

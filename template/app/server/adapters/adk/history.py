@@ -3,26 +3,24 @@
 Stored: `events`, the session's `state` and `artifacts`, the `agents`' names, and the `active` one.
 """
 
-import logging
 import re
-from functools import cache
 from typing import Any, Protocol
 
 from google.adk.agents import BaseAgent
-from google.adk.apps import App
 from google.adk.events import Event
 from google.adk.sessions import BaseSessionService, Session, State
+from google.adk.workflow import BaseNode
 from google.genai.types import Content, Part
 
+from app.server.adapters.adk.agents import everyone
 from app.server.adapters.adk.plugin import tokens
+from app.server.adapters.adk.services import NO_APP_STATE, refuse, refuse_without_memory
 from app.server.adapters.adk.settling import settle
-from app.server.adapters.adk.stored import Stored, calls_in, dump, edit_call, load, parts_in
+from app.server.adapters.adk.stored import Stored, calls_in, dump, edit_call, load, parts_in, plain
 from app.server.adapters.contract import Run
 from app.server.context import current_turn
-from app.server.errors import UnreadableStateError
+from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Usage
-
-logger = logging.getLogger(__name__)
 
 
 class UserState(Protocol):
@@ -36,8 +34,11 @@ class UserState(Protocol):
 class History(BaseSessionService):
     """The session service of one turn. It holds a private copy of one session."""
 
-    def __init__(self, run: Run, app: App, agents: list[str], user: UserState | None) -> None:
+    def __init__(
+        self, run: Run, app_name: str, root: BaseNode, agents: list[str], user: UserState | None
+    ) -> None:
         self._run = run
+        self._root = root
         self._agents = agents
         self._user = user
         shared = user.load() if user else {}
@@ -46,21 +47,22 @@ class History(BaseSessionService):
             renamed = _renamed(saved["agents"], agents)
             events = saved["events"]
             if run.settled:
-                is_workflow = not isinstance(app.root_agent, BaseAgent)
-                events = settle(events, run.settled, saved["agents"][0], is_workflow)
+                is_workflow = not isinstance(root, BaseAgent)
+                events = settle(saved, run.settled, is_workflow)
             self._kept = _window(run, events)
             if renamed:
                 self._kept = [_rename(event, renamed) for event in self._kept]
             for call_id, decision in run.answers.decisions.items():
                 if decision.arguments is not None:
                     edit_call(self._kept, call_id, decision.arguments)
+            self._saved_keys = set(saved["state"])
             self.artifacts = dict(saved.get("artifacts", {}))
             # ADK goes on with whoever spoke last, which the window may have cut off.
             marker = Event(author=renamed.get(saved["active"], saved["active"]), timestamp=0)
             turn = current_turn()
             self.session = Session(
                 id=turn.session_id,
-                app_name=app.name,
+                app_name=app_name,
                 user_id=turn.user,
                 state=saved["state"] | shared,
                 events=[marker, *map(load, self._kept)],
@@ -74,14 +76,31 @@ class History(BaseSessionService):
 
     def with_data(self, saved: Stored) -> Stored:
         """`saved`, with the state and the artifacts as they are by now."""
-        state = {k: v for k, v in self.session.state.items() if not k.startswith(State.TEMP_PREFIX)}
+        dropped = self._unshared()
+        state = {
+            key: value
+            for key, value in self.session.state.items()
+            if not key.startswith(State.TEMP_PREFIX) and key not in dropped
+        }
+        for node in everyone(self._root):  # an `output_schema` may have dates, for one
+            if (key := getattr(node, "output_key", None)) in state:
+                state[key] = plain(state[key])
         if self._user:
             self._user.save({k: state.pop(k) for k in [*state] if k.startswith(State.USER_PREFIX)})
-        for prefix in (State.USER_PREFIX, State.APP_PREFIX):
-            if any(key.startswith(prefix) for key in state):
-                _warn_not_shared(prefix)
         saved.pop("artifacts", None)
         return saved | {"state": state} | ({"artifacts": self.artifacts} if self.artifacts else {})
+
+    def refuse_unshared(self) -> None:
+        for key in self._unshared():
+            if key.startswith(State.USER_PREFIX):
+                refuse_without_memory("a `user:` key")
+            refuse(ApiError("turn_failed", f"The turn was not saved. {NO_APP_STATE}"))
+
+    def _unshared(self) -> list[str]:
+        """New keys that promise a sharing which cannot be had. A session keeps those it has."""
+        prefixes = (State.APP_PREFIX,) if self._user else (State.APP_PREFIX, State.USER_PREFIX)
+        keys = [*self.session.state]
+        return [key for key in keys if key.startswith(prefixes) and key not in self._saved_keys]
 
     async def append_event(self, session: Session, event: Event) -> Event:
         if event.actions.compaction:  # no plugin sees the summariser's model call
@@ -95,15 +114,6 @@ class History(BaseSessionService):
         raise NotImplementedError("A turn can reach only its own session.")
 
     list_sessions = delete_session = create_session
-
-
-@cache
-def _warn_not_shared(prefix: str) -> None:
-    logger.warning(
-        "`%s` state is kept for each session. Only `user:` keys can be shared between sessions, "
-        "with the extra `memory` and authentication.",
-        prefix,
-    )
 
 
 def _from_seed(run: Run, root: str) -> dict[str, Any]:

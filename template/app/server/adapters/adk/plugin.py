@@ -5,6 +5,7 @@ The first plugin to answer a callback ends it, so the owner's plugins sit betwee
 
 import copy
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from google.adk.agents import BaseAgent, Context, LlmAgent
@@ -32,12 +33,13 @@ Result = dict[str, Any] | None
 class FirstPlugin(BasePlugin):
     """What no plugin of the owner's may keep from happening."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, helpers: Helpers) -> None:
         super().__init__("agent_server_first")
         self._run = run
-        self.helpers = Helpers()
+        self.helpers = helpers
         self.agents: dict[str, BaseAgent] = {}
         """Those that have run, some of which start-up cannot see."""
+        self.on_piece: Callable[[Event], None] = lambda event: None
 
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
         if isinstance(self._run.input, Answers):
@@ -56,9 +58,17 @@ class FirstPlugin(BasePlugin):
 
     async def after_model_callback(
         self, *, callback_context: Context, llm_response: LlmResponse
-    ) -> None:
-        if not llm_response.partial and llm_response.usage_metadata:
+    ) -> LlmResponse | None:
+        if llm_response.partial:
+            # By default ADK does not stream, so the owner's code expects only whole replies.
+            context = callback_context
+            piece = Event(author=context.agent_name, partial=True, content=llm_response.content)
+            piece.branch, piece.node_info.path = context.branch, context.node_path
+            self.on_piece(piece)
+            return LlmResponse()  # which makes no event
+        if llm_response.usage_metadata:
             self._run.model_calls.after(*tokens(llm_response))
+        return None
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
@@ -66,6 +76,8 @@ class FirstPlugin(BasePlugin):
         call_id = tool_context.function_call_id
         if not _is_step(tool, tool_context):
             self.helpers.watch(tool_context)
+            if (result := self.helpers.earlier_result(tool.name, tool_context)) is not None:
+                return result
         elif tool_context.tool_confirmation:  # a step's call has a new id each time
             call_id = private.interrupts.confirmation_interrupt_id(tool_context.node_path)
         verdict = self._run.tool_calls.before(as_call(call_id, tool.name, tool_args))
@@ -82,7 +94,10 @@ class FirstPlugin(BasePlugin):
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
-    ) -> None:
+    ) -> Result:
+        if (earlier := self.helpers.earlier_result(tool.name, tool_context)) is not None:
+            del self.helpers.finished[tool_context.function_call_id or ""]  # ids may come again
+            return earlier  # the owner's callbacks have had it
         if tool_context.actions.requested_tool_confirmations:
             tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
         elif not (self._run.reply.held or tool.is_long_running or result is None):
@@ -90,6 +105,7 @@ class FirstPlugin(BasePlugin):
             self._run.tool_calls.after(
                 tool_context.function_call_id or "", result_shown(plain(result))
             )
+        return None
 
 
 class LastPlugin(BasePlugin):
@@ -154,14 +170,14 @@ def tokens(response: LlmResponse) -> tuple[int, int]:
 def reach_into(tool: AgentTool) -> None:
     """Give the server's plugins, and only those, to an AgentTool that leaves plugins out."""
     own = tool.agent.canonical_before_agent_callbacks
-    if not tool.include_plugins and _add_plugins not in own:
-        tool.agent.before_agent_callback = [_add_plugins, *own]
+    if not tool.include_plugins and add_plugins not in own:
+        tool.agent.before_agent_callback = [add_plugins, *own]
 
 
-def _add_plugins(callback_context: Context) -> None:
+def add_plugins(callback_context: Context) -> None:
     manager = callback_context.get_invocation_context().plugin_manager
     if run := RUN.get():
-        for plugin in (FirstPlugin(run), LastPlugin(run)):
+        for plugin in (FirstPlugin(run, Helpers({})), LastPlugin(run)):
             if not manager.get_plugin(plugin.name):
                 manager.register_plugin(plugin)
 

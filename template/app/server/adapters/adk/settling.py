@@ -19,8 +19,11 @@ NOT_FINISHED = "Error: the turn ended before this call did."
 Settled = Sequence[tuple[ToolCall, str]]
 
 
-def settle(events: list[Stored], settled: Settled, root: str, is_workflow: bool) -> list[Stored]:
+def settle(saved: Stored, settled: Settled, is_workflow: bool) -> list[Stored]:
+    events, root = saved["events"], saved["agents"][0]
     results = {call.id: text for call, text in settled}
+    for call_id, event in saved.get("finished", {}).items():
+        results[call_id] = result_shown(results_in(event)[0].get("response"))
     asking = (e for e in reversed(events) if any(c.get("id") in results for c in calls_in(e)))
     invocation = next(asking, events[-1]).get("invocation_id", "")
     exchange = [event for event in events if event.get("invocation_id", "") == invocation]

@@ -1,5 +1,0 @@
-"""The same filters, on a server that holds text back until they have run."""
-
-from app.faithful.redaction import build_agent  # noqa: F401
-
-SETTINGS = {"stream_text": "checked"}
