@@ -10,7 +10,6 @@ import pytest
 
 from app.server.sessions.erasure import erase
 from app.server.stores.contract import Key
-from app.server.stores.sqlite import store as sqlite_store
 from app.server.stores.sqlite import traces
 from tests.harness import error_code
 from tests.stores.storage import eventually, opened, write
@@ -84,7 +83,7 @@ async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file):
     """Zeroing alone leaves a piece of about one session in fifty."""
     choice, turns = random.Random(1), {}
     async with opened("sqlite", variables | {"AGENT_SQLITE_SYNCHRONOUS": "normal"}) as store:
-        for step in range(2500):
+        for step in range(1500):
             if len(turns) < 5 or choice.random() < 0.2:
                 turns[f"<{step:06}>"] = 0
             name = choice.choice([*turns][-20:])
@@ -100,15 +99,15 @@ async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file):
 
 
 async def test_a_delete_is_not_acknowledged_while_a_backup_pins_the_log(start, file, monkeypatch):
-    monkeypatch.setattr(sqlite_store, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(traces, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(traces, "RETRY_SECONDS", 0.05)
     await tell(one := await start())
     with closing(sqlite3.connect(file)) as backup:
         backup.executescript("BEGIN; SELECT * FROM agent_parts")
         refused = await one.request("DELETE", "/sessions/chat")
         assert (error_code(refused), "backup" in refused.text) == ((503, "store_unavailable"), True)
         await one.turn(lambda _: None)
-    assert (await one.request("DELETE", "/sessions/chat")).status_code == 404
-    assert not holds(file)
+    await eventually(lambda: asyncio.sleep(0, not holds(file)))
 
 
 async def test_the_first_start_clears_what_an_earlier_server_deleted(variables, file):

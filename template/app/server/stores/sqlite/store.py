@@ -15,7 +15,6 @@ from app.server.errors import (
     ApiError,
     LeaseLostError,
     StartupError,
-    StoreUnavailableError,
     TurnCancelledError,
 )
 from app.server.settings import MIB, EnvSettings, Settings, Word, load_settings
@@ -23,15 +22,11 @@ from app.server.stores.cache import Cache
 from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
 from app.server.stores.sqlite import schema, search, traces
 from app.server.stores.sqlite.room import Room
-from app.server.stores.sqlite.worker import WAIT_SECONDS, Worker
+from app.server.stores.sqlite.worker import Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
 BATCH = 500
-LOG_IN_USE = (
-    "It is deleted, but its text stays in SQLite's log while another program, such as a backup, "
-    "reads the database. Send this again when that has ended."
-)
 SMALL_TURN = 32 * 1024
 KEY = "user_id = ? AND session_id = ?"
 # Many leases go in and out as one JSON text, since a thread must win the GIL back after each row.
@@ -53,19 +48,20 @@ class SqliteStore:
         self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
         self._lease_seconds = settings.lease_seconds
         self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
-        self._rewritten_at = -1
 
     async def open(self) -> None:
-        path = self._path = _path(self._url.strip())
+        path = _path(self._url.strip())
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._room = Room(path)
             await asyncio.to_thread(schema.prepare, path)
             self._writer, self._reader = Worker(path), Worker(path)
+            self._scrubber = traces.Scrubber(path, self._writer, self._room)
         except (OSError, sqlite3.Error) as error:
             raise StartupError(f"Cannot open {path} (AGENT_STORE_URL): {error}") from None
 
     async def close(self) -> None:
+        self._scrubber.close()
         await self._reader.close()
         await self._writer.close()
 
@@ -176,17 +172,7 @@ class SqliteStore:
         return await self._write(write, erases=True, flush=True)
 
     async def scrub(self) -> None:
-        def work(db: Connection) -> bool:
-            if db.total_changes != self._rewritten_at:  # deletes that come together share one
-                traces.rewrite_if_quick(db, self._path)
-                self._rewritten_at = db.total_changes
-            return self._room.erase(db, partial(traces.empty_log, db))
-
-        deadline = time.monotonic() + WAIT_SECONDS
-        while not await self._writer.run(work):
-            if time.monotonic() > deadline:
-                raise StoreUnavailableError(LOG_IN_USE)
-            await asyncio.sleep(0.05)
+        await self._scrubber.scrub()
 
     async def head(self, key: Key) -> bytes | None:
         rows = await self._reader.rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key.stored)

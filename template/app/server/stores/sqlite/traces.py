@@ -4,24 +4,66 @@
 the unused middle of a page whose rows were rearranged. Only rewriting the file reaches those.
 """
 
+import asyncio
 import logging
 import shutil
 import sqlite3
+import time
+from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
+from app.server.errors import StoreUnavailableError
 from app.server.settings import MIB
-from app.server.stores.sqlite.room import LOW
+from app.server.stores.sqlite.room import LOW, Room
+from app.server.stores.sqlite.worker import WAIT_SECONDS, Worker
 
 logger = logging.getLogger(__name__)
 QUICKLY_REWRITTEN = 32 * MIB  # other writers wait meanwhile
 BRIEF_WAIT_MS = 100
+RETRY_SECONDS = 5
+LOG_IN_USE = (
+    "It is deleted, but its text stays in SQLite's log until another program, such as a backup, "
+    "has stopped reading the database."
+)
 
 
-def rewrite_if_quick(db: Connection, path: Path) -> None:
-    if _size(db) <= QUICKLY_REWRITTEN and _has_room(db, path):
-        db.execute("PRAGMA temp_store = MEMORY")
-        db.execute("VACUUM")
+class Scrubber:
+    def __init__(self, path: Path, writer: Worker, room: Room) -> None:
+        self._path, self._writer, self._room = path, writer, room
+        self._rewritten_at = -1
+        self._retrying: asyncio.Task[None] | None = None
+
+    async def scrub(self) -> None:
+        await self._writer.run(self._rewrite_if_quick)
+        deadline = time.monotonic() + WAIT_SECONDS
+        while not await self._empty_log():
+            if time.monotonic() > deadline:
+                self.close()
+                self._retrying = asyncio.create_task(self._retry())
+                raise StoreUnavailableError(LOG_IN_USE)
+            await asyncio.sleep(0.05)
+
+    def close(self) -> None:
+        if self._retrying:
+            self._retrying.cancel()
+
+    def _rewrite_if_quick(self, db: Connection) -> None:
+        is_changed = db.total_changes != self._rewritten_at  # deletes that come together share one
+        if is_changed and _size(db) <= QUICKLY_REWRITTEN and _has_room(db, self._path):
+            db.execute("PRAGMA temp_store = MEMORY")
+            db.execute("VACUUM")
+            self._rewritten_at = db.total_changes
+
+    async def _empty_log(self) -> bool:
+        return await self._writer.run(lambda db: self._room.erase(db, lambda: empty_log(db)))
+
+    async def _retry(self) -> None:
+        while True:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(StoreUnavailableError):
+                if await self._empty_log():
+                    return
 
 
 def rewrite_once(db: Connection, path: Path) -> None:
