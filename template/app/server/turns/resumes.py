@@ -22,6 +22,7 @@ from app.server.turns.turn import Turn
 
 logger = logging.getLogger(__name__)
 MAY_HAVE_RUN = "Error: the turn was interrupted, and it is not known whether this call took effect."
+KEPT = " The calls that were answered stay in the conversation, with their results."
 NOT_STARTED = "Error: the turn ended before this call was started."
 
 

@@ -103,9 +103,13 @@ class Transaction:
     async def _fail_resume(
         self, resume: resumes.Resume, error: BaseException, participants: Sequence[Participant]
     ) -> None:
-        is_refused = isinstance(error, ApiError) and error.code == "guardrail_tripped"
         with suppress(ApiError):  # what was saved when it began is true, if less exact
-            if await resume.fail(error) and participants and not is_refused:
+            if not await resume.fail(error):
+                return
+            if isinstance(error, ApiError):
+                error.message += resumes.KEPT
+            is_refused = isinstance(error, ApiError) and error.code == "guardrail_tripped"
+            if participants and not is_refused:
                 async with _around_commit(participants, True):
                     await self._session.save({}, release=False)
 
