@@ -13,7 +13,7 @@ from app.server.adapters.contract import RUN, ExternalTool, Setup
 from app.server.errors import StartupError
 from app.server.events import Answers, Decision, TextMessage
 from app.server.selected import Adapter
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 
 app = create_app(build_agent)
 run_adapter = Adapter.run

@@ -1,12 +1,11 @@
 import asyncio
 
 import pytest
-from fastapi import FastAPI
 from opentelemetry import trace
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.server.errors import StartupError
-from app.server.extras.telemetry.feature import install
+from app.server.extras.telemetry.feature import TelemetryFeature
 from app.server.extras.telemetry.traces import exporting
 from app.server.settings import Settings
 from app.server.web.server import Server
@@ -115,12 +114,12 @@ def test_the_switches_come_before_the_protocol(monkeypatch, variables, traced):
         general = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}
         for name, value in (general | variables).items():
             monkeypatch.setenv(name, value)
-        install(FastAPI(), server)
+        telemetry = TelemetryFeature(server)
 
         async def serving():
-            for lifespan in server.lifespans:
-                async with lifespan():
-                    providers[0].get_tracer("test").start_span("sent").end()
+            async with telemetry.lifespan():
+                for provider in providers:
+                    provider.get_tracer("test").start_span("sent").end()
 
         asyncio.run(serving())
     assert [span.name for span in collector.spans] == ["sent"] * traced

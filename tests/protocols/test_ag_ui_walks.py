@@ -10,7 +10,7 @@ from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome
 from app.server.errors import ApiError, GuardrailError
 from app.server.events import Prompt, ToolCall
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from tests.protocols.clients import Run
 from tests.protocols.test_storage import KEY, events_in, serving
 

@@ -24,8 +24,8 @@ KEY = Key(auth.LOCAL_USER, "t")
 async def serving(**settings):
     app, server = FastAPI(), make_server(**settings)
     app.state.server, server.authenticate = server, auth.built_in(server.settings)
-    for protocol in (ag_ui, responses):
-        protocol.install(app, server)
+    for make in (ag_ui.AgUiFeature, responses.ResponsesFeature):
+        server.add(make(server), app)
     boundary.install(app)
     transport = httpx2.ASGITransport(app)
     async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as http:

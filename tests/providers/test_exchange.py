@@ -5,24 +5,21 @@ import json
 import pytest
 
 from app.server.providers import exchange
-from app.server.providers.calls import ModelCalls
-from app.server.providers.history import repaired
-from app.server.providers.window import Entry
 from app.server.providers.wires.gemini import GenerateContent
 from app.server.providers.wires.openai_chat import ChatCompletions
-from app.server.settings import Settings
+from app.server.window.history import repaired
+from tests.providers.tickets import model_calls
 
 ROLES = ("assistant", "user")
 
 
 @pytest.fixture
-def call(monkeypatch):
+async def call(monkeypatch):
     monkeypatch.setattr(exchange, "QUIRKS", {})
-    calls = ModelCalls(Settings(), ("ana", "a"), lambda _: None, lambda _: None)
-    calls.window.turns.append(Entry.of("hi"))
+    ticket = model_calls().begin("agent", is_helper=False)
     said = ("user", "hello"), ("assistant", " "), ("user", "hi")
     body = {"stream": True, "messages": [{"role": role, "content": text} for role, text in said]}
-    call = exchange.Exchange(calls, ChatCompletions(), "/chat/completions", body, retries=True)
+    call = exchange.Exchange(ticket, ChatCompletions(), "/chat/completions", body, retries=True)
     call.open(200, {})
     return call
 
@@ -47,7 +44,7 @@ def test_text_goes_on_as_it_comes_however_it_is_split(call):
 
 @pytest.mark.parametrize(("joins", "texts"), [(True, ["ab"]), (False, ["a", "b"])])
 def test_text_that_comes_together_is_joined_unless_that_is_off(call, joins, texts):
-    call._calls.limits.join_text = joins
+    call._calls.settings.join_text = joins
     sent = events(call.feed(chunk(content="a") + chunk(content="b")))
     assert [event["choices"][0]["delta"]["content"] for event in sent] == texts
 
@@ -74,11 +71,11 @@ def test_whole_calls_that_are_not_numbered_apart_stay_apart(call, numbering):
 
 @pytest.mark.parametrize("field", [b"prompt_cache_key", b"?"])
 def test_an_endpoint_that_refuses_the_cache_key_is_asked_without_it(call, field):
-    assert b"prompt_cache_key" in call.body()
+    assert b"prompt_cache_key" in call.attempt()
     call.open(422, {})
     call.feed(b'{"detail": [{"loc": ["body", "%b"], "type": "extra_forbidden"}]}' % field)
     assert call.end() == 0
-    assert b"prompt_cache_key" not in call.body()
+    assert b"prompt_cache_key" not in call.attempt()
 
 
 @pytest.mark.parametrize(("refusals", "quirks"), [(1, {"cache"}), (2, set())])
@@ -97,24 +94,24 @@ def test_caching_stays_off_only_if_it_was_what_the_endpoint_refused(
 
 
 def test_a_model_whose_roles_must_alternate_goes_on_after_a_blank_reply(call):
-    assert [message["content"] for message in json.loads(call.body())["messages"]] == [
+    assert [message["content"] for message in json.loads(call.attempt())["messages"]] == [
         "hello",
         "hi",
     ]
     call.open(400, {})
     call.feed(b'{"message": "Conversation roles must alternate user/assistant/user/assistant/..."}')
     assert call.end() == 0
-    assert json.loads(call.body())["messages"] == [{"role": "user", "content": "hello\n\nhi"}]
+    assert json.loads(call.attempt())["messages"] == [{"role": "user", "content": "hello\n\nhi"}]
 
 
 def test_one_long_turn_of_questions_loses_its_oldest_exchanges(call):
     said = [("user", "hi"), *((role, f"{role} {n}") for n in range(4) for role in ROLES)]
     body = {"stream": True, "messages": [{"role": role, "content": text} for role, text in said]}
-    call = exchange.Exchange(call._calls, ChatCompletions(), "/chat/completions", body, True)
+    call = exchange.Exchange(call.call, ChatCompletions(), "/chat/completions", body, True)
     call.open(400, {})
     call.feed(b"The request exceeds the available context size")
     assert call.end() == 0
-    sent = [message["content"] for message in json.loads(call.body())["messages"]]
+    sent = [message["content"] for message in json.loads(call.attempt())["messages"]]
     assert sent == ["hi", "user 1", "assistant 2", "user 2", "assistant 3", "user 3"]
 
 
@@ -131,5 +128,5 @@ def test_a_lone_surrogate_is_read_in_a_reply_and_replaced_in_a_request(call):
     data = chunk(content="half \ud83d")
     assert call.feed(data) == data
     body = {"messages": [{"role": "user", "content": "half \ud83d"}]}
-    again = exchange.Exchange(call._calls, ChatCompletions(), "/chat/completions", body, True)
-    assert json.loads(again.body())["messages"][0]["content"] == "half ?"
+    again = exchange.Exchange(call.call, ChatCompletions(), "/chat/completions", body, True)
+    assert json.loads(again.attempt())["messages"][0]["content"] == "half ?"

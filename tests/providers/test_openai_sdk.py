@@ -6,9 +6,8 @@ from openai import AsyncOpenAI, omit
 from openai._utils import _transform
 from openai.types.chat import ChatCompletionMessage
 
-from app.server.providers.calls import CALLS, ModelCalls
 from app.server.providers.wires.openai_sdk import skip_plain_fields
-from app.server.settings import Settings
+from tests.providers.tickets import model_calls
 
 HELLO = {"role": "user", "content": [{"type": "text", "text": "Grüße"}]}
 TOOL = {"type": "function", "name": "ring", "parameters": {"type": "object"}, "strict": None}
@@ -49,9 +48,6 @@ async def test_the_request_is_the_sdks_own(fields, walked, monkeypatch):
 
     monkeypatch.setattr(_transform, "async_transform", spy)
     skip_plain_fields()
-    token = CALLS.set(ModelCalls(Settings(), ("ana", "a"), print, print))
-    try:
+    with model_calls().begin("agent", is_helper=False):
         assert await sent(fields) == expected
-    finally:
-        CALLS.reset(token)
     assert any(given.get(name) for name in ("messages", "input", "tools")) == walked

@@ -6,7 +6,7 @@ from app.server.adapters.contract import Outcome
 from app.server.errors import ApiError
 from app.server.events import Answers, ToolCall
 from app.server.stores.cache import Cache
-from tests.turns.in_process import make_server, start
+from tests.turns.in_process import keep_checkpoints, make_server, start
 
 WINDOW = 6
 
@@ -16,7 +16,7 @@ class Site:
 
     def __init__(self, durable=False, checkpoints=3, seed=0, **settings):
         self.server = make_server(**settings)
-        self.server.turns.checkpoints = checkpoints
+        keep_checkpoints(self.server, checkpoints)
         self.server.agent.adapter.run = self._run
         self.chance, self.given, self.reads = random.Random(seed), None, []
         store, read = self.server.store, self.server.store.read

@@ -8,7 +8,7 @@ import pytest
 
 from app.server.errors import NoSessionError, TurnCancelledError
 from app.server.stores.contract import Key
-from tests.turns.in_process import make_server, settle, start
+from tests.turns.in_process import keep_checkpoints, make_server, settle, start
 
 
 async def live_objects():
@@ -42,7 +42,7 @@ async def test_a_session_keeps_one_snapshot_unless_a_protocol_asks_for_more():
         return sorted(int(name.split("/")[1]) for name in parts if name.startswith("snapshot"))
 
     assert await snapshots_after(5) == [5]
-    server.turns.checkpoints = 3
+    keep_checkpoints(server, 3)
     assert await snapshots_after(5) == [7, 8, 9, 10]
 
 

@@ -8,15 +8,15 @@ from app.server.events import Prompt
 from app.server.files import File
 from app.server.sessions import transcript
 from app.server.sessions.erasure import erase
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from tests.sessions.site import Site
 from tests.sessions.stored import KEY, audited
-from tests.turns.in_process import make_server, start
+from tests.turns.in_process import keep_checkpoints, make_server, start
 
 
 def branching(checkpoints=10, **settings):
     server = make_server(**settings)
-    server.turns.checkpoints = checkpoints
+    keep_checkpoints(server, checkpoints)
     return server
 
 

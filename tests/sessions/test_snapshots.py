@@ -13,7 +13,7 @@ from app.server.sessions import snapshots, transcript
 from app.server.sessions.erasure import erase
 from app.server.sessions.formats import encode
 from app.server.turns import spoken
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from tests.sessions.site import WINDOW, Site
 from tests.sessions.stored import KEY, audited
 

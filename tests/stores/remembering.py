@@ -14,7 +14,7 @@ from app.server.events import Prompt
 from app.server.extras.memory import feature
 from app.server.settings import Settings
 from app.server.stores.contract import MEMORY
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from app.server.web import boundary
 from app.server.web.routes import sessions
 from app.server.web.server import Server
@@ -34,7 +34,7 @@ class Replica:
         self.app = FastAPI()
         self.app.state.server = self.server
         with mock.patch.object(feature, "FRAMEWORK", self.framework):
-            feature.install(self.app, self.server)
+            self.server.add(feature.MemoryFeature(self.server), self.app)
         self.app.include_router(sessions.router)
         boundary.install(self.app)
         self.offered = {}

@@ -115,7 +115,7 @@ async def test_a_background_turn_that_ends_while_redis_is_stopped(start, fails):
     a, b = [await start(store_url=redis.url(0), lease_seconds=0.5) for _ in range(2)]
     job = await Job().begin(a, RuntimeError() if fails else None)
     joined = asyncio.create_task(b.request("GET", f"{PATH}/stream"))
-    await eventually(lambda: asyncio.sleep(0, job.turn.watched))
+    await eventually(lambda: asyncio.sleep(0, a.server.turns.running(KEY)._watched))
     redis.stop()
     job.finish.set()
     await job.finished.wait()

@@ -7,7 +7,7 @@ from app.server.adapters.contract import Outcome
 from app.server.events import Answers, Prompt
 from app.server.settings import Settings
 from app.server.stores.memory.store import MemoryStore
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import Feature, TurnRequest
 from app.server.web.server import Server
 
 
@@ -32,6 +32,15 @@ class SteeredAdapter:
             del self.running[run.input.text]
         run.reply.say(current_turn().session_id)
         return Outcome(history)
+
+
+class Rewinding(Feature):
+    rewinds = True
+
+
+def keep_checkpoints(server, count):
+    server.settings.checkpoint_turns = count
+    server.features.append(Rewinding())
 
 
 def make_server(**settings):

@@ -8,7 +8,7 @@ from app.server import Caller, GuardrailError
 from app.server.adapters.contract import Outcome
 from app.server.errors import ApiError
 from app.server.events import Prompt, ToolCall
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from tests.turns.in_process import make_server
 
 
@@ -83,7 +83,7 @@ async def test_the_limit_on_model_calls(background, settings, limit):
 
     def loop(run):
         while True:
-            run.model_calls.before()
+            run.model_call("agent", helper=False)
             made.append(True)
 
     with pytest.raises(ApiError, match=f"more than {limit} model calls"):

@@ -10,7 +10,7 @@ from app.server import Caller
 from app.server.events import Prompt
 from app.server.stores.cache import Cache
 from app.server.stores.contract import POINTERS, Key
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from tests.turns.in_process import make_server, settle
 
 

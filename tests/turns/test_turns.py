@@ -6,9 +6,9 @@ import pytest
 
 from app.server.adapters.contract import Outcome
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Answers, Decision, ToolCall
+from app.server.events import Answers, Decision, Text, ToolCall
 from app.server.stores.contract import Key
-from tests.turns.in_process import make_server, settle, start
+from tests.turns.in_process import keep_checkpoints, make_server, settle, start
 
 KEY = Key("ana", "a")
 
@@ -59,7 +59,7 @@ async def test_requests_that_stand_in_as_their_own_key_do_not_push_out_real_keys
 
 async def test_a_side_branch_leaves_the_conversations_checkpoints():
     server = make_server()
-    server.turns.checkpoints = 2
+    keep_checkpoints(server, 2)
     for _ in range(5):
         await start(server, "a", "hi").result()
     for parent in (4, 6, 7, 8):
@@ -98,7 +98,7 @@ async def test_any_number_of_readers_follow_a_turn_from_where_they_choose():
 
     early = [asyncio.create_task(read(0)) for _ in range(3)]
     await settle()
-    turn.reply.say("first")
+    turn.publish(Text("first"))
     await settle()
     late = asyncio.create_task(read(1))
     ending.set_result(None)

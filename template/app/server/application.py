@@ -17,12 +17,21 @@ from app.server.project import NAME
 from app.server.sessions import transcript
 from app.server.settings import Settings, load_settings
 from app.server.stores.contract import is_valid_id
+from app.server.turns.values import Feature
 from app.server.web import boundary
 from app.server.web.auth import Authenticator
 from app.server.web.requests import checked_session_id, validate
 from app.server.web.routes import health, invocations, sessions
 from app.server.web.routes.schemas import Invocation
 from app.server.web.server import Server
+
+
+class _OwnersLifespan(Feature):
+    def __init__(self, make: Callable[[], AbstractAsyncContextManager[object]]) -> None:
+        self._make = make
+
+    def lifespan(self) -> AbstractAsyncContextManager[object]:
+        return self._make()
 
 
 def create_app(
@@ -60,10 +69,10 @@ def create_app(
     app.state.server = server
     for routes in (invocations, health, sessions):
         app.include_router(routes.router)
-    for install in selected.FEATURES:
-        install(app, server)
+    for make in selected.FEATURES:
+        server.add(make(server), app)
     if lifespan:
-        server.lifespans.append(partial(lifespan, app))
+        server.add(_OwnersLifespan(partial(lifespan, app)), app)
     boundary.install(app)
     if settings.cors_origins:
         app.add_middleware(

@@ -60,6 +60,7 @@ class TurnContext:
 
 
 CURRENT: ContextVar[TurnContext] = ContextVar("turn")
+ON_TOOL_THREAD: ContextVar[bool] = ContextVar("on_tool_thread", default=False)
 
 
 def current_turn() -> TurnContext:
@@ -81,6 +82,7 @@ class ToolThreads(ThreadPoolExecutor):
         future: Future[T] = Future()
 
         def call() -> None:
+            ON_TOOL_THREAD.set(True)
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(fn(*args, **kwargs))

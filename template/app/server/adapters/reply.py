@@ -16,7 +16,7 @@ from app.server.events import (
     ToolCall,
     ToolResult,
 )
-from app.server.providers.contract import NOT_RUN, UNFINISHED
+from app.server.window.messages import NOT_RUN, UNFINISHED
 
 MAX_DEPTH = 64
 

@@ -48,12 +48,17 @@ class Line:
 
 
 class Sessions:
-    def __init__(self, settings: Settings, store: Store, cache: Cache[Any]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        cache: Cache[Any],
+        before_delete: Callable[[Key], Awaitable[None]] | None = None,
+    ) -> None:
         self.store = store
         self.cache = cache
         self.vigil = Vigil(store)
-        self.before_delete: list[Callable[[Key], Awaitable[None]]] = []
-        """For extras that depend on what a session's head says."""
+        self._before_delete = before_delete
         self._settings = settings
         self._lines: dict[Key, Line] = {}
         self._on_lost: dict[Lease, Callable[[ApiError], object]] = {}
@@ -78,8 +83,8 @@ class Sessions:
 
     async def discard(self, key: Key) -> bool:
         """Only its head and parts."""
-        for prepare in self.before_delete if key.space == SESSIONS else ():
-            await prepare(key)
+        if self._before_delete and key.space == SESSIONS:
+            await self._before_delete(key)
         found = await self.store.delete(key)
         self.cache.pop(key)
         return found

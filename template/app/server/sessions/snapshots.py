@@ -11,6 +11,7 @@ from app.server.errors import UnreadableStateError
 from app.server.sessions import deltas
 from app.server.sessions.formats import Checkpoint, seal, snapshot_name, unseal
 from app.server.sessions.views import HeldSession
+from app.server.window.window import Window
 
 LEAST_SAVING = 2048
 # A chain begins anew with a whole snapshot before it has more than:
@@ -35,8 +36,8 @@ class Snapshot:
     """`ToolCalls.spent`, while the exchange is paused."""
     withheld: list[dict[str, Any]] = field(default_factory=list)
     """`Reply.withhold`, while the exchange is paused."""
-    window: Any = None
-    """A `Window`. Without one, it is worked out from the transcript."""
+    window: Window | None = None
+    """Without one, it is worked out from the transcript."""
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
@@ -45,17 +46,20 @@ class Snapshot:
         except ValueError:  # it is twice as fast as `json`, but does not go as deep
             saved = json.loads(body)
         snapshot = cls(saved["framework"], saved["native"], saved["state"], saved["shared"])
-        snapshot.spent, snapshot.window = saved.get("spent", {}), saved.get("window")
-        snapshot.withheld = saved.get("withheld", [])
+        snapshot.spent, snapshot.withheld = saved.get("spent", {}), saved.get("withheld", [])
+        if (window := saved.get("window")) is not None:
+            snapshot.window = Window.model_validate(window)
         return snapshot
 
     def dump(self) -> bytes:
+        window = self.window and self.window.model_dump(mode="json", exclude_defaults=True)
+        fields = vars(self) | {"window": window}
         # Pydantic is much faster, but only `json` refuses a set or a date, which would come back
         # as another type.
         with suppress(ValueError):
-            if from_json(body := to_json(vars(self))) == vars(self):
+            if from_json(body := to_json(fields)) == fields:
                 return body
-        text = json.dumps(vars(self), ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
         return text.encode(errors="replace")  # a lone surrogate would fail every later model call
 
 
@@ -75,7 +79,6 @@ class Snapshots:
         """Of the loaded snapshot, were it stored whole."""
 
     async def load(self, turn: int, framework: str) -> Snapshot:
-        self.forget()
         try:
             base, last = await self._read(turn)
             snapshot = Snapshot.parse(last.body)
@@ -86,10 +89,6 @@ class Snapshots:
         self._base = base if self._session.head.checkpoints[turn].paused else last
         self.size = len(last.body)
         return snapshot
-
-    def forget(self) -> None:
-        """The turn does not go on from what was loaded."""
-        self._base, self.size = None, 0
 
     def add(self, turn: int, checkpoint: Checkpoint, body: bytes, keeps_older: bool) -> bytes:
         """Puts the checkpoint in the head, and returns its part."""

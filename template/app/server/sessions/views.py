@@ -17,7 +17,6 @@ from app.server.errors import (
     SessionFullError,
     StoreUnavailableError,
 )
-from app.server.providers.contract import Media
 from app.server.sessions.formats import (
     Ending,
     Failure,
@@ -34,6 +33,7 @@ from app.server.sessions.formats import (
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
 from app.server.stores.contract import SESSIONS, Change, Key, Lease, Store, scrub
+from app.server.window.messages import Media
 
 EXPIRED = "Older turns of this session have expired from its store, and are left out."
 

@@ -7,8 +7,8 @@ from app.server.context import Caller
 from app.server.errors import IdempotencyConflictError, NoSessionError, TurnCancelledError
 from app.server.sessions.formats import Attempt, Record
 from app.server.stores.contract import Key
-from app.server.turns.request import Plan, TurnRequest
 from app.server.turns.scheduler import Scheduler
+from app.server.turns.values import Plan, TurnRequest
 from app.server.turns.watching import Watcher
 
 POLL_SECONDS = 0.2

@@ -11,7 +11,7 @@ from app.server.sessions.formats import Head
 from app.server.sessions.views import HeldSession
 from app.server.settings import Settings
 from app.server.turns import approvals
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 
 
 def answered_by(head: Head, request: TurnRequest, background: bool) -> int | None:

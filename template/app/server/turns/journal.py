@@ -12,11 +12,12 @@ from pydantic import BaseModel, Field
 
 from app.server.errors import ApiError
 from app.server.events import Event
-from app.server.sessions import signals
+from app.server.sessions import signals, transcript
 from app.server.sessions.formats import Attempt, Failure, encode
 from app.server.sessions.leases import RENEW_SECONDS, Sessions
 from app.server.sessions.views import HeldSession, now
 from app.server.turns.turn import Turn
+from app.server.turns.values import TurnRequest
 
 BATCH_SECONDS = 0.1
 SHORT_RESULT = 1000
@@ -29,29 +30,30 @@ class Batch(BaseModel):
 
 class Journal:
     def __init__(self, sessions: Sessions, session: HeldSession, turn: Turn) -> None:
+        self.turn = turn
+        self.title = ""
+        self.is_open = True
         self._sessions = sessions
         self._session = session
-        self._turn = turn
         self._attempt: Attempt | None = None
         self._task: asyncio.Task[None] | None = None
         self._written = 0
         self._joined = False
+        # Whether anyone but its caller has seen the session.
+        self._watched = bool(session.head.updated_at)
 
-    async def open(self, key: tuple[str, str] | None, title: str) -> None:
+    def join(self) -> Turn:
+        self._watched = True
+        return self.turn
+
+    async def open(self, request: TurnRequest) -> None:
         """The turn has passed its checks."""
-        turn, session = self._turn, self._session
-        record, shared = turn.record, self._sessions.store.shared
-        self._attempt = turn.attempt = attempt = Attempt(
-            id=record.attempt,
-            turn=record.turn,
-            started_at=now(),
-            key=key if turn.background else None,
-        )
-        turn.rename, turn.title = self._rename, session.head.title_or(title)
-        head = session.head
-        turn.watched |= bool(head.updated_at)  # an earlier turn had a reason to leave the session
-        failure = head.last_error
-        turn.model_calls.follows_block = bool(failure and failure.code == "guardrail_tripped")
+        if not request.save:
+            return
+        turn, session, head = self.turn, self._session, self._session.head
+        record, shared, failure = turn.record, self._sessions.store.shared, head.last_error
+        self._attempt = attempt = turn.open_attempt(request.idempotency)
+        self.title = head.title_or(transcript.title(record))
         # `agent sessions` can stop only a turn whose session it finds.
         is_unlisted = self._sessions.store.durable and not head.updated_at
         if shared or turn.background or failure or is_unlisted:
@@ -67,23 +69,23 @@ class Journal:
                 running=attempt,
                 last_error=None,
                 failed_keys=failed,
-                title=turn.title,
+                title=self.title,
             )
         if shared:
             self._task = asyncio.create_task(self._serve())
 
     def close(self, error: ApiError | None) -> None:
+        self.is_open = False
         if self._task:
             self._task.cancel()
-        self._turn.rename = None
         if error and self._attempt:
-            calls = [_shortened(call) for call in self._turn.started_calls()]
-            notes = self._turn.record.notes
+            calls = [_shortened(call) for call in error.tool_calls]
+            notes = self.turn.record.notes
             failure = Failure.of(self._attempt, error, now(), tool_calls=calls, notes=notes)
             self._session.parting = partial(self._fail, failure)
 
     async def _fail(self, failure: Failure, session: HeldSession) -> None:
-        turn, sessions = self._turn, self._sessions
+        turn, sessions = self.turn, self._sessions
         stored = await sessions.find(turn.key)
         if not stored and (sessions.store.durable or self._session.head.turn):
             await sessions.forget(turn.key)  # it may have written pointers since the delete
@@ -94,15 +96,15 @@ class Journal:
         if head.turn >= attempt.turn or (latest and latest.id != attempt.id):
             return  # the commit landed after all, or another turn has begun
         if sessions.store.shared and await signals.take(sessions, turn.key):
-            turn.watched = True
-        if head.turn or turn.background or turn.watched:
+            self._watched = True
+        if head.turn or turn.background or self._watched:
             title = head.title_or("" if failure.code == "guardrail_tripped" else head.title)
             await session.annotate(release=True, running=None, last_error=failure, title=title)
         else:  # its only caller has been told, so a first turn that failed leaves no trace
             await sessions.discard(turn.key)
 
-    async def _rename(self, title: str) -> None:
-        self._turn.title = title
+    async def rename(self, title: str) -> None:
+        self.title = title
         await asyncio.shield(self._session.annotate(title=title, renamed=True))
 
     async def _serve(self) -> None:
@@ -118,16 +120,16 @@ class Journal:
                 await asyncio.shield(self._read_signals())
 
     async def _read_signals(self) -> None:
-        notes = await signals.take(self._sessions, self._turn.key)
-        self._turn.watched |= bool(notes)
-        self._joined |= notes.get("join") == self._turn.record.attempt
+        notes = await signals.take(self._sessions, self.turn.key)
+        self._watched |= bool(notes)
+        self._joined |= notes.get("join") == self.turn.record.attempt
         if title := notes.get("title"):
-            await self._rename(title)
+            await self.rename(title)
         await self._write_batch()
 
     async def _write_batch(self) -> None:
-        events = self._turn.feed.events[self._written :] if self._joined else []
-        if events and self._attempt and not self._turn.sealed:
+        events = self.turn.feed.events[self._written :] if self._joined else []
+        if events and self._attempt and not self.turn.sealed:
             attempt = self._attempt.model_copy(update={"batches": self._attempt.batches + 1})
             put = {attempt.part_names[-1]: encode(Batch(events=events))}
             await self._session.annotate(put, flush=False, running=attempt)

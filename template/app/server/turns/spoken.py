@@ -13,8 +13,8 @@ from app.server.events import Answers, Decision, Prompt
 from app.server.sessions.formats import Record
 from app.server.sessions.views import Session
 from app.server.turns.approvals import NOT_RUN
-from app.server.turns.request import TurnRequest
 from app.server.turns.scheduler import Scheduler
+from app.server.turns.values import TurnRequest
 
 WORDS = {"approve": True, "yes": True, "deny": False, "no": False}
 """To a question too, since code that asks for a yes or no would take any text as a yes."""

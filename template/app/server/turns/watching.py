@@ -50,11 +50,13 @@ class Watcher:
 
     async def look(self, key: Key) -> Session:
         """The session, with a `running` in its head only if that turn is alive."""
-        session, turn = await self._sessions.find(key), self._turns.running(key)
-        if turn and turn.attempt:  # which a store that only this process uses is not told of
+        session, here = await self._sessions.find(key), self._turns.running(key)
+        if here and (
+            attempt := here.turn.attempt
+        ):  # which a store that only this process uses is not told of
             session = session or Session(self._sessions.store, self._sessions.cache, key, None)
-            if turn.attempt.turn > session.head.turn:
-                session.head.running, session.head.title = turn.attempt, turn.title
+            if attempt.turn > session.head.turn:
+                session.head.running, session.head.title = attempt, here.title
         elif session and session.head.running:
             session = await self._settle(key, session.head.running)
         if not session:
@@ -63,8 +65,8 @@ class Watcher:
 
     async def opening(self, session: Session, attempt: Attempt) -> Record | None:
         """The running turn's record as it began. None if the turn has just ended."""
-        if (turn := self._turns.running(session.key)) and turn.record.attempt == attempt.id:
-            return turn.record
+        if (here := self._turns.running(session.key)) and here.turn.record.attempt == attempt.id:
+            return here.turn.record
         data = await session.parts(attempt.part_names[:1])
         return next((decode(Record, part) for part in data.values()), None)
 
@@ -79,9 +81,8 @@ class Watcher:
                     return Ended(record)
             if not head.running:
                 return await _outcome(session)
-            if (turn := self._turns.running(key)) and turn.attempt:
-                turn.watched = True
-                return turn
+            if here := self._turns.running(key):
+                return here.join()
             if opening := await self.opening(session, head.running):
                 return Elsewhere(self, self._sessions, self._turns, key, opening)
             await asyncio.sleep(POLL_SECONDS)
@@ -90,8 +91,8 @@ class Watcher:
         """A turn may hold the session for an hour, so its process is asked to do it."""
         asked = None
         while (head := (await self.look(key)).head).title != title:
-            if (turn := self._turns.running(key)) and turn.rename:
-                return await turn.rename(title)
+            if (here := self._turns.running(key)) and here.is_open:
+                return await here.rename(title)
             async with self._sessions.hold_if_free(key) as session:
                 if session and session.head.incarnation == head.incarnation:
                     await session.annotate(release=True, title=title, renamed=True)

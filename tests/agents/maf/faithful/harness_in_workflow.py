@@ -4,7 +4,7 @@ from app.faithful import review_in_harness
 from app.server import Caller
 from app.server.adapters.contract import ExternalTool
 from app.server.events import Answers, Prompt
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 
 
 def extend(app):

@@ -17,7 +17,7 @@ from app.server.adapters.autogen.agents import Node, speakers, wrapped
 from app.server.adapters.autogen.reasoning import without_reasoning
 from app.server.adapters.autogen.turn import Turn
 from app.server.adapters.tool_calls import TOOL_GONE, as_call
-from app.server.providers.contract import UNFINISHED
+from app.server.window.messages import UNFINISHED
 
 
 class Reporter:

@@ -162,11 +162,11 @@ async def _stream(scope: Scope, runner: Any, events: Any) -> AsyncGenerator[Any,
 async def _call_model(scope: Scope, _: Any, events: Any) -> AsyncGenerator[Any, None]:
     if scope.error:
         raise scope.error
-    scope.run.model_calls.before()
-    async for event in events:
+    call = scope.run.model_call("agent", helper=False)
+    async for event in call.stream(events):
         if "stop" in event:
             usage = event["stop"][2]
-            scope.run.model_calls.after(usage["inputTokens"], usage["outputTokens"])
+            call.count(usage["inputTokens"], usage["outputTokens"])
         yield event
 
 

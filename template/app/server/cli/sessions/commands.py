@@ -171,12 +171,12 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
 
 def _sessions(store: DurableStore) -> Sessions:
     settings = load_settings(Settings)
-    sessions = Sessions(settings, store, Cache(0, 0))
+    settle = None
     with suppress(ModuleNotFoundError):  # the project has no such extra
         memory = import_module("app.server.extras.memory.storage")
         storage = memory.Storage(settings, load_settings(memory.Limits), store)
-        sessions.before_delete.append(storage.settle_with)
-    return sessions
+        settle = storage.settle_with
+    return Sessions(settings, store, Cache(0, 0), settle)
 
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from app.server.context import LOCAL_USER
 from app.server.project import NAME
 from app.server.settings import EnvSettings, load_settings
+from app.server.turns.values import Feature
 from app.server.web.auth import current_caller
 from app.server.web.server import Server, server_of
 
@@ -37,12 +38,16 @@ class ChatPageSettings(EnvSettings):
     chat_page: bool = True
 
 
-def install(app: FastAPI, server: Server) -> None:
-    if load_settings(ChatPageSettings).chat_page:
-        for file in STATIC.rglob("*"):
-            if file.suffix in TYPES:
-                _serve(app, file)
-        app.add_route("/chat-page/caller", _describe_caller, include_in_schema=False)
+class ChatPageFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        self._is_on = load_settings(ChatPageSettings).chat_page
+
+    def routes(self, app: FastAPI) -> None:
+        if self._is_on:
+            for file in STATIC.rglob("*"):
+                if file.suffix in TYPES:
+                    _serve(app, file)
+            app.add_route("/chat-page/caller", _describe_caller, include_in_schema=False)
 
 
 async def _describe_caller(request: Request) -> Response:

@@ -3,13 +3,14 @@
 from typing import Any
 
 import jwt
-from fastapi import FastAPI, Request
+from fastapi import Request
 from pydantic import Field, HttpUrl, ValidationInfo, field_validator
 
 from app.server.context import Caller
 from app.server.errors import ApiError
 from app.server.extras.jwt.keys import SigningKeys
 from app.server.settings import EnvSettings, Seconds, load_settings
+from app.server.turns.values import Feature
 from app.server.web.auth import Authenticator, bearer_token
 from app.server.web.server import Server
 
@@ -41,9 +42,10 @@ class JwtSettings(EnvSettings):
         return audience
 
 
-def install(app: FastAPI, server: Server) -> None:
-    if server.settings.auth == "jwt" and server.authenticate is None:
-        server.authenticate = authenticator(load_settings(JwtSettings))
+class JwtFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        if server.settings.auth == "jwt" and server.authenticate is None:
+            server.authenticate = authenticator(load_settings(JwtSettings))
 
 
 def authenticator(settings: JwtSettings) -> Authenticator:

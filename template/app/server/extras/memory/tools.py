@@ -8,7 +8,7 @@ from app.server.adapters.contract import ExternalTool
 from app.server.adapters.tool_errors import tool_failure
 from app.server.context import current_turn
 from app.server.errors import ApiError, ToolError
-from app.server.turns.runner import AgentRunner
+from app.server.turns.agent import Agent
 
 logger = logging.getLogger(__name__)
 RECALLED_ITEMS = 10
@@ -72,7 +72,7 @@ TOOLS = [
 ]
 
 
-def offer(agent: AgentRunner) -> None:
+def offer(agent: Agent) -> None:
     """Add each tool that the agent can take."""
     for tool in TOOLS:
         try:

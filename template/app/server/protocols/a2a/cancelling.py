@@ -56,6 +56,5 @@ async def _drop(server: Server, address: Address, paused: Record) -> None:
             notes = {tasks.NOTES: {"task": address.id}}
             tasks.remember(head, Failure.of(attempt, error, now(), notes=notes))
             await resumes.abandon(session, paused)
-            await session.save({}, release=True)
             return
     await asyncio.sleep(POLL_SECONDS)

@@ -20,8 +20,7 @@ from app.server.sessions.views import HeldSession, Session
 from app.server.stores.contract import Key, is_valid_id
 from app.server.turns import spoken
 from app.server.turns.background import start_in_background
-from app.server.turns.request import TurnRequest
-from app.server.turns.turn import Turn
+from app.server.turns.values import Feature, Finished, TurnRequest
 from app.server.web.requests import checked_session_id, digest
 from app.server.web.server import Server
 
@@ -33,7 +32,7 @@ def is_anonymous(server: Server, caller: Caller) -> bool:
     return server.settings.auth == "none" and caller.user == LOCAL_USER
 
 
-class Delivery:
+class Delivery(Feature):
     def __init__(
         self, server: Server, caller: Caller, request_id: str, sent: SendMessageRequest
     ) -> None:
@@ -53,7 +52,7 @@ class Delivery:
             self._decisions or self._said,
             context=messages.metadata(sent),
             idempotency=(self._message_key, self._fingerprint),
-            before_commit=self._before_commit,
+            features=[self],
         )
 
     async def start(self) -> tuple[Address, int]:
@@ -132,8 +131,8 @@ class Delivery:
         noted = {"task": task.id, "message": self._message.message_id}
         return replace(self._request, notes={NOTES: noted})
 
-    async def _before_commit(self, turn: Turn, session: HeldSession) -> None:
-        record, notes = turn.record, session.head.notes
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        record, notes = finished.record, session.head.notes
         if not self._task:
             notes[SAVED] = notes.get(SAVED, 0) + 1
         if record.prompt is None:  # not sooner, since a failure's notes go into the head

@@ -7,7 +7,7 @@ record, so the session's head keeps the latest failures.
 import base64
 import re
 import secrets
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -18,7 +18,6 @@ from app.server.errors import InterruptedTurnError, NoSessionError
 from app.server.sessions.formats import Failure, Head, Record
 from app.server.sessions.views import HeldSession, Session, now
 from app.server.stores.contract import Key, is_valid_id
-from app.server.turns.transaction import Participant
 from app.server.turns.turn import Turn
 from app.server.turns.watching import Watcher
 from app.server.web.server import Server
@@ -196,7 +195,7 @@ def remember(head: Head, failure: Failure) -> None:
     head.notes[FAILED] = [each.model_dump(mode="json", exclude={"tool_calls"}) for each in kept]
 
 
-async def keep_failure(server: Server, turn: Turn, session: HeldSession) -> Participant:
+async def keep_failure(server: Server, turn: Turn, session: HeldSession) -> None:
     """Before any turn, of any protocol, since it clears the session's last error."""
     failure = session.head.last_error
     if attempt := session.head.running:  # whose process has died
@@ -209,7 +208,6 @@ async def keep_failure(server: Server, turn: Turn, session: HeldSession) -> Part
         with turn.uninterrupted():
             await session.annotate(notes=stored | {FAILED: notes[FAILED]})
         session.head.notes = notes
-    return lambda _: nullcontext()
 
 
 def _with(kept: list[Failure], failure: Failure) -> list[Failure]:

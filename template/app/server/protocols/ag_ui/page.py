@@ -10,7 +10,7 @@ from app.server.project import EDITION
 from app.server.sessions.snapshots import Snapshots
 from app.server.sessions.views import HeldSession, Session
 from app.server.settings import EnvSettings
-from app.server.turns.runner import AgentRunner
+from app.server.turns.agent import Agent
 
 HEADING = "The user's application gives this context for the conversation."
 
@@ -22,7 +22,7 @@ class AgUiSettings(EnvSettings):
 class Briefing:
     """Makes `context` into a turn's instructions, for an agent that takes them."""
 
-    def __init__(self, settings: AgUiSettings, agent: AgentRunner) -> None:
+    def __init__(self, settings: AgUiSettings, agent: Agent) -> None:
         self.enabled = settings.ag_ui_show_context
         self._agent = agent
         self._refused = False

@@ -17,10 +17,10 @@ from app.server.errors import ApiError
 from app.server.files import File, unsupported
 from app.server.protocols.attachments import NOT_SHOWN, as_text
 from app.server.providers import transport
-from app.server.providers.contract import Media
-from app.server.providers.window import MAX_MEDIA
 from app.server.sessions.formats import Record
 from app.server.sessions.views import Session
+from app.server.window.messages import Media
+from app.server.window.window import MAX_MEDIA
 
 FilePart = ImagePart | DocumentPart | AudioPart | VideoPart
 

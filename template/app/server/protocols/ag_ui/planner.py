@@ -26,7 +26,7 @@ from app.server.protocols.client_tools import client_tool
 from app.server.protocols.refused import LASTING, LEFT_OUT
 from app.server.sessions.formats import Record
 from app.server.sessions.views import Session
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from app.server.web.requests import digest
 
 IMPORTED = (

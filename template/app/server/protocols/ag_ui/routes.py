@@ -21,6 +21,7 @@ from app.server.sessions.formats import Record
 from app.server.settings import load_settings
 from app.server.stores.contract import Key
 from app.server.turns.turn import Turn
+from app.server.turns.values import Feature
 from app.server.web.auth import current_caller
 from app.server.web.replies import KEEPALIVE, EventStream, attached
 from app.server.web.requests import checked_session_id, read_json, validate
@@ -37,11 +38,21 @@ STREAM: dict[str, Any] = {
 Frames = AsyncGenerator[bytes, None]
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.turns.checkpoints = server.settings.checkpoint_turns
-    server.body_handlers.append(_from_invocations)
-    app.state.ag_ui_briefing = Briefing(load_settings(AgUiSettings), server.agent)
-    app.include_router(router)
+class AgUiFeature(Feature):
+    rewinds = True
+
+    def __init__(self, server: Server) -> None:
+        self._briefing = Briefing(load_settings(AgUiSettings), server.agent)
+
+    def routes(self, app: FastAPI) -> None:
+        app.state.ag_ui_briefing = self._briefing
+        app.include_router(router)
+
+    async def invoked(
+        self, request: Request, caller: Caller, body: dict[str, Any]
+    ) -> Response | None:
+        is_ag_ui = "threadId" in body and "messages" in body and body.get("prompt") is None
+        return _start(request, caller, body) if is_ag_ui else None
 
 
 @router.post("/ag-ui", **STREAM)
@@ -58,13 +69,6 @@ async def load_thread(request: Request) -> Response:
     body, key = _parse(caller, await read_json(request))
     frames = loading.frames(server_of(request), key, body)
     return EventStream(None, _as_run(body, request.state.request_id, frames))
-
-
-async def _from_invocations(
-    request: Request, caller: Caller, raw: dict[str, Any]
-) -> Response | None:
-    is_ag_ui = "threadId" in raw and "messages" in raw and raw.get("prompt") is None
-    return _start(request, caller, raw) if is_ag_ui else None
 
 
 def _parse(caller: Caller, raw: dict[str, Any]) -> tuple[RunAgentInput, Key]:

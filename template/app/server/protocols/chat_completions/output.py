@@ -9,7 +9,6 @@ from app.server.events import Event, Reasoning, Replace, Text, ToolCall
 from app.server.protocols.chat_completions.schemas import CreateCompletion
 from app.server.protocols.openai.errors import problem
 from app.server.protocols.openai.models import AGENT
-from app.server.providers.contract import as_object
 from app.server.sessions import transcript
 from app.server.sessions.formats import Record
 from app.server.turns import spoken
@@ -17,6 +16,7 @@ from app.server.turns.turn import Turn
 from app.server.turns.watching import Followed
 from app.server.web.replies import KEEPALIVE, data_frame
 from app.server.web.routes.schemas import Json
+from app.server.window.messages import as_object
 
 REPLACED = "\n\n---\n\nA filter changed this reply. It now reads:\n\n"
 SILENT = "(No reply.)"

@@ -25,8 +25,8 @@ from app.server.sessions.formats import Checkpoint
 from app.server.sessions.views import HeldSession, Session
 from app.server.stores.contract import Key
 from app.server.turns import spoken
-from app.server.turns.request import TurnRequest
 from app.server.turns.turn import Turn
+from app.server.turns.values import Feature, Finished, TurnRequest
 from app.server.web.requests import digest
 from app.server.web.server import server_of
 
@@ -37,7 +37,7 @@ IMPORTED = (
 NO_TOOLS = "tools: they were not offered to the model, since AGENT_CHAT_CLIENT_TOOLS is off."
 
 
-class Planner:
+class Planner(Feature):
     def __init__(self, request: Request, client: Client, body: CreateCompletion) -> None:
         self.warnings = [f"These had no effect: {', '.join(body.ignored)}."] if body.ignored else []
         self._request, self._client, self._body = request, client, body
@@ -138,7 +138,7 @@ class Planner:
             idempotency=(self._key, self._digest),
             branch=True,
             save=not self._aside,
-            before_commit=self._remember,
+            features=[] if self._aside else [self],
         )
 
     def _start(self, session: Session, ask: TurnRequest) -> Turn:
@@ -151,7 +151,8 @@ class Planner:
         caller, request_id = self._client.caller, self._request.state.request_id
         return self._server.turns.start(caller, session.key.session_id, request_id, plan)
 
-    async def _remember(self, turn: Turn, session: HeldSession) -> None:
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        turn = finished.prepared.turn
         calls = "".join(call.id for call in output.client_calls(turn.record))
         replies = [text + calls for text in output.contents(turn, bool(self._body.stream))]
         client = self._client

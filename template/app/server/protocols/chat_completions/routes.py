@@ -11,6 +11,7 @@ from app.server.protocols.chat_completions.planner import Planner
 from app.server.protocols.openai import models
 from app.server.protocols.openai.errors import OpenAIRoute, unretried
 from app.server.settings import EnvSettings, load_settings
+from app.server.turns.values import Feature
 from app.server.turns.watching import Ended
 from app.server.web.auth import authenticated
 from app.server.web.replies import EventStream, attached, session_header
@@ -25,12 +26,16 @@ class ChatSettings(EnvSettings):
     chat_client_tools: bool = False
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.turns.checkpoints = server.settings.checkpoint_turns
-    app.state.chat_client_tools = load_settings(ChatSettings).chat_client_tools
-    app.state.started_chains = {}
-    models.install(app, TASKS)
-    app.include_router(router)
+class ChatCompletionsFeature(Feature):
+    rewinds = True
+
+    def __init__(self, server: Server) -> None:
+        self._settings = load_settings(ChatSettings)
+
+    def routes(self, app: FastAPI) -> None:
+        app.state.chat_client_tools, app.state.started_chains = self._settings.chat_client_tools, {}
+        models.install(app, TASKS)
+        app.include_router(router)
 
 
 @router.post(

@@ -15,7 +15,7 @@ from app.server.protocols.client_tools import client_tool
 from app.server.protocols.openai.refusals import Refusals
 from app.server.protocols.openai.retries import new_session
 from app.server.protocols.refused import LEFT_OUT
-from app.server.protocols.responses import background, foundry, placing, stored
+from app.server.protocols.responses import background, foundry, placing, replay, stored
 from app.server.protocols.responses.inputs import Input
 from app.server.protocols.responses.origins import Origins, ends_with, fingerprint
 from app.server.protocols.responses.retries import Attempt
@@ -25,8 +25,8 @@ from app.server.sessions.formats import Record
 from app.server.sessions.views import HeldSession, Session
 from app.server.stores.contract import Key, is_valid_id
 from app.server.turns.background import start_in_background
-from app.server.turns.request import TurnRequest
 from app.server.turns.turn import Turn
+from app.server.turns.values import Feature, Finished, TurnRequest
 from app.server.turns.watching import Ended, Followed
 from app.server.web.server import server_of
 
@@ -47,7 +47,7 @@ class NoParentError(ApiError):
         super().__init__("previous_response_not_found", message, 400)
 
 
-class Planner:
+class Planner(Feature):
     def __init__(
         self, request: Request, caller: Caller, body: CreateResponse, warnings: list[str]
     ) -> None:
@@ -159,7 +159,7 @@ class Planner:
             moves_tip=facts["chain"] or answers_tip or self._conversation is not None,
             context=ask.context | foundry.context(self._request),
             notes={stored.NOTES: facts},
-            before_commit=self._before_commit,
+            features=[self],
         )
 
     def _facts(self, stem: str) -> dict[str, Any]:
@@ -175,7 +175,11 @@ class Planner:
             facts |= {"stem": stem, "sent": fingerprint(self._input.items)}
         return facts
 
-    async def _before_commit(self, turn: Turn, session: HeldSession) -> None:
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        turn = finished.prepared.turn
+        replay.note_gaps(turn.record, turn.feed.events)
+        if not self._body.store:
+            return
         stored.name_approvals(turn.record)
         if self._is_replay:
             await self._origins.remember(self._input, turn, session)

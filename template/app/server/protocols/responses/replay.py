@@ -4,8 +4,7 @@ Reasoning, progress and text that a filter took back are not stored. The turn no
 stood, and empty events hold those places.
 """
 
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from app.server.events import (
@@ -21,10 +20,7 @@ from app.server.events import (
 from app.server.protocols.responses.stored import facts
 from app.server.protocols.revisions import revised
 from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession
 from app.server.turns import shapes
-from app.server.turns.transaction import Participant
-from app.server.turns.turn import Turn
 
 Gap = tuple[int, int, str, int | str]
 """A position, a count and a kind of event, then a text's final length or a speaker's name."""
@@ -35,14 +31,9 @@ EMPTY: dict[str, Event] = {
 }
 
 
-async def note_gaps(turn: Turn, session: HeldSession) -> Participant:
-    @asynccontextmanager
-    async def before_commit(saves: bool) -> AsyncIterator[None]:
-        if (noted := facts(turn.record)) and (gaps := list(_gaps(turn.feed.events, turn.record))):
-            noted["gaps"] = gaps
-        yield
-
-    return before_commit
+def note_gaps(record: Record, events: Sequence[Event]) -> None:
+    if gaps := list(_gaps(events, record)):
+        facts(record)["gaps"] = gaps
 
 
 def restored(record: Record, live: Sequence[Event] = ()) -> list[Event]:

@@ -14,7 +14,6 @@ from app.server.protocols.responses import (
     deleting,
     foundry,
     listing,
-    replay,
     schemas,
     stored,
 )
@@ -23,6 +22,7 @@ from app.server.protocols.responses.planner import Planner
 from app.server.protocols.responses.settings import ResponsesSettings, settings_of
 from app.server.protocols.responses.streams import current_response, frames, own_frames, with_done
 from app.server.settings import load_settings
+from app.server.turns.values import Feature
 from app.server.web.auth import authenticated, current_caller, person
 from app.server.web.replies import EventStream, attached, session_header
 from app.server.web.requests import read_json
@@ -36,14 +36,17 @@ router = APIRouter(
 )
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.turns.checkpoints = server.settings.checkpoint_turns
-    server.turns.joins.append(replay.note_gaps)
-    app.state.responses = load_settings(ResponsesSettings)
-    app.state.started_chains = {}
-    models.install(app)
-    app.include_router(router, prefix="/v1")
-    app.include_router(router)
+class ResponsesFeature(Feature):
+    rewinds = True
+
+    def __init__(self, server: Server) -> None:
+        self._settings = load_settings(ResponsesSettings)
+
+    def routes(self, app: FastAPI) -> None:
+        app.state.responses, app.state.started_chains = self._settings, {}
+        models.install(app)
+        app.include_router(router, prefix="/v1")
+        app.include_router(router)
 
 
 @router.post(

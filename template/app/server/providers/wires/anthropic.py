@@ -8,19 +8,9 @@ from typing import Any, ClassVar
 from app.server.events import Finish
 from app.server.files import MEDIA, PDF
 from app.server.providers import transport
-from app.server.providers.contract import (
-    Answer,
-    Block,
-    Framing,
-    Json,
-    Media,
-    Message,
-    merged,
-    text_of,
-    unknown_block,
-    with_text,
-)
+from app.server.providers.contract import Answer, Framing, text_of, unknown_block, with_text
 from app.server.providers.framing import usual_framing
+from app.server.window.messages import Block, Json, Media, Message, merged
 
 FINISHES: dict[str, Finish] = {
     "max_tokens": "length",

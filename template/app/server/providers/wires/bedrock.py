@@ -9,9 +9,10 @@ from typing import ClassVar
 from app.server.events import Finish, Usage
 from app.server.files import MEDIA, PDF
 from app.server.providers import transport
-from app.server.providers.contract import Answer, Block, Framing, Json, Media, Message, merged
+from app.server.providers.contract import Answer, Framing
 from app.server.providers.framing import Whole
 from app.server.providers.wires import anthropic, bedrock_http
+from app.server.window.messages import Block, Json, Media, Message, merged
 
 FINISHES: dict[str, Finish] = anthropic.FINISHES | {
     "content_filtered": "content_filter",

@@ -10,8 +10,9 @@ from app.server.events import Finish, Usage
 from app.server.files import MEDIA
 from app.server.private import require_private
 from app.server.providers import transport
-from app.server.providers.contract import Answer, Block, Json, Media, Message
+from app.server.providers.contract import Answer
 from app.server.providers.framing import usual_framing
+from app.server.window.messages import Block, Json, Media, Message
 
 OF_THE_LAST = "of the part before"
 FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")

@@ -7,18 +7,9 @@ from typing import Any, ClassVar
 
 from app.server.events import Finish, Usage
 from app.server.files import MEDIA, PDF
-from app.server.providers.contract import (
-    Answer,
-    Block,
-    Json,
-    Media,
-    Message,
-    as_object,
-    text_of,
-    unknown_block,
-    with_text,
-)
+from app.server.providers.contract import Answer, text_of, unknown_block, with_text
 from app.server.providers.framing import usual_framing
+from app.server.window.messages import Block, Json, Media, Message, as_object
 
 FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
 REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")

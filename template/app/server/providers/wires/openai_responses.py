@@ -6,18 +6,10 @@ from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 from app.server.files import MEDIA, PDF
-from app.server.providers.contract import (
-    Answer,
-    Block,
-    Json,
-    Media,
-    Message,
-    text_of,
-    unknown_block,
-    with_text,
-)
+from app.server.providers.contract import Answer, text_of, unknown_block, with_text
 from app.server.providers.framing import usual_framing
 from app.server.providers.wires.openai_chat import read_usage
+from app.server.window.messages import Block, Json, Media, Message
 
 ENDS = ("response.completed", "response.incomplete")
 

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from app.server.private import require_private
-from app.server.providers.calls import CALLS
+from app.server.providers.calls import ticket
 
 MODULE = "openai._utils._transform"
 LONG_FIELDS = ("messages", "input", "tools")
@@ -24,7 +24,7 @@ def skip_plain_fields() -> None:
     original = sdk.async_transform
 
     async def transform(data: Any, expected_type: object) -> Any:
-        if not (CALLS.get() and type(data) is dict):
+        if not (ticket() and type(data) is dict):
             return await original(data, expected_type)
         plain = {name: data[name] for name in LONG_FIELDS if name in data and _is_plain(data[name])}
         return await original(data | dict.fromkeys(plain), expected_type) | plain

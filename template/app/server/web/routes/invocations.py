@@ -17,7 +17,7 @@ from app.server.sessions.formats import Record
 from app.server.stores.contract import Key, is_valid_id
 from app.server.turns import spoken
 from app.server.turns.background import start_in_background
-from app.server.turns.request import TurnRequest
+from app.server.turns.values import TurnRequest
 from app.server.web.auth import current_caller
 from app.server.web.replies import EventStream, attached, session_header
 from app.server.web.requests import (
@@ -47,8 +47,8 @@ async def invoke(request: Request) -> Response:
     server = server_of(request)
     caller = await current_caller(request)
     raw = await read_json(request)
-    for handler in server.body_handlers:
-        if response := await handler(request, caller, raw):
+    for feature in server.features:
+        if isinstance(response := await feature.invoked(request, caller, raw), Response):
             return response
     body = validate(Invocation, raw)
     session_id = named_session(request, body.session_id) or _foundry_session(request)

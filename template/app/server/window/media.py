@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from app.server.files import LABEL
-from app.server.providers.contract import Block, Media, Message, Wire
+from app.server.window.messages import Block, Format, Media, Message
 
 OPENING = "[Attached file "
 GONE = "[That file can no longer be shown.]"
 
 
-def with_media(messages: list[Message], shown: Mapping[str, Media], wire: Wire) -> list[Message]:
+def with_media(messages: list[Message], shown: Mapping[str, Media], wire: Format) -> list[Message]:
     """Each file goes in once, after its first label."""
     if not any(OPENING in block.text for message in messages for block in message.blocks):
         return messages

@@ -1,17 +1,19 @@
 """One model call's request, which gets smaller or plainer each time that it is refused."""
 
 import json
+from collections.abc import Mapping
 from itertools import compress, takewhile
 
-from app.server.providers import history
-from app.server.providers.calls import ModelCalls
-from app.server.providers.contract import Json, Message, Wire, merged
-from app.server.providers.history import Span
-from app.server.providers.media import with_media
-from app.server.providers.window import Entry, Form, excess, size_of
+from app.server.settings import model_name
+from app.server.window import history
+from app.server.window.history import Span
+from app.server.window.media import with_media
+from app.server.window.messages import Format, Json, Media, Message, merged
+from app.server.window.window import Entry, Form, Window, excess, size_of
 
 MARGIN = 0.9  # sizes only approximate tokens
 SHORTEST_RESULT = 128
+UNUSUAL = 0.1  # of what the model takes
 HISTORY_FIELDS = ("messages", "input", "contents")
 DROPPED = "The oldest turns were left out so that the conversation fits the model's context."
 FILES_DROPPED = "The model provider refused earlier files, so the model no longer sees them."
@@ -26,22 +28,39 @@ BLOCKED = "The model provider's filter blocked earlier turns, so the model no lo
 class ModelRequest:
     """It changes copies of the window's entries. `keep` saves what the provider has accepted."""
 
-    def __init__(self, wire: Wire, body: Json, calls: ModelCalls) -> None:
+    def __init__(
+        self,
+        wire: Format,
+        body: Json,
+        window: Window,
+        media: Mapping[str, Media],
+        result_bytes: int | None,
+        is_helper: bool,
+    ) -> None:
+        messages = wire.read(body)
         self.warnings: set[str] = set()
-        self.room: int | None = None
+        self._capacity: int | None = None
         self._wire = wire
         self._body = body
-        self._window = window = calls.window
-        self._media = calls.media
-        self._result_bytes = calls.limits.max_tool_result_bytes
+        self._window = window = window.for_helper(len(messages)) if is_helper else window
+        self._media = media
+        self._result_bytes = result_bytes
         self._without: set[str] = set()
-        ahead, self._spans = history.split(wire.read(body), window)
+        ahead, self._spans = history.split(messages, window)
         self._originals = [span.entry for span in self._spans]
         self._system = [message for message in ahead if message.role == "system"]
         # Such as examples, or an agent's own summary.
         self._opening = Span(Entry(mark=0), ahead)
         self._cuts_results = False
         self._summary_length: int | None = None
+        self._is_crowded = False
+        """Whether it overflows for an overhead that the session's other turns do not have."""
+        running = window.turns[-1]
+        if running.overhead is None and self.has_history:
+            running.overhead = self._overhead()
+        if running.displaced:
+            self._is_crowded = True
+            self._drop(self._spans[:-1][: running.displaced])
 
     @property
     def call_ids(self) -> set[str]:
@@ -68,13 +87,20 @@ class ModelRequest:
         return self._wire.write(self._body, merged(messages) if alternate else messages)
 
     def keep(self) -> None:
-        self._window.summary = self._window.summary[: self._summary_length]
-        for original, span in zip(self._originals, self._spans, strict=True):
+        if self._capacity is not None:
+            self._window.capacity = {model_name(): self._capacity}
+        kept = list(zip(self._originals, self._spans, strict=True))
+        if self._is_crowded:
+            hidden = takewhile(lambda span: span.entry.form == "hidden", self._spans[:-1])
+            self._originals[-1].displaced, kept = len(list(hidden)), kept[-1:]
+        else:
+            self._window.summary = self._window.summary[: self._summary_length]
+        for original, span in kept:
             if (changed := span.entry) is not original:
                 original.reduce(changed.form)
                 original.skipped, original.after_cut = changed.skipped, changed.after_cut
                 original.result_bytes = changed.result_bytes
-        if DROPPED in self.warnings and len(self._spans) > 1:
+        if DROPPED in self.warnings and len(kept) > 1:
             # Also those that this request did not hold.
             for turn in takewhile(lambda turn: turn is not self._originals[0], self._window.turns):
                 turn.reduce("hidden")
@@ -118,11 +144,9 @@ class ModelRequest:
         self.warnings.add(AS_TEXT)
         return True
 
-    def drop_suspects(self, again: bool = False) -> bool:
-        """Where it is not known which turn a filter objects to: the last one, or else all.
-
-        `again` says that it blocked the turn before too, so the prompt may not be the cause.
-        """
+    def drop_suspects(self, of_prompt: bool = False) -> bool:
+        """Where it is not known which turn a filter objects to: the last one, or else all."""
+        again = of_prompt and self._window.follows_block  # so the prompt may not be the cause
         shown = [span for span in self._spans[:-1] if span.entry.form != "hidden"]
         if (self._window.vetted and not again) or not shown:
             return False
@@ -132,12 +156,16 @@ class ModelRequest:
 
     def _measure_room(self, share: float) -> int:
         """The size that the turns may have together."""
-        rest = {name: value for name, value in self._body.items() if name not in HISTORY_FIELDS}
-        fixed = len(json.dumps(rest)) + self._shown(self._opening).size + len(self._summary)
-        room = int((fixed + sum(self._sizes())) * share * MARGIN) - fixed
+        fixed = self._overhead()
+        capacity = int((fixed + sum(self._sizes())) * share * MARGIN)
         if len(self._spans) > 1 and not self._shown_media(self._window.turns):  # of unknown cost
-            self.room = room if self.room is None else min(room, self.room)
-        return room
+            self._capacity = min(capacity, self._capacity or capacity)
+        self._is_crowded |= fixed - self._window.usual_overhead > capacity * UNUSUAL
+        return capacity - fixed
+
+    def _overhead(self) -> int:
+        rest = {name: value for name, value in self._body.items() if name not in HISTORY_FIELDS}
+        return len(json.dumps(rest)) + self._shown(self._opening).size + len(self._summary)
 
     def _cut_results(self, room: int, is_known: bool) -> bool:
         """The running turn's, once it is known to be too large by itself."""
@@ -164,10 +192,13 @@ class ModelRequest:
         if not (shown := list(compress(self._spans, sizes))):
             return False
         count = max(1, excess([size for size in sizes if size], room - own))
-        self._reduce(shown[:count], "hidden")
+        self._drop(shown[:count])
+        return True
+
+    def _drop(self, oldest: list[Span]) -> None:
+        self._reduce(oldest, "hidden")
         for span in self._spans[:-1]:
             self._change(span, after_cut=True)
-        return True
 
     def _drop_exchanges(self) -> bool:
         """The older half of those within the running turn."""

@@ -1,42 +1,59 @@
-"""Runs the adapter in a task of its own, so that a framework that hangs can be left behind."""
+"""The owner's agent, behind its adapter."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Sequence
 from contextvars import copy_context
 from typing import Any
 
 from app.server.adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from app.server.adapters.failures import turn_failure
+from app.server.adapters.reply import Reply
 from app.server.context import CURRENT, TurnContext
-from app.server.providers.calls import CALLS
-from app.server.sessions.views import HeldSession
 from app.server.settings import Settings
-from app.server.turns.holding import Holding
-from app.server.turns.turn import Turn
+
+logger = logging.getLogger(__name__)
 
 
-class AgentRunner:
+class Agent:
     adapter: Adapter
     """Set at start-up."""
 
     def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.setup = Setup()
-        self.holding = Holding(settings)
-        self.preparers: list[Callable[[Turn, HeldSession], Awaitable[None]]] = []
-        """Called once a turn has its window."""
         self.tools: list[ExternalTool] = []
         """Offered to the agent on every turn."""
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()
+        self._named_filters: set[str] = set()
+
+    def hold(self, reply: Reply, filters: Sequence[str]) -> None:
+        """Decide whether the reply goes out as it is written, or once the filters have run."""
+        self.name_filters(filters)
+        reply.held |= self.settings.stream_text == "checked"
+        if filters and self.settings.stream_text != "live":
+            reply.hold_for_filters()
+
+    def name_filters(self, filters: Sequence[str]) -> None:
+        """The log gets each once."""
+        new = [name for name in dict.fromkeys(filters) if name not in self._named_filters]
+        if new and self.settings.stream_text == "auto":
+            self._named_filters.update(new)
+            logger.info(
+                "replies are held until their turn ends, since these may change or refuse them: "
+                "%s. If they never do, AGENT_STREAM_TEXT=live streams the replies.",
+                "; ".join(new),
+            )
 
     def parameters(self, tool: str) -> dict[str, Any] | None:
         added = (each.parameters for each in self.tools if each.name == tool)
         return next(added, None) or self.adapter.parameters(tool)
 
     async def run(self, run: Run, context: TurnContext) -> Outcome:
+        """In a task of its own, so that a framework that hangs can be left behind."""
         variables = copy_context()
         variables.run(CURRENT.set, context)
         variables.run(RUN.set, run)
-        variables.run(CALLS.set, run.model_calls)
         task = asyncio.create_task(self._attempt(run), context=variables)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

@@ -1,13 +1,17 @@
 """Which of a session's turns the model sees, and in what form. It is saved with each snapshot."""
 
+import json
 import zlib
-from collections.abc import Iterable, Sequence
-from typing import Literal, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from app.server.settings import Settings
+from app.server.events import Recorded, Text, TextMessage, ToolCall
+from app.server.files import LABEL
+from app.server.settings import Settings, model_name
 
+T = TypeVar("T")
 BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side
 MESSAGE_BYTES = 16  # what a message costs beside its text
 MEDIA_BYTES = 4500  # about what an image costs
@@ -38,6 +42,10 @@ class Entry(BaseModel):
     """By id, the size of each of its images and PDFs that the model still gets."""
     after_cut: bool = False
     """Earlier turns have gone since its thoughts were written."""
+    overhead: int | None = None
+    """The size of what its requests held beside the turns, such as instructions and tools."""
+    displaced: int = 0
+    """How many earlier turns had to make room for that. They come back after it."""
 
     @classmethod
     def of(cls, prompt: str) -> Self:
@@ -55,14 +63,73 @@ class Window(BaseModel):
     summary: str = ""
     """Of the first `summarised` turns, for the model to read ahead of the rest."""
     summarised: int = 0
-    room: dict[str, int] = Field(default_factory=dict)
-    """By model: the size of turns that it is known to take, once it has refused more."""
+    capacity: dict[str, int] = Field(default_factory=dict)
+    """By model: the size of request that it is known to take, once it has refused more."""
     call_ids: set[str] = Field(default_factory=set)
     """Those taken in the running turn. Some frameworks leave them out of their requests."""
     vetted: bool = True
     """False while the turns may hold what a provider's filter blocked."""
 
-    def begin(self, prompt: str, limits: Settings, model: str, budget: int | None) -> int:
+    follows_block: bool = Field(default=False, exclude=True)
+    """A filter refused the turn before this one."""
+
+    @property
+    def usual_overhead(self) -> int:
+        return min((turn.overhead for turn in self.turns if turn.overhead is not None), default=0)
+
+    @property
+    def room(self) -> int | None:
+        """For the turns together, if that is known."""
+        capacity = self.capacity.get(model_name())
+        return None if capacity is None else capacity - self.usual_overhead
+
+    def for_helper(self, messages: int) -> "Window":
+        """One for a request that is not the conversation's, and so may change nothing of this."""
+        media = {name: size for turn in self.turns for name, size in turn.media.items()}
+        reasoning = {call: text for turn in self.turns for call, text in turn.reasoning.items()}
+        turns = [Entry(mark=-1, reasoning=reasoning) for _ in range(max(1, messages))]
+        turns[-1].media = media
+        return Window(turns=turns)
+
+    def add_text(self, messages: Iterable[TextMessage], files: Mapping[str, int]) -> None:
+        """Earlier turns, of which only the text is known. `files` has the session's sizes."""
+        for message in messages:
+            if message.role != "user":
+                self.turns[-1].size += size_of([message.content])
+                continue
+            self.turns.append(Entry.of(message.content))
+            if names := files.keys() & LABEL.findall(message.content):
+                self.add_media({name: files[name] for name in sorted(names)})
+
+    def add_events(self, events: Iterable[Recorded], result_bytes: int | None = None) -> None:
+        """To the last turn."""
+        turn = self.turns[-1]
+        limit = min(filter(None, (turn.result_bytes, result_bytes)), default=None)
+        for event in events:
+            if isinstance(event, Text):
+                turn.size += size_of([event.text])
+            elif isinstance(event, ToolCall):
+                arguments = json.dumps(event.arguments, ensure_ascii=False, default=str)
+                turn.size += size_of([event.tool, event.id, arguments])
+            else:
+                size = size_of([event.result])
+                turn.size += min(size, limit + MESSAGE_BYTES) if limit else size
+
+    def end_exchange(self, filtered: bool) -> None:
+        self.call_ids.clear()
+        if filtered:  # or the provider's filter would stop every later turn too
+            self.turns[-1].reduce("hidden")
+            if [turn.form for turn in self.turns[-3:]] == ["hidden"] * 3:
+                self.vetted = False  # it may be the history that the filter objects to
+
+    def storage_budget(self, limit: int, taken: int, snapshot: int) -> int | None:
+        """The window gives way when it is what would make the session too big to save."""
+        free = limit - taken - snapshot
+        if free > min(snapshot, limit / 8):
+            return None
+        return sum(turn.size for turn in self.turns) // 2 if free > snapshot / 8 else 0
+
+    def begin(self, prompt: str, limits: Settings, budget: int | None) -> int:
         """Make room for a new turn. Returns how many turns had to go for their size."""
         count, limit = len(self.turns), limits.history_turns
         start = next((n for n, turn in enumerate(self.turns) if turn.form != "hidden"), count)
@@ -70,7 +137,7 @@ class Window(BaseModel):
             start = count + 1 - limit
         new, by_count = Entry.of(prompt), start
         budgets = [budget, limits.history_tokens and limits.history_tokens * BYTES_PER_TOKEN]
-        budgets.append(self.room[model] - new.size if model in self.room else None)
+        budgets.append(None if (room := self.room) is None else room - new.size)
         sizes = [0 if turn.form == "hidden" else turn.size for turn in self.turns]
         tightest = min((each for each in budgets if each is not None), default=None)
         if tightest is not None and sum(sizes[start:]) > tightest:
@@ -104,6 +171,14 @@ class Window(BaseModel):
         if self.left:
             return len(self.turns)
         return limits.history_turns and max(limits.history_turns, len(self.turns))
+
+
+def last_turns(history: Sequence[T], starts_turn: Callable[[T], bool], count: int) -> list[T]:
+    """Of a framework's own messages."""
+    starts = [index for index, item in enumerate(history) if starts_turn(item)]
+    if len(starts) <= count:
+        return list(history)
+    return list(history[starts[-count] :]) if count else []
 
 
 def excess(sizes: Sequence[float], budget: float) -> int:

@@ -6,8 +6,8 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from app.server.providers.contract import NOT_RUN, UNFINISHED, Block, Message, Wire, as_object
-from app.server.providers.window import MEDIA_BYTES, Entry, Window, mark, size_of
+from app.server.window.messages import NOT_RUN, UNFINISHED, Block, Format, Message, as_object
+from app.server.window.window import MEDIA_BYTES, Entry, Window, mark, size_of
 
 NO_RESULT = "Error: this call has no result."
 CUT = "\n[The rest of this result was cut: it had {} bytes.]"
@@ -78,7 +78,7 @@ def split(messages: list[Message], window: Window) -> tuple[list[Message], list[
     return messages[: starts[0][0]], spans
 
 
-def repaired(earlier: list[Message], running: list[Message], wire: Wire) -> list[Message]:
+def repaired(earlier: list[Message], running: list[Message], wire: Format) -> list[Message]:
     """Nothing blank, and each call with an id of its own, whole arguments and one result."""
     messages = [*earlier, *running]
     results = _results(messages)
