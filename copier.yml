@@ -13,7 +13,6 @@ _exclude:
   - /app/server/stores/*/
   - "!/app/server/stores/{{ store | default('memory') }}/"
   - "{% if store | default('memory') == 'memory' %}/app/server/cli/sessions{% endif %}"
-  - "{% if store | default('memory') not in ['postgres', 'redis'] %}/compose.yaml{% endif %}"
   - "{% if store | default('memory') not in ['postgres', 'redis'] %}/app/server/stores/pool.py{% endif %}"
   - "{% if not protocols | default([]) %}/app/server/protocols{% endif %}"
   - "{% if 'ag-ui' not in protocols | default([]) %}/app/server/protocols/ag_ui{% endif %}"
@@ -29,7 +28,6 @@ _exclude:
   - "{% if 'chat-page' not in extras | default([]) %}/app/server/extras/chat_page{% endif %}"
   - "{% if 'jwt' not in extras | default([]) %}/app/server/extras/jwt{% endif %}"
   - "{% if 'mcp' not in extras | default([]) %}/app/server/extras/mcp{% endif %}"
-  - "{% if 'mcp' not in extras | default([]) %}/mcp.json{% endif %}"
   - /app/server/extras/memory/bridges/[!_]*.py
   - "!/app/server/extras/memory/bridges/{{ framework | replace('-', '_') }}.py"
   - "{% if 'memory' not in extras | default([]) %}/app/server/extras/memory{% endif %}"
@@ -44,6 +42,34 @@ _exclude:
   - "!/app/demo/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
   - "{% if provider | default('openai') == 'azure-openai' %}!/app/demo/wires/openai*.py{% endif %}"
   - "{% if provider | default('openai') == 'bedrock' %}!/app/demo/wires/anthropic.py{% endif %}"
+  # An update renders three times: the old version, whose data has `_commit`, in an empty folder;
+  # the new one in the project; and the new one in an empty folder. It deletes what the first has
+  # and the last lacks, so the last always has the owner's optional files.
+  - |-
+    {% macro exists(path) %}{{ (_copier_conf.dst_path / path) | string | replace("[", "[[]") | fileglob | join }}{% endmacro %}
+    {% set updating = _copier_operation == "update" and "_commit" not in _copier_conf.data %}
+    {% set in_project = updating and exists(_copier_conf.answers_file) %}
+    {% if in_project or not updating %}
+    {% if store | default("memory") not in ["postgres", "redis"] %}/compose.yaml{% endif %}
+    {% if "mcp" not in extras | default([]) %}/mcp.json{% endif %}
+    {% endif %}
+    {% if in_project %}
+    {% import "template/_parts/owned.jinja" as owned with context %}{{ owned.excluded(exists) }}
+    {% endif %}
+
+# The owner's files: see template/_parts/owned.jinja.
+_skip_if_exists:
+  - "{% if 'app/agent.py' not in _copier_conf.data.get('merge', '') %}/app/agent.py{% endif %}"
+  - "{% if 'app/tools.py' not in _copier_conf.data.get('merge', '') %}/app/tools.py{% endif %}"
+  - "{% if 'app/model.py' not in _copier_conf.data.get('merge', '') %}/app/model.py{% endif %}"
+  - "{% if 'app/main.py' not in _copier_conf.data.get('merge', '') %}/app/main.py{% endif %}"
+  - "{% if 'tests/test_agent.py' not in _copier_conf.data.get('merge', '') %}/tests/test_agent.py{% endif %}"
+  - "{% if 'AGENTS.md' not in _copier_conf.data.get('merge', '') %}/AGENTS.md{% endif %}"
+  - "{% if 'compose.yaml' not in _copier_conf.data.get('merge', '') %}/compose.yaml{% endif %}"
+  - "{% if 'mcp.json' not in _copier_conf.data.get('merge', '') %}/mcp.json{% endif %}"
+
+_external_data:
+  recorded: "{{ _copier_conf.answers_file }}"
 
 _message_after_copy: |
   Next, in {{ _copier_conf.dst_path }}:
@@ -55,15 +81,16 @@ _message_after_copy: |
 
 # This is printed before the questions, when the new answers are not known yet.
 _message_before_update: |
-  If you change an answer (nothing is committed, so git can undo it):
-  - framework: app/agent.py, app/tools.py and app/model.py become the new framework's starter
+  Your own files, such as app/agent.py and mcp.json, stay as they are. If you change an answer:
+  - framework: app/agent.py, app/tools.py and app/model.py must become the new framework's starter
     files, with conflicts where you edited them. Stored sessions stay readable, but a new turn on
     one is refused unless AGENT_ON_UNREADABLE_STATE=recover, which goes on from its text.
   - provider: change the model too.
   - store: stored sessions stay in the old store.
 
 _message_after_update: |
-  `git status` shows any conflicts as unmerged. Then run `uv run pytest` and commit.
+  `git status` shows any conflicts as unmerged. Take the steps in the template's CHANGELOG.md,
+  then run `uv run pytest` and commit.
 
 project_name:
   type: str
@@ -110,13 +137,13 @@ model:
 store:
   type: str
   help: Where sessions are kept (AgentCore Memory is for one process per session, as on AgentCore Runtime)
-  default: memory
+  default: sqlite
   choices:
-    Memory, lost on restart: memory
     SQLite, with no set-up: sqlite
     PostgreSQL: postgres
     Redis: redis
     AgentCore Memory, one process per session: agentcore
+    Memory, lost on restart: memory
 
 protocols:
   type: str
@@ -141,14 +168,3 @@ extras:
     Memory of each user, across sessions: memory
     Summaries of the turns that leave the window: summaries
     Prometheus metrics and OpenTelemetry: telemetry
-
-edition:
-  type: int
-  help: Edition, which picks the defaults that could break an older client
-  ask: false
-  # A project that has answers and recorded no edition is of the first. `_external_data` would
-  # print a warning in every new project, which has none.
-  default: >-
-    {{ 1 if (_copier_conf.dst_path / _copier_conf.answers_file) | string
-    | replace("[", "[[]") | fileglob else 2 }}
-  validator: "{% if edition not in [1, 2] %}The edition is 1 or 2.{% endif %}"

@@ -7,7 +7,7 @@ from pathlib import Path
 import copier
 import typer
 
-from agent_server import template
+from agent_server import owned, template
 from agent_server.diffs import print_diff
 from agent_server.errors import CommandError
 from agent_server.git import GitError, git
@@ -29,11 +29,16 @@ def update(project: Path, changes: Answers, *, ref: str | None, preview: bool, y
     before = template.read_answers(project)
     _check_committed(project)
     ref = _check_source(before, ref)
+    unsaved = owned.unsaved(project)
     _confirm(before, changes, ask=not (yes or preview))
+    merged = owned.to_merge(before, changes)
+    if left := [path for path in merged if path in unsaved]:
+        typer.echo(f"Left as they are, since git could not give them back: {', '.join(left)}")
+    data = changes | {"merge": ",".join(merged)}
     if preview:
-        conflicts = _preview(project, changes, ref)
+        conflicts = _preview(project, data, ref, unsaved)
     else:
-        conflicts = _apply(project, changes, ref)
+        conflicts = _apply(project, data, ref, unsaved)
         _summarise(project, before)
     if conflicts:
         listed = "".join(f"\n  {path}" for path in conflicts)
@@ -95,12 +100,19 @@ def _confirm(before: Answers, changes: Answers, *, ask: bool) -> None:
             raise CommandError("Nothing was changed. To go on without being asked, add --yes.")
 
 
-def _apply(project: Path, changes: Answers, ref: str | None) -> list[str]:
+def _apply(project: Path, data: Answers, ref: str | None, spared: list[str]) -> list[str]:
     """Returns the files with conflicts."""
+    exclude = list(map(owned.as_pattern, spared))
     with template.copier_errors():
         try:
             copier.run_update(
-                project, changes, vcs_ref=ref, defaults=True, overwrite=True, quiet=True
+                project,
+                data,
+                vcs_ref=ref,
+                exclude=exclude,
+                defaults=True,
+                overwrite=True,
+                quiet=True,
             )
         except OSError as error:  # a failed git command is one, with its `argv` and `stderr`
             if {"ls-remote", "clone", "remote"} & set(getattr(error, "argv", ())):
@@ -117,13 +129,13 @@ def _apply(project: Path, changes: Answers, ref: str | None) -> list[str]:
     return git(project, "diff", "--name-only", "--relative", "--diff-filter=U").splitlines()
 
 
-def _preview(project: Path, changes: Answers, ref: str | None) -> list[str]:
+def _preview(project: Path, data: Answers, ref: str | None, spared: list[str]) -> list[str]:
     """Update a clone, and show what happened to it."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         top = git(project, "rev-parse", "--show-toplevel")
         git(Path(scratch), "clone", "--quiet", "--shared", top, ".")
         clone = Path(scratch, git(project, "rev-parse", "--show-prefix"))
-        conflicts = _apply(clone, changes, ref)
+        conflicts = _apply(clone, data, ref, spared)
         git(clone, "add", "--all")
         diff = git(clone, "diff", "--cached", "--relative", "--no-color", "--no-ext-diff")
     print_diff(diff or "Already up to date.")
@@ -139,4 +151,7 @@ def _summarise(project: Path, before: Answers) -> None:
     for name, value in template.read_answers(project).items():
         if not name.startswith("_") and value != before.get(name):
             typer.echo(f"{name}: {before.get(name, 'unset')} -> {value}")
-    typer.echo("Updated. Review with `git diff`, run `uv run pytest`, then commit.")
+    typer.echo(
+        "Updated. Take the steps in the template's CHANGELOG.md, review with `git diff`, "
+        "run `uv run pytest`, then commit."
+    )

@@ -8,8 +8,6 @@ from app.server.adapters.autogen.responses import OverResponses
 from app.server.providers.wires.openai_api import use_responses_api
 from tests.conformance.steps import answers
 from tests.harness import FRAMEWORKS, Busy, Call, Reply, Rules, new_id, render, sampling, usage_of
-from tests.release.projects import FIRST, released_project, update
-from tests.tooling.repositories import commit, edit, git
 
 # tests/alive runs the other two starters' Responses clients.
 SAMPLED = {(name, "openai") for name in ("strands", "adk", "langgraph", "autogen")}
@@ -65,14 +63,6 @@ def test_a_bad_setting_stops_the_start():
     done = render().run("serve", PORT=0, AGENT_OPENAI_API="chat", OPENAI_API_KEY="dummy")
     assert done.returncode != 0
     assert "AGENT_OPENAI_API" in done.stderr and "Traceback" not in done.stderr, done.stderr
-
-
-def test_an_update_leaves_an_owners_model_alone():
-    project = released_project(FIRST, "strands", "memory")
-    edit(project.path / "app/model.py", "model_name())", 'model_name(), params={"seed": 1})')
-    commit(project.path)
-    assert update(project) == []
-    assert "edition: 1" in git(project.path, "diff", ".copier-answers.yml")
 
 
 @pytest.fixture

@@ -11,12 +11,13 @@ from agent_server.template import copy_working_tree
 from tests.harness import ROOT, Project
 from tests.harness.projects import scratch_folder
 from tests.harness.quick_copier import QUICK_MODULE, compiling_once
-from tests.tooling.repositories import attempt, commit, contents, git, run
+from tests.tooling.repositories import attempt, commit, git, run
 
 RELEASES = FIRST, SECOND = "36094ad", "043b50d"
 PROTOCOLS = {FIRST: ("ag-ui", "responses"), SECOND: ("ag-ui", "responses", "chat-completions")}
 HERE = Path(__file__).parent
 ADDED = {"app/main.py": "owner_main.py", "tests/test_mine.py": "owner_tests.py"}
+TOOLS = ("copier", "agent_server")
 KEPT = ("app/agent.py", "app/tools.py", "app/model.py", "tests/test_agent.py", *ADDED)
 
 
@@ -59,11 +60,8 @@ def released_project(release, framework, store, extras=(), **answers):
     return Project(path, framework, answers.get("provider", "openai"), store)
 
 
-def update(project):
-    """Update, then put the owner's files back as they were. Returns the files with conflicts."""
-    kept = contents(project.path, *KEPT)
-    run(*QUICK_MODULE, "copier", "update", "--defaults", cwd=project.path)
-    conflicts = git(project.path, "diff", "--name-only", "--diff-filter=U").splitlines()
-    for name, content in kept.items():
-        (project.path / name).write_bytes(content)
-    return conflicts
+def update(project, *arguments, tool="copier"):
+    """With `copier` or `agent_server`. Returns the files with conflicts."""
+    command = (*QUICK_MODULE, tool, "update", *["--defaults"] * (tool == "copier"), *arguments)
+    run(*command, cwd=project.path, PYTHONPATH=ROOT / "src")
+    return git(project.path, "diff", "--name-only", "--diff-filter=U").splitlines()

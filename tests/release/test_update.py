@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import pytest
 
 from agent_server.snapshots import read_files
-from tests.harness import FRAMEWORKS, Server, render, sampling
+from tests.harness import FRAMEWORKS, ROOT, Server, render, sampling
 from tests.harness.projects import BYTECODE, environment_with
 from tests.harness.stores import DURABLE_STORES, service, store_variables
 from tests.protocols.conftest import new_thread  # noqa: F401
 from tests.release import ag_ui_stories
-from tests.release.projects import ADDED, FIRST, PROTOCOLS, SECOND, released_project, update
+from tests.release.projects import ADDED, FIRST, KEPT, PROTOCOLS, SECOND, released_project, update
 from tests.release.second_stories import SECOND_STORIES
 from tests.release.stories import FIRST_STORIES, STORIES
-from tests.tooling.repositories import run
+from tests.tooling.repositories import contents, run
 
 SHARED = [*STORIES, ag_ui_stories.a_released_session_loaded_as_a_thread]
 STORIES_OF = {
@@ -42,6 +42,12 @@ CASES = [
 ]
 
 
+def edition_1_settings():
+    """As the upgrade step gives them."""
+    step = (ROOT / "CHANGELOG.md").read_text().partition("edition 1")[2]
+    return dict(line.split("=") for line in step.split("```")[1].split()[1:])
+
+
 @dataclass
 class Updated:
     server: Server
@@ -66,10 +72,12 @@ def updated(request, model, new_thread):  # noqa: F811
     for story in stories.values():
         next(story)
     server.kill()
+    kept = contents(project.path, *KEPT)
     conflicts = update(project)
+    assert contents(project.path, *KEPT) == kept
     files = {name for name in read_files(project.path) if not name.startswith(".git/")}
     fresh = render(framework, store, protocols=PROTOCOLS[release], extras=extras)
-    server.start()
+    server.start(**edition_1_settings() if release == FIRST else {})
     server.http.headers["Authorization"] = "Bearer key-of-ana"
     return Updated(server, conflicts, files, set(read_files(fresh.path)), stories)
 

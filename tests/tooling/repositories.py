@@ -73,6 +73,25 @@ def contents(folder, *paths):
     return {path: (folder / path).read_bytes() for path in paths}
 
 
+def write(folder, *paths):
+    """Give these files text of the owner's. Returns their contents."""
+    for path in paths:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(f"# The only copy of {path}\n")
+    return contents(folder, *paths)
+
+
+def ignore(folder, *paths, place=None):
+    """Take these files out of git, and list them in `place` or else .gitignore."""
+    place = place or folder / ".gitignore"
+    place.parent.mkdir(exist_ok=True)
+    with place.open("a") as file:
+        file.writelines(f"{path}\n" for path in paths)
+    git(folder, "rm", "--quiet", "--cached", "--ignore-unmatch", *paths)
+    commit(folder)
+    assert git(folder, "ls-files", *paths) == ""
+
+
 class Template:
     """The template's repository, with one commit."""
 

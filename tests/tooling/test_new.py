@@ -43,7 +43,6 @@ def test_flags_answer_the_questions_and_the_result_is_committed(template, tmp_pa
         "store": "redis",
         "protocols": ["ag-ui", "responses"],
         "extras": [],
-        "edition": 2,
     }
     assert git(project, "rev-list", "--count", "HEAD") == "1"
     assert git(project, "status", "--porcelain", "--ignored") == ""

@@ -116,6 +116,7 @@ def test_changed_answers_swap_the_code_and_keep_the_owners(serve, model):
     for kind, kept in {"stores": ["postgres"], "protocols": ["openai", "responses"]}.items():
         folders = [path for path in (project / "app/server" / kind).iterdir() if path.is_dir()]
         assert sorted(folder.name for folder in folders) == kept
+    assert "postgres" in (project / "compose.yaml").read_text()
     requirements = " ".join(runnable(project).requirements)
     assert "humanize" in requirements and "ag-ui" not in requirements
     assert_tests_pass(project)
@@ -132,7 +133,7 @@ def test_changed_answers_swap_the_code_and_keep_the_owners(serve, model):
 def outdated():
     template = Template()
     project = template.new("--store", "sqlite", "--extras", "none")
-    edit(template.path / "template/app/main.py", "app = create_app", "app = app2 = create_app")
+    edit(template.path / "template/Dockerfile.jinja", "EXPOSE 8080", "EXPOSE 8080/tcp")
     template.land_fix()
     return template, project
 
@@ -155,7 +156,8 @@ def test_changing_the_framework_says_what_happens_first(template, project, serve
 
     warning = refusal(template.agent_server("update", project, "--framework", "langgraph"))
     assert git(project, "status", "--porcelain") == ""
-    said = plain_update(project, "--data", "framework=langgraph")
+    merge = "merge=app/agent.py,app/tools.py,app/model.py,AGENTS.md"
+    said = plain_update(project, "--data", "framework=langgraph", "--data", merge)
 
     for text in (warning, said.partition("Updating to")[0]):
         assert "app/agent.py" in text and "AGENT_ON_UNREADABLE_STATE=recover" in text
@@ -184,12 +186,12 @@ def test_preview_prints_the_diff_and_changes_nothing(template, project):
 
 
 def test_conflicts_are_listed_and_fail_the_command(template, project):
-    edit(project / "app/main.py", "app = create_app", "app = mine = create_app")
+    edit(project / "Dockerfile", "EXPOSE 8080", "EXPOSE 9000")
     commit(project)
 
     said = refusal(template.agent_server("update", project))
 
-    assert "have conflicts:\n  app/main.py\n" in said
+    assert "have conflicts:\n  Dockerfile\n" in said
     assert has_fix(project)
     run("sh", "-c", said.splitlines()[-1], cwd=project)  # how to undo it
     assert git(project, "status", "--porcelain") == ""

@@ -6,4 +6,3 @@ FRAMEWORK = "strands"
 PROVIDER = "openai"
 DURABLE = False
 EXTRAS = ""
-EDITION = 2
