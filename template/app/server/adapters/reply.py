@@ -128,6 +128,12 @@ class Reply:
             if isinstance(item, ToolResult) and item.id == call_id:
                 self._items[place] = ToolResult(call_id, encodable(text))
 
+    def revise_call(self, call_id: str, arguments: dict[str, Any]) -> None:
+        """The same for a call's arguments."""
+        for place, item in enumerate(self._items if self.held else ()):
+            if isinstance(item, ToolCall) and item.id == call_id:
+                self._items[place] = ToolCall(call_id, item.tool, encodable(arguments))
+
     def messages(self) -> dict[Hashable, str]:
         """The latest of each key. Those that a pause withheld are here if their key is text."""
         return {key: message.text for key, message in self._latest.items()}
