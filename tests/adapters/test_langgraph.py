@@ -6,7 +6,7 @@ import pytest
 
 from tests.adapters.inspection import refusals, replace_state, snapshot
 from tests.conformance.steps import answers, runs
-from tests.harness import ROOT, Call, error_code, new_id, render, usage_of, wait_for
+from tests.harness import ROOT, Call, Fail, error_code, new_id, render, usage_of, wait_for
 
 pytestmark = pytest.mark.xdist_group("langgraph-adapter")
 WINDOW, MODEL_CALLS = 3, 5
@@ -103,6 +103,35 @@ def test_a_write_beside_a_paused_call_survives(team, model, to, session, tmp_pat
     prompt = to("notes", calls, Call("add_note", {"text": "new"}), Call("list_notes"))
     team.ask(None, session, approvals=answers(team.ask(prompt, session)))
     assert model.saw(prompt)[-1] == ("tool", '["new"]')
+
+
+@pytest.mark.parametrize("node", ["notes", "batch"])
+def test_a_subgraphs_exchange_outlasts_a_failed_resume(team, model, to, session, tmp_path, node):
+    first = Call("add_note", {"text": "a"}) if node == "notes" else Call("explode")
+    prompt = to(node, first, [Call("add_note", {"text": "b"}), spend(tmp_path / "spent")], Fail())
+    assert team.post(None, session, approvals=answers(team.ask(prompt, session))).is_error
+    team.ask(later := to("notes", Call("list_notes")), session)
+    seen = model.saw(later)
+    assert (seen[0], seen[5], runs(tmp_path / "spent")) == (("user", prompt), ("tool", "spent"), 1)
+    assert seen[-1] == ("tool", '["a", "b"]' if node == "notes" else "[]")
+
+
+def test_a_graph_that_misses_a_store_is_told_of_the_extra(team, to, session):
+    response = team.post(to("recall"), session)
+    assert error_code(response) == (502, "turn_failed")
+    assert "the extra `memory`" in response.text
+
+
+def test_a_background_job_may_take_more_steps_than_langgraphs_default(serve, to, session):
+    reply = serve(project("team")).stream(to("spin"), session, background=True)[-1]
+    assert reply.get("turn") == 1, reply
+
+
+def test_with_no_users_a_helpers_thread_is_each_sessions_own(team, model, to, session):
+    first, other, second = (to("minutes") for _ in range(3))
+    for prompt, where in (first, session), (other, new_id()), (second, session):
+        team.ask(prompt, where)
+    assert model.prompts_seen(f"entry {second}") == [f"entry {first}", f"entry {second}"]
 
 
 def test_a_batch_of_approvals_with_a_client_tool(team, model, to, session, tmp_path):

@@ -36,15 +36,15 @@ def on_screen(frames):
 
 
 def test_a_live_stream_takes_back_what_a_filter_removes(site):
-    chat = site.chat("redaction")
+    chat = site.chat("live_redaction")
     frames = chat.stream("My account?", ACCOUNT)
     assert "".join(of_type("text", frames)) == ACCOUNT
     assert of_type("replace", frames) == [HIDDEN] == [chat.reply["result"]]
     assert "4417-" not in json.dumps(chat.transcript())
 
 
-def test_a_checked_stream_never_shows_it(site):
-    frames = site.chat("checked").stream("My account?", ACCOUNT)
+def test_by_default_no_stream_shows_it(site):
+    frames = site.chat("redaction").stream("My account?", ACCOUNT)
     assert on_screen(frames) == HIDDEN
     assert "4417-" not in json.dumps(frames)
 
@@ -63,7 +63,7 @@ def test_the_reply_is_what_the_graph_ended_with(site, steps, left):
     chat.ask("First", "Earlier 4417.")
     frames = chat.stream("Second", *steps)
     assert on_screen(frames) == chat.reply["result"] == chat.reply["output"] == left
-    assert bool(of_type("replace", frames)) == ("4417" in steps[0])
+    assert "4417" not in json.dumps(frames)
 
 
 def test_routes_and_drafts_go_and_rewrapped_messages_come_once(site):

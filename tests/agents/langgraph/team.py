@@ -9,9 +9,11 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.messages import AIMessage, HumanMessage
 from langchain.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import interrupt
+from langgraph.runtime import Runtime
+from langgraph.types import Command, interrupt
 
 from app import probes
 from app.model import get_model
@@ -57,6 +59,15 @@ def ask(state):
     return {"messages": [{"role": "assistant", "content": f"answer={interrupt('Go on?')}"}]}
 
 
+def recall(state, runtime: Runtime):
+    runtime.store.get(("visits",), "count")
+
+
+async def spin(state, config):
+    """Takes more steps than LangGraph allows by default."""
+    return Command(goto="spin" if config["metadata"]["langgraph_step"] < 10_100 else ())
+
+
 def build_agent():
     model = get_model()
     inner = create_agent(model, [probes.spend, probes.explode], middleware=[gate("per_call")])
@@ -71,6 +82,12 @@ def build_agent():
         entry = f"entry {state['messages'][-1].text}"
         return {"messages": (await diarist.ainvoke({"messages": [entry]}))["messages"][-1:]}
 
+    scribe = create_agent(model, checkpointer=InMemorySaver())
+
+    async def minutes(state):
+        entry, thread = f"entry {state['messages'][-1].text}", {"configurable": {"thread_id": "1"}}
+        return {"messages": (await scribe.ainvoke({"messages": [entry]}, thread))["messages"][-1:]}
+
     async def reflect(state):
         return {"messages": [HumanMessage("Check that."), await model.ainvoke(state["messages"])]}
 
@@ -81,9 +98,9 @@ def build_agent():
     loop.add_edge(START, "talk").add_conditional_edges("talk", tools_condition)
     loop.add_edge("tools", "talk")
     tools = [probes.spend, probes.touch, probes.explode, delegate]
-    graph = StateGraph(State).add_node(visit).add_node(diary).add_node(reflect)
+    graph = StateGraph(State).add_node(visit).add_node(diary).add_node(reflect).add_node(minutes)
     graph.add_node("renamed" if EDITED else "ask", ask)
-    graph.add_node("loop", loop.compile())
+    graph.add_node(recall).add_node(spin).add_node("loop", loop.compile())
     graph.add_node("batch", create_agent(model, tools, middleware=[gate("batched")]))
     notes = [add_note, clear_notes, list_notes, probes.spend]
     graph.add_node(

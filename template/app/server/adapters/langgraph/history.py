@@ -78,6 +78,11 @@ def open_calls(messages: list[Any]) -> list[Any]:
     return []
 
 
+def messages_of(values: dict[str, Any]) -> list[Any]:
+    """A helper's state may have none, or something else under that key."""
+    return values["messages"] if isinstance(values.get("messages"), list) else []
+
+
 def exchange_start(messages: list[Any]) -> int:
     """The place of the last prompt. A helper's history has none, and counts whole."""
     return next((i for i in reversed(range(len(messages))) if _is_prompt(messages[i])), 0)

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.channels import BinaryOperatorAggregate
 from langgraph.graph import add_messages
 from langgraph.pregel import Pregel
 
 from app.server.adapters.contract import Run
 from app.server.adapters.langgraph import history, private, rewiring
-from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
+from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver, path_of
 from app.server.adapters.langgraph.scope import Scope
 from app.server.adapters.tool_calls import as_call, recap
 from app.server.events import ToolCall
@@ -41,7 +41,7 @@ def settle(run: Run, saver: TurnSaver, root: Any) -> None:
         saved = saver.graphs[name]
         if name and ":" not in name and not saved.writes:
             continue  # a subgraph that keeps its state, and took no part
-        values, graph = saved.checkpoint["channel_values"], graphs.get(_path(name))
+        values, graph = saved.checkpoint["channel_values"], graphs.get(path_of(name))
         _write(values, graph, (write[1:] for write in saved.writes))
         saved.writes.clear()
         for key in list(values):
@@ -49,23 +49,19 @@ def settle(run: Run, saver: TurnSaver, root: Any) -> None:
                 del values[key]
             elif key.endswith("messages") and isinstance(values[key], list):
                 values[key] = _answered(values[key], ran)
-        for call, result in _results(values.get("messages", [])):
+        for call, result in _results(history.messages_of(values)):
             if f"{call.tool} {call.id}" in run.tool_calls.spent:
                 approved[call.id] = call, result
         if name and (parent := saver.graphs.get(above := name.rpartition("|")[0])):
             outer = parent.checkpoint["channel_values"]
             _hand_up_messages(values, outer)
-            _hand_up_keys(values, graph, outer, graphs.get(_path(above)))
+            _hand_up_keys(values, graph, outer, graphs.get(path_of(above)))
         if ":" in name:
             del saver.graphs[name]
     messages = saver.values["messages"]
     placed = {call.id for call, _ in _results(messages)}
     if unplaced := [pair for name, pair in (approved | ran).items() if name not in placed]:
         messages.append(AIMessage(recap(unplaced), id=uuid4().hex))
-
-
-def _path(namespace: str) -> str:
-    return "|".join(part.partition(":")[0] for part in namespace.split("|"))
 
 
 def _write(values: Values, graph: Any, writes: Iterable[Any]) -> None:
@@ -115,14 +111,11 @@ def _results(messages: list[Any]) -> Iterator[tuple[ToolCall, str]]:
 
 def _hand_up_messages(inner: Values, outer: Values) -> None:
     """A subgraph that was given the conversation adds to it. A helper in a tool does not."""
-    own, theirs = inner.get("messages"), outer.get("messages")
-    if not (own and theirs) or history.open_calls(theirs):
-        return
-    own, theirs = convert_to_messages(own), convert_to_messages(theirs)
-    start, known = history.exchange_start(own), {message.id for message in theirs} - {None}
-    if own[start].id in known:
-        new = [m for m in own[start:] if m.id not in known and m not in theirs]
-        outer["messages"] = [*theirs, *new]
+    own, theirs = history.messages_of(inner), history.messages_of(outer)
+    own = [m for m in own[history.exchange_start(own) :] if isinstance(m, BaseMessage)]
+    known = {getattr(message, "id", None) for message in theirs} - {None}
+    if own and own[0].id in known and not history.open_calls(theirs):
+        outer["messages"] = [*theirs, *(m for m in own if m.id not in known and m not in theirs)]
 
 
 def _hand_up_keys(inner: Values, graph: Any, outer: Values, parent: Any) -> None:

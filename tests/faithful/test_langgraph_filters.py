@@ -1,0 +1,102 @@
+"""No client gets what a LangGraph agent's filters remove, and other agents stream live."""
+
+import json
+
+import pytest
+
+from tests.faithful import Approve, Call, Respond, on
+from tests.harness import Fail, Gate, say
+
+pytestmark = on("langgraph")
+NUMBER = "4417-2290-8831"
+
+
+def streamed(chat, *turn):
+    """The frames, once the number has been looked for in them and in the transcript."""
+    frames = chat.stream(*turn)
+    assert "4417" not in json.dumps([frames, chat.request("GET", f"/sessions/{chat.session}").text])
+    return frames
+
+
+def calls_of(reply):
+    return [(call["tool"], call["arguments"], call["result"]) for call in reply["tool_calls"]]
+
+
+@pytest.mark.parametrize("agent", ["late_filter", "filter_node"])
+def test_text_calls_and_results_go_out_as_a_later_filter_left_them(site, agent):
+    chat = site.chat(agent)
+    streamed(chat, "Mine?", say(f"Is it {NUMBER}?", Call("lookup", {"hint": NUMBER})), " Yes.")
+    assert chat.reply["result"] == "Is it [hidden]? Yes."
+    assert calls_of(chat.reply) == [("lookup", {"hint": "[hidden]"}, "Account [hidden]")]
+
+
+@pytest.mark.parametrize("agent", ["late_filter", "filter_node"])
+def test_what_came_before_an_approval_waits_for_the_filter(site, agent):
+    chat = site.chat(agent)
+    streamed(chat, "Pay", say(f"From {NUMBER}.", Call("lookup", {"hint": NUMBER}), Call("pay")))
+    assert (chat.reply["result"], calls_of(chat.reply)) == ("", [])
+    streamed(chat, Approve(say(f" Again {NUMBER}.", Call("pay"))))
+    streamed(chat, Approve(" Done."))
+    assert chat.reply["result"] == "From [hidden]. Again [hidden]. Done."
+    assert ("lookup", {"hint": "[hidden]"}, "Account [hidden]") in calls_of(chat.reply)
+
+
+def test_a_failed_resume_shows_nothing_that_the_filter_has_not_seen(site):
+    chat = site.chat("late_filter")
+    streamed(chat, "Pay", say(f"From {NUMBER}.", Call("pay")))
+    assert "error" in streamed(chat, Approve(Fail()))[-1]
+    streamed(chat, "Did it work?", "Yes.")
+    assert chat.reply["result"] == "Yes."
+
+
+def test_a_question_shows_the_text_unless_a_filter_is_yet_to_run(site):
+    chat = site.chat("late_filter")
+    streamed(chat, "Mine?", f"{NUMBER}. Finally?")
+    assert (chat.reply["result"], len(chat.pauses)) == ("[hidden]. Finally?", 1)
+    chat = site.chat("late_filter")
+    streamed(chat, "Mine?", say(f"{NUMBER}. Sure?", Call("lookup")))
+    assert (chat.reply["result"], len(chat.pauses)) == ("", 1)
+    streamed(chat, Respond("Yes", " Good."))
+    assert chat.reply["result"] == "[hidden]. Sure? Good."
+
+
+def test_a_guard_that_wipes_an_exchange_leaves_no_reply(site):
+    chat = site.chat("late_filter")
+    chat.ask("Hello", "Earlier.")
+    streamed(chat, "Mine?", f"wipe {NUMBER}")
+    assert chat.reply["result"] == ""
+
+
+def test_text_that_reaches_no_message_is_shown_only_if_the_graph_kept_it(site):
+    chat = site.chat("filter_node")
+    assert chat.ask("elsewhere", "Fine.")["result"] == "Fine."
+    assert "Add the answer to `messages`" in str(streamed(chat, "elsewhere", NUMBER)[-1])
+    streamed(chat, "silent", NUMBER)
+    assert chat.reply["result"] == ""
+
+
+def test_a_structured_response_follows_its_filtered_text(site):
+    chat = site.chat("filtered_object")
+    assert chat.ask("Mine?", {"account": "none"})["output"] == {"account": "none", "kind": "debit"}
+    streamed(chat, "Mine?", {"account": NUMBER})
+    assert chat.reply["output"] == {"account": "[REDACTED_ACCOUNT]"}
+
+
+def test_the_filter_of_a_helper_that_a_tool_builds_is_heeded(site):
+    chat = site.chat("unforeseen")
+    streamed(chat, "Pay", Call("delegate"), Call("lookup"), Call("pay"))
+    streamed(chat, Approve("Paid.", "Done."))
+    assert ("pay", {}, "Paid from [hidden]") in calls_of(chat.reply)
+
+
+@pytest.mark.parametrize("agent", ["approval", "per_call", "swarm"])
+def test_an_agent_with_no_filter_streams_before_the_model_has_ended(site, agent):
+    chat, gate = site.chat(agent), Gate()
+    site.model.cue([say("First.", Call("teleport")), gate, "Second."])
+    body, key = {"prompt": "Go", "stream": True}, {"Authorization": f"Bearer key-of-{chat.user}"}
+    with site.server.http.stream("POST", f"/{agent}/invocations", json=body, headers=key) as reply:
+        lines = reply.iter_lines()
+        assert any("First" in line for line in lines)
+        assert site.model.unused
+        gate.open()
+        assert any("Second" in line for line in lines)
