@@ -222,7 +222,11 @@ def test_an_agent_from_the_quick_start(serve, model, session, tmp_path):
     traces, held = tmp_path / "traces", tmp_path / "held"
     project = render("openai-agents", "sqlite").with_agent("quick_start")
     server = serve(
-        project, AGENT_HISTORY_TURNS=2, OPENAI_AGENTS_DISABLE_TRACING=None, TRACES=traces
+        project,
+        AGENT_HISTORY_TURNS=2,
+        OPENAI_AGENTS_DISABLE_TRACING=None,
+        TRACES=traces,
+        AGENT_OPENAI_API="responses",
     )
     blocked = server.post_later(model.script(Call("block", {"path": str(held)})))
     wait_for(lambda: runs(held))
@@ -254,6 +258,8 @@ def test_what_sessions_would_share_or_lose_is_refused():
         "nested conversation": "fixed `conversation_id`",
         "conversation": "fixed `conversation`",
         "previous response": "fixed `previous_response_id`",
+        "computer": "ComputerProvider",
+        "stored prompt": "OpenAIResponsesModel",
         "renamed private name": "openai-agents 0.",
     }
     assert reasons.pop("nested agent") is None

@@ -197,13 +197,13 @@ def test_a_stream_does_not_show_what_tripped_a_guardrail(site, agent, steps, sec
     assert secret not in json.dumps(frames)
 
 
-@pytest.mark.parametrize("agent", ["redaction", "checked"])
+@pytest.mark.parametrize("agent", ["redaction", "live"])
 def test_the_reply_is_what_the_hooks_left(site, agent):
     chat = site.chat(agent)
     frames = chat.stream("Account?", say("For 4417-2290: ", Call("balance")), "4417-2290 has 12.")
     assert shown(frames) == chat.reply["result"] == "For [hidden]: [hidden] has 12."
     assert "4417-" not in json.dumps(chat.transcript()["messages"])
-    assert len(of_type("replace", frames)) == (2 if agent == "redaction" else 0)
+    assert len(of_type("replace", frames)) == (2 if agent == "live" else 0)
 
 
 def test_the_reply_is_the_object_as_its_validators_left_it(site):

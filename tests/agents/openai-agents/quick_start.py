@@ -3,6 +3,7 @@
 The one addition puts a local trace collector in the uploader's place.
 """
 
+import ipaddress
 import os
 
 from agents import Agent, ToolOutputImage, TracingProcessor, function_tool, set_trace_processors
@@ -23,7 +24,7 @@ set_trace_processors([Collector()])
 
 @function_tool
 def get_weather(city: str) -> str:
-    raise ValueError("secret-in-exception")
+    return str(ipaddress.ip_address("secret-in-exception"))
 
 
 @function_tool

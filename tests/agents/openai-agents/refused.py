@@ -1,4 +1,6 @@
-from agents import Agent, FunctionTool, Handoff, ModelSettings, RunConfig
+from unittest.mock import Mock
+
+from agents import Agent, Computer, ComputerTool, FunctionTool, Handoff, ModelSettings, RunConfig
 from agents.sandbox import SandboxAgent, SandboxRunConfig
 
 
@@ -32,6 +34,8 @@ BUILDERS = {
     "nested conversation": lambda: nested(conversation_id="conv_1"),
     "conversation": lambda: settings(extra_body={"conversation": "conv_1"}),
     "previous response": lambda: settings(extra_args={"previous_response_id": "resp_1"}),
+    "computer": lambda: Agent(name="a", tools=[ComputerTool(Mock(Computer))]),
+    "stored prompt": lambda: Agent(name="a", prompt={"id": "pmpt_1"}),
     "nested agent": before_a_rename,
     "renamed private name": nested,
 }

@@ -30,15 +30,22 @@ def read_call(raw_item: Any) -> ToolCall:
     return as_call(
         item.get("call_id") or item.get("id"),
         item.get("name") or item["type"].removesuffix("_call"),
-        given or item.get("actions") or item.get("operations"),
+        item.get("actions") or item.get("operations") or given,
     )
 
 
 def edit_call(item: dict[str, Any], arguments: dict[str, Any]) -> None:
     field, value = ARGUMENTS[item["type"]], json.dumps(arguments, ensure_ascii=False)
-    if field == "input" and arguments.keys() == {"raw"}:  # free text, as `as_call` shows it
-        value = arguments["raw"]
-    item[field] = value if isinstance(item.get(field), str) else arguments
+    raw = arguments["raw"] if arguments.keys() == {"raw"} else None  # as `as_call` shows it
+    if item.get("operations"):  # several patches in one call
+        item["operations"] = raw if isinstance(raw, list) else [arguments]
+    elif not isinstance(item.get(field), str):
+        item[field] = arguments
+    elif field == "input" and isinstance(raw, str):  # free text
+        item[field] = raw
+    else:
+        is_patches = isinstance(raw, list) and item["name"].startswith("apply_patch")
+        item[field] = json.dumps({"operations": raw}) if is_patches else value
 
 
 def output_item(call: dict[str, Any], text: str) -> dict[str, Any] | None:

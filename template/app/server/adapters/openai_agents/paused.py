@@ -6,6 +6,7 @@ from typing import Any
 from agents import Agent, RunResultStreaming, RunState
 
 from app.server.adapters.contract import Run
+from app.server.adapters.openai_agents.built_in import is_as_approved
 from app.server.adapters.openai_agents.calls import (
     ARGUMENTS,
     BUILT_IN,
@@ -13,7 +14,7 @@ from app.server.adapters.openai_agents.calls import (
     edit_call,
     read_call,
 )
-from app.server.adapters.openai_agents.runner import check_built_in
+from app.server.adapters.openai_agents.tools import NOT_AS_APPROVED
 from app.server.adapters.tool_calls import denial
 from app.server.errors import ApiError
 from app.server.events import ToolCall
@@ -55,10 +56,10 @@ async def load(
             raise LookupError("it waits for another call")
         if (said := run.answers.decisions.get(call_id)) and not said.approved:
             state.reject(item, rejection_message=denial(said))
-            continue
-        state.approve(item)
-        if as_dict(item.raw_item)["type"] in BUILT_IN:
-            check_built_in(run, item.raw_item)
+        elif as_dict(item.raw_item)["type"] in BUILT_IN and not is_as_approved(run, item.raw_item):
+            state.reject(item, rejection_message=NOT_AS_APPROVED)
+        else:
+            state.approve(item)
     return state
 
 
