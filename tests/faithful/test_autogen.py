@@ -6,6 +6,7 @@ import pytest
 
 from app.demo.wires.anthropic import THOUGHT
 from tests.faithful import Answers, Approve, Call, Deny, Respond, To, on
+from tests.faithful.agent_files import constants
 from tests.harness import Fail, Reply, error_code, say
 
 pytestmark = on("autogen")
@@ -141,13 +142,13 @@ def test_an_agent_inside_a_function_never_runs_a_tool_that_needs_approval(site):
     assert "AgentTool" in response.text
 
 
-@pytest.mark.parametrize("agent", ["redaction", "redaction_checked"])
+@pytest.mark.parametrize("agent", ["redaction", "redaction_live"])
 def test_the_reply_is_what_a_filter_left(site, agent):
     chat, clean = site.chat(agent), "It is [hidden]. #1"
     frames = chat.stream("My account?", "Safe", "It is 4417-2290.")
     assert chat.reply["result"] == clean
     assert "4417" not in json.dumps(chat.transcript())
-    if agent == "redaction":
+    if agent == "redaction_live":
         assert of_type(frames, "replace") == [clean]
     else:
         assert (of_type(frames, "text"), of_type(frames, "replace")) == ([clean], [])
@@ -207,3 +208,10 @@ def test_the_list_memory_of_an_agent_inside_a_function_is_each_users_own(site):
 
 def test_a_context_object_is_refused(site):
     assert "current_turn()" in site.refusal("context")
+
+
+def test_magentic_one_goes_on_past_its_default_of_twenty_rounds(site):
+    chat, ledger = site.chat("magentic"), constants("autogen", "magentic")
+    rounds = [ledger["WORK"], "Working."] * 22
+    reply = chat.ask("Work", "Facts.", "A plan.", *rounds, ledger["WORK"] | ledger["DONE"], "Done.")
+    assert reply["result"].count("Working.") == 22

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
+from autogen_agentchat.base import TerminationCondition
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core.memory import ListMemory
@@ -94,6 +95,12 @@ def context_of(node: Node) -> Any:
     """None for a team, whose context is only its manager's view of the thread."""
     found = vars(node).get("_model_context")  # also an owner's class may have one by this name
     return found if is_a(found, ChatCompletionContext) and is_a(node, BaseChatAgent) else None
+
+
+def conditions(node: Node) -> list[Any]:
+    """Its termination conditions, and those that they are made of."""
+    _, *found = inspection.walk(node, lambda owner: held(owner, TerminationCondition).values())
+    return found
 
 
 def memories(node: Any) -> list[Any]:

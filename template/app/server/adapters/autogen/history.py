@@ -9,6 +9,7 @@ Stored for each agent or team: its `name`, and whichever of these it has.
     inner            the agents that it wraps or calls as tools
     manager, members a team's thread and next speaker; each member, with its `unread` messages
     pause, finished  while it waits for the user: where it stopped, and its runs up to then
+    yielded          while it waits: the messages that a custom agent has given
     results          if that pause ended unfinished: what its calls gave
 
 The one on top also has `called`, for the agents that functions run. While anything waits, it has
@@ -189,6 +190,7 @@ class History:
     def _load_pause(self, saved: Json) -> None:
         place = self._places[self._node]
         place.repeat = [restore(messages) for messages in saved.get("finished", ())]
+        place.yielded_before = list(saved.get("yielded", ()))
         if "pause" not in saved:
             return
         place.resume = saved["pause"]

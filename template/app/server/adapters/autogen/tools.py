@@ -24,14 +24,15 @@ from app.server.adapters.autogen.agents import (
     walk,
 )
 from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Place, Turn
+from app.server.adapters.autogen.turn import APPROVED, IN_FUNCTION, Paused, Place, Turn
 from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import as_call, recap
+from app.server.adapters.tool_calls import DENIED, as_call, recap
 from app.server.adapters.tool_errors import tool_failure
 from app.server.events import ToolCall
 
 SCHEMAS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 NOT_ASKED = "Error: this call needs approval, and nobody was asked. Call the tool again."
+UNSEEN = "(The call has ended. The agent did not pass its result on.)"
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Batch:
     """By call id: its text, and whether that is an error."""
     entered: list[str] = field(default_factory=list)
     """The calls of the helpers that wait."""
+    denied: list[str] = field(default_factory=list)
     paused: bool = False
 
 
@@ -101,8 +103,9 @@ class Workbench(StaticStreamWorkbench):
             await turn.keep()
         turn.run.tool_calls.after(call.id, result.to_text())
         if name in self.pausing:
-            turn.settled[call.id] = result.to_text()
-            self._place.answered.append((call, result.to_text()))
+            is_unseen = self._place.is_screened and call.id not in self.batch.denied
+            turn.settled[call.id] = UNSEEN if is_unseen else result.to_text()
+            self._place.answered.append((call, turn.settled[call.id]))
         for message in messages:  # a team's termination condition reads them
             if _is_whole_message(message):
                 turn.seen.add(message.id)
@@ -131,6 +134,7 @@ class Workbench(StaticStreamWorkbench):
             try:
                 async with attempt(self._turn, helper):
                     if call.id in self.resumed.entered:
+                        APPROVED.set(call.tool in self.pausing)
                         return await self._run(call.tool, call.arguments, call.id)
                     return await self._consent(call)
             except Paused:
@@ -140,9 +144,11 @@ class Workbench(StaticStreamWorkbench):
     async def _consent(self, call: ToolCall) -> list[Any]:
         verdict = self._turn.run.tool_calls.before(call)
         if isinstance(verdict, str):
+            self.batch.denied += [call.id] if verdict.startswith(DENIED) else []
             return [_result(call.tool, verdict)]
         if call.tool in self.pausing and verdict is call:  # an approver's is another object
             return [_result(call.tool, NOT_ASKED, is_error=True)]
+        APPROVED.set(verdict is not call)
         return await self._run(call.tool, verdict.arguments, call.id)
 
     async def _run(self, name: str, arguments: Mapping[str, Any], call_id: str) -> list[Any]:
@@ -158,7 +164,7 @@ class Workbench(StaticStreamWorkbench):
             def describe(error: Exception) -> str:
                 if isinstance(error, ValidationError) and error.title == argument_type:
                     return str(error)  # quotes only the model, which needs it to try again
-                return tool_failure(error)
+                return tool_failure(error, corrects=True)
 
             bench = copy.copy(bench)  # it may serve other sessions
             vars(bench)["_format_errors"] = describe
@@ -167,7 +173,7 @@ class Workbench(StaticStreamWorkbench):
         items, is_helper = [], helper_of(self._named.get(name)) is not None
         async for item in bench.call_tool_stream(*given):
             items.append(item)
-            if _is_whole_message(item) and not is_helper:
+            if _is_whole_message(item) and not (is_helper or self._turn.run.reply.held):
                 self._turn.run.progress(item.to_text(), call_id)
         return items
 

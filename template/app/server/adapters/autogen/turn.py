@@ -18,6 +18,8 @@ from app.server.events import ToolCall
 Json = dict[str, Any]
 IN_FUNCTION: ContextVar[bool] = ContextVar("in_function", default=False)
 """Inside a tool's own code, which could not be entered again where it stopped."""
+APPROVED: ContextVar[bool] = ContextVar("approved", default=False)
+"""Inside a call that the user has approved."""
 
 
 class Paused(BaseException):
@@ -30,6 +32,8 @@ class Place:
 
     can_pause: bool
     in_chat: bool = False
+    is_screened: bool = False
+    """Only what the owner's code passes on of its messages may be shown."""
     resume: Json | None = None
     """Where the last turn left it, until it is entered again."""
     pause: Json | None = None
@@ -38,6 +42,9 @@ class Place:
     """The messages of each run that it has ended for the agent that wraps it."""
     repeat: list[list[Any]] = field(default_factory=list)
     """The same from before a pause, to give that agent again."""
+    yielded: list[list[str]] = field(default_factory=list)
+    """A digest and the id of each message that its own code has given."""
+    yielded_before: list[list[str]] = field(default_factory=list)
     rewound: Json | None = None
     """Fields to store instead, once the code around it has to start again."""
     results: dict[str, list[Any]] = field(default_factory=dict)
@@ -59,6 +66,10 @@ class Turn:
         self.beside: list[ToolCall] = []
         """The other calls of the replies that wait, which run with them."""
         self.questions: Json = {}
+        self.unworded: set[str] = set()
+        """Questions that are to quote the reply, since no filter has seen what they would."""
+        self.is_filtered = False
+        """Whether the reply is held for filters."""
         self.keep: Callable[[], Awaitable[None]] | None = None
         """On a resume, notes what the calls that were waiting have done."""
         self.settled: dict[str, str] = {}
@@ -69,21 +80,33 @@ class Turn:
         """Ids of the messages that ask again for the calls that were waiting."""
         self.spoken: dict[str, str] = {}
         """By a ThoughtEvent's text, what the model said aloud. The rest is reasoning."""
+        self.asides: dict[str, tuple[object, str]] = {}
+        """By id, each ThoughtEvent as it was given to the owner's code."""
+        self.handoffs: set[str] = set()
         self.cause: Exception | None = None
         """A team reports it only as text."""
         self.error: ApiError | None = None
         """Fails the turn, although AutoGen would carry on after a tool's failure."""
 
+    def refuse(self, remedy: str) -> ApiError:
+        """Fail the turn, and return what to raise."""
+        self.error = ApiError("turn_failed", remedy)
+        return self.error
+
+    def word_questions(self, said: str) -> None:
+        for place, call in enumerate(self.waiting):
+            if said and call.id in self.unworded:
+                self.questions[call.id] = said
+                self.waiting[place] = ToolCall(call.id, call.tool, {"value": said})
+
     def wait_for(self, node: Node, calls: Sequence[ToolCall], pause: Json) -> BaseException:
         """Note a pause, and return what to raise."""
         place = self.places[node]
         if not place.can_pause or place.pause or IN_FUNCTION.get():
-            self.error = ApiError(
-                "turn_failed",
+            return self.refuse(
                 f"{node.name} cannot wait for the user from inside a function. Make it a member "
                 "of a team, an attribute of an agent, an AgentTool or a TeamTool.",
             )
-            return self.error
         place.pause = pause
         self.waiting += calls
         return Paused()
