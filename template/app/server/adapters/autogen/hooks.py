@@ -55,7 +55,7 @@ def install() -> None:
     for kind in _subclasses(ChatCompletionContext):
         _wrap(kind, "add_message load_state", _on_own_context, True)
         _wrap(kind, "get_messages save_state clear", _on_own_context, False)
-    for kind in AssistantAgent, CodeExecutorAgent, SocietyOfMindAgent:
+    for kind in list[Any]((AssistantAgent, CodeExecutorAgent, SocietyOfMindAgent)):
         kind.model_context = property(_signed_context)
 
 

@@ -90,9 +90,8 @@ class Settlement:
             self._close(member, given)
             note = self._note(member)
             if "asked" in member and given and given[-1].get("target") == member["name"]:
-                note = HandoffMessage(  # a swarm would stay with the user
-                    source=member["name"], target=given[-1]["source"], content=note["content"]
-                ).dump()
+                back = {"target": given[-1]["source"], "content": note["content"]}
+                note = dict(HandoffMessage(source=member["name"], **back).dump())  # for a swarm
             manager["message_thread"].append(note)
             if is_informed := not _starts_anew(member):
                 del member["unread"][:count]
@@ -126,7 +125,7 @@ class Settlement:
 def _starts_anew(saved: Json) -> bool:
     """Whether it would know nothing of the exchange at its next run."""
     if "manager" in saved:
-        return saved["manager"].get("type") == "MagenticOneOrchestratorState"
+        return bool(saved["manager"].get("type") == "MagenticOneOrchestratorState")
     return "inner" in saved and not any("context" in each for each in _tree(saved))
 
 
