@@ -56,6 +56,13 @@ def test_a_gated_function_that_ran_is_remembered(site):
     assert "gave: Paid 5." in chat.questions[-1].texts("user")[0]
 
 
+def test_a_session_goes_on_after_a_plugin_refused_an_approvers_arguments(site):
+    chat = site.chat("stamped")
+    chat.ask("Refund", Call("refund", {"amount": 500}))
+    assert chat.post(Approve(arguments={"amount": 200})).status_code == 502
+    assert chat.ask("Well?", "It was not paid.")["result"] == "It was not paid."
+
+
 def test_a_call_that_transfers_beside_a_helper_that_pauses_runs_once(site):
     chat, visit = site.chat("last_words"), {"day": "2031-05-17"}
     chat.ask("Go", [Call("booker", {"request": "Book"}), Call("hand_over")], Call("book"))

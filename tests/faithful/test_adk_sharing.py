@@ -67,6 +67,16 @@ def test_the_local_user_has_user_keys_and_artifacts_too(framework, serve, model)
         assert calls[0]["result"] == had
 
 
+def test_a_message_is_never_left_out_of_a_full_memory(site):
+    chat = site.chat("keeping")
+    assert error_code(chat.post("Lost", Call("fill"))) == (409, "memory_full")
+    chat.ask("Oldest", "Older")
+    chat.ask("Herons", Call("fill"), "Newest")
+    assert kept(chat).keys() == {"A fact", "Herons", "Newest"}
+    chat.ask("Which birds?", Call("load_memory", {"query": "herons"}))
+    assert '{"text": "Herons"}' in chat.questions[-1].texts("tool")[-1]
+
+
 def test_an_app_key_is_refused(site):
     refused = site.chat("keeping").post("Keep", Call("keep", {"name": "app:a"}))
     assert error_code(refused) == (502, "turn_failed")

@@ -37,7 +37,7 @@ async def memorise(callback_context):
 
 
 def as_json(tool, args, tool_context, tool_response):
-    # ADK's OpenAILlm cannot send the object that load_memory returns.
+    # Bare, ADK's OpenAILlm cannot send the object that load_memory returns.
     return {"result": to_jsonable_python(tool_response, exclude_none=True)}
 
 

@@ -81,7 +81,7 @@ class AdkAdapter:
         run.keep_state(history.with_data)
         session = history.session
         helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
-        first, last = FirstPlugin(run, helpers), LastPlugin(run)
+        first, last = FirstPlugin(run, helpers, bool(self.filters)), LastPlugin(run)
         reply = Reporter(run, first, last.unanswered, agents.is_team(self._root))
         first.on_piece = reply.add
         resumption = Resumption(run, session.events, partial(self._is_gone, run))

@@ -33,9 +33,10 @@ Result = dict[str, Any] | None
 class FirstPlugin(BasePlugin):
     """What no plugin of the owner's may keep from happening."""
 
-    def __init__(self, run: Run, helpers: Helpers) -> None:
+    def __init__(self, run: Run, helpers: Helpers, is_filtered: bool) -> None:
         super().__init__("agent_server_first")
         self._run = run
+        self._is_filtered = is_filtered
         self.helpers = helpers
         self.agents: dict[str, BaseAgent] = {}
         """Those that have run, some of which start-up cannot see."""
@@ -100,7 +101,7 @@ class FirstPlugin(BasePlugin):
             return earlier  # the owner's callbacks have had it
         if tool_context.actions.requested_tool_confirmations:
             tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
-        elif not (self._run.reply.held or tool.is_long_running or result is None):
+        elif not (self._is_filtered or tool.is_long_running or result is None):
             # Its event waits for the other calls of the reply, and the turn may end before that.
             self._run.tool_calls.after(
                 tool_context.function_call_id or "", result_shown(plain(result))
@@ -177,7 +178,7 @@ def reach_into(tool: AgentTool) -> None:
 def add_plugins(callback_context: Context) -> None:
     manager = callback_context.get_invocation_context().plugin_manager
     if run := RUN.get():
-        for plugin in (FirstPlugin(run, Helpers({})), LastPlugin(run)):
+        for plugin in (FirstPlugin(run, Helpers({}), is_filtered=True), LastPlugin(run)):
             if not manager.get_plugin(plugin.name):
                 manager.register_plugin(plugin)
 

@@ -27,6 +27,7 @@ def _module(name: str) -> Any:
 aborts = _module("events._abort_events")
 errors = _module("workflow._errors")
 interrupts = _module("workflow.utils._workflow_hitl_utils")
+metadata = _module("events._internal_metadata")
 node_tool = _module("tools._node_tool")
 replay = _module("workflow.utils._rehydration_utils")
 router = _module("agents._agent_router")
@@ -42,6 +43,7 @@ def check() -> None:
         (aborts, "_INVOCATION_ABORTED"),
         (errors, "NodeInterruptedError"),
         (interrupts, "confirmation_interrupt_id parse_tool_confirmation"),
+        (metadata, "RESTORED_EVENT_KEY"),
         (node_tool, "NodeTool"),
         (replay, "_schema_expects_text _unwrap_response _validate_resume_response"),
         (router, "find_agent_to_run"),

@@ -36,7 +36,7 @@ class Reporter:
         """The one with a workflow's own output."""
 
     def add(self, event: Event) -> None:
-        is_held = self._run.reply.held
+        is_held = self._run.reply.unjudged
         if not event.partial:
             self._add_results(event)
         elif is_held and isinstance(self._agents.get(event.author), LlmAgent):

@@ -53,6 +53,8 @@ def settle(saved: Stored, settled: Settled, is_workflow: bool) -> list[Stored]:
         event.get("actions", {}).pop("requested_auth_configs", None)
     for event, _ in waiting:
         event.pop("long_running_tool_ids", None)
+        # Or ToolCallIntegrityPlugin would fail every later turn over an approver's arguments.
+        event.setdefault("custom_metadata", {})[private.metadata.RESTORED_EVENT_KEY] = True
     return [event for event in events if id(event) not in requests] + added
 
 
