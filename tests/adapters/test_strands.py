@@ -103,13 +103,11 @@ def test_a_delegate_answers_the_user_once(team, model, session):
     assert reply["result"] == "From the expert."
 
 
-def test_an_agent_whose_archive_outlives_a_turn_never_sees_a_second(team, model):
-    first, second = model.script(), model.script()
-    team.ask(model.script(give("gossip", first)), new_id())
-    response = team.post(model.script(give("gossip", second)), new_id())
+def test_an_agent_whose_archive_outlives_a_turn_never_runs(team, model):
+    response = team.post(model.script(give("gossip", task := model.script())), new_id())
     assert error_code(response) == (502, "turn_failed")
     assert "Create that agent anew" in response.text
-    assert not model.asked(second)
+    assert not model.asked(task)
 
 
 @pytest.mark.parametrize("approved", [True, False])

@@ -200,19 +200,28 @@ def test_a_tool_of_the_servers_that_needs_approval_asks_once(site, tool):
 
 def test_only_errors_meant_for_the_model_reach_it(site):
     chat = site.chat("terminal")
-    calls = [Call("find_order", given) for given in ({"order_id": "17"}, {"order_id": "A-17"}, {})]
-    chat.ask("Find it", [*calls, Call("no_such_tool")], "Sorry.")
-    meant, hidden, invalid, unknown = chat.questions[-1].texts("tool")
+    calls = [Call("find_order", {"order_id": given}) for given in ("17", "A-", "A-17")]
+    chat.ask("Find it", [*calls, Call("find_order"), Call("no_such_tool")], "Sorry.")
+    meant, corrected, hidden, invalid, unknown = chat.questions[-1].texts("tool")
+    assert corrected == "Error: Give the number after A-."
     assert meant == "Error: Order ids start with A-."
     assert hidden == "Error: the tool failed with ValueError."
     assert "order_id" in invalid
     assert "no_such_tool" in unknown
 
 
+def test_errors_of_a_helper_and_of_strands_tools(site):
+    chat = site.chat("corrections")
+    chat.ask("Try both", [Call("porter", {"input": "Well?"}), Call("read_plan")], "Sorry.")
+    corrected, hidden = chat.questions[-1].texts("tool")
+    assert corrected.endswith("Name the room.")
+    assert hidden == "Error: the tool failed with Exception."
+
+
 @pytest.mark.parametrize("point", ["MODEL", "ADDED", "LATE", "OUTPUT", "GUARD", "RETRY", "SWAP"])
 def test_what_a_filter_removes_is_in_no_result_or_transcript(site, point):
     steps = Call("account"), f"It is {point}-4417.", "It is [hidden]."
-    live, checked = site.chat("redaction"), site.chat("redaction_checked")
+    live, checked = site.chat("redaction_live"), site.chat("redaction")
     replaced = of_type(live.stream("Which?", *steps), "replace")
     assert replaced[-1]["text"] == live.reply["result"] == "It is [hidden]."
     assert "-4417" not in json.dumps([live.reply, live.transcript()["messages"]])

@@ -3,6 +3,8 @@
 It has no conversation to compare, because Strands alone would wait for a keyboard.
 """
 
+import ipaddress
+
 from strands import Agent, tool
 from strands.tools import ToolProvider
 from strands.vended_interventions.hitl import HumanInTheLoop
@@ -20,7 +22,9 @@ def find_order(order_id: str) -> str:
     """Look up an order."""
     if not order_id.startswith("A-"):
         raise ToolError("Order ids start with A-.")
-    raise ValueError("login failed with password swordfish")
+    if order_id == "A-":
+        raise ValueError("Give the number after A-.")
+    return str(ipaddress.ip_address("password swordfish"))
 
 
 class Connection(ToolProvider):

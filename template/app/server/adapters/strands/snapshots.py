@@ -29,6 +29,10 @@ def windowed(messages: list[Message], run: Run) -> list[Message]:
     return run.window(messages, is_prompt)
 
 
+def last_exchange(messages: list[Message]) -> list[Message]:
+    return messages[max((n for n, item in enumerate(messages) if is_prompt(item)), default=0) :]
+
+
 async def load(agent: Agent, saved: dict[str, Any], run: Run) -> None:
     saved = unpack(saved)
     messages, entries = saved.pop("messages"), saved.pop("archive", {})
