@@ -78,6 +78,12 @@ def test_a_helpers_own_history_for_each_user_goes_on(site):
     assert "walnuts" in ida.questions[1].texts("user")
 
 
+def test_a_gates_verdict_is_not_another_sessions(site):
+    small, large = (Call("pay", {"amount": amount}, id="same") for amount in (1, 900))
+    assert not site.chat("classified").ask("Pay", small, "Paid.")["approvals"]
+    assert site.chat("classified").ask("Pay", large, "Paid.")["approvals"]
+
+
 def test_a_turn_does_not_start_from_what_a_route_told_a_helper(site):
     chat = site.chat("guests")
     for text in "walnuts", "more":

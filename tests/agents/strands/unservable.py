@@ -8,6 +8,8 @@ from strands.session import FileSessionManager
 from strands.storage import LocalFileStorage
 from strands.tools import ToolProvider
 from strands.vended_memory_stores.file_memory_store import FileMemoryStore
+from strands.vended_plugins.context_offloader import ContextOffloader
+from strands.vended_plugins.steering import LLMSteeringHandler
 
 from app.model import get_model
 
@@ -36,7 +38,10 @@ def agent(**options):
 
 STATE, MANAGED = AgentState(), agent(name="helper", context_manager="auto")
 FIXED = OpenAIResponsesModel(model_id="any", params={"conversation": "conv_1"})
+STEERING = LLMSteeringHandler("Be kind.")
 BUILDERS = {
+    "SteeringHandler": lambda: agent(plugins=[STEERING]),
+    "ContextOffloader": lambda: agent(plugins=[ContextOffloader()]),
     "a Graph or a Swarm": lambda: "text",
     "'helper'": lambda: agent(tools=[MANAGED.as_tool()]),
     "context_manager": lambda: MANAGED,

@@ -7,12 +7,14 @@ from typing import Any
 from strands import Agent
 from strands.vended_memory_stores.file_memory_store import FileMemoryStore
 from strands.vended_memory_stores.test_memory_store import TestMemoryStore
+from strands.vended_plugins.context_offloader import ContextOffloader
+from strands.vended_plugins.steering import SteeringHandler
 
 from app.server.adapters.contract import Setup
 from app.server.adapters.inspection import fixed_history
 from app.server.adapters.strands import guests, shared
 from app.server.adapters.strands.defaults import config_of, without_chaining
-from app.server.adapters.strands.members import Runner, archive_of, members, memory_of
+from app.server.adapters.strands.members import Runner, archive_of, members, memory_of, plugin_of
 from app.server.adapters.strands.origins import begin_turn
 from app.server.adapters.strands.private import storage_of
 from app.server.errors import StartupError
@@ -88,6 +90,8 @@ def _problems(runner: Runner, setup: Setup) -> Iterator[str]:
     if runner._session_manager:
         yield SECOND_HISTORY
     yield from memory_problems(runner, setup)
+    if plugin_of(runner, ContextOffloader):
+        yield 'Its ContextOffloader keeps results outside the session. Use context_manager="auto".'
     if runner._background_tasks:
         yield "A pause would lose its background_tasks. Remove it: tools run at once anyway."
     if (archive := archive_of(runner)) and archive.is_durable:
@@ -105,6 +109,7 @@ def _holdings(agent: Agent) -> dict[str, Any]:
         "AgentState": agent.state,
         "context_manager": agent.context_manager,
         "memory_manager": agent.memory_manager,
+        "SteeringHandler": plugin_of(agent, SteeringHandler),
         "storage": storage_of(archive) if archive else None,
     }
 

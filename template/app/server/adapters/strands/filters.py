@@ -93,7 +93,7 @@ def _in_agent(agent: Agent, is_top: bool) -> Iterator[Filter]:
         if not _is_harmless(handler):
             yield Filter(f"middleware {_name(handler)}", stage not in STEPS)
     points = INTERVENTIONS if is_top else (*INTERVENTIONS, "before_invocation")
-    for kind in map(type, agent._intervention_registry.handlers):
+    for kind in map(kind_of, agent._intervention_registry.handlers):
         acts = any(getattr(kind, name) is not getattr(InterventionHandler, name) for name in points)
         if acts and not _is_harmless(kind):
             yield Filter(f"intervention {_name(kind)}")

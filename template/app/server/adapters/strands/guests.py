@@ -22,7 +22,7 @@ from app.server.errors import ApiError
 
 NOT_SAVED = "The turn was not saved, since an agent that it met could mix sessions."
 ANEW = "Create that agent anew, inside build_agent() or the tool that calls it."
-MANAGED = f"Its context_manager, memory_manager or session_manager outlives a turn. {ANEW}"
+MANAGED = f"Its context, memory or session manager, or its steering, outlives a turn. {ANEW}"
 SET_UP = (
     "The turn that made it then changed its messages, state or system prompt, which no other turn "
     "may see. Pass those to its constructor, or make it at module level."

@@ -55,7 +55,7 @@ def check() -> None:
             "_interrupt_state _plugin_registry _resume_next_nodes",
         ),
         (Swarm([member]), "_interrupt_state _plugin_registry"),
-        (HumanInTheLoop(), "_ask"),
+        (HumanInTheLoop(), "_ask _classified_verdicts _classifier"),
         (MemoryManager([store], search_tool_config=False), "_stores"),
         (ModelProxy(model), "_agent stream"),
         (ModelRetryStrategy(), "_initial_delay _max_attempts"),

@@ -17,8 +17,10 @@ from strands import Agent
 from strands.agent.state import AgentState
 from strands.multiagent.graph import GraphNode
 from strands.telemetry import EventLoopMetrics
+from strands.vended_interventions.hitl import HumanInTheLoop
+from strands.vended_plugins.steering import SteeringHandler
 
-from app.server.adapters.strands.members import Member, Runner, members, memory_of
+from app.server.adapters.strands.members import Member, Runner, members, memory_of, plugin_of
 from app.server.adapters.strands.origins import TURN, Turn, outside_job
 from app.server.adapters.strands.private import AgentAsTool
 
@@ -81,7 +83,10 @@ def is_touched(part: object) -> bool:
 def keeps_more(runner: Runner) -> bool:
     """Whether it has a user's words anywhere that cannot be copied for each turn."""
     return isinstance(runner, Agent) and bool(
-        runner.context_manager or runner._session_manager or memory_of(runner)
+        runner.context_manager
+        or runner._session_manager
+        or plugin_of(runner, SteeringHandler)
+        or memory_of(runner)
     )
 
 
@@ -120,6 +125,7 @@ _RENEW: dict[str, Callable[[Any], Any]] = {
     "tool_registry": _own_registry,
     "event_loop_metrics": lambda _: EventLoopMetrics(),
     "_cancel_signal": lambda _: threading.Event(),
+    "_classified_verdicts": dict,
     "_concurrency": lambda old: type(old)(old.mode),
     "_interrupt_state": copy.deepcopy,
     "_lock": lambda _: threading.Lock(),
@@ -153,7 +159,12 @@ def _attributes(part: object) -> Attributes:
 
 
 def _parts(runner: Runner) -> list[Any]:
-    return [runner, runner.conversation_manager] if isinstance(runner, Agent) else [runner]
+    if not isinstance(runner, Agent):
+        return [runner]
+    handlers = runner._intervention_registry.handlers
+    # One that has a classifier remembers its verdicts by call id, which sessions may have alike.
+    gates = [each for each in handlers if isinstance(each, HumanInTheLoop) and each._classifier]
+    return [runner, runner.conversation_manager, *gates]
 
 
 def _finish(turn: Turn, part: object) -> None:

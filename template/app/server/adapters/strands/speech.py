@@ -61,14 +61,14 @@ class Speech:
         elif "message" in event:
             self._message(agent, speaker, event["message"])
         elif "result" in event:
-            result, key = event["result"], self._answers.pop(agent, None)
-            is_as_heard = key is None or result.message == self._said[key]
+            result, heard = event["result"], self._answers.pop(agent, None)
+            is_as_heard = heard is None or result.message == self._said[heard]
             self._review(agent)
             ended = self.is_filtered or result.stop_reason == "end_turn"
             if ended and is_as_heard and agent.messages and _is_answer(agent.messages[-1]):
                 result.message = agent.messages[-1]  # a hook may have put a clean one in its place
             self.latest[id(agent)] = result
-            self.answer(speaker, result, key)
+            self.answer(speaker, result, heard)
 
     def answer(self, speaker: str | None, result: AgentResult, key: str | None = None) -> None:
         """It may be new, as when a hook wrote it, or repeat the last message, as a delegate's."""
@@ -137,10 +137,10 @@ class Speech:
 
     def _revise(self, block: Any) -> None:
         if self.is_filtered and (told := _told(block)) and repr(told) not in self._shown:
-            if isinstance(told, ToolCall):
-                self._reply.revise_call(told)
-            else:
+            if not isinstance(told, ToolCall):
                 self._reply.revise_result(*told)
+            elif told.id in self._reply.results():  # one that waits is shown as it will run
+                self._reply.revise_call(told.id, told.arguments)
 
     def _key(self, message: Any) -> str | None:
         return next(filter(None, map(self.keys.get, _names(message))), None)
