@@ -88,7 +88,7 @@ def test_users_do_not_share_a_namespace(site, way):
     assert first.ask(way)["result"] == f"{way} pin"
 
 
-def test_configurable_has_the_caller_and_the_context_and_no_checkpoint_does(site):
+def test_configurable_has_the_caller_and_the_context_and_no_checkpoint_or_trace_does(site):
     chat = site.chat("own_store")
     users, token, metadata = json.loads(chat.ask("describe", context={"user_id": "x"})["result"])
     assert (set(users), token) == ({chat.user}, f"key-of-{chat.user}")

@@ -2,8 +2,12 @@
 
 import json
 from dataclasses import dataclass
+from unittest.mock import Mock
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import get_callback_manager_for_config
+from langchain_core.tracers import LangChainTracer
+from langgraph._internal._config import get_callback_manager_for_config as graph_callback_manager
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
@@ -31,6 +35,13 @@ class Options:
 CREATE_APP = {"context": lambda turn: Options(token=turn.token)}
 
 
+MANAGERS = get_callback_manager_for_config, graph_callback_manager
+
+
+def traced(manager):
+    return manager.handlers[0].tracing_metadata
+
+
 def inside(state, config: RunnableConfig):
     return {"messages": [("ai", config["configurable"]["user_id"])]}
 
@@ -44,6 +55,8 @@ def note(state, config: RunnableConfig, runtime: Runtime[Options], store: BaseSt
     if text == "describe":
         said = helper.invoke({"messages": ["Who?"]}, {"configurable": {"thread_id": "1"}})
         metadata = [each.metadata for each in saver.list({"configurable": {"thread_id": "1"}})]
+        tracing = config | {"callbacks": [LangChainTracer(client=Mock())]}
+        metadata += [traced(get(tracing)) for get in MANAGERS]
         users = [given["user_id"], given["langgraph_auth_user_id"], said["messages"][-1].text]
         users += [given["langgraph_auth_user"]["identity"], runtime.server_info.user.identity]
         return {"messages": [("ai", json.dumps([users, given["token"], metadata]))]}

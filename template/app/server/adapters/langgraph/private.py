@@ -15,6 +15,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware, ToolRetryMiddleware
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import config as core_config
 from langgraph._internal import _config, _runnable, _serde, _typing
 from langgraph.prebuilt import ToolNode, tool_node
 from langgraph.pregel import Pregel, _read
@@ -28,6 +29,11 @@ TOOL_NODE = (
 )
 MISSING = _typing.MISSING
 """The value of a channel that is empty."""
+TRACE_METADATA = (
+    (core_config, "_get_langsmith_inheritable_metadata_from_config"),
+    (_config, "_get_tracing_metadata_defaults"),
+)
+"""The functions that copy `configurable` into a trace."""
 
 
 def check() -> None:
@@ -35,6 +41,7 @@ def check() -> None:
         "langgraph",
         (Pregel, "_defaults"),
         (_config, "DEFAULT_RECURSION_LIMIT"),
+        TRACE_METADATA[1],
         (_read, "ChannelRead"),
         (Command, "_update_as_tuples"),
         (_runnable, "RunnableCallable"),
@@ -43,6 +50,7 @@ def check() -> None:
     require_private(
         "langgraph-prebuilt", (ToolNode([]), TOOL_NODE), (tool_node, "_handle_tool_error")
     )
+    require_private("langchain-core", TRACE_METADATA[0])
     step = model_step(create_agent(FakeListChatModel(responses=[])))
     require_private(
         "langchain",

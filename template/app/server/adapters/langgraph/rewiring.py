@@ -36,6 +36,8 @@ _threaded: WeakSet[Any] = WeakSet()
 
 def install() -> None:
     private.wrap(Pregel, "_defaults", _on_start)
+    for holder, name in private.TRACE_METADATA:
+        private.wrap_function(holder, name, sharing.untraced)
 
 
 def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:

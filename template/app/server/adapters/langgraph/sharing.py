@@ -108,6 +108,14 @@ def _cache_key(key: FullKey) -> FullKey:
     return (key[0], _own(key[1], user)) if (user := _user()) else key
 
 
+def untraced(metadata_of: Callable[[Any], Any], config: Any) -> dict[str, Any] | None:
+    return _storable(metadata_of(config)) or None
+
+
+def _storable(values: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {name: value for name, value in (values or {}).items() if name not in UNSTORED.get(())}
+
+
 def keep_threads_apart(saver: BaseCheckpointSaver[Any]) -> None:
     """For a helper that keeps threads of its own: a fixed `thread_id` would be everyone's."""
     for name in (*SAVER_METHODS, *(f"a{name}" for name in SAVER_METHODS)):
@@ -120,11 +128,7 @@ def _in_own_thread(
 ) -> Any:
     if (turn := CURRENT.get(None)) and config:
         # A checkpointer copies the values of both into a checkpoint's metadata.
-        private = UNSTORED.get(())
-        kept, metadata = (
-            {name: value for name, value in config.get(part, {}).items() if name not in private}
-            for part in ("configurable", "metadata")
-        )
+        kept, metadata = _storable(config["configurable"]), _storable(config.get("metadata"))
         thread, user = str(kept["thread_id"]), _user()
         if user and not _has_word(thread, user):
             kept["thread_id"] = _own(thread, user)
