@@ -256,10 +256,12 @@ def test_what_sessions_would_share_or_lose_is_refused():
         "memory with no extra": "needs the extra `memory`",
         "todos in files": "TodoProvider keeps its state outside",
         "background agents": "BackgroundAgentsProvider keeps its state outside",
+        "shared files": "file_access_session_scoped=True",
         "nested approval": "'clear_notes' needs approval",
         "one history for two": "a source_id of its own",
     }
     assert reasons.pop("history as a log") is reasons.pop("before the renaming") is None
+    assert reasons.pop("files to read") is None
     renamed = reasons.pop("after the renaming")
     assert re.match(r"agent-framework-core \d\S+ has no \S+ChangedAfterApproval", renamed)
     assert {name: text for name, text in reasons.items() if expected[name] not in str(text)} == {}

@@ -7,6 +7,7 @@ import pytest
 
 from tests.faithful import Answers, Approve, Call, Deny, Respond, To, agent_files, on
 from tests.harness import Fail, Gate, error_code, say
+from tests.harness.faults import Reply
 
 pytestmark = on("maf")
 reviewers = pytest.mark.parametrize("agent", ["review", "review_in_harness", "review_in_workflow"])
@@ -141,12 +142,7 @@ def test_a_filter_of_a_streams_result(site, agent):
     chat = site.chat(agent)
     frames = chat.stream("My account?", "It is 4417-2290.")
     assert chat.reply["result"] == chat.reply["output"] == "It is [hidden]."
-    assert "4417" not in json.dumps(chat.transcript())
-    replaced = [f["text"] for f in frames if isinstance(f, dict) and f["type"] == "replace"]
-    if agent == "stream_filter":
-        assert replaced == ["It is [hidden]."]
-    else:
-        assert "4417" not in json.dumps(frames)
+    assert "4417" not in json.dumps([frames, chat.transcript()])
 
 
 def test_middleware_that_ends_a_run_with_no_answer_is_a_guardrail(site):
@@ -157,8 +153,13 @@ def test_middleware_that_ends_a_run_with_no_answer_is_a_guardrail(site):
     assert chat.ask("Hello")["turn"] == 1
 
 
-def test_an_answer_that_is_no_object_is_kept_as_text(site):
-    assert site.chat("structured").ask("A ticket", "I cannot.")["output"] == "I cannot."
+def test_an_answer_that_does_not_fit_the_format_fails_unless_it_is_a_refusal(site):
+    chat = site.chat("structured")
+    response = chat.post("A ticket", "Here it is.")
+    assert error_code(response) == (502, "turn_failed")
+    assert "response_format" in response.text
+    prompt = site.model.script(Reply("I cannot.", finish="refusal"))
+    assert "response_format" in chat.ask(prompt)["warnings"][0]
 
 
 @pytest.mark.parametrize(("tool", "helper"), [("check", "CHECKER"), ("desk", "SCRIBE")])

@@ -71,3 +71,21 @@ def test_an_approval_that_follows_a_review(site):
     assert chat.post(Approve(Fail())).status_code == 502
     chat.ask("Did it work?", "Yes.")
     assert "gave: Refunded 5." in seen(chat)[-2][1]
+
+
+def test_a_sub_workflows_earlier_approval_is_told_too(site):
+    chat = site.chat("nested")
+    chat.ask("Refund", refund(1))
+    chat.answer(Approve(refund(2)))
+    assert chat.post(Approve(Fail())).status_code == 502
+    chat.ask("Did it work?", "Yes.")
+    assert [seen(chat)[1][1].count(f"gave: Refunded {amount}.") for amount in (1, 2)] == [1, 1]
+
+
+def test_a_result_that_no_filter_has_passed_reaches_only_the_model(site):
+    chat, context = site.chat("idioms"), {"idiom": "whole", "place": "agent"}
+    chat.ask("Refund", refund(5), context=context)
+    assert "Refunded" not in chat.post(Approve(Fail()), context=context).text
+    assert "Refunded" not in str(chat.transcript())
+    chat.ask("Did it work?")
+    assert chat.questions[0].texts("tool") == ["Refunded 5."]

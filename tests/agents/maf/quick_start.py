@@ -1,5 +1,7 @@
 """As in the framework's quick start: a module-level agent and plain blocking tools."""
 
+import ipaddress
+
 from agent_framework import Agent
 from agent_framework.openai import OpenAIChatClient
 
@@ -7,7 +9,7 @@ from app import probes
 
 
 def get_weather(location: str) -> str:
-    raise ValueError("secret-in-exception")
+    return str(ipaddress.ip_address("secret-in-exception"))
 
 
 agent = Agent(

@@ -36,6 +36,10 @@ def workflow(**options):
     return WorkflowBuilder(start_executor=agent(**options)).build().as_agent(name="flow")
 
 
+def harness(**options):
+    return create_harness_agent(get_model(), file_access_store=InMemoryAgentFileStore(), **options)
+
+
 def propagating(*providers):
     return agent(tools=[agent(*providers).as_tool(propagate_session=True)])
 
@@ -62,6 +66,8 @@ BUILDERS = {
     ),
     "todos in files": lambda: agent(TodoProvider(store=TodoFileStore("todos"))),
     "background agents": lambda: create_harness_agent(get_model(), background_agents=[agent()]),
+    "shared files": lambda: harness(),
+    "files to read": lambda: harness(file_access_disable_write_tools=True),
     "nested approval": lambda: agent(tools=[agent(tools=[clear_notes]).as_tool()]),
     "one history for two": lambda: propagating(InMemoryHistoryProvider()),
     "before the renaming": renamed,

@@ -21,6 +21,7 @@ from agent_framework import (
 
 from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from app.server.adapters.maf import approvals, private
+from app.server.adapters.maf.attributes import Attributes
 from app.server.adapters.maf.clients import watch_clients
 from app.server.adapters.maf.copies import separate_workflows
 from app.server.adapters.maf.history import new_message, trim
@@ -33,6 +34,7 @@ from app.server.adapters.maf.sessions import (
     with_state_of,
 )
 from app.server.adapters.maf.settling import settle
+from app.server.adapters.maf.sharing import check_user, disown_sessions
 from app.server.adapters.maf.speech import Speech
 from app.server.adapters.maf.stage import STAGE, Stage
 from app.server.adapters.maf.tools import names_of, tools_of
@@ -44,7 +46,6 @@ from app.server.events import Prompt
 
 class MafAdapter:
     framework = "maf"
-    filters: Sequence[str] = ()
 
     def __init__(
         self, build_agent: Callable[[], Agent[Any] | WorkflowAgent | Workflow], setup: Setup
@@ -53,7 +54,10 @@ class MafAdapter:
         watch_clients()
         self._context = setup.context
         self._prepared = Preparation(build_agent(), setup.memory)
+        self.filters: Sequence[str] = self._prepared.filters
+        self._attributes = Attributes(self._prepared.providers)
         separate_workflows()
+        disown_sessions()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, names_of(self._tools()))
@@ -63,13 +67,17 @@ class MafAdapter:
         return next((each.parameters() for each in own if each.name == tool), None)
 
     async def run(self, run: Run) -> Outcome:
-        self._prepared.check_user(current_turn().user)
-        STAGE.set(stage := Stage(run, self._kwargs()))
+        check_user(self._prepared.providers)
+        identities = {current_turn().user, current_turn().session_id}
+        STAGE.set(stage := Stage(run, self._kwargs(), identities))
         agent, session = self._prepared.agent, self._load(run)
+        identities.add(session.session_id)
+        prompt = run.input.text if isinstance(run.input, Prompt) else ""
         try:
-            if isinstance(agent, WorkflowAgent):
-                return await WorkflowTurn(stage, agent, self._prepared).run(session)
-            return await self._run_agent(stage, agent, session)
+            with self._attributes.watched(prompt, identities):
+                if isinstance(agent, WorkflowAgent):
+                    return await WorkflowTurn(stage, agent, self._prepared).run(session)
+                return await self._run_agent(stage, agent, session)
         except MiddlewareFailure:
             raise GuardrailError from None
 
@@ -113,6 +121,6 @@ class MafAdapter:
         waiting = performance.requests + approvals.take_queued(agent, session)
         state = dump_session(session, self._prepared.histories[0])
         if not waiting:
-            return Outcome(state, output=performance.value)
+            return Outcome(state, output=performance.output)
         state["waiting"] = [request.to_dict() for request in waiting]
         return approvals.paused(stage, state, waiting)

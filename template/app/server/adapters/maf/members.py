@@ -10,19 +10,19 @@ from agent_framework import (
     AgentExecutor,
     AgentResponseUpdate,
     AgentSession,
-    FunctionExecutor,
     Message,
     ResponseStream,
     Workflow,
 )
 
 from app.server.adapters.maf.approvals import take_queued
+from app.server.adapters.maf.holds import is_owners_step
 from app.server.adapters.maf.performance import Performance
-from app.server.adapters.maf.preparation import executors
 from app.server.adapters.maf.sessions import dump_state, reading_state
 from app.server.adapters.maf.settling import without_pause
 from app.server.adapters.maf.speech import Speech
 from app.server.adapters.maf.stage import Stage
+from app.server.adapters.maf.steps import executors
 
 
 class Members:
@@ -95,6 +95,5 @@ def _is_plain_team(workflow: Workflow) -> bool:
     return (
         not workflow.get_intermediate_executors()
         and any(module.startswith("agent_framework_orchestrations") for module in modules)
-        and all(module.startswith("agent_framework") for module in modules)
-        and not any(isinstance(each, FunctionExecutor) for each in executors(workflow))
+        and not any(map(is_owners_step, executors(workflow)))
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_framework import AgentSession, Content, Message
 
-from app.server.adapters.maf import private
+from app.server.adapters.maf import checkpoints, private
 from app.server.adapters.maf.history import new_message
 from app.server.adapters.tool_calls import as_call, recap, result_text
 from app.server.events import ToolCall
@@ -57,7 +57,9 @@ def _result(call: Content, left: list[tuple[ToolCall, str]]) -> Content:
     for ran, result in left:
         if (ran.id, ran.tool) == (call.call_id, call.name):
             left.remove((ran, result))
-            call.arguments, text = result_text(ran.arguments), result
+            # A filter may have left no arguments to show.
+            call.arguments = result_text(ran.arguments) if ran.arguments else call.arguments
+            text = result
             break
     call.user_input_request = None
     return Content.from_function_result(call.call_id or "", id=call.id, result=text)
@@ -78,6 +80,8 @@ def _finished_calls(checkpoint: Any) -> list[tuple[ToolCall, str]]:
 def _objects(value: Any) -> Iterator[dict[str, Any]]:
     if isinstance(value, dict):
         yield value
+        if nested := value.get("sub_workflow_checkpoint"):
+            value = checkpoints.nested_state(nested)
         value = list(value.values())
     for item in value if isinstance(value, list) else ():
         yield from _objects(item)
