@@ -39,6 +39,13 @@ def test_a_longer_job_in_the_background(site):
     ] * 102
 
 
+def test_a_loop_goes_past_its_default_and_the_owners_limit_stands(site):
+    chat = site.chat("looping")
+    assert chat.ask("Go", *["Not yet."] * 11, "DONE")["result"].endswith("DONE")
+    chat.ask("Go", *(Call("today") for _ in range(20)), "DONE")
+    assert [question.body["tool_choice"] for question in chat.questions[-2:]] == ["auto", "none"]
+
+
 def test_a_workflows_steps_are_counted_for_each_turn(site):
     chat = site.chat("cycle")
     assert chat.ask("110")["approvals"]

@@ -42,10 +42,11 @@ def test_every_idiom_redacts(site, agent, place):
             assert "4417" not in json.dumps(frames), idiom
 
 
-def test_a_provider_may_change_the_response(site):
-    chat = site.chat("idioms")
-    frames = chat.stream("My account?", f"It is {NUMBER}.", **using(None, "after_run"))
-    assert (chat.reply["result"], "4417" in json.dumps(frames)) == ("It is [hidden].", False)
+@pytest.mark.parametrize("agent", ["idioms", "looping"])
+def test_a_provider_may_change_the_response(site, agent):
+    chat = site.chat(agent)
+    frames = chat.stream("My account?", f"{NUMBER} DONE", **using(None, "after_run"))
+    assert (chat.reply["result"], "4417" in json.dumps(frames)) == ("[hidden] DONE", False)
 
 
 @pytest.mark.parametrize("place", ["agent", "chat"])
