@@ -61,7 +61,7 @@ def test_but_not_where_the_framework_would_hide_it():
     [
         lambda: int("secret"),
         lambda: {}["secret"],
-        lambda: os.environ["secret"],
+        lambda: os.stat("secret"),
         lambda: ipaddress.ip_address("secret"),
         lambda: TypeAdapter(int).validate_python("secret"),
         raising(json.JSONDecodeError("secret", "", 0)),

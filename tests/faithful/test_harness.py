@@ -29,7 +29,7 @@ def test_a_server_that_forgets_differs(site):
         ("plain", ["Yes"], ["No"], ["output"]),
         ("plain", [weather("Oslo"), "Wet"], [weather("Rome"), "Wet"], ["requests", "runs"]),
         ("approval", [refund(5)], [refund(6)], ["pauses"]),
-        ("plain", ["Yes"], [Call("unknown")] * 30, ["error"]),
+        ("plain", ["Yes"], [Call("unknown")] * 101, ["error"]),
     ],
 )
 def test_each_aspect_is_compared(site, agent, bare, served, aspects):
