@@ -27,8 +27,8 @@ def settle(saved: Stored, settled: Settled, is_workflow: bool) -> list[Stored]:
     asking = (e for e in reversed(events) if any(c.get("id") in results for c in calls_in(e)))
     invocation = next(asking, events[-1]).get("invocation_id", "")
     exchange = [event for event in events if event.get("invocation_id", "") == invocation]
-    for call, _ in settled:
-        edit_call(exchange, call.id, call.arguments)
+    for ran, _ in settled:
+        edit_call(exchange, ran.id, ran.arguments)
     done = list(_done(exchange, results))
     waiting = list(_waiting(exchange, results))
     task = _open_task(exchange, waiting, results)
