@@ -195,3 +195,11 @@ def test_a_background_job_outlasts_the_default_limits(server, model):
     prompt = model.script(*(Call("lookup") for _ in range(104)), "Done.")
     server.post(prompt, session, background=True, context={"setup": "quick_start"})
     wait_for(lambda: "Done." in server.session(session).text, 120)
+
+
+def test_the_error_of_an_mcp_workbenchs_connection_is_not_quoted(serve, model):
+    start = "\ndependencies = ["
+    project = render("autogen", "sqlite").with_agent("mcp_bench")
+    server = serve(project.edited("pyproject.toml", start, f'{start}"mcp<2", '))
+    [call] = server.ask(model.script(Call("die")))["tool_calls"]
+    assert call["result"] == "Error: the tool failed with McpError."

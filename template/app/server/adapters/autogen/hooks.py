@@ -4,6 +4,7 @@ They are wrapped on the classes, since a tool's code may run an agent that nothi
 """
 
 import inspect
+import sys
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from functools import cache, wraps
@@ -22,6 +23,7 @@ from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import BaseTool, FunctionTool
 
 from app.server.adapters import inspection
+from app.server.adapters.autogen import private
 from app.server.adapters.autogen.agents import context_of, is_custom, is_gated
 from app.server.adapters.autogen.cast import CAST
 from app.server.adapters.autogen.pauses import run_assistant, run_user_proxy
@@ -29,6 +31,7 @@ from app.server.adapters.autogen.rewinding import once, with_earlier_ids
 from app.server.adapters.autogen.sharing import claim, keep_to_one_user
 from app.server.adapters.autogen.teams import run_team
 from app.server.adapters.autogen.turn import APPROVED
+from app.server.adapters.tool_errors import tool_failure
 
 Method = Callable[..., Any]
 
@@ -57,6 +60,9 @@ def install() -> None:
         _wrap(kind, "get_messages save_state clear", _on_own_context, False)
     for kind in list[Any]((AssistantAgent, CodeExecutorAgent, SocietyOfMindAgent)):
         kind.model_context = property(_signed_context)
+    if mcp := sys.modules.get("autogen_ext.tools.mcp"):
+        private.check_mcp(mcp.McpWorkbench)
+        _wrap(mcp.McpWorkbench, "_format_errors", _hiding)
 
 
 def _wrap(kind: type, names: str, wrapper: Callable[..., Method], *options: Any) -> None:
@@ -119,6 +125,10 @@ def _gating(method: Method) -> Method:
         return await method(tool, *arguments, **options)
 
     return call
+
+
+def _hiding(method: Method) -> Method:
+    return lambda bench, error: tool_failure(error) if CAST.get() else method(bench, error)
 
 
 def _signed_context(agent: Any) -> Any:

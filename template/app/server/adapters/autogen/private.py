@@ -39,6 +39,10 @@ def check_client(client: Any) -> None:
         require_private("autogen-ext", (client, "_client _create_args _raw_config"))
 
 
+def check_mcp(workbench: type) -> None:
+    require_private("autogen-ext", (workbench, "_format_errors"))
+
+
 def is_openai(client: Any) -> bool:
     return any(kind.__name__ == "BaseOpenAIChatCompletionClient" for kind in type(client).__mro__)
 

@@ -1,0 +1,23 @@
+"""An agent with AutoGen's own MCP workbench, whose server dies in a call."""
+
+import sys
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_ext.tools.mcp import McpWorkbench, StdioServerParams
+
+from app.model import get_model
+
+SERVER = """
+import os
+from mcp.server.fastmcp import FastMCP
+server = FastMCP()
+server.add_tool(lambda: os._exit(1), "die")
+server.run()
+"""
+BENCH = McpWorkbench(
+    StdioServerParams(command=sys.executable, args=["-c", SERVER], read_timeout_seconds=60)
+)
+
+
+def build_agent():
+    return AssistantAgent("assistant", get_model(), workbench=BENCH, max_tool_iterations=1)
