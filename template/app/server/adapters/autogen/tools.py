@@ -157,7 +157,7 @@ class Workbench(StaticStreamWorkbench):
             call = self._added[name].call
             assert call, "a client's tool pauses the turn"
             return [_result(name, await call(dict(arguments)))]
-        given = name, arguments, self._turn.token, call_id
+        given = name, arguments, self._turn.token_for_a_call(), call_id
         if is_a(bench, StaticWorkbench):
             argument_type = self._named[name].args_type().__name__ if name in self._named else None
 

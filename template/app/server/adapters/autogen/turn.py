@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -87,6 +88,17 @@ class Turn:
         """A team reports it only as text."""
         self.error: ApiError | None = None
         """Fails the turn, although AutoGen would carry on after a tool's failure."""
+
+    def token_for_a_call(self) -> CancellationToken:
+        """McpWorkbench links a coroutine to its token, whose `cancel` then raises."""
+        token = CancellationToken()
+
+        def cancel() -> None:
+            with suppress(AttributeError):
+                token.cancel()
+
+        self.token.add_callback(cancel)
+        return token
 
     def refuse(self, remedy: str) -> ApiError:
         """Fail the turn, and return what to raise."""
