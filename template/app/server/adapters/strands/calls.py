@@ -89,7 +89,8 @@ class Calls:
         elif error and is_refusal(error):
             raise error
         elif error and event.selected_tool and not _explains_itself(error):
-            event.result["content"] = [{"text": tool_failure(error, corrects=True)}]
+            is_owners = all(tool.name != event.tool_use["name"] for tool in self._run.tools)
+            event.result["content"] = [{"text": tool_failure(error, corrects=is_owners)}]
 
     def after_filters(self, event: AfterToolCallEvent, is_shown: bool) -> None:
         call_id, text = result_of(event.result)
