@@ -90,7 +90,7 @@ def consult(place: str, text: str, way: str = "", brief: bool = False) -> str:
     def job():
         found = early or PLACES[place]()
         if brief and isinstance(found, Swarm):
-            found.shared_context.add_context(found.nodes["Strands Agents"], "brief", text)
+            found.shared_context.add_context(found.nodes["Strands Agents"], text, True)
         elif brief:
             found.messages += [{"role": r, "content": [{"text": text}]} for r in ROLES]
         return str(found(text))
