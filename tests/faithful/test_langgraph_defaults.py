@@ -114,7 +114,8 @@ def test_of_handled_errors_the_model_reads_only_corrections(site, way):
 
 
 def test_a_providers_error_is_not_quoted_as_an_answer(site):
-    assert "sk-leak" not in site.chat("handled_errors").post("retry", Fail(400, "sk-leak")).text
+    result = site.chat("handled_errors").ask("retry", Fail(400, "sk-leak"))["result"]
+    assert (result.startswith("The model call failed"), "sk-leak" in result) == (True, False)
 
 
 def test_a_direct_return_and_an_object_are_the_result(site):

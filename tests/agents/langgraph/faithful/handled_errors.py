@@ -23,7 +23,10 @@ def talk(state):
 
 
 def build_agent():
-    retries = [ToolRetryMiddleware(max_retries=0), ModelRetryMiddleware(max_retries=0)]
+    retries = [
+        ToolRetryMiddleware(max_retries=0),
+        ModelRetryMiddleware(max_retries=0, retry_on=(Exception,)),
+    ]
     graph = StateGraph(MessagesState).add_node(talk).add_edge("tools", "talk")
     graph.add_node("tools", ToolNode([explode, correct], handle_tool_errors=True))
     graph.add_node("retry", create_agent(get_model(), [explode, correct], middleware=retries))
