@@ -30,7 +30,8 @@ if a < b: print('&amp;')"""
 
 @pytest.fixture(scope="module")
 def server(serve_module):
-    return serve_module(render("langgraph", extras=("chat-page",)).with_agent("talkative"))
+    project = render("langgraph", extras=("chat-page",)).with_agent("talkative")
+    return serve_module(project, AGENT_STREAM_TEXT="live")
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ def server(serve_module, tmp_path_factory, remotes):
         tmp_path_factory.mktemp("mcp"),
         local=STDIO
         | {"env": {"GIVEN": "<${SHOP_KEY}>"}, "tools": ["[!h]*"]}
-        | {"disabledTools": ["note"], "needsApproval": ["t*", "p*", "local_crash"]}
+        | {"disabledTools": ["note"], "needsApproval": ["t*", "p*"]}
         | {"autoApprove": ["pid"]},
         missing={"command": "no-such-program"},
         add={"url": remotes["add"].url + "?key=${SHOP_KEY}", "headers": {"X-Key": "${SHOP_KEY}"}},
@@ -96,8 +96,7 @@ def test_only_the_named_tools_need_approval(server, model, call):
     paused = server.ask(model.script(Call("local_total", {"items": []})))
     assert [approval["tool"] for approval in paused["approvals"]] == ["local_total"]
     assert call("local_pid").isdigit()
-    assert "MCP server 'local' has no tool 'local_crash'" in server.log
-    assert "has no tool 't*'" not in server.log
+    assert "has no tool" not in server.log
 
 
 def test_a_program_that_dies_is_restarted_and_its_call_is_not_repeated(call, tmp_path):
@@ -181,7 +180,6 @@ def test_a_file_from_an_editor(tmp_path, caplog):
     assert [message.removeprefix(str(path)) for message in caplog.messages] == [
         ": the field 'inputs' is ignored",
         ", at shop: the field 'dev' is ignored",
-        ", at shop: without needsApproval, no tool asks first",
     ]
 
 
@@ -206,8 +204,27 @@ def test_other_tools_names_for_fields(tmp_path, field, offered):
 @pytest.mark.parametrize("field", ["needsApproval", "needs_approval", "NeedsApproval "])
 @pytest.mark.parametrize(("given", "gated"), [(True, "ab"), ([" a"], "a"), (False, "")])
 def test_ways_to_ask_for_approval(tmp_path, field, given, gated):
-    (entry,) = read_entries(config_file(tmp_path, shop=STDIO | {field: given})).values()
-    assert "".join(filter(entry.gates, "ab")) == gated
+    assert gated_by(tmp_path, {field: given}) == gated
+
+
+@pytest.mark.parametrize(
+    ("fields", "gated"),
+    [
+        ({"needsApproval": ["shop_a"]}, "ab"),
+        ({"needsApproval": ["A"], "autoApprove": ["b"]}, "a"),
+        ({"disabledTools": ["aa"]}, "ab"),
+        ({"disabledTools": ["delete_*"]}, ""),
+        ({"autoApprove": ["a"]}, "b"),
+        ({"autoApprove": ["a"], "needsApproval": False}, ""),
+    ],
+)
+def test_a_guard_in_doubt_leaves_no_tool_open(tmp_path, fields, gated):
+    assert gated_by(tmp_path, fields) == gated
+
+
+def gated_by(folder, fields):
+    (entry,) = read_entries(config_file(folder, shop=STDIO | fields)).values()
+    return "".join(tool for tool in "ab" if entry.gates(tool, "ab"))
 
 
 @pytest.mark.parametrize(
@@ -223,6 +240,8 @@ def test_ways_to_ask_for_approval(tmp_path, field, given, gated):
         pytest.param("[" * 20_000, "recursion", id="deep"),
         ("[]", 'must hold {"mcpServers"'),
         ('{"a": {"command": "x"}, "a": {"command": "y"}}', "'a' is given twice"),
+        ('{"a": {"command": "x", "requireApproval": true}}', "is unknown. Write needsApproval"),
+        ('{"a": {"command": "x", "disableTools": ["secret"]}}', "is unknown. Write disabledTools"),
         ('{"a": {}}', "at a: give either a command or a url"),
         ('{"a": "secret"}', "at a: "),
         ('{"a": {"command": "x", "args": "secret"}}', "at a.args: "),

@@ -18,7 +18,8 @@ TOKENS = Tokens(input=90, output=20, cached=64, reasoning=8)
 
 @pytest.fixture(scope="module")
 def server(serve_module):
-    server = serve_module(with_protocols("langgraph").with_agent("talkative"), **SETTINGS)
+    project = with_protocols("langgraph").with_agent("talkative")
+    server = serve_module(project, AGENT_STREAM_TEXT="live", **SETTINGS)
     server.http.headers.update(ANA)
     return server
 

@@ -38,6 +38,8 @@ class Resume:
         self._loop = asyncio.get_running_loop()
         self._noted = self._saved = self._ending(stopped=False)
         self._snapshot: bytes | None = None
+        self._beside: set[str] = set()
+        """The calls that ran with the first of the answered ones, shown or not."""
         self._writer: asyncio.Task[None] | None = None
         self._open = True
 
@@ -116,7 +118,8 @@ class Resume:
             return False
         self._noted, calls = ending, self._turn.tool_calls
         # What a later call or an unfinished one wrote is undone, as in any failed turn.
-        if calls.started <= ending.results.keys() and not calls.is_running_approved:
+        self._beside = self._beside or set(calls.started)
+        if calls.started <= {*ending.results, *self._beside} and not calls.is_running_approved:
             snapshot = Snapshot.parse(self._original)
             snapshot.state, snapshot.shared = self._live.state, self._live.shared
             try:

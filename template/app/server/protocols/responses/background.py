@@ -8,7 +8,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from app.server.errors import ApiError, InterruptedTurnError, NoSessionError
+from app.server.errors import ApiError, NoSessionError
 from app.server.protocols.responses.stored import NOTES, Address, NoResponseError, facts
 from app.server.sessions.formats import Record
 from app.server.sessions.views import Session
@@ -25,15 +25,11 @@ def is_background(record: Record) -> bool:
     return bool(facts(record).get("echo", {}).get("background"))
 
 
-async def failures(watcher: Watcher, session: Session) -> list[dict[str, Any]]:
+def failures(session: Session) -> list[dict[str, Any]]:
     """The background responses that have failed since a held session's last saved turn."""
-    error: ApiError
-    if running := session.head.running:
-        record, error = await watcher.opening(session, running) or Record(), InterruptedTurnError()
-    elif failure := session.head.last_error:
-        record, error = Record(notes=failure.notes), failure.as_error()
-    else:
+    if not (failure := session.head.last_error):
         return []
+    record, error = Record(notes=failure.notes), failure.as_error()
     noted = facts(record)
     found: list[dict[str, Any]] = [*noted.get("failed", ())]
     if is_background(record):

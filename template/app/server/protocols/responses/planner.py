@@ -149,7 +149,7 @@ class Planner:
             self._warnings.append(LOST)
         if self._warnings:
             facts["warnings"] = self._warnings
-        if failed := await background.failures(self._server.watcher, session):
+        if failed := background.failures(session):
             facts["failed"] = failed
         answers_tip = parent.paused and parent.turn == head.tip
         return replace(
