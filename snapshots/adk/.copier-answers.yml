@@ -1,6 +1,5 @@
 # Written by Copier. To change an answer, run `copier update`.
 _src_path: copier-agent-server
-edition: 2
 extras:
 - chat-page
 - memory

@@ -1,6 +1,5 @@
 # Written by Copier. To change an answer, run `copier update`.
 _src_path: copier-agent-server
-edition: 2
 extras:
 - chat-page
 framework: strands
@@ -8,4 +7,4 @@ model: gpt-5.4-mini
 project_name: My Agent
 protocols: []
 provider: openai
-store: memory
+store: sqlite

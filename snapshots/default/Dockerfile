@@ -13,6 +13,8 @@ ENV PATH=/srv/agent/.venv/bin:$PATH PYTHONUNBUFFERED=1 AGENT_HOST=0.0.0.0
 COPY --from=build /srv/agent/.venv .venv
 COPY app app
 RUN python -m compileall -q app && chmod -R a+rX app
+RUN mkdir data && chown 10001 data
+VOLUME /srv/agent/data
 USER 10001
 EXPOSE 8080
 HEALTHCHECK --start-period=60s CMD ["python", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.getenv('PORT') or 8080)); c.request('GET', '/ping'); assert c.getresponse().status == 200"]

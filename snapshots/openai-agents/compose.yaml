@@ -2,8 +2,8 @@
 services:
   redis:
     image: redis:7
-    # Sessions are durable only with the log on and eviction off.
-    command: redis-server --requirepass agent --appendonly yes --maxmemory-policy noeviction
+    # Sessions are durable only with the log flushed at each write, and eviction off.
+    command: redis-server --requirepass agent --appendonly yes --appendfsync always --maxmemory-policy noeviction
     environment:
       REDISCLI_AUTH: agent
     ports:

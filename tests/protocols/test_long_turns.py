@@ -27,7 +27,9 @@ UNKEPT = ("response.reasoning_summary_text.delta", "keepalive")
 def server(serve_module):
     project = with_protocols("langgraph", "sqlite").with_agent("talkative")
     project = project.edited("app/agent.py", "probes.count,", "probes.count, probes.report,")
-    server = serve_module(project, AGENT_SHOW_REASONING="true", **SETTINGS)
+    server = serve_module(
+        project, AGENT_SHOW_REASONING="true", AGENT_STREAM_TEXT="live", **SETTINGS
+    )
     server.http.headers.update(ANA)
     return server
 

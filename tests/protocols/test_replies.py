@@ -178,7 +178,7 @@ def test_a_responses_stream_ends_with_the_filtered_text(server, serve, model, mo
         server = serve(server.project, AGENT_STREAM_TEXT=mode, AGENT_SHOW_REASONING=1, **SETTINGS)
         steps = Reply("One.", [Call("count")], thinks=True), "Two."
         kinds = [item.type for item in respond(server, model.script(*steps)).output]
-        assert kinds == ["reasoning", "message", "mcp_call", "message"]
+        assert kinds == ["message", "mcp_call", "message"]  # no filter sees reasoning
     with sdk(server).stream(model="any", input=leaking(model)) as stream:
         done = [event.item for event in stream if event.type == "response.output_item.done"]
         final = stream.get_final_response()

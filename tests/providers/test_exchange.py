@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from app.server.errors import ApiError
 from app.server.providers import exchange
 from app.server.providers.calls import ModelCalls
 from app.server.providers.history import repaired
 from app.server.providers.window import Entry
 from app.server.providers.wires.gemini import GenerateContent
 from app.server.providers.wires.openai_chat import ChatCompletions
+from app.server.providers.wires.openai_responses import Responses
 from app.server.settings import Settings
 
 ROLES = ("assistant", "user")
@@ -133,3 +135,19 @@ def test_a_lone_surrogate_is_read_in_a_reply_and_replaced_in_a_request(call):
     body = {"messages": [{"role": "user", "content": "half \ud83d"}]}
     again = exchange.Exchange(call._calls, ChatCompletions(), "/chat/completions", body, True)
     assert json.loads(again.body())["messages"][0]["content"] == "half ?"
+
+
+@pytest.mark.parametrize(("status", "is_repeated"), [(429, True), (500, False), (200, False)])
+def test_consent_to_the_providers_own_tool_is_sent_once(call, status, is_repeated):
+    consent = {"type": "mcp_approval_response", "approval_request_id": "a", "approve": True}
+    body = {"stream": True, "input": [{"role": "user", "content": "hi"}, consent]}
+    first, again = (
+        exchange.Exchange(call._calls, Responses(), "/responses", body, True) for _ in "ab"
+    )
+    assert consent in json.loads(first.body())["input"]
+    first.open(status, {})
+    if is_repeated:
+        assert consent in json.loads(again.body())["input"]
+    else:
+        with pytest.raises(ApiError, match="may have run"):
+            again.body()

@@ -3,7 +3,7 @@
 import json
 
 from tests.conformance.steps import answers, notes, unwrapped, use
-from tests.harness import Call, error_code, new_id
+from tests.harness import Call, Fail, error_code, new_id
 from tests.harness.files import as_prompt, png, received, upload
 from tests.protocols.chats import Chat
 from tests.protocols.clients import respond
@@ -28,6 +28,16 @@ def a_file_in_a_paused_turn(server, model, **_):
     assert last_result(model, prompt) == "Cleared."
     assert notes(server, model, session) == []
     assert received(model.questions[-1]) == [("image/png", image)]
+
+
+def a_pause_whose_resume_fails(server, model, **_):
+    server.ask(noting(model, "old"), session := new_id())
+    paused = server.ask(prompt := model.script(Call("clear_notes"), Fail()), session)
+    yield
+    assert server.post(None, session, approvals=answers(paused)).status_code == 502
+    assert notes(server, model, session) == []
+    seen = model.saw(prompt)
+    assert unwrapped(seen[seen.index(("user", prompt)) + 2][1]) == "Cleared."
 
 
 def a_users_memory(server, model, **_):
@@ -99,6 +109,7 @@ def a_question_asked_in_text(server, model, **_):
 
 SECOND_STORIES = [
     a_file_in_a_paused_turn,
+    a_pause_whose_resume_fails,
     a_users_memory,
     chats_known_only_by_their_words,
     responses_known_only_by_their_words,

@@ -103,7 +103,9 @@ def talk():
 
 SCRIBE, DIARY, FACTS = agent("scribe"), Diary(), ListMemory("facts")
 CONTEXT, THREE = UnboundedChatCompletionContext(), MaxMessageTermination(3)
-QUICK_START = AssistantAgent("quick", get_model(), tools=[lookup, probes.correct])
+QUICK_START = AssistantAgent(
+    "quick", get_model(), max_tool_iterations=1000, tools=[lookup, probes.correct]
+)
 TIMED = RoundRobinGroupChat([teller()], max_turns=1, termination_condition=TimeoutTermination(600))
 TIMED._termination_condition._start_time -= 601  # the server has been up for a while
 

@@ -65,9 +65,9 @@ def agent(name, *tools, **options):
 
 
 def build_agent():
-    """As in the quick start, where a tool's result is the reply."""
+    """As in the quick start: every option at its default."""
     tools = [add_note, probes.explode, give_up, spend, wait]
-    return AssistantAgent("plain", model_client=get_model(), tools=tools, max_tool_iterations=1)
+    return AssistantAgent("plain", model_client=get_model(), tools=tools)
 
 
 def single():

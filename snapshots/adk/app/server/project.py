@@ -6,4 +6,3 @@ FRAMEWORK = "adk"
 PROVIDER = "gemini"
 DURABLE = True
 EXTRAS = "chat-page memory"
-EDITION = 2

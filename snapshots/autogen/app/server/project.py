@@ -6,4 +6,3 @@ FRAMEWORK = "autogen"
 PROVIDER = "openai"
 DURABLE = False
 EXTRAS = "memory"
-EDITION = 2

@@ -83,8 +83,8 @@ class NoInstructionsError(ApiError):
 
 
 class StoreUnavailableError(ApiError):
-    def __init__(self) -> None:
-        super().__init__("store_unavailable", "The session store failed to answer. Try again.")
+    def __init__(self, message: str = "The session store failed to answer. Try again.") -> None:
+        super().__init__("store_unavailable", message)
 
 
 class LeaseLostError(ApiError):

@@ -4,6 +4,5 @@ NAME = "My Agent"  # fmt: skip
 DEFAULT_MODEL = "gpt-5.4-mini"  # fmt: skip
 FRAMEWORK = "strands"
 PROVIDER = "openai"
-DURABLE = False
+DURABLE = True
 EXTRAS = "chat-page"
-EDITION = 2

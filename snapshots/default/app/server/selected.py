@@ -6,11 +6,11 @@ from fastapi import FastAPI
 
 from app.server.adapters.strands.adapter import StrandsAdapter
 from app.server.extras.chat_page.feature import install as chat_page
-from app.server.stores.memory.store import MemoryStore
+from app.server.stores.sqlite.store import SqliteStore
 from app.server.web.server import Server
 
 Adapter = StrandsAdapter
-Store = MemoryStore
+Store = SqliteStore
 FEATURES: list[Callable[[FastAPI, Server], None]] = [
     chat_page,
 ]

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.server.errors import StartupError
-from app.server.project import DEFAULT_MODEL, EDITION
+from app.server.project import DEFAULT_MODEL
 
 MIB = 1024 * 1024
 DEFAULT_PORT = 8080
@@ -78,16 +78,17 @@ class Settings(EnvSettings):
     max_session_file_bytes: Count = 128 * MIB
     turn_timeout_seconds: Seconds = 300
     background_timeout_seconds: Seconds = 3600
-    max_model_calls: Count = 25
+    max_model_calls: Count = 100
+    background_max_model_calls: Count = 1000
     max_queued_turns: int = Field(default=16, ge=0)
     max_running_turns: Count = 512
     max_turns_per_user: Count | None = None
     lease_seconds: Seconds = 15
     shutdown_seconds: float = Field(default=25, ge=0, allow_inf_nan=False)
-    stream_text: Annotated[Literal["live", "checked"], Word] = "live"
+    stream_text: Annotated[Literal["auto", "live", "checked"], Word] = "auto"
     join_text: bool = True
     show_reasoning: bool = False
-    text_approvals: bool = EDITION >= 2
+    text_approvals: bool = True
     on_disconnect: Annotated[Literal["finish", "cancel"], Word] = "finish"
     on_unreadable_state: Annotated[Literal["fail", "recover"], Word] = "fail"
     auth: Annotated[Literal["none", "api-key", "jwt", "header"] | None, Word] = None
@@ -100,6 +101,15 @@ class Settings(EnvSettings):
     def window_step(self) -> int:
         """An owner who has chosen the window's length gets exactly that."""
         return self.history_step or (1 if "history_turns" in self.model_fields_set else 25)
+
+    def model_call_limit(self, background: bool) -> tuple[int, str]:
+        """With its setting's name. An owner who has set only the first has capped every turn."""
+        chosen = self.model_fields_set
+        if background and (
+            "background_max_model_calls" in chosen or "max_model_calls" not in chosen
+        ):
+            return self.background_max_model_calls, "AGENT_BACKGROUND_MAX_MODEL_CALLS"
+        return self.max_model_calls, "AGENT_MAX_MODEL_CALLS"
 
 
 S = TypeVar("S", bound=EnvSettings)

@@ -6,4 +6,3 @@ FRAMEWORK = "langgraph"
 PROVIDER = "anthropic"
 DURABLE = True
 EXTRAS = "memory telemetry"
-EDITION = 2

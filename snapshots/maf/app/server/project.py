@@ -6,4 +6,3 @@ FRAMEWORK = "maf"
 PROVIDER = "azure-openai"
 DURABLE = True
 EXTRAS = "chat-page jwt mcp memory telemetry"
-EDITION = 2

@@ -6,4 +6,3 @@ FRAMEWORK = "openai-agents"
 PROVIDER = "openai"
 DURABLE = True
 EXTRAS = "mcp memory summaries"
-EDITION = 2

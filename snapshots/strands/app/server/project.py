@@ -6,4 +6,3 @@ FRAMEWORK = "strands"
 PROVIDER = "bedrock"
 DURABLE = True
 EXTRAS = "jwt memory"
-EDITION = 2

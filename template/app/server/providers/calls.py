@@ -48,6 +48,8 @@ class ModelCalls:
         self.failure: ApiError | None = None
         """Why the latest call failed, which the framework's exception may not say."""
         self.cut_calls = 0
+        self.consents: set[str] = set()
+        """Approvals of the provider's own tools that it may have acted on."""
         self.signers: dict[str, object] = {}
         """By the signature that each made, for providers that sign a request's body."""
         self.expected = 0

@@ -9,6 +9,7 @@ import secrets
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import takewhile
 
 from pydantic_core import to_json
 
@@ -26,6 +27,10 @@ LONGEST_WAIT = 2
 HEARTBEAT_SECONDS = 10
 SUSPECT_SECONDS = 1  # Bedrock's guardrail answers a blocked history with a text of its own
 BROKEN_OFF = "The turn failed and was not saved: the model's reply broke off. Try again."
+NOT_REPEATED = (
+    "The model call failed, and was not repeated since the provider may have run the approved tool."
+)
+ANSWERS = ("_response", "_output")
 QUIRKS: dict[str, set[refusals.Kind]] = {}
 """By each address that has answered: whether it refuses to be asked for caching, or two messages
 of one role in a row."""
@@ -40,6 +45,7 @@ class Exchange:
         self._request = ModelRequest(wire, body, calls)
         self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
         self._client_retries = retries
+        self._consents = _consents(body)
         self._quirks = set(QUIRKS.get(url, ()))
         self._waits = list(RETRY_SECONDS)
         self._cache_to_blame: bool | None = None
@@ -47,6 +53,10 @@ class Exchange:
 
     def body(self) -> bytes:
         """The next attempt's."""
+        if self._consents & self._calls.consents:
+            self._calls.failure = ApiError("turn_failed", NOT_REPEATED)
+            raise self._calls.failure
+        self._calls.consents |= self._consents
         body = self._request.body(alternate="roles" in self._quirks)
         if self._calls.limits.prompt_cache and "cache" not in self._quirks:
             body = self._wire.cached(body, self._url, self._calls.cache_key)
@@ -57,6 +67,8 @@ class Exchange:
 
     def open(self, status: int, headers: Mapping[str, str]) -> None:
         self.status, self._answer, self._sent = status, Answer(), False
+        if 400 <= status < 500:  # refused unread
+            self._calls.consents -= self._consents
         self._unread, self._quiet_since = bytearray(), time.monotonic()
         self._held: list[tuple[bytes, Json | None]] = []
         self._framing = self._wire.framing(self._streams)
@@ -193,3 +205,10 @@ class Exchange:
             call.dropped = answer.filtered or gives_up
             changed = changed or vars(call) != before
         return changed
+
+
+def _consents(body: Json) -> set[str]:
+    """The approvals that a request to the Responses API ends with."""
+    items = body["input"] if isinstance(body.get("input"), list) else []
+    answers = takewhile(lambda item: item.get("type", "").endswith(ANSWERS), reversed(items))
+    return {item["approval_request_id"] for item in answers if item.get("approve")}

@@ -18,7 +18,6 @@ def build_agent():
         get_model(),
         system_message="You are the FORECASTER.",
         tools=[weather],
-        max_tool_iterations=1,
         reflect_on_tool_use=True,
     )
 

@@ -51,6 +51,9 @@ class Outcome:
     """Ids of waiting calls that the client runs, beside those of `Run.client_tools`."""
     output: Any = None
     """The framework's final output, if that is not the last message's text."""
+    unfiltered: bool = False
+    """At a pause: a filter that runs later may still change or refuse the reply so far. If it is
+    held, only the calls with no result go out, and the rest opens the next turn's reply."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,14 @@ class Run:
     tool_calls: ToolCalls
     progress: Callable[[str, str], None]
     """A message and its call's id, from a tool that reports in the framework's own way."""
+    hold: Callable[[Sequence[str]], None] = lambda filters: None
+    """For an agent that is built for each turn: its `Adapter.filters`, before it runs."""
+    settled: Sequence[tuple[ToolCall, str]] = ()
+    """With a prompt: `state` is of a pause that ended unfinished, and its calls had these results.
+    Put them into the history, with these arguments, and forget the pause. Nothing of it runs."""
+    keep_state: Callable[[Callable[[Any], Any]], None] = lambda update: None
+    """On a resume, takes a function that writes what tools have stored so far into a fresh copy of
+    `state`, and returns that. It is called before model calls, on their threads, and on failure."""
 
     @property
     def answers(self) -> Answers:
@@ -100,6 +111,9 @@ class Adapter(Protocol):
     keep that agent's state whole and apart from other sessions'."""
 
     framework: str
+    filters: Sequence[str]
+    """For the log: whatever in the agent may change or refuse its text or a tool's result, and
+    whatever cannot be judged. Unless it is empty, replies are held."""
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         """Raise `invalid_request` if these cannot be added, as when the agent has one's name."""
@@ -113,7 +127,7 @@ class Adapter(Protocol):
         Pass every model call through `run.model_calls` and every tool call through
         `run.tool_calls`, helpers' too, and tell `run.reply` what the user is to see.
 
-        Raise if the turn did not finish; nothing is saved then, and nothing needs undoing. Raise
+        Raise if the turn did not finish; its state is not saved, and nothing needs undoing. Raise
         UnreadableStateError, before any event, if `run.state` does not fit the agent. When
         cancelled, stop the framework's background work: nobody waits for that.
         """

@@ -36,15 +36,22 @@ class Reply:
     """Call it on the event loop.
 
     `key` tells apart messages that may be open at once. One of them streams, and the others
-    follow it. Name a `speaker` only if the agent is a team.
+    follow it. Name a `speaker` only if the agent is a team. While it is `held`, nothing goes out.
     """
 
     def __init__(
-        self, publish: Callable[[Event], None], resumed: Iterable[ToolCall] = (), hold: bool = False
+        self,
+        publish: Callable[[Event], None],
+        resumed: Iterable[ToolCall] = (),
+        hold: bool = False,
+        withheld: Iterable[dict[str, Any]] = (),
     ) -> None:
+        self.held = hold
+        self.unjudged = False
+        """It is held for filters that have not finished, so no part of it is fit for a client."""
         self._publish = publish
-        self._hold = hold
-        self._unanswered = {call.id for call in resumed}
+        self._resumed = {call.id for call in resumed}
+        self._unanswered = set(self._resumed)
         self._unfinished: set[str] = set()
         self._items: list[_Message | ToolCall | ToolResult] = []
         self._latest: dict[Hashable, _Message] = {}
@@ -52,6 +59,18 @@ class Reply:
         self._queue: list[_Message] = []
         self._streaming: _Message | None = None
         self._speaker: str | None = None
+        for item in withheld:
+            self._restore(item)
+        self._is_continued = bool(self._items)
+        if self._is_continued:
+            self.hold_for_filters()
+
+    def hold_for_filters(self) -> None:
+        self.held = self.unjudged = True
+
+    @property
+    def has_text(self) -> bool:
+        return any(isinstance(item, _Message) and item.text.strip() for item in self._items)
 
     def say(self, text: str, key: Hashable = None, speaker: str | None = None) -> None:
         """The next piece of a message."""
@@ -85,8 +104,7 @@ class Reply:
             self._send(Replace("".join(e.text for e in self._events() if isinstance(e, Text))))
 
     def think(self, text: str) -> None:
-        """Reasoning may quote what a filter would remove, so it is held with the text."""
-        (self._thoughts.append if self._hold else self._publish)(Reasoning(encodable(text)))
+        (self._thoughts.append if self.held else self._publish)(Reasoning(encodable(text)))
 
     def call(self, call: ToolCall) -> None:
         """A repeat of a call that has no result yet is ignored."""
@@ -104,18 +122,53 @@ class Reply:
             self._unanswered.remove(call_id)
             self._add(ToolResult(call_id, encodable(text)))
 
+    def revise_result(self, call_id: str, text: str) -> None:
+        """A filter has changed a result. Only a held one can be taken back."""
+        for place, item in enumerate(self._items if self.held else ()):
+            if isinstance(item, ToolResult) and item.id == call_id:
+                self._items[place] = ToolResult(call_id, encodable(text))
+
+    def revise_call(self, call_id: str, arguments: dict[str, Any]) -> None:
+        """The same for a call's arguments."""
+        for place, item in enumerate(self._items if self.held else ()):
+            if isinstance(item, ToolCall) and item.id == call_id:
+                self._items[place] = ToolCall(call_id, item.tool, encodable(arguments))
+
+    def messages(self) -> dict[Hashable, str]:
+        """The latest of each key. Those that a pause withheld are here if their key is text."""
+        return {key: message.text for key, message in self._latest.items()}
+
+    def results(self) -> dict[str, str]:
+        return {item.id: item.result for item in [*self._items] if isinstance(item, ToolResult)}
+
+    def withhold(self) -> list[dict[str, Any]]:
+        """Take out all but the calls that have no result, as JSON for the next turn's reply."""
+        self._end_all()
+        keys = {message: key for key, message in self._latest.items() if isinstance(key, str)}
+        taken, left = [], []
+        for item in self._items:
+            if isinstance(item, _Message):
+                taken.append({"text": item.text, "key": keys.get(item), "speaker": item.speaker})
+            elif item.id in self._unanswered:
+                left.append(item)
+            else:
+                taken.append(vars(item))
+        self._items = list(left)
+        return taken
+
     def close(self) -> str:
         """The agent and its filters have finished. Returns the last answer's text."""
-        for message in self._latest.values():
-            message.ended = True
-        self._advance()
-        if self._hold:
-            self._hold = False
-            for thought in self._thoughts:
-                self._publish(thought)
-            for event in self._events():
-                if isinstance(event, Text | Speaker):
-                    self._publish(event)
+        self._end_all()
+        if self._is_continued:  # a result follows its call, which an earlier turn has shown
+            self._items.sort(
+                key=lambda item: not (isinstance(item, ToolResult) and item.id in self._resumed)
+            )
+        if self.held:
+            # No filter sees reasoning, which may quote what one has removed.
+            thoughts = [] if self.unjudged else self._thoughts
+            self.held = self.unjudged = False
+            for event in (*thoughts, *self._events()):
+                self._publish(event)
         last = self._items[-1] if self._items else None
         return last.text if isinstance(last, _Message) else ""
 
@@ -137,6 +190,22 @@ class Reply:
                 yield from _opening(speaker, item.speaker, text)
                 speaker = item.speaker or speaker
 
+    def _restore(self, item: dict[str, Any]) -> None:
+        if "text" in item:
+            self._items.append(message := _Message(item["speaker"], [item["text"]], ended=True))
+            if item["key"] is not None:
+                self._latest[item["key"]] = message
+        elif "result" in item:
+            self._unanswered.discard(item["id"])
+            self._items.append(ToolResult(**item))
+        else:
+            self._items.append(ToolCall(**item))
+
+    def _end_all(self) -> None:
+        for message in self._latest.values():
+            message.ended = True
+        self._advance()
+
     def _open(self, key: Hashable, speaker: str | None) -> _Message:
         message = self._latest.get(key)
         if message and speaker not in (None, message.speaker):
@@ -151,7 +220,7 @@ class Reply:
             plain.ended = True
             self._advance()
         self._items.append(event)
-        self._publish(event)
+        self._send(event)
 
     def _advance(self) -> None:
         while not self._streaming or self._streaming.ended:
@@ -167,7 +236,7 @@ class Reply:
                 self._speaker = message.speaker or self._speaker
 
     def _send(self, event: Event) -> None:
-        if not self._hold:
+        if not self.held:
             self._publish(event)
 
 

@@ -1,16 +1,13 @@
 """The one place that sees each tool call before it runs, whatever the framework replays."""
 
 import json
-import logging
 from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from app.server.errors import ToolError
 from app.server.events import Answers, Decision, ToolCall
 from app.server.providers.contract import UNFINISHED
 
-logger = logging.getLogger(__name__)
 DENIED = "The user denied this tool call."
 TOOL_GONE = "Error: this tool no longer exists."
 ALREADY_RAN = "Error: this approved call has already been started once, and is not run again."
@@ -26,11 +23,16 @@ class ToolCalls:
     ) -> None:
         self.spent = {} if spent is None else spent
         self.started: set[str] = set()
+        self.ended: dict[str, str] = {}
         self._answers = answers
         self._waiting = {call.id: call for call in asked if call.id in answers}
         self._running: dict[str, str] = {}
         self._open: dict[str, None] = {}
         self._denied: dict[str, str] = {}
+
+    @property
+    def is_running_approved(self) -> bool:
+        return bool(self._running)
 
     def before(self, call: ToolCall) -> ToolCall | str:
         """The call to run, with the arguments to run it on, or else the result to give instead."""
@@ -59,7 +61,7 @@ class ToolCalls:
         """A call that `before` let run has ended."""
         self._open.pop(call_id, None)
         if name := self._running.pop(call_id, None):
-            self.spent[name] = result
+            self.spent[name] = self.ended[call_id] = result
 
 
 def denial(decision: Decision) -> str:
@@ -73,12 +75,10 @@ def acknowledgement(decision: Decision) -> str:
     return "Approved." if decision.approved else "Denied."
 
 
-def tool_failure(error: BaseException, *meant_for_model: type[BaseException]) -> str:
-    """The result that the model gets from a tool that raised. An exception may hold secrets."""
-    if isinstance(error, (ToolError, *meant_for_model)):
-        return f"Error: {error}"
-    logger.warning("a tool failed", exc_info=error)
-    return f"Error: the tool failed with {type(error).__name__}."
+def recap(settled: Iterable[tuple[ToolCall, str]]) -> str:
+    """For a history that has no place for these calls, as when a helper or a workflow made them."""
+    lines = [f"{call.tool}({result_text(call.arguments)}) gave: {text}" for call, text in settled]
+    return "\n".join(["(The work on this was interrupted. Its last tool calls were:)", *lines])
 
 
 def unanswered(history: Iterable[ToolCall | str]) -> list[ToolCall]:

@@ -28,8 +28,12 @@ class ModelCalls:
         session: tuple[str, ...],
         stop: Callable[[ApiError], None],
         think: Callable[[str], None],
+        background: bool = False,
     ) -> None:
         self.limits = limits
+        self.limit, self._limit_name = limits.model_call_limit(background)
+        """A framework's own default limit must not come before it."""
+        self.on_call: Callable[[], None] = lambda: None
         self.window = Window()
         self.media: dict[str, Media] = {}
         self.think = think
@@ -44,6 +48,8 @@ class ModelCalls:
         self.failure: ApiError | None = None
         """Why the latest call failed, which the framework's exception may not say."""
         self.cut_calls = 0
+        self.consents: set[str] = set()
+        """Approvals of the provider's own tools that it may have acted on."""
         self.signers: dict[str, object] = {}
         """By the signature that each made, for providers that sign a request's body."""
         self.expected = 0
@@ -59,6 +65,7 @@ class ModelCalls:
     def before(self) -> None:
         """The framework is about to call a model. Raises if it must not."""
         self._count += 1
+        self.on_call()
         if not self.refusal and (refusal := self._over_limit()):
             self.refusal = refusal
             self._stop(refusal)
@@ -94,9 +101,9 @@ class ModelCalls:
             self._stop(unsupported(self.media[name].name, "its client uses an unknown API"))
 
     def _over_limit(self) -> ApiError | None:
-        calls, tokens = self.limits.max_model_calls, self.limits.max_turn_tokens
+        calls, tokens = self.limit, self.limits.max_turn_tokens
         if self._count > calls:
-            message = f"The turn needed more than {calls} model calls (AGENT_MAX_MODEL_CALLS)."
+            message = f"The turn needed more than {calls} model calls ({self._limit_name})."
             return ApiError("model_call_limit", message)
         if tokens and self.usage.input_tokens + self.usage.output_tokens > tokens:
             message = f"The turn needed more than {tokens} tokens (AGENT_MAX_TURN_TOKENS)."

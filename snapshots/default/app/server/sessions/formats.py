@@ -19,7 +19,10 @@ from app.server.adapters.contract import QUESTION
 from app.server.errors import ApiError
 from app.server.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
 
-FORMAT = 2
+FORMAT = 3
+USUAL_FORMAT = 2
+"""Only a head with `endings` needs more, so the replicas of a rollout share every other session."""
+WITHHELD = "(This is not shown, since the turn ended before the agent's filters had finished.)"
 ENVELOPE = b'{"format":%d,"crc32":%d}'
 REMEMBERED_KEYS = 32
 M = TypeVar("M", bound=BaseModel)
@@ -103,6 +106,10 @@ class Head(BaseModel):
     """Turns whose snapshots were unreadable, and are kept for repair."""
     erased: Runs = Field(default_factory=list)
     """Turns that their owner deleted. No other descends from one."""
+    endings: dict[int, int] = Field(default_factory=dict)
+    """By paused turn, the size of its `Ending`."""
+    expired: int = 0
+    """The last turn whose parts the store is known to have dropped for their age."""
     idempotency: dict[str, tuple[str, int]] = Field(default_factory=dict)
     """Digest of a key: the digest of its request, and the turn that answered it."""
     used_approvals: list[str] = Field(default_factory=list)
@@ -192,6 +199,7 @@ class Head(BaseModel):
         kept = {turn for turn, checkpoint in self.checkpoints.items() if checkpoint.size}
         kept.update(*(in_runs(stretch.turns) for stretch in self.stretches.values()))
         yield from map(snapshot_name, sorted({*kept, *self.set_aside}))
+        yield from map(ending_name, self.endings)
         yield from map(file_name, self.files)
 
 
@@ -204,6 +212,20 @@ class Attachment(BaseModel):
     size: int
 
 
+class Ending(BaseModel):
+    """What became of a pause that no saved turn resumed. The next prompt goes on from it."""
+
+    calls: list[ToolCall]
+    """Those that it left without a result, with any arguments that their approvers wrote."""
+    results: dict[str, str]
+    withheld: list[str] = Field(default_factory=list)
+    """Calls whose results are for the model alone."""
+
+    def shown(self) -> list[ToolResult]:
+        results = self.results | dict.fromkeys(self.withheld, WITHHELD)
+        return [ToolResult(call.id, results[call.id]) for call in self.calls]
+
+
 class Record(BaseModel):
     """One turn of the transcript. Following `parent` from the tip gives the conversation."""
 
@@ -214,6 +236,7 @@ class Record(BaseModel):
     prompt: str | None = None
     files: list[Attachment] = Field(default_factory=list)
     tool_files: list[Attachment] = Field(default_factory=list)
+    seed_files: list[Attachment] = Field(default_factory=list)
     resumed: list[ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
     events: list[Annotated[Recorded, Field(discriminator="type")]] = Field(default_factory=list)
@@ -231,14 +254,27 @@ class Record(BaseModel):
     """How `events` went out, so that they can go out again at the same positions."""
     warnings: list[str] = Field(default_factory=list)
     notes: dict[str, Any] = Field(default_factory=dict)
+    ending: Ending | None = Field(default=None, exclude=True)
+    """A part of its own, which `Session` reads with the record."""
+    expired: bool = Field(default=False, exclude=True)
+    """It stands in for a record that the store has dropped, and has only its number."""
 
     @property
     def paused(self) -> bool:
         return bool(self.approvals or self.client_calls)
 
     @property
+    def waits(self) -> bool:
+        """It paused, and a prompt cannot simply follow it."""
+        return self.paused and not self.ending
+
+    @property
     def text(self) -> str:
         return "".join(event.text for event in self.events if isinstance(event, Text))
+
+    @property
+    def all_files(self) -> list[Attachment]:
+        return [*self.seed_files, *self.files, *self.tool_files]
 
     def is_question(self, approval: str) -> bool:
         """A record may be older than `questions`."""
@@ -276,6 +312,10 @@ def snapshot_name(turn: int) -> str:
     return f"snapshot/{turn}"
 
 
+def ending_name(turn: int) -> str:
+    return f"ending/{turn}"
+
+
 def file_name(file_id: str) -> str:
     return f"file/{file_id}"
 
@@ -289,7 +329,8 @@ def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
 
 
 def encode(value: BaseModel) -> bytes:
-    return seal(value.model_dump_json(exclude_defaults=isinstance(value, Head)).encode())
+    body = value.model_dump_json(exclude_defaults=isinstance(value, Head)).encode()
+    return seal(body, FORMAT if isinstance(value, Head) and value.endings else USUAL_FORMAT)
 
 
 def decode(kind: type[M], data: bytes | None) -> M:
@@ -301,13 +342,13 @@ def decode(kind: type[M], data: bytes | None) -> M:
         ) from None
 
 
-def seal(body: bytes) -> bytes:
-    return ENVELOPE % (FORMAT, zlib.crc32(body)) + b"\n" + body
+def seal(body: bytes, version: int = USUAL_FORMAT) -> bytes:
+    return ENVELOPE % (version, zlib.crc32(body)) + b"\n" + body
 
 
 def unseal(data: bytes | None) -> bytes:
     line, _, body = (data or b"").partition(b"\n")
-    if line == ENVELOPE % (FORMAT, zlib.crc32(body)):  # as it nearly always is
+    if line == ENVELOPE % (USUAL_FORMAT, zlib.crc32(body)):  # as it nearly always is
         return body
     match json.loads(line):
         case {"format": int(version)} if version > FORMAT:

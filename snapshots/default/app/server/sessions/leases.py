@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, field
@@ -17,15 +17,28 @@ from app.server.errors import (
     StoreUnavailableError,
     TurnCancelledError,
 )
+from app.server.sessions import pointers
+from app.server.sessions.formats import Head, decode
 from app.server.sessions.views import HeldSession, Session, now
+from app.server.sessions.vigil import Vigil
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import BulkRenewal, Key, Lease, Store
+from app.server.stores.contract import (
+    POINTERS,
+    SESSIONS,
+    SIGNALS,
+    BulkRenewal,
+    Key,
+    Lease,
+    Store,
+    scrub,
+)
 
 logger = logging.getLogger(__name__)
 RENEW_SECONDS = 0.5  # also how soon a cancel sent to another replica is noticed
 PARTING_SECONDS = (0, 0.02, 0.05, 0.1)
 EXPIRY_BATCH = 100
+POINTER_BATCH = 2000
 
 
 @dataclass
@@ -38,6 +51,9 @@ class Sessions:
     def __init__(self, settings: Settings, store: Store, cache: Cache[Any]) -> None:
         self.store = store
         self.cache = cache
+        self.vigil = Vigil(store)
+        self.before_delete: list[Callable[[Key], Awaitable[None]]] = []
+        """For extras that depend on what a session's head says."""
         self._settings = settings
         self._lines: dict[Key, Line] = {}
         self._on_lost: dict[Lease, Callable[[ApiError], object]] = {}
@@ -53,9 +69,36 @@ class Sessions:
         return None if head is None else Session(self.store, self.cache, key, head)
 
     async def delete(self, key: Key) -> bool:
+        """With all that leads to it. One that is gone already may have left some of that."""
+        found = await self.discard(key)
+        if key.space == SESSIONS:
+            await self.forget(key)
+            await scrub(self.store)
+        return found
+
+    async def discard(self, key: Key) -> bool:
+        """Only its head and parts."""
+        for prepare in self.before_delete if key.space == SESSIONS else ():
+            await prepare(key)
         found = await self.store.delete(key)
         self.cache.pop(key)
         return found
+
+    async def forget(self, key: Key) -> None:
+        """Take a deleted session out of the other spaces."""
+        for own in (key._replace(space=SIGNALS), pointers.beside(key)):
+            if await self.store.head(own) is not None:
+                async with self.hold(own):
+                    await self.discard(own)
+        before = None
+        while True:
+            rows = await self.store.page(key.user, POINTER_BATCH, before, POINTERS)
+            for row in rows:
+                if _mentions(row.head, key.session_id):
+                    await self._unpoint(Key(key.user, row.session_id, POINTERS), key.session_id)
+            if len(rows) < POINTER_BATCH:
+                return
+            before = rows[-1][:2]
 
     @asynccontextmanager
     async def hold(
@@ -76,8 +119,7 @@ class Sessions:
                     self._start_renewing(lease, on_lost)
                     session = None
                     try:
-                        session = HeldSession(self.store, self.cache, lease, self._settings)
-                        yield session
+                        yield (session := await self._take_over(lease))
                     finally:
                         self._stop_renewing(lease)
                         if not (session and session.released):
@@ -90,27 +132,48 @@ class Sessions:
 
     @asynccontextmanager
     async def hold_if_free(self, key: Key) -> AsyncIterator[HeldSession | None]:
-        """For one quick write."""
-        if not (lease := await self._try_acquire(key)):
+        """For one quick write, which is not worth overtaking a living holder."""
+        is_free = await self.vigil.abandoned_at(key) is not None
+        if not (is_free and (lease := await self._try_acquire(key))):
             yield None
             return
         session = None
         try:
-            yield (session := HeldSession(self.store, self.cache, lease, self._settings))
+            yield (session := await self._take_over(lease))
         finally:
             if not (session and session.released):
                 await self.store.release(lease)
 
     async def expire_idle(self, seconds: float) -> None:
         """Erase sessions idle for longer than `seconds`, until cancelled."""
+        has_erased = False
         while True:
             try:
                 before = now() - int(seconds * 1e6)
-                while await self.store.expire(before, EXPIRY_BATCH) == EXPIRY_BATCH:
+                while count := await self.store.expire(before, EXPIRY_BATCH):
+                    has_erased = True
+                    if count < EXPIRY_BATCH:
+                        break
                     await asyncio.sleep(0.05)
+                if has_erased:
+                    await scrub(self.store)
+                has_erased = False
             except StoreUnavailableError:
                 logger.warning("the store is unavailable, so idle sessions were not erased")
             await asyncio.sleep(min(seconds / 2, 60))
+
+    async def _unpoint(self, key: Key, session_id: str) -> None:
+        async with self.hold(key) as pointer:
+            if notes := pointers.without(pointer.head.notes, session_id):
+                await pointer.annotate(release=True, notes=notes)
+            else:
+                await self.discard(key)
+
+    async def _take_over(self, lease: Lease) -> HeldSession:
+        """A turn that the head names has lost its lease, and can never commit."""
+        session = HeldSession(self.store, self.cache, lease, self._settings)
+        await session.interrupt(now())
+        return session
 
     async def _part(self, lease: Lease, session: HeldSession | None) -> None:
         parting = session.parting if session else None
@@ -178,3 +241,10 @@ class Sessions:
             except (LeaseLostError, TurnCancelledError) as error:
                 refusals[lease] = error
         return refusals
+
+
+def _mentions(pointer: bytes, session_id: str) -> bool:
+    with suppress(ApiError):  # a damaged one leads nowhere
+        notes = decode(Head, pointer).notes
+        return pointers.without(notes, session_id) != notes
+    return False

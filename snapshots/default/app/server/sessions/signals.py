@@ -3,19 +3,17 @@
 from typing import Any
 
 from app.server.sessions.leases import Sessions
-from app.server.stores.contract import Key
-
-SPACE = "signals"
+from app.server.stores.contract import SIGNALS, Key
 
 
 async def send(sessions: Sessions, key: Key, **notes: Any) -> None:
-    async with sessions.hold(key._replace(space=SPACE)) as box:
+    async with sessions.hold(key._replace(space=SIGNALS)) as box:
         box.head.notes |= notes
         await box.save({}, release=True)
 
 
 async def take(sessions: Sessions, key: Key) -> dict[str, Any]:
-    if not await sessions.find(key := key._replace(space=SPACE)):
+    if not await sessions.find(key := key._replace(space=SIGNALS)):
         return {}
     async with sessions.hold(key) as box:
         await sessions.delete(key)

@@ -19,6 +19,11 @@ MAX_GROWTH = 4  # times the bytes of its last snapshot
 MAX_COPIED = 2**28  # bytes to copy when it is read
 
 
+class ExpiredStateError(UnreadableStateError):
+    def __init__(self) -> None:
+        super().__init__("its snapshot has expired", "session_corrupt")
+
+
 @dataclass
 class Snapshot:
     framework: str
@@ -28,6 +33,8 @@ class Snapshot:
     shared: dict[str, Any] = field(default_factory=dict)
     spent: dict[str, str] = field(default_factory=dict)
     """`ToolCalls.spent`, while the exchange is paused."""
+    withheld: list[dict[str, Any]] = field(default_factory=list)
+    """`Reply.withhold`, while the exchange is paused."""
     window: Any = None
     """A `Window`. Without one, it is worked out from the transcript."""
 
@@ -39,6 +46,7 @@ class Snapshot:
             saved = json.loads(body)
         snapshot = cls(saved["framework"], saved["native"], saved["state"], saved["shared"])
         snapshot.spent, snapshot.window = saved.get("spent", {}), saved.get("window")
+        snapshot.withheld = saved.get("withheld", [])
         return snapshot
 
     def dump(self) -> bytes:
@@ -135,6 +143,8 @@ class Snapshots:
     async def _replay(self, last: Whole, chain: list[int]) -> tuple[Whole | None, Whole]:
         parts, base = await self._session.parts([snapshot_name(turn) for turn in chain]), None
         for turn in chain:
+            if snapshot_name(turn) not in parts and self._session.may_expire(turn):
+                raise ExpiredStateError
             body = unseal(parts.get(snapshot_name(turn)))
             if base := last if deltas.is_delta(body) else None:
                 # The last check vouches for all that came before.

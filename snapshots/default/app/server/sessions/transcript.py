@@ -29,21 +29,34 @@ def reply(record: Record, session_id: str) -> dict[str, Any]:
 
 
 async def of_session(session: Session, resuming: int = 0) -> dict[str, Any]:
-    """`resuming` is a paused turn that is being answered, which the head has set aside."""
-    records = await session.conversation(resuming or session.head.tip)
+    """`resuming` is a paused turn that is being answered, whose `ending` is not final."""
+    records = standing_alone(await session.conversation(resuming or session.head.tip))
     shown: list[dict[str, Any]] = []
     calls: dict[str, dict[str, Any]] = {}
     for record in records:
         for call in record.resumed:  # show what ran, which an approver may have changed
             calls[call.id]["arguments"] = call.arguments
+        if record.turn == resuming:
+            record.ending = None
         shown += (added := messages(record))
         calls |= {call["id"]: call for message in added for call in message.get("tool_calls", ())}
+        for call in record.ending.calls if record.ending else ():
+            calls[call.id]["arguments"] = call.arguments
+    waits = records and not (resuming or records[-1].ending)
     return {
         "session_id": session.key.session_id,
         "turn": session.head.turn,
         "messages": shown,
-        "approvals": approvals(records[-1]) if records and not resuming else [],
-    }
+        "approvals": approvals(records[-1]) if waits else [],
+    } | ({"warnings": session.warnings} if session.warnings else {})
+
+
+def standing_alone(records: list[Record]) -> list[Record]:
+    """If the turn that paused has expired, the one that resumed it shows its calls."""
+    if not (records and (first := records[0]).resumed):
+        return records
+    changes = {"events": [*first.resumed, *first.events], "resumed": [], "shape": []}
+    return [first.model_copy(update=changes), *records[1:]]
 
 
 def messages(record: Record) -> list[dict[str, Any]]:
@@ -51,7 +64,7 @@ def messages(record: Record) -> list[dict[str, Any]]:
     if record.prompt is not None:
         found.append({"role": "user", "content": record.prompt} | listed(record.files))
     reply: dict[str, Any] | None = None
-    for event in record.events:
+    for event in (*record.events, *(record.ending.shown() if record.ending else ())):
         if isinstance(event, ToolResult):
             found.append({"role": "tool", "content": event.result, "tool_call_id": event.id})
             found[-1] |= listed([file for file in record.tool_files if file.id in event.result])

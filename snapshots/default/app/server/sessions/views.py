@@ -4,10 +4,14 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from app.server.errors import (
+    ApiError,
+    InterruptedTurnError,
     LeaseLostError,
     NoSessionError,
     SessionFullError,
@@ -15,10 +19,13 @@ from app.server.errors import (
 )
 from app.server.providers.contract import Media
 from app.server.sessions.formats import (
+    Ending,
+    Failure,
     Head,
     Record,
     decode,
     encode,
+    ending_name,
     file_name,
     in_runs,
     record_name,
@@ -26,7 +33,9 @@ from app.server.sessions.formats import (
 )
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import Change, Key, Lease, Store
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Store, scrub
+
+EXPIRED = "Older turns of this session have expired from its store, and are left out."
 
 
 def now() -> int:
@@ -41,30 +50,65 @@ class Session:
         self.head = Head() if head is None else decode(Head, head)
         self.store = store
         self.cache = cache
+        self.warnings: list[str] = []
+        """For whoever is shown a `conversation` that has been read."""
 
     async def records(self, turns: Iterable[int]) -> list[Record]:
         """Raises NoSessionError if one has been erased."""
         turns = list(turns)
-        parts = await self.parts([record_name(turn) for turn in turns])
+        parts = await self._parts_of(turns)
         return [await self._record(turn, parts) for turn in turns]
 
     async def conversation(self, tip: int) -> list[Record]:
         """The turns that lead to `tip`, oldest first, without those that were dropped."""
-        parts = await self.parts([record_name(turn) for turn in self.head.turns() if turn <= tip])
+        parts = await self._parts_of([turn for turn in self.head.turns() if turn <= tip])
         path = []
         while tip:
             path.append(await self._record(tip, parts))
             tip = path[-1].parent
+        if path and path[-1].expired:
+            self.warnings = path.pop().warnings
         return path[::-1]
+
+    async def interrupt(self, at: int) -> None:
+        """Show the turn that the head names as one whose process died. Nothing is written."""
+        if attempt := self.head.running:
+            begun = (await self.parts(attempt.part_names[:1])).values()
+            notes = {}
+            with suppress(ApiError):  # a damaged one must not hold up the next turn
+                notes = decode(Record, next(iter(begun), None)).notes
+            failure = Failure.of(attempt, InterruptedTurnError(), at, notes=notes)
+            self.head.running, self.head.last_error = None, failure
+
+    def may_expire(self, turn: int = 1) -> bool:
+        """Whether a part that this turn wrote can be missing without being damaged."""
+        return self.store.expires or turn <= self.head.expired
+
+    async def _parts_of(self, turns: list[int]) -> dict[str, bytes]:
+        ended = self.head.endings.keys() & turns
+        parts = await self.parts([*map(record_name, turns), *map(ending_name, ended)])
+        oldest = takewhile(lambda turn: record_name(turn) not in parts, sorted(turns))
+        if self.store.expires and (last := max(oldest, default=0)) > self.head.expired:
+            await self._check_not_erased(last)
+            self.head.expired = last
+        return parts
+
+    async def _check_not_erased(self, turn: int) -> None:
+        """A reader with no lease can race with a delete."""
+        stored = await self.store.head(self.key)
+        head = Head() if stored is None else decode(Head, stored)
+        if head.incarnation != self.head.incarnation or head.is_erased(turn):
+            raise NoSessionError
 
     async def _record(self, turn: int, parts: dict[str, bytes]) -> Record:
         if (data := parts.get(record_name(turn))) is None:
-            # A reader with no lease can race with a delete.
-            stored = await self.store.head(self.key)
-            head = Head() if stored is None else decode(Head, stored)
-            if head.incarnation != self.head.incarnation or head.is_erased(turn):
-                raise NoSessionError
-        return decode(Record, data)
+            if turn <= self.head.expired and not self.head.is_erased(turn):
+                return Record(turn=turn, expired=True, warnings=[EXPIRED])
+            await self._check_not_erased(turn)
+        record = decode(Record, data)
+        if ending := parts.get(ending_name(turn)):
+            record.ending = decode(Ending, ending)
+        return record
 
     async def files(self, file_ids: Iterable[str]) -> dict[str, Media]:
         """Those that the session has."""
@@ -74,10 +118,6 @@ class Session:
 
     async def parts(self, names: list[str]) -> dict[str, bytes]:
         return await self.store.read(self.key, names) if names else {}
-
-    async def snapshot(self, turn: int) -> bytes | None:
-        """Its part, as it is stored."""
-        return (await self.parts([name := snapshot_name(turn)])).get(name)
 
 
 class HeldSession(Session):
@@ -98,7 +138,7 @@ class HeldSession(Session):
         self._writing = asyncio.Lock()
         self._attempts = set(self.head.running.part_names) if self.head.running else set()
         self._drop: list[str] = []
-        self._files: dict[str, bytes] = {}
+        self._put: dict[str, bytes] = {}
 
     @property
     def max_bytes(self) -> int:
@@ -111,7 +151,24 @@ class HeldSession(Session):
     def add_file(self, file_id: str, stored: bytes) -> None:
         """It is written with the next `save`."""
         self.head.files[file_id] = len(stored)
-        self._files[file_name(file_id)] = stored
+        self._put[file_name(file_id)] = stored
+
+    def end_pause(self, turn: int, ending: Ending) -> None:
+        """With the next `save`, the turn waits no more, and a prompt can follow it."""
+        head, stored = self.head, encode(ending)
+        head.size += len(stored) - head.endings.get(turn, 0)
+        head.endings[turn], head.checkpoints[turn].paused = len(stored), False
+        self._put[ending_name(turn)] = stored
+
+    def drop_ending(self, turn: int) -> None:
+        if turn in self.head.endings:
+            self.drop(ending_name(turn), self.head.endings.pop(turn))
+
+    def revert(self) -> None:
+        """Forget what has been changed since the last write."""
+        if self._stored is not None:
+            vars(self.head).update(vars(decode(Head, self._stored)))
+        self._drop, self._put = [], {}
 
     def drop(self, name: str, size: int = 0) -> None:
         """A part goes with the next `save`. `size` is its share of the head's."""
@@ -133,14 +190,22 @@ class HeldSession(Session):
             head, added = self.head, sum(map(len, put.values()))
             head.size += added
             head.updated_at = max(now(), head.updated_at + 1)
-            if put:  # the turn is no longer an attempt
+            if has_turn := record_name(head.turn) in put:  # so it is no longer an attempt
                 head.running = head.last_error = None
-            change = self._change(head, {**put, **self._files}, self._drop)
-            if put and head.size + len(change.head) > self.max_bytes:
+            change = self._change(head, {**put, **self._put}, self._drop)
+            room = self.max_bytes if has_turn else self._capacity - sum(head.files.values())
+            if change.put and head.size + len(change.head) > room:
                 head.size -= added
                 raise SessionFullError
             await self._write(change, release)
-            self._drop, self._files = [], {}
+            self._drop, self._put = [], {}
+        if release and not put and self.key.space == SESSIONS:  # it was held to take something out
+            await scrub(self.store)
+
+    async def confirm(self) -> None:
+        """Raises unless the store answers, and the lease is still this one."""
+        await self.store.head(self.key)
+        await self.store.renew(self._lease)
 
     async def annotate(
         self,

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 from app.server.errors import ApiError
 
-SESSIONS, POINTERS = "sessions", "pointers"
+SESSIONS, POINTERS, SIGNALS = "sessions", "pointers", "signals"
 MEMORY = "memory"
 """The space of what is kept about a user. A head there is JSON, and lists its own `parts`."""
 SEPARATOR = "\x1f"  # unprintable, so no user's name has it
@@ -64,6 +64,14 @@ class Listed(NamedTuple):
     head: bytes
 
 
+class Term(NamedTuple):
+    """In seconds since 1970, by the store's clock."""
+
+    ends: float
+    """0 if nobody has the lease."""
+    now: float
+
+
 class Store(Protocol):
     """Keeps, for each key, a small head and named parts. It never looks inside either.
 
@@ -75,6 +83,8 @@ class Store(Protocol):
     durable: ClassVar[bool]
     shared: ClassVar[bool]
     """Whether several processes may serve one session from it."""
+    expires: ClassVar[bool]
+    """Whether the storage drops each part by its own age, also from a session that is in use."""
 
     async def open(self) -> None:
         """Connect and migrate, or raise StartupError."""
@@ -129,11 +139,33 @@ class BulkRenewal(Protocol):
 
 
 @runtime_checkable
+class Lapsing(Protocol):
+    """For a store whose leases run out."""
+
+    async def term(self, key: Key) -> Term:
+        """When the key's lease ends, or ended. Asking leaves it with its holder."""
+
+
+@runtime_checkable
+class Scrubbing(Protocol):
+    """For a store whose files are ours."""
+
+    async def scrub(self) -> None:
+        """Take all that has been deleted or dropped out of the files. Too slow for every turn."""
+
+
+@runtime_checkable
 class TextSearch(Protocol):
     """For a store whose database can search text."""
 
     async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
         """The places of the texts that have any of the words, best first and then in order."""
+
+
+async def scrub(store: Store) -> None:
+    """Call it before a delete is acknowledged."""
+    if isinstance(store, Scrubbing):
+        await store.scrub()
 
 
 def is_valid_id(text: str) -> bool:

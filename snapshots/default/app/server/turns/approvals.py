@@ -1,7 +1,7 @@
 """Matches a request with what a paused turn is waiting for."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,14 +9,11 @@ from app.server.adapters.contract import Outcome
 from app.server.adapters.reply import encodable
 from app.server.errors import ApiError
 from app.server.events import Answers, Prompt, ToolCall
-from app.server.sessions.formats import Head, Record, snapshot_name
-from app.server.sessions.views import HeldSession
+from app.server.sessions.formats import Head, Record
 from app.server.turns.request import TurnRequest
 
 REMEMBERED_APPROVALS = 64  # an older one is still refused, as unknown
 NOT_RUN = "The client did not run this tool."
-Refund = Callable[[set[str]], Awaitable[None]]
-"""Brings the pause back, unless a tool is among the calls that have started."""
 Schemas = Callable[[str], dict[str, Any] | None]
 
 
@@ -78,27 +75,6 @@ def is_conversation(answers: Answers) -> bool:
 
 def mark_used(head: Head, paused: Record) -> None:
     head.used_approvals = [*head.used_approvals[-REMEMBERED_APPROVALS:], *paused.approvals]
-
-
-async def spend(session: HeldSession, paused: Record, began_at: int) -> Refund:
-    """Save the session as it was before the pause, so that no failure can run a tool twice."""
-    head, name = session.head, snapshot_name(paused.turn)
-    before = head.used_approvals, head.tip, head.checkpoints[paused.turn]
-    snapshot = await session.snapshot(paused.turn) or b""
-    mark_used(head, paused)
-    if head.tip == paused.turn:
-        head.tip = began_at
-    session.drop_checkpoint(paused.turn)
-    await session.save({}, release=False)
-
-    async def refund(started: set[str]) -> None:
-        asked = {call.id for each, call in paused.approvals.items() if paused.is_question(each)}
-        # A tool that asks is meant to be entered again. What another answer set off is not.
-        if started <= asked and len(paused.approvals) == 1:
-            head.used_approvals, head.tip, head.checkpoints[paused.turn] = before
-            await session.save({name: snapshot}, release=False)
-
-    return refund
 
 
 def _require(missing: set[str], advice: str = "") -> None:

@@ -1,6 +1,7 @@
 """A turn's files: checked before any model call, stored once, and committed with the turn."""
 
 import base64
+from collections.abc import Iterable
 
 from app.server.errors import ApiError
 from app.server.files import File, unsupported
@@ -29,6 +30,22 @@ class Attachments:
                 "PDFs as base64.",
             )
         self._record.files = [self._add(file) for file in files]
+
+    def accept_labelled(self, files: Iterable[File], of_seed: bool) -> None:
+        """One that the model or the session cannot take must not cost the rest of the history."""
+        for file in files:
+            try:
+                if of_seed:
+                    self._record.seed_files.append(self._add(file))
+                else:
+                    self.attach(file)
+            except ApiError as error:
+                self._record.warnings.append(f"The agent does not see a file. {error.message}")
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Of all the session's files, by id."""
+        return self._session.head.files | {name: len(data) for name, data in self._new.items()}
 
     async def load(self, given: list[File] | None) -> list[File]:
         """Ready the window's images and PDFs. Returns the prompt's files, also on a resume."""
@@ -59,8 +76,9 @@ class Attachments:
             raise unsupported(file.name, f"its provider takes no {file.media_type}")
         data = base64.b64encode(file.data).decode()
         media = Media(name=file.name, media_type=file.media_type, data=data)
-        if file.id not in self._session.head.files and file.id not in self._new:
-            used = sum(self._session.head.files.values()) + sum(map(len, self._new.values()))
+        is_stored = file.id in self._session.head.files and not self._session.may_expire()
+        if not is_stored and file.id not in self._new:
+            used = sum(self.sizes.values()) - self.sizes.get(file.id, 0)
             if used + len(stored := encode(media)) > self._session.max_file_bytes:
                 raise ApiError(
                     "session_full",

@@ -3,7 +3,6 @@
 from app.server.errors import (
     ApiError,
     IdempotencyConflictError,
-    InterruptedTurnError,
     SessionFullError,
 )
 from app.server.events import Prompt
@@ -50,8 +49,6 @@ def check(session: HeldSession, request: TurnRequest, parent: int, settings: Set
 
 def _refuse_second_attempt(head: Head, key: str) -> None:
     """Its client may only have lost the 202, and the first attempt's tools may have run."""
-    if head.running and head.running.key and head.running.key[0] == key:
-        raise InterruptedTurnError
     for failure in filter(None, (head.last_error, *head.failed_keys)):
         if failure.attempt.key and failure.attempt.key[0] == key:
             raise failure.as_error()

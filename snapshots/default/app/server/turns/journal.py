@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from app.server.errors import ApiError, InterruptedTurnError
+from app.server.errors import ApiError
 from app.server.events import Event
 from app.server.sessions import signals
 from app.server.sessions.formats import Attempt, Failure, encode
@@ -51,10 +51,10 @@ class Journal:
         head = session.head
         turn.watched |= bool(head.updated_at)  # an earlier turn had a reason to leave the session
         failure = head.last_error
-        if head.running:
-            failure = Failure.of(head.running, InterruptedTurnError(), now())
         turn.model_calls.follows_block = bool(failure and failure.code == "guardrail_tripped")
-        if shared or turn.background or failure:
+        # `agent sessions` can stop only a turn whose session it finds.
+        is_unlisted = self._sessions.store.durable and not head.updated_at
+        if shared or turn.background or failure or is_unlisted:
             failed = head.failed_keys
             if failure and failure.attempt.key:
                 brief = failure.model_copy(update={"tool_calls": [], "notes": {}})
@@ -85,6 +85,8 @@ class Journal:
     async def _fail(self, failure: Failure, session: HeldSession) -> None:
         turn, sessions = self._turn, self._sessions
         stored = await sessions.find(turn.key)
+        if not stored and (sessions.store.durable or self._session.head.turn):
+            await sessions.forget(turn.key)  # it may have written pointers since the delete
         if not stored or stored.head.incarnation != self._session.head.incarnation:
             return  # deleted, or never written
         head, attempt = stored.head, failure.attempt
@@ -97,7 +99,7 @@ class Journal:
             title = head.title_or("" if failure.code == "guardrail_tripped" else head.title)
             await session.annotate(release=True, running=None, last_error=failure, title=title)
         else:  # its only caller has been told, so a first turn that failed leaves no trace
-            await sessions.delete(turn.key)
+            await sessions.discard(turn.key)
 
     async def _rename(self, title: str) -> None:
         self._turn.title = title

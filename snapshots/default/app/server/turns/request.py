@@ -6,6 +6,7 @@ from typing import Any
 
 from app.server.adapters.contract import ExternalTool
 from app.server.events import Answers, Prompt, TextMessage
+from app.server.files import File
 from app.server.sessions.views import HeldSession, Session
 from app.server.turns.turn import Turn
 
@@ -25,6 +26,8 @@ class TurnRequest:
     moves_tip: bool = True
     seed: Sequence[TextMessage] = ()
     """History to begin from, when going on from turn 0."""
+    labelled: Sequence[File] = ()
+    """The images and PDFs whose labels are in `seed`, or in the results of the client's tools."""
     save: bool = True
     notes: dict[str, Any] = field(default_factory=dict)
     """A protocol's own facts, saved in the turn's record."""

@@ -10,6 +10,8 @@ from app.server.adapters.failures import turn_failure
 from app.server.context import CURRENT, TurnContext
 from app.server.providers.calls import CALLS
 from app.server.sessions.views import HeldSession
+from app.server.settings import Settings
+from app.server.turns.holding import Holding
 from app.server.turns.turn import Turn
 
 
@@ -17,8 +19,9 @@ class AgentRunner:
     adapter: Adapter
     """Set at start-up."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.setup = Setup()
+        self.holding = Holding(settings)
         self.preparers: list[Callable[[Turn, HeldSession], Awaitable[None]]] = []
         """Called once a turn has its window."""
         self.tools: list[ExternalTool] = []

@@ -6,11 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 from app.server.context import Caller
-from app.server.errors import ApiError, TurnCancelledError, internal_error
+from app.server.errors import ApiError, StoreUnavailableError, TurnCancelledError, internal_error
 from app.server.sessions import signals
-from app.server.sessions.leases import Sessions
+from app.server.sessions.leases import RENEW_SECONDS, Sessions
 from app.server.sessions.views import HeldSession
 from app.server.settings import Settings
 from app.server.stores.contract import Key
@@ -43,6 +44,14 @@ class Scheduler:
     @property
     def busy(self) -> bool:
         return bool(self._tasks)
+
+    @property
+    def longest_seconds(self) -> float:
+        return max(self._settings.background_timeout_seconds, self._settings.turn_timeout_seconds)
+
+    def may_outlast_outage(self, since: float) -> bool:
+        """Whether to wait on for the store, for a turn that was running at that time."""
+        return not self._deadline and time.monotonic() < since + self.longest_seconds
 
     def running(self, key: Key) -> Turn | None:
         """The session's turn in this process, from when it has passed its checks."""
@@ -77,19 +86,23 @@ class Scheduler:
                 return turn.record.turn == number and turn.stop(TurnCancelledError())
             session = await self._sessions.find(key)
             is_it = session and session.head.running and session.head.running.turn == number
-            return bool(is_it) and await self._sessions.store.cancel(key)
+            return bool(is_it) and await self._cancel_elsewhere(key)
         first = next(iter(self._active.get(key, ())), None)
         # Also one that still waits for the lease, whose holder may be a dead process.
         stopped = first is not None and first.stop(TurnCancelledError())
         if first and first.held_at is not None:
             return stopped
-        return await self._sessions.store.cancel(key) or stopped
+        return (
+            await self._sessions.store.cancel(key) or stopped or await self._cancel_elsewhere(key)
+        )
+
+    async def _cancel_elsewhere(self, key: Key) -> bool:
+        await self._sessions.vigil.abandoned_at(key)  # a lease that ran out takes no mark
+        return await self._sessions.store.cancel(key)
 
     async def delete(self, key: Key) -> bool:
         waiting = list(self._active.get(key, []))
         stopped = [turn.stop(TurnCancelledError("The session was deleted")) for turn in waiting]
-        if self._sessions.store.shared:
-            await signals.take(self._sessions, key)
         return await self._sessions.delete(key) or any(stopped)
 
     def open(self) -> None:
@@ -198,15 +211,40 @@ class Scheduler:
         journal, error = Journal(self._sessions, session, turn), None
         try:
             request = ask if isinstance(ask, TurnRequest) else await ask(session)
+            if turn.background:
+                request = self._patient(request)
             transaction = Transaction(self._settings, self._agent, session, turn, request, journal)
             await transaction.run(self.checkpoints, self.joins)
         except BaseException as raised:
             error = turn.error or (raised if isinstance(raised, ApiError) else internal_error())
+            if turn.background and turn.began and (turn.error or isinstance(raised, Exception)):
+                turn.seal()
+                with suppress(ApiError):
+                    await self._wait_for_store(turn, session)  # or it would pass for interrupted
             raise
         finally:
             timer.cancel()
             turn.seal()  # a late stop must not interrupt the release of the lease
             journal.close(error)
+
+    def _patient(self, request: TurnRequest) -> TurnRequest:
+        """Nobody waits for a background turn's reply, so its commit can wait for the store."""
+
+        async def before_commit(turn: Turn, session: HeldSession) -> None:
+            await self._wait_for_store(turn, session)
+            if request.before_commit:
+                await request.before_commit(turn, session)
+
+        return replace(request, before_commit=before_commit)
+
+    async def _wait_for_store(self, turn: Turn, session: HeldSession) -> None:
+        while True:
+            try:
+                return await session.confirm()
+            except StoreUnavailableError:
+                if not self.may_outlast_outage(turn.held_at or 0):
+                    raise
+            await asyncio.sleep(RENEW_SECONDS)
 
 
 @contextmanager

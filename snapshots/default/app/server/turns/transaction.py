@@ -1,24 +1,24 @@
 """One turn as a transaction: check, run the agent on a private copy, commit."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
 from pydantic_core import to_jsonable_python
 
 from app.server.adapters.contract import ExternalTool, Outcome, Run
 from app.server.adapters.reply import encodable
-from app.server.adapters.tool_calls import ToolCalls
+from app.server.adapters.tool_calls import ToolCalls, result_text
 from app.server.context import TurnContext
 from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Answers, Prompt, TextMessage
+from app.server.events import Answers, Prompt, TextMessage, ToolCall
 from app.server.providers.request import DROPPED
 from app.server.sessions import transcript
 from app.server.sessions.formats import Checkpoint, Record, encode, record_name, snapshot_name
-from app.server.sessions.snapshots import Snapshot, Snapshots
+from app.server.sessions.snapshots import ExpiredStateError, Snapshot, Snapshots
 from app.server.sessions.views import HeldSession, now
 from app.server.settings import Settings, model_name
-from app.server.turns import approvals, checkpoints, checks, shapes, windows
+from app.server.turns import approvals, checkpoints, checks, resumes, shapes, windows
 from app.server.turns.attachments import Attachments
 from app.server.turns.journal import Journal
 from app.server.turns.request import TurnRequest
@@ -59,8 +59,9 @@ class Transaction:
         self._snapshot = Snapshot(agent.adapter.framework)
         self._snapshots = Snapshots(session)
         self._seed: list[TextMessage] = []
-        self._open_pause: Record | None = None
-        self._refund: approvals.Refund | None = None
+        self._settled: list[tuple[ToolCall, str]] = []
+        self._pause: Record | None = None
+        self._resume: resumes.Resume | None = None
         self._files = Attachments(session, turn.model_calls, turn.record)
 
     async def run(self, depth: int, joins: Sequence[Join]) -> None:
@@ -70,54 +71,91 @@ class Transaction:
         participants = [await join(self._turn, self._session) for join in joins]
         given, tools = await self._begin()
         try:
-            outcome = await self._run_agent(given, tools)
-        except UnreadableStateError as error:
-            if self._open_pause:  # no answer could ever resume it, so it must not hold up prompts
-                with self._turn.uninterrupted():
-                    await approvals.spend(self._session, self._open_pause, self._began_at)
-            await self._recover(error)
-            outcome = await self._run_agent(given, tools)
-        except ApiError as error:
-            # Only the framework could tell that the answer is bad. That must not cost the pause.
-            if self._refund and error.code == "invalid_request":
-                with self._turn.uninterrupted():
-                    await self._refund(self._turn.tool_calls.started)
+            outcome = await self._run_or_recover(given, tools)
+            self._close_record(outcome, tools)
+            if self._resume:
+                await self._resume.close()
+            if self._request.save and self._request.before_commit:
+                await self._request.before_commit(self._turn, self._session)
+            async with _around_commit(participants, self._request.save):
+                if self._request.save:
+                    await self._commit(outcome, depth)
+        except BaseException as error:
+            if self._resume and self._session.certain and not self._session.released:
+                self._turn.seal()  # a late stop must not interrupt these writes
+                await self._fail_resume(self._resume, self._turn.error or error, participants)
             raise
-        self._close_record(outcome, tools)
-        if self._request.save and self._request.before_commit:
-            await self._request.before_commit(self._turn, self._session)
-        async with AsyncExitStack() as stack:
-            for participant in participants:
-                await stack.enter_async_context(participant(self._request.save))
-            if self._request.save:
-                await self._commit(outcome, depth)
+
+    async def _run_or_recover(
+        self, given: Prompt | Answers, tools: Sequence[ExternalTool]
+    ) -> Outcome:
+        try:
+            return await self._run_agent(given, tools)
+        except UnreadableStateError as error:
+            if self._pause:  # no answer could ever resume it, so it must not hold up prompts
+                with self._turn.uninterrupted():
+                    self._resume = None
+                    await resumes.abandon(self._session, self._pause)
+                    await self._session.save({}, release=False)
+            await self._recover(error)
+        return await self._run_agent(given, tools)
+
+    async def _fail_resume(
+        self, resume: resumes.Resume, error: BaseException, participants: Sequence[Participant]
+    ) -> None:
+        with suppress(ApiError):  # what was saved when it began is true, if less exact
+            if not await resume.fail(error):
+                return
+            if isinstance(error, ApiError):
+                error.message += resumes.KEPT
+            is_refused = isinstance(error, ApiError) and error.code == "guardrail_tripped"
+            if participants and not is_refused:
+                async with _around_commit(participants, True):
+                    await self._session.save({}, release=False)
 
     async def _begin(self) -> tuple[Prompt | Answers, list[ExternalTool]]:
         paused = await self._load(self._request.seed)
         turn, request, record = self._turn, self._request, self._turn.record
         given = approvals.match(paused or Record(), request)
-        if paused and isinstance(given, Prompt):  # the client's tools never answered
-            opening = [] if self._began_at else await self._session.conversation(paused.turn)
-            self._parent = self._began_at
-            paused = await self._load(opening[0].seed if opening else ())
+        if paused and isinstance(given, Prompt):
+            paused = await self._pass_over(paused)
         tools = self._tools(paused)
         record.turn, record.parent, record.notes = self._head.turn + 1, self._parent, request.notes
         if isinstance(given, Prompt):
             record.prompt = given.typed
             self._files.accept(given.files)
+            self._files.accept_labelled(request.labelled if record.seed else (), of_seed=True)
         elif paused:
             record.resumed = approvals.resumed(paused, given, self._agent.parameters)
-        answers = given if isinstance(given, Answers) else Answers()
+        answers, snapshot = given if isinstance(given, Answers) else Answers(), self._snapshot
         with turn.uninterrupted():
             if request.save:
                 await self._journal.open(request.idempotency, transcript.title(record))
             if paused and approvals.is_conversation(answers):
                 approvals.mark_used(self._head, paused)
-                self._open_pause = paused if paused.approvals else None
             elif paused:
-                self._refund = await approvals.spend(self._session, paused, self._began_at)
-        turn.begin(ToolCalls(answers, record.resumed, self._snapshot.spent))
+                self._resume = resumes.Resume(self._session, turn, paused, answers, snapshot)
+                await self._resume.begin()
+                turn.model_calls.on_call = self._resume.before_model_call
+        self._pause = paused if paused and paused.approvals else None
+        # Should a framework go back to a settled call, it gets that result and does not run.
+        snapshot.spent |= {f"{call.tool} {call.id}": result for call, result in self._settled}
+        calls = ToolCalls(answers, record.resumed, snapshot.spent)
+        turn.begin(calls, snapshot.withheld if paused else [])
+        self._hold(self._agent.adapter.filters)
         return given, tools
+
+    async def _pass_over(self, paused: Record) -> Record | None:
+        """A prompt has come in place of the results of the client's tools."""
+        if await resumes.follows_approval(self._session, paused):
+            await resumes.abandon(self._session, paused)
+            with self._turn.uninterrupted():
+                await self._session.save({}, release=False)
+            self._began_at = self._parent
+            return await self._load(())
+        opening = [] if self._began_at else await self._session.conversation(paused.turn)
+        self._parent = self._began_at
+        return await self._load(opening[0].seed if opening else ())
 
     async def _load(self, seed: Sequence[TextMessage]) -> Record | None:
         """Load the parent's snapshot, and return its record if it is paused."""
@@ -133,11 +171,22 @@ class Transaction:
             self._began_at = checkpoint.previous or 0
         try:
             self._snapshot = await self._snapshots.load(self._parent, self._snapshot.framework)
+        except ExpiredStateError:
+            await self._start_from_text()
+            return None
         except UnreadableStateError as error:
             self._request = replace(self._request, input=self._request.words or self._request.input)
             await self._recover(error)
             return None
-        return (await self._session.records([self._parent]))[0] if checkpoint.paused else None
+        if not (checkpoint.paused or self._parent in self._head.endings):
+            return None
+        [record] = await self._session.records([self._parent])
+        if record.expired:
+            await self._start_from_text()
+            return None
+        if ending := record.ending:
+            self._settled = [(call, ending.results[call.id]) for call in ending.calls]
+        return None if ending else record
 
     async def _recover(self, error: UnreadableStateError) -> None:
         if self._settings.on_unreadable_state != "recover":
@@ -154,10 +203,10 @@ class Transaction:
         records = await self._session.conversation(self._parent)
         self._seed = transcript.as_seed(transcript.plain_text(records))
         self._start_empty()
-        self._turn.record.warnings.append(RECOVERED)
+        self._turn.record.warnings += [RECOVERED, *self._session.warnings]
 
     def _start_empty(self) -> None:
-        self._snapshot = Snapshot(self._snapshot.framework)
+        self._snapshot, self._settled = Snapshot(self._snapshot.framework), []
         self._snapshots.forget()
 
     def _tools(self, paused: Record | None) -> list[ExternalTool]:
@@ -173,13 +222,17 @@ class Transaction:
 
     async def _run_agent(self, given: Prompt | Answers, tools: Sequence[ExternalTool]) -> Outcome:
         turn, request, snapshot = self._turn, self._request, self._snapshot
-        window = await windows.load(self._session, self._parent, snapshot, self._seed)
+        window = await windows.load(
+            self._session, self._parent, snapshot, self._seed, self._files.sizes
+        )
         if isinstance(given, Prompt):
             budget = windows.storage_budget(self._session, self._snapshots.size, window)
             if window.begin(given.text, self._settings, model_name(), budget):
                 turn.model_calls.warnings.add(DROPPED)
         turn.model_calls.window = window
         files = await self._files.load(given.files if isinstance(given, Prompt) else None)
+        if isinstance(given, Answers):
+            self._files.accept_labelled(request.labelled, of_seed=False)
         for prepare in self._agent.preparers:
             await prepare(turn, self._session)
         context = TurnContext(
@@ -205,12 +258,23 @@ class Transaction:
             model_calls=turn.model_calls,
             tool_calls=turn.tool_calls,
             progress=turn.progress,
+            hold=self._hold,
+            settled=self._settled,
+            keep_state=self._resume.keep_state if self._resume else lambda update: None,
         )
         return await self._agent.run(run, context)
 
+    def _hold(self, filters: Sequence[str]) -> None:
+        self._agent.holding.apply(self._turn.reply, filters)
+
     def _close_record(self, outcome: Outcome, tools: Sequence[ExternalTool]) -> None:
         turn, record = self._turn, self._turn.record
+        withholds = outcome.waiting and outcome.unfiltered and turn.reply.unjudged
+        self._snapshot.withheld = turn.reply.withhold() if withholds else []
         answer = turn.reply.close()
+        output = encodable(to_jsonable_python(outcome.output, fallback=str))
+        if not (outcome.waiting or output is None or turn.reply.has_text):
+            turn.reply.end(result_text(output))  # most clients show nothing but text
         for call in outcome.waiting:
             turn.reply.call(call)
         turn.seal()
@@ -218,9 +282,9 @@ class Transaction:
             raise turn.error
         approvals.pause(record, outcome, {tool.name for tool in tools if not tool.call})
         windows.close(turn.model_calls, record)
-        output = answer if outcome.output is None else outcome.output
+        output = answer if output is None else output
         if output != record.text and not record.paused:
-            record.output = encodable(to_jsonable_python(output, fallback=str))
+            record.output = output
         record.shape = shapes.shape_of(turn.feed.events)
         record.at, turn.shared = now(), self._snapshot.shared
 
@@ -236,6 +300,8 @@ class Transaction:
         except (TypeError, ValueError) as error:
             message = f"The turn was not saved, since session state must be JSON: {error}."
             raise ApiError("turn_failed", message) from error
+        if self._resume:
+            self._resume.complete()
         head.title = head.title_or(transcript.title(record))
         head.turn = record.turn
         if request.moves_tip:
@@ -249,3 +315,11 @@ class Transaction:
         checkpoints.prune(self._session, max(depth, record.paused), self._request.branch, record)
         await checkpoints.save(self._session, parts)
         self._snapshots.remember()
+
+
+@asynccontextmanager
+async def _around_commit(participants: Sequence[Participant], saves: bool) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        for participant in participants:
+            await stack.enter_async_context(participant(saves))
+        yield

@@ -16,7 +16,7 @@ from app.server.errors import ApiError, SessionFullError
 from app.server.events import Answers, Event, Text, ToolResult
 from app.server.memory import Memory
 from app.server.providers.calls import ModelCalls
-from app.server.sessions.formats import Attempt, Record, describe_call
+from app.server.sessions.formats import WITHHELD, Attempt, Record, describe_call
 from app.server.settings import Settings
 from app.server.stores.contract import Key
 from app.server.turns.feed import Feed
@@ -32,7 +32,7 @@ class Turn:
         self.request_id = request_id
         self.feed = Feed()
         self.reply = Reply(self._publish)
-        self.model_calls = ModelCalls(limits, self.key, self.stop_soon, self._think)
+        self.model_calls = ModelCalls(limits, self.key, self.stop_soon, self._think, background)
         self.record = Record(usage=self.model_calls.usage, attempt=secrets.token_hex(6))
         self.background = background
         self.watched = False
@@ -67,10 +67,9 @@ class Turn:
             return self.error.code
         return "replayed" if self.replayed else "paused" if self.record.paused else "completed"
 
-    def begin(self, tool_calls: ToolCalls) -> None:
+    def begin(self, tool_calls: ToolCalls, withheld: list[dict[str, Any]]) -> None:
         """Every check has passed, and `record` has its number and the calls being resumed."""
-        hold = self._limits.stream_text == "checked"
-        self.reply = Reply(self._publish, self.record.resumed, hold)
+        self.reply = Reply(self._publish, self.record.resumed, withheld=withheld)
         self.began, self.tool_calls = True, tool_calls
         self.feed.add()
 
@@ -127,8 +126,10 @@ class Turn:
     def started_calls(self) -> list[dict[str, Any]]:
         waiting = (*self.record.approvals.values(), *self.record.client_calls)
         ran = self.tool_calls.started - {call.id for call in waiting}
-        calls = self.record.calls()
-        return [describe_call(call, result=result) for call, result in calls if call.id in ran]
+        calls = [(call, result) for call, result in self.record.calls() if call.id in ran]
+        if self.reply.unjudged:  # which tools ran is all that no filter could object to
+            return [describe_call(c, arguments={}, result=r and WITHHELD) for c, r in calls]
+        return [describe_call(call, result=result) for call, result in calls]
 
     async def follow(self, position: int = 0) -> AsyncIterator[list[tuple[int, Event]]]:
         async for events in self.feed.follow(position):

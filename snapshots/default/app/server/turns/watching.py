@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from app.server.errors import ApiError, InterruptedTurnError, NoSessionError, TurnCancelledError
+from app.server.errors import ApiError, NoSessionError, StoreUnavailableError, TurnCancelledError
 from app.server.events import Event
 from app.server.sessions import signals
-from app.server.sessions.formats import Attempt, Failure, Record, decode
+from app.server.sessions.formats import Attempt, Record, decode
 from app.server.sessions.leases import Sessions
-from app.server.sessions.views import Session, now
+from app.server.sessions.views import Session
 from app.server.stores.contract import Key
 from app.server.turns import shapes
 from app.server.turns.feed import KEEPALIVE_SECONDS
@@ -56,7 +56,7 @@ class Watcher:
             if turn.attempt.turn > session.head.turn:
                 session.head.running, session.head.title = turn.attempt, turn.title
         elif session and session.head.running:
-            session = await self._settle(key)
+            session = await self._settle(key, session.head.running)
         if not session:
             raise NoSessionError
         return session
@@ -83,7 +83,7 @@ class Watcher:
                 turn.watched = True
                 return turn
             if opening := await self.opening(session, head.running):
-                return Elsewhere(self, self._sessions, key, opening)
+                return Elsewhere(self, self._sessions, self._turns, key, opening)
             await asyncio.sleep(POLL_SECONDS)
 
     async def rename(self, key: Key, title: str) -> None:
@@ -105,45 +105,44 @@ class Watcher:
         if asked is not None and not (await self.look(key)).head.running:
             await signals.take(self._sessions, key)
 
-    async def _settle(self, key: Key) -> Session | None:
-        """If its lease is free, the turn that the head names can never commit."""
-        async with self._sessions.hold_if_free(key) as held:
-            if held and (attempt := held.head.running):
-                opening = await self.opening(held, attempt) or Record()
-                failure = Failure.of(attempt, InterruptedTurnError(), now(), notes=opening.notes)
-                await held.annotate(release=True, running=None, last_error=failure)
-        return await self._sessions.find(key)
+    async def _settle(self, key: Key, attempt: Attempt) -> Session | None:
+        """A silent process may only be frozen, so it keeps its lease while its turn has time."""
+        ended = await self._sessions.vigil.abandoned_at(key)
+        if ended is not None and time.time() - ended > self._turns.longest_seconds:
+            async with self._sessions.hold_if_free(key) as held:
+                failure = held.head.last_error if held else None
+                if held and failure and failure.attempt.id == attempt.id:
+                    await held.annotate(release=True, running=None, last_error=failure)
+        session = await self._sessions.find(key)
+        if ended and session and session.head.running and session.head.running.id == attempt.id:
+            await session.interrupt(int(ended * 1e6))
+        return session
 
 
 class Elsewhere:
     """A turn that another process runs."""
 
-    def __init__(self, watcher: Watcher, sessions: Sessions, key: Key, record: Record) -> None:
+    def __init__(
+        self, watcher: Watcher, sessions: Sessions, turns: Scheduler, key: Key, record: Record
+    ) -> None:
         self.record = record
         self.error: ApiError | None = None
-        self._watcher, self._sessions, self._key = watcher, sessions, key
-        self._checked = time.monotonic()
+        self._watcher, self._sessions, self._turns, self._key = watcher, sessions, turns, key
+        self._checked = self._reached = time.monotonic()
+        self._batches = 0
 
     async def follow(self, position: int = 0) -> AsyncIterator[list[tuple[int, Event]]]:
         try:
             await signals.send(self._sessions, self._key, join=self.record.attempt)
-            batches = count = 0
-            heard = time.monotonic()
-            while running := self._running(session := await self._read()):
-                names = running.part_names[batches + 1 :]
-                parts, events = await session.parts(names) if names else {}, []
-                if len(parts) == len(names):  # else the turn has just ended
-                    events = [e for name in names for e in decode(Batch, parts[name]).events]
-                    batches += len(names)
+            count, heard = 0, time.monotonic()
+            while not isinstance(events := await self._poll(), Ended):
                 fresh = [each for each in enumerate(events, count) if each[0] >= position]
                 count += len(events)
                 if fresh or time.monotonic() > heard + KEEPALIVE_SECONDS:
                     heard = time.monotonic()
                     yield fresh
                 await asyncio.sleep(POLL_SECONDS)
-            if not session.head.running:
-                await signals.take(self._sessions, self._key)  # ours, if it came too late
-            ended = await self._ending(session)
+            ended = events
         except NoSessionError:
             self.error = TurnCancelledError("The session was deleted")
             return
@@ -154,8 +153,33 @@ class Elsewhere:
         async for batch in ended.follow(max(position, count)):
             yield batch
 
+    async def _poll(self) -> list[Event] | Ended:
+        """The turn may outlast an outage of the store, so that is no ending to report."""
+        try:
+            news = await self._news()
+        except StoreUnavailableError:
+            if not self._turns.may_outlast_outage(self._reached):
+                raise
+            await asyncio.sleep(CHECK_SECONDS)
+            return []
+        self._reached = time.monotonic()
+        return news
+
+    async def _news(self) -> list[Event] | Ended:
+        session = await self._read()
+        if not (running := self._running(session)):
+            if not session.head.running:
+                await signals.take(self._sessions, self._key)  # ours, if it came too late
+            return await self._ending(session)
+        names = running.part_names[self._batches + 1 :]
+        parts = await session.parts(names)
+        if len(parts) < len(names):  # the turn has just ended
+            return []
+        self._batches += len(names)
+        return [event for name in names for event in decode(Batch, parts[name]).events]
+
     async def _read(self) -> Session:
-        """Finding out whether the turn is alive takes a write, so that is done less often."""
+        """Finding out whether the turn is alive takes more calls, so that is done less often."""
         if time.monotonic() < self._checked + CHECK_SECONDS:
             return await self._sessions.read(self._key)
         self._checked = time.monotonic()

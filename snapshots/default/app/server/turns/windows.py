@@ -1,12 +1,13 @@
 """Keeps a session's window in step with its turns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import ValidationError
 
 from app.server.adapters.tool_calls import result_text
 from app.server.errors import UnreadableStateError
 from app.server.events import Recorded, Text, TextMessage, ToolCall
+from app.server.files import LABEL
 from app.server.providers.calls import ModelCalls
 from app.server.providers.window import MESSAGE_BYTES, Entry, Window, size_of
 from app.server.sessions.formats import Record
@@ -15,7 +16,11 @@ from app.server.sessions.views import HeldSession
 
 
 async def load(
-    session: HeldSession, parent: int, snapshot: Snapshot, seed: Sequence[TextMessage]
+    session: HeldSession,
+    parent: int,
+    snapshot: Snapshot,
+    seed: Sequence[TextMessage],
+    files: Mapping[str, int],
 ) -> Window:
     if snapshot.window is not None:
         try:
@@ -23,11 +28,11 @@ async def load(
         except ValidationError:
             raise UnreadableStateError("its snapshot is damaged", "session_corrupt") from None
     window = Window(vetted=snapshot.native is None)
-    _add_text(window, seed)
+    _add_text(window, seed, files)
     for record in await session.conversation(parent) if snapshot.native is not None else ():
-        _add_text(window, record.seed)
-        if record.prompt is not None:
-            window.turns.append(Entry.of(record.prompt))
+        _add_text(window, record.seed, files)
+        if record.prompt is not None or not window.turns:  # its prompt's turn may have expired
+            window.turns.append(Entry.of(record.prompt or ""))
         window.turns[-1].size += _size(record.events, None)
     return window
 
@@ -55,10 +60,14 @@ def close(calls: ModelCalls, record: Record) -> None:
     record.warnings += sorted(calls.warnings)
 
 
-def _add_text(window: Window, messages: Iterable[TextMessage]) -> None:
+def _add_text(window: Window, messages: Iterable[TextMessage], files: Mapping[str, int]) -> None:
     for message in messages:
         if message.role == "user":
             window.turns.append(Entry.of(message.content))
+            if media := {
+                name: files[name] for name in LABEL.findall(message.content) if name in files
+            }:
+                window.add_media(media)
         else:
             window.turns[-1].size += size_of([message.content])
 

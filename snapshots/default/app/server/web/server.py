@@ -37,7 +37,7 @@ class Server:
         self.cache: Cache[Any] = Cache(settings.cache_max_sessions, settings.cache_max_bytes)
         self.store = make_store(settings, self.cache)
         self.sessions = Sessions(settings, self.store, self.cache)
-        self.agent = AgentRunner()
+        self.agent = AgentRunner(settings)
         self.turns = Scheduler(settings, self.sessions, self.agent)
         self.watcher = Watcher(self.sessions, self.turns)
         self.authenticate = authenticate
@@ -65,6 +65,7 @@ class Server:
             if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
                 self.agent.adapter = self._make_adapter(self.agent.setup)
                 transport.install()
+                self.agent.holding.announce(self.agent.adapter.filters)
             if self.agent.tools:
                 self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:

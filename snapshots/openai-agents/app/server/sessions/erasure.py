@@ -17,7 +17,8 @@ from app.server.sessions.views import HeldSession
 
 
 async def erase(session: HeldSession, dead: Collection[int]) -> None:
-    """Erase each of these turns that no living turn descends from. The caller then saves."""
+    """Take these turns off the tip, and erase each that no living turn descends from. The caller
+    then saves."""
     head, dead = session.head, set(dead)
     turns = head.turns()
     first = min(dead.intersection(turns), default=head.turn + 1)
@@ -29,27 +30,35 @@ async def erase(session: HeldSession, dead: Collection[int]) -> None:
             gone[record.turn] = record
         else:
             needed.add(record.parent)
-    if not gone:
-        return
-    await _move_tip(session, gone)
+    await _move_tip(session, dead)
     await _drop_parts(session, gone)
     head.erased = as_runs(set(range(1, head.turn + 1)).difference(turns) | gone.keys())
     head.idempotency = {key: was for key, was in head.idempotency.items() if was[1] not in gone}
-    files = {file.id for record in gone.values() for file in (*record.files, *record.tool_files)}
-    retitle = not head.renamed and head.title in map(transcript.title, gone.values())
-    left = await session.records(head.turns()) if files or retitle else []
-    for file_id in files - {file.id for each in left for file in (*each.files, *each.tool_files)}:
+    files = {file.id for record in gone.values() for file in record.all_files}
+    left = await session.records(head.turns()) if files else []
+    for file_id in files - {file.id for each in left for file in each.all_files}:
         head.files.pop(file_id, None)
         session.drop(file_name(file_id))
-    if retitle:
-        head.title = next(filter(None, map(transcript.title, left)), "")
+    await retitle(session, dead)
 
 
-async def _move_tip(session: HeldSession, gone: dict[int, Record]) -> None:
+async def retitle(session: HeldSession, dead: Collection[int]) -> None:
+    """The title may be the prompt of a turn that is deleted."""
     head = session.head
-    while head.tip in gone or head.tip not in head.checkpoints:
+    if not head.renamed:
+        head.title = ""
+        # One that the tip is built on is still part of the conversation.
+        for turn in (turn for turn in head.turns() if head.tip or turn not in dead):
+            if title := transcript.title(*await session.records([turn])):
+                head.title = title
+                return
+
+
+async def _move_tip(session: HeldSession, dead: set[int]) -> None:
+    head = session.head
+    while head.tip in dead or head.tip not in head.checkpoints:
         record = (await session.records([head.tip]))[0] if head.tip else Record()
-        if head.tip in gone or record.paused:  # a pause with no snapshot has been answered
+        if head.tip in dead or record.waits:  # a pause with no snapshot has been answered
             head.tip = record.parent
         else:
             head.checkpoints[head.tip] = await _restore(session, head.tip)
@@ -84,6 +93,8 @@ async def _drop_parts(session: HeldSession, gone: dict[int, Record]) -> None:
     names = [*map(record_name, gone), *map(snapshot_name, aside)]
     for name, data in (await session.parts(names)).items():
         session.drop(name, len(data))
+    for turn in gone:
+        session.drop_ending(turn)
     for turn in gone.keys() & head.checkpoints.keys():
         head.retire(turn)
     session.drop_unused_snapshots()

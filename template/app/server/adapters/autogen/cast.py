@@ -23,7 +23,7 @@ from app.server.adapters.autogen.agents import (
 )
 from app.server.adapters.autogen.copies import Copies
 from app.server.adapters.autogen.history import History
-from app.server.adapters.autogen.limits import lift_default_limits
+from app.server.adapters.autogen.limits import lift_default_limit
 from app.server.adapters.autogen.models import Model
 from app.server.adapters.autogen.sharing import claim
 from app.server.adapters.autogen.tools import Workbench
@@ -38,14 +38,12 @@ class Cast:
         self.copies = Copies(shared)
         self.bridge = bridge
         self._built: set[int] = set()
-        self._in_teams: set[Node] = set()
         self._called: dict[str, History] = {}
 
     def take_on(self, root: Node, screened: Container[Node]) -> None:
         """`root` is the turn's own copy of what `build_agent` returned."""
         self._built = set(self.copies.made)
         in_chat, nodes = set(speakers(root)), list(walk(root))
-        self._note_members(nodes)
         for node in nodes:
             self._watch(node, Place(True, in_chat=node in in_chat, is_screened=node in screened))
 
@@ -57,7 +55,7 @@ class Cast:
         node: Node = self.copies.own(given)
         if node in self.turn.places:
             return node
-        self._note_members(nodes := list(walk(node)))
+        nodes = list(walk(node))
         is_throwaway = id(node) in self.copies.made and id(node) not in self._built
         if is_throwaway or any(each in self.turn.places for each in nodes):
             self._watch(node, Place(can_pause=False))
@@ -78,13 +76,10 @@ class Cast:
     def _saved(self) -> Json:
         return dict((self.turn.run.state or {}).get("called", {}))
 
-    def _note_members(self, nodes: list[Node]) -> None:
-        self._in_teams.update(each for n in nodes for m in members(n) for each in speakers(m))
-
     def _watch(self, node: Any, place: Place) -> None:
         turn, run, in_chat = self.turn, self.turn.run, place.in_chat
         turn.places[node] = place
-        lift_default_limits(node, node in self._in_teams)
+        lift_default_limit(node)
         for name, value in vars(node).items():
             if value is not None and (name == "_model_client" or is_a(value, ChatCompletionClient)):
                 vars(node)[name] = Model(value, turn)

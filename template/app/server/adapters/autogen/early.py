@@ -28,7 +28,6 @@ def _note_options(kind: Any) -> None:
 
 PATCHES: dict[str, Patch] = {
     "autogen_ext.models.openai": lambda module: guard_address(module.OpenAIChatCompletionClient),
-    "autogen_agentchat.agents": lambda module: _note_options(module.AssistantAgent),
     "autogen_agentchat.teams": lambda module: _note_options(module.MagenticOneGroupChat),
 }
 

@@ -1,5 +1,6 @@
 """Google ADK: agents hold no conversation, so one serves all, on a session made for each turn."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from functools import partial
@@ -11,7 +12,8 @@ from google.adk.apps import App
 from google.adk.workflow import BaseNode, FunctionNode
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk import agents, groups, private, tools
+from app.server.adapters.adk import agents, filters, groups, private, sharing, steps, tools
+from app.server.adapters.adk.helpers import Helpers
 from app.server.adapters.adk.history import History
 from app.server.adapters.adk.pauses import CONFIRMATION, Resumption
 from app.server.adapters.adk.plugin import FirstPlugin, LastPlugin, reach_into
@@ -22,8 +24,9 @@ from app.server.context import ToolThreads
 from app.server.errors import ApiError, StartupError
 from app.server.events import Prompt
 
-# The server has its own limit on model calls.
-RUN_CONFIG = {"streaming_mode": "sse", "max_llm_calls": 2**31}
+RUN_CONFIG: dict[str, Any] = {"streaming_mode": "sse"}
+if "ADK_MAX_LLM_CALLS" not in os.environ:  # the server has its own limit, which may be above ADK's
+    RUN_CONFIG["max_llm_calls"] = 2**31
 NOT_EDITABLE = {"not": {"description": "a workflow's function takes no changed arguments"}}
 
 
@@ -51,6 +54,10 @@ class AdkAdapter:
             for tool in agents.agent_tools(node):
                 reach_into(tool)
         groups.make_resumable(self._app, agents.participants(root))
+        self.filters: Sequence[str] = filters.filters_in(self._app, root)
+        self._filters_later = filters.filters_after_pause(self._app, root)
+        private.run_functions_with(steps.run_function)
+        sharing.guard_services()
         self._threads = ToolThreads()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
@@ -70,10 +77,13 @@ class AdkAdapter:
 
     async def run(self, run: Run) -> Outcome:
         user = self._bridge.of_user() if self._bridge else None
-        history = History(run, self._app.name, list(self._members), user)
+        history = History(run, self._app.name, self._root, list(self._members), user)
+        run.keep_state(history.with_data)
         session = history.session
-        first, last = FirstPlugin(run), LastPlugin(run)
+        helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
+        first, last = FirstPlugin(run, helpers, bool(self.filters)), LastPlugin(run)
         reply = Reporter(run, first, last.unanswered, agents.is_team(self._root))
+        first.on_piece = reply.add
         resumption = Resumption(run, session.events, partial(self._is_gone, run))
         for pause in resumption.asked_again:
             reply.wait_for(pause)
@@ -84,7 +94,7 @@ class AdkAdapter:
             session.events += answers[:-1]
             message = answers[-1].content
         else:
-            return reply.outcome(run.state)
+            return reply.outcome(run.state, self._filters_later)
         runner = groups.GroupRunner(
             app=self._app.model_copy(update={"plugins": [first, *self._app.plugins, last]}),
             session_service=history,
@@ -102,10 +112,17 @@ class AdkAdapter:
             async with aclosing(events):
                 async for event in events:
                     reply.add(event)
+                    history.refuse_unshared()
+        history.refuse_unshared()
+        if run.model_calls.refusal:
+            raise run.model_calls.refusal
         active = self._root
         if isinstance(active, BaseAgent) and active.sub_agents:
             active = private.router.find_agent_to_run(session, active)
-        return reply.outcome(history.export(active.name))
+        state = history.export(active.name)
+        if reply.is_paused and (finished := helpers.forgotten(session.events)):
+            state["finished"] = finished
+        return reply.outcome(state, self._filters_later)
 
     def _is_gone(self, run: Run, agent: str, tool: str) -> bool:
         if agent not in self._tools or any(each.name == tool for each in run.tools):

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from google.adk.agents import LlmAgent
+from google.adk.sessions import State
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.load_memory_tool import LoadMemoryTool
 from google.adk.tools.preload_memory_tool import PreloadMemoryTool
-from google.adk.workflow import BaseNode
+from google.adk.workflow import BaseNode, Workflow
 
 from app.server.adapters.adk import private
+from app.server.adapters.adk.services import NO_APP_STATE
 from app.server.adapters.inspection import fixed_history, walk
 from app.server.errors import StartupError
 from app.server.memory import NO_MEMORY
@@ -20,17 +22,22 @@ KEEP_OWN_HISTORY = {"LangGraphAgent", "ManagedAgent", "RemoteA2aAgent"}
 
 def members(root: BaseNode) -> Iterator[BaseNode]:
     """The node, its sub-agents and its steps."""
-    return walk(root, _children)
+    return walk(root, children)
 
 
 def participants(root: BaseNode) -> Iterator[BaseNode]:
     """All that write to the session: the members, and the workflows that they have as tools."""
-    return walk(root, lambda node: _children(node) + _nodes_as_tools(node))
+    return walk(root, lambda node: children(node) + _nodes_as_tools(node))
 
 
 def everyone(root: BaseNode) -> Iterator[BaseNode]:
     """The participants, and those inside an AgentTool."""
-    return walk(root, lambda node: _children(node) + _nodes_as_tools(node) + _guests(node))
+    return walk(root, lambda node: children(node) + _nodes_as_tools(node) + _guests(node))
+
+
+def children(node: BaseNode) -> list[BaseNode]:
+    steps = node.graph.nodes if isinstance(node, Workflow) and node.graph else []
+    return [*getattr(node, "sub_agents", ()), *steps, *private.worker_of(node)]
 
 
 def tools_of(node: BaseNode) -> list[Any]:
@@ -50,7 +57,7 @@ def is_team(root: BaseNode) -> bool:
     """A single-turn sub-agent answers its caller, and not the user."""
     if isinstance(root, LlmAgent):
         return any(getattr(agent, "mode", None) != "single_turn" for agent in root.sub_agents)
-    return bool(_children(root))
+    return bool(children(root))
 
 
 def cannot_resume(node: BaseNode) -> str | None:
@@ -80,6 +87,11 @@ def refuse_unsupported(root: BaseNode, has_memory: bool) -> None:
         request = getattr(getattr(node, "model", None), "extra_request_args", {})
         if problem := fixed_history(request):
             raise StartupError(f"{node.name} cannot be served. {problem}")
+        key = getattr(node, "output_key", None) or ""
+        if key.startswith(State.APP_PREFIX):
+            raise StartupError(f"{node.name} has the output_key {key}. {NO_APP_STATE}")
+        if key.startswith(State.USER_PREFIX) and not has_memory:
+            raise StartupError(f"{node.name} has the output_key {key}. {NO_MEMORY}")
         for tool in tools_of(node):
             if isinstance(tool, LoadMemoryTool | PreloadMemoryTool) and not has_memory:
                 raise StartupError(f"{node.name} has the tool {tool.name}. {NO_MEMORY}")
@@ -93,10 +105,6 @@ def _refuse_approvals(node: BaseNode, reason: str | None) -> None:
         )
 
 
-def _children(node: BaseNode) -> list[BaseNode]:
-    return [*getattr(node, "sub_agents", ()), *getattr(getattr(node, "graph", None), "nodes", ())]
-
-
 def _nodes_as_tools(node: BaseNode) -> list[BaseNode]:
     return [tool.node for tool in tools_of(node) if isinstance(tool, private.node_tool.NodeTool)]
 
@@ -108,4 +116,4 @@ def _guests(node: BaseNode) -> list[BaseNode]:
 def _is_sub_agent(tool: AgentTool, node: BaseNode) -> bool:
     # By name, since a workflow holds copies of its agents, whose tools point at the originals.
     delegated = getattr(tool.agent, "mode", None) in ("single_turn", "task")
-    return delegated and any(child.name == tool.agent.name for child in _children(node))
+    return delegated and any(child.name == tool.agent.name for child in children(node))

@@ -9,13 +9,20 @@ from google.adk.events import Event
 from google.adk.workflow import FunctionNode
 
 from app.server.adapters.adk import private
+from app.server.adapters.adk.stored import Stored, dump, load, results_in
 
 
 class Helpers:
     """When one pauses, ADK cancels the other calls of that model reply, wherever they are, and
-    repeats them on the resume. So a pause is held back until each has ended or paused too."""
+    repeats them on the resume. So a pause is held back until each has ended or paused too.
 
-    def __init__(self) -> None:
+    Even then ADK forgets some results, such as one that came with a transfer. So `finished` has
+    each, by its call's id, for as long as the exchange is paused.
+    """
+
+    def __init__(self, finished: dict[str, Stored]) -> None:
+        self.finished = finished
+        self._results: list[Event] = []
         self._names: set[str] = set()
         self._generators: set[str] = set()
         self._calls: dict[tuple[str | None, ...], list[asyncio.Event]] = defaultdict(list)
@@ -26,6 +33,7 @@ class Helpers:
         siblings = self._calls[context.invocation_id, context.branch, context.agent_name]
         siblings.append(settled)
         if task := asyncio.current_task():
+            task.add_done_callback(self._note_result)
             task.add_done_callback(lambda _: settled.set())
 
         async def run_helper(node: Any, *args: Any, **options: Any) -> Any:
@@ -43,6 +51,29 @@ class Helpers:
         # The context is this call's alone.
         context.run_node = run_helper  # type: ignore[method-assign]
 
+    def earlier_result(self, tool: str, context: Context) -> dict[str, Any] | None:
+        """If ADK is repeating a call that has run. What it asked of the run is asked again."""
+        stored = self.finished.get(context.function_call_id or "")
+        if not stored or results_in(stored)[0]["name"] != tool:
+            return None
+        event = load(stored)
+        for name in ("transfer_to_agent", "escalate", "skip_summarization"):
+            setattr(context.actions, name, getattr(event.actions, name))
+        return event.get_function_responses()[0].response or {}
+
+    def forgotten(self, events: list[Event]) -> dict[str, Stored]:
+        """The results that no event of the session has."""
+        ended = {_call_of(event): event for event in self._results}
+        kept = {
+            result.id
+            for event in events
+            if event.invocation_id == events[-1].invocation_id
+            for result in event.get_function_responses()
+            if result.id not in event.actions.requested_tool_confirmations
+        }
+        earlier = {name: each for name, each in self.finished.items() if name not in kept}
+        return earlier | {name: dump(event) for name, event in ended.items() if name not in kept}
+
     def generator_of(self, event: Event) -> str | None:
         """The id of the call whose generator yielded it. Its branch ends in that."""
         call_id = (event.branch or "").rpartition("@")[2]
@@ -51,3 +82,14 @@ class Helpers:
     def wrote(self, event: Event) -> bool:
         steps = event.node_info.path.split("/")
         return any(step.partition("@")[0] in self._names for step in steps)
+
+    def _note_result(self, task: asyncio.Task[Any]) -> None:
+        event = None if task.cancelled() or task.exception() else task.result()
+        if isinstance(event, Event) and not (
+            event.actions.requested_tool_confirmations or event.actions.requested_auth_configs
+        ):
+            self._results.append(event)
+
+
+def _call_of(result: Event) -> str:
+    return result.get_function_responses()[0].id or ""

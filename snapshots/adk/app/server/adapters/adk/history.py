@@ -3,31 +3,24 @@
 Stored: `events`, the session's `state` and `artifacts`, the `agents`' names, and the `active` one.
 """
 
-import logging
 import re
-from functools import cache
 from typing import Any, Protocol
 
+from google.adk.agents import BaseAgent
 from google.adk.events import Event
 from google.adk.sessions import BaseSessionService, Session, State
+from google.adk.workflow import BaseNode
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk.pauses import CONFIRMATION, is_of_step
+from app.server.adapters.adk.agents import everyone
 from app.server.adapters.adk.plugin import tokens
+from app.server.adapters.adk.services import NO_APP_STATE, refuse, refuse_without_memory
+from app.server.adapters.adk.settling import settle
+from app.server.adapters.adk.stored import Stored, calls_in, dump, edit_call, load, parts_in, plain
 from app.server.adapters.contract import Run
 from app.server.context import current_turn
-from app.server.errors import UnreadableStateError
+from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Usage
-
-logger = logging.getLogger(__name__)
-NOT_STORED: dict[str, Any] = {
-    "actions": {"state_delta"},  # already applied to the state
-    "custom_metadata": {"openai_response"},  # a second copy of the reply
-    "interaction_id": True,  # would make the provider add its own copy of the history
-    "error_message": True,  # an exception's text
-    "model_version": True,
-}
-NO_PART, NO_CONTENT = Part(), Content()
 
 
 class UserState(Protocol):
@@ -41,20 +34,28 @@ class UserState(Protocol):
 class History(BaseSessionService):
     """The session service of one turn. It holds a private copy of one session."""
 
-    def __init__(self, run: Run, app_name: str, agents: list[str], user: UserState | None) -> None:
+    def __init__(
+        self, run: Run, app_name: str, root: BaseNode, agents: list[str], user: UserState | None
+    ) -> None:
         self._run = run
+        self._root = root
         self._agents = agents
         self._user = user
         shared = user.load() if user else {}
         saved = _from_seed(run, agents[0]) if run.state is None else run.state
         try:
             renamed = _renamed(saved["agents"], agents)
-            self._kept = _window(run, saved["events"])
+            events = saved["events"]
+            if run.settled:
+                is_workflow = not isinstance(root, BaseAgent)
+                events = settle(saved, run.settled, is_workflow)
+            self._kept = _window(run, events)
             if renamed:
                 self._kept = [_rename(event, renamed) for event in self._kept]
             for call_id, decision in run.answers.decisions.items():
                 if decision.arguments is not None:
-                    _edit_call(self._kept, call_id, decision.arguments)
+                    edit_call(self._kept, call_id, decision.arguments)
+            self._saved_keys = set(saved["state"])
             self.artifacts = dict(saved.get("artifacts", {}))
             # ADK goes on with whoever spoke last, which the window may have cut off.
             marker = Event(author=renamed.get(saved["active"], saved["active"]), timestamp=0)
@@ -64,25 +65,42 @@ class History(BaseSessionService):
                 app_name=app_name,
                 user_id=turn.user,
                 state=saved["state"] | shared,
-                events=[marker, *map(_load, self._kept)],
+                events=[marker, *map(load, self._kept)],
             )
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UnreadableStateError("its state is not an ADK session") from error
 
     def export(self, active: str) -> dict[str, Any]:
-        added = self.session.events[1 + len(self._kept) :]
-        state = {k: v for k, v in self.session.state.items() if not k.startswith(State.TEMP_PREFIX)}
+        events = [*self._kept, *map(dump, self.session.events[1 + len(self._kept) :])]
+        return self.with_data({"agents": self._agents, "active": active, "events": events})
+
+    def with_data(self, saved: Stored) -> Stored:
+        """`saved`, with the state and the artifacts as they are by now."""
+        dropped = self._unshared()
+        state = {
+            key: value
+            for key, value in self.session.state.items()
+            if not key.startswith(State.TEMP_PREFIX) and key not in dropped
+        }
+        for node in everyone(self._root):  # an `output_schema` may have dates, for one
+            if (key := getattr(node, "output_key", None)) in state:
+                state[key] = plain(state[key])
         if self._user:
             self._user.save({k: state.pop(k) for k in [*state] if k.startswith(State.USER_PREFIX)})
-        for prefix in (State.USER_PREFIX, State.APP_PREFIX):
-            if any(key.startswith(prefix) for key in state):
-                _warn_not_shared(prefix)
-        return {
-            "agents": self._agents,
-            "active": active,
-            "state": state,
-            "events": [*self._kept, *map(_dump, added)],
-        } | ({"artifacts": self.artifacts} if self.artifacts else {})
+        saved.pop("artifacts", None)
+        return saved | {"state": state} | ({"artifacts": self.artifacts} if self.artifacts else {})
+
+    def refuse_unshared(self) -> None:
+        for key in self._unshared():
+            if key.startswith(State.USER_PREFIX):
+                refuse_without_memory("a `user:` key")
+            refuse(ApiError("turn_failed", f"The turn was not saved. {NO_APP_STATE}"))
+
+    def _unshared(self) -> list[str]:
+        """New keys that promise a sharing which cannot be had. A session keeps those it has."""
+        prefixes = (State.APP_PREFIX,) if self._user else (State.APP_PREFIX, State.USER_PREFIX)
+        keys = [*self.session.state]
+        return [key for key in keys if key.startswith(prefixes) and key not in self._saved_keys]
 
     async def append_event(self, session: Session, event: Event) -> Event:
         if event.actions.compaction:  # no plugin sees the summariser's model call
@@ -98,57 +116,16 @@ class History(BaseSessionService):
     list_sessions = delete_session = create_session
 
 
-@cache
-def _warn_not_shared(prefix: str) -> None:
-    logger.warning(
-        "`%s` state is kept for each session. Only `user:` keys can be shared between sessions, "
-        "with the extra `memory` and authentication.",
-        prefix,
-    )
-
-
-def _edit_call(events: list[dict[str, Any]], call_id: str, arguments: dict[str, Any]) -> None:
-    """Put an approver's arguments in the model's call, and in ADK's request to confirm it."""
-    for event in reversed(events):
-        for call in (part["function_call"] for part in _parts(event) if "function_call" in part):
-            if call.get("id") == call_id:
-                if not is_of_step(call_id):  # which no model made
-                    call["args"] = arguments
-                return
-            if call["name"] == CONFIRMATION:
-                asked = call["args"]["originalFunctionCall"]
-                if asked["id"] == call_id:
-                    asked["args"] = arguments
-
-
-def _load(event: dict[str, Any]) -> Event:
-    """Validating a content takes half of the time, and most are one text."""
-    match event.get("content"):
-        case {"role": str(role), "parts": [{"text": str(text), **more}], **rest} if not (
-            more or rest
-        ):
-            parts = [NO_PART.model_copy(update={"text": text})]
-            event = event | {
-                "content": NO_CONTENT.model_copy(update={"role": role, "parts": parts})
-            }
-    return Event.model_validate(event)
-
-
-def _dump(event: Event) -> dict[str, Any]:
-    fields = event.model_dump(mode="json", exclude_defaults=True, exclude=NOT_STORED)
-    return {name: value for name, value in fields.items() if value not in ({}, None)}
-
-
 def _from_seed(run: Run, root: str) -> dict[str, Any]:
     events = []
     for message in run.seed:
         author, role = ("user", "user") if message.role == "user" else (root, "model")
         content = Content(role=role, parts=[Part(text=message.content)])
-        events.append(_dump(Event(author=author, content=content)))
+        events.append(dump(Event(author=author, content=content)))
     return {"agents": [root], "active": root, "state": {}, "events": events}
 
 
-def _window(run: Run, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _window(run: Run, events: list[Stored]) -> list[Stored]:
     """A task agent can work for many turns. While it is in the window, so is what started it."""
     kept = run.window(events, _starts_turn)
     dropped = events[: len(events) - len(kept)]
@@ -169,16 +146,12 @@ def _window(run: Run, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return opening + (kept or [{key: edge[key] for key in edge if key != "content"}])
 
 
-def _parts(event: dict[str, Any]) -> Any:
-    return event.get("content", {}).get("parts", ())
+def _call_ids(event: Stored) -> list[str]:
+    return [call.get("id", "") for call in calls_in(event)]
 
 
-def _call_ids(event: dict[str, Any]) -> list[str]:
-    return [part["function_call"].get("id") for part in _parts(event) if "function_call" in part]
-
-
-def _starts_turn(event: dict[str, Any]) -> bool:
-    return event["author"] == "user" and any("text" in part for part in _parts(event))
+def _starts_turn(event: Stored) -> bool:
+    return event["author"] == "user" and any("text" in part for part in parts_in(event))
 
 
 def _renamed(old: list[str], new: list[str]) -> dict[str, str]:
@@ -190,7 +163,7 @@ def _renamed(old: list[str], new: list[str]) -> dict[str, str]:
     return {name: next(appeared, new[0]) for name in old if name not in new}
 
 
-def _rename(event: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+def _rename(event: Stored, names: dict[str, str]) -> dict[str, Any]:
     actions = event.get("actions", {})
     for holder, key in (
         (event, "author"),

@@ -99,8 +99,8 @@ class Resumption:
             self._respond(event, pause.call.id, pause.call.tool, result=TOOL_GONE)
             self._run.reply.result(pause.call.id, TOOL_GONE)
         elif call.name == INPUT and said.arguments is not None:
-            # FirstPlugin confirms a tool as it changes the arguments. No plugin sees a workflow's
-            # function, which would run on its old ones.
+            # FirstPlugin confirms a tool as it changes the arguments. A workflow's function takes
+            # no changed ones, and must not run on its old ones.
             self._respond(event, call.id, call.name, confirmed=False)
         elif (payload := pause.payload if said.answer is None else said.answer) is None:
             self._respond(event, call.id, call.name, confirmed=said.approved)

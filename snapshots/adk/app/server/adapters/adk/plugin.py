@@ -5,20 +5,26 @@ The first plugin to answer a callback ends it, so the owner's plugins sit betwee
 
 import copy
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from google.adk.agents import BaseAgent, Context, LlmAgent
 from google.adk.agents.invocation_context import InvocationContext
+from google.adk.events import Event
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins import BasePlugin
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
+from google.genai.types import Content, Part
 
 from app.server.adapters.adk import groups, private, tools
 from app.server.adapters.adk.helpers import Helpers
+from app.server.adapters.adk.settling import RECAP
+from app.server.adapters.adk.stored import make_plain, plain, result_shown
 from app.server.adapters.contract import RUN, Run
-from app.server.adapters.tool_calls import as_call, tool_failure
+from app.server.adapters.tool_calls import as_call
+from app.server.adapters.tool_errors import tool_failure
 from app.server.events import Answers
 
 Result = dict[str, Any] | None
@@ -27,16 +33,23 @@ Result = dict[str, Any] | None
 class FirstPlugin(BasePlugin):
     """What no plugin of the owner's may keep from happening."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, helpers: Helpers, is_filtered: bool) -> None:
         super().__init__("agent_server_first")
         self._run = run
-        self.helpers = Helpers()
+        self._is_filtered = is_filtered
+        self.helpers = helpers
         self.agents: dict[str, BaseAgent] = {}
         """Those that have run, some of which start-up cannot see."""
+        self.on_piece: Callable[[Event], None] = lambda event: None
 
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
         if isinstance(self._run.input, Answers):
             groups.restore_progress(invocation_context)
+
+    async def on_event_callback(
+        self, *, invocation_context: InvocationContext, event: Event
+    ) -> None:
+        make_plain(event)
 
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if tools.in_session(callback_context):
@@ -46,9 +59,17 @@ class FirstPlugin(BasePlugin):
 
     async def after_model_callback(
         self, *, callback_context: Context, llm_response: LlmResponse
-    ) -> None:
-        if not llm_response.partial and llm_response.usage_metadata:
+    ) -> LlmResponse | None:
+        if llm_response.partial:
+            # By default ADK does not stream, so the owner's code expects only whole replies.
+            context = callback_context
+            piece = Event(author=context.agent_name, partial=True, content=llm_response.content)
+            piece.branch, piece.node_info.path = context.branch, context.node_path
+            self.on_piece(piece)
+            return LlmResponse()  # which makes no event
+        if llm_response.usage_metadata:
             self._run.model_calls.after(*tokens(llm_response))
+        return None
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context
@@ -56,6 +77,8 @@ class FirstPlugin(BasePlugin):
         call_id = tool_context.function_call_id
         if not _is_step(tool, tool_context):
             self.helpers.watch(tool_context)
+            if (result := self.helpers.earlier_result(tool.name, tool_context)) is not None:
+                return result
         elif tool_context.tool_confirmation:  # a step's call has a new id each time
             call_id = private.interrupts.confirmation_interrupt_id(tool_context.node_path)
         verdict = self._run.tool_calls.before(as_call(call_id, tool.name, tool_args))
@@ -72,9 +95,18 @@ class FirstPlugin(BasePlugin):
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
-    ) -> None:
+    ) -> Result:
+        if (earlier := self.helpers.earlier_result(tool.name, tool_context)) is not None:
+            del self.helpers.finished[tool_context.function_call_id or ""]  # ids may come again
+            return earlier  # the owner's callbacks have had it
         if tool_context.actions.requested_tool_confirmations:
             tool_context.actions.skip_summarization = True  # or the model would go on meanwhile
+        elif not (self._is_filtered or tool.is_long_running or result is None):
+            # Its event waits for the other calls of the reply, and the turn may end before that.
+            self._run.tool_calls.after(
+                tool_context.function_call_id or "", result_shown(plain(result))
+            )
+        return None
 
 
 class LastPlugin(BasePlugin):
@@ -95,6 +127,9 @@ class LastPlugin(BasePlugin):
             llm_request.append_tools([tools.AddedTool(tool) for tool in added])
             if self._run.instructions:
                 llm_request.append_instructions([self._run.instructions])
+            notes = (event.custom_metadata for event in callback_context.session.events)
+            if recaps := [Part(text=note[RECAP]) for note in notes if note and RECAP in note]:
+                llm_request.contents.insert(0, Content(role="user", parts=recaps))
 
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: Context, result: Any
@@ -136,14 +171,14 @@ def tokens(response: LlmResponse) -> tuple[int, int]:
 def reach_into(tool: AgentTool) -> None:
     """Give the server's plugins, and only those, to an AgentTool that leaves plugins out."""
     own = tool.agent.canonical_before_agent_callbacks
-    if not tool.include_plugins and _add_plugins not in own:
-        tool.agent.before_agent_callback = [_add_plugins, *own]
+    if not tool.include_plugins and add_plugins not in own:
+        tool.agent.before_agent_callback = [add_plugins, *own]
 
 
-def _add_plugins(callback_context: Context) -> None:
+def add_plugins(callback_context: Context) -> None:
     manager = callback_context.get_invocation_context().plugin_manager
     if run := RUN.get():
-        for plugin in (FirstPlugin(run), LastPlugin(run)):
+        for plugin in (FirstPlugin(run, Helpers({}), is_filtered=True), LastPlugin(run)):
             if not manager.get_plugin(plugin.name):
                 manager.register_plugin(plugin)
 

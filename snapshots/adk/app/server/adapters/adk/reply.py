@@ -9,8 +9,9 @@ from google.adk.events import Event
 from app.server.adapters.adk import private
 from app.server.adapters.adk.pauses import CONFIRMATION, CREDENTIAL, Pause, pause_of
 from app.server.adapters.adk.plugin import FirstPlugin
+from app.server.adapters.adk.stored import plain, result_shown
 from app.server.adapters.contract import QUESTION, Outcome, Run
-from app.server.adapters.tool_calls import DENIED, as_call, result_text
+from app.server.adapters.tool_calls import as_call, result_text
 from app.server.errors import ApiError, GuardrailError
 from app.server.events import ToolCall
 
@@ -35,13 +36,16 @@ class Reporter:
         """The one with a workflow's own output."""
 
     def add(self, event: Event) -> None:
+        is_held = self._run.reply.unjudged
         if not event.partial:
             self._add_results(event)
+        elif is_held and isinstance(self._agents.get(event.author), LlmAgent):
+            return  # only what the filters let through comes whole
         if not self._helpers.wrote(event):
             self._add_text(event)
             self._note_ending(event)
-        elif (call_id := self._helpers.generator_of(event)) and (text := _text(event)):
-            self._run.progress(text, call_id)
+        elif (call_id := self._helpers.generator_of(event)) and _text(event) and not is_held:
+            self._run.progress(_text(event), call_id)
         if not event.partial:
             self._add_calls(event)
 
@@ -49,7 +53,11 @@ class Reporter:
         self._pauses[pause.call.id] = pause
         self._run.reply.call(pause.call)
 
-    def outcome(self, state: Any) -> Outcome:
+    @property
+    def is_paused(self) -> bool:
+        return bool(self._pauses or self._unanswered)
+
+    def outcome(self, state: Any, filters_later: bool) -> Outcome:
         for key in self._streaming:  # a callback dropped the whole reply
             self._run.reply.revise("", key)
         if (last := self._last) and not (last.content and last.content.parts):
@@ -57,12 +65,14 @@ class Reporter:
         waiting = [call for name, call in self._calls.items() if name in self._unanswered]
         pauses = [*self._pauses.values(), *(each for each in waiting if isinstance(each, Pause))]
         in_client = [each for each in waiting if isinstance(each, ToolCall)]
+        questions = {each.call.id: each.question for each in pauses if each.question is not None}
         return Outcome(
             state,
             [pause.call for pause in pauses] + in_client,
-            {pause.call.id: pause.question for pause in pauses if pause.question is not None},
+            questions,
             [call.id for call in in_client],
             self._output(final) if (final := self._returned or self._answer) else None,
+            unfiltered=filters_later and not questions,  # a question needs the text before it
         )
 
     def _add_calls(self, event: Event) -> None:
@@ -87,12 +97,7 @@ class Reporter:
             self._add_result(step, event.output)
 
     def _add_result(self, call_id: str, result: Any) -> None:
-        match result:
-            case {"result": value} if len(result) == 1:
-                result = value
-            case {"error": str(message)} if message.startswith(DENIED):
-                result = message
-        self._run.tool_calls.after(call_id, text := result_text(result))
+        self._run.tool_calls.after(call_id, text := result_shown(plain(result)))
         self._run.reply.result(call_id, text)
 
     def _add_text(self, event: Event) -> None:
@@ -109,7 +114,7 @@ class Reporter:
     def _note_ending(self, event: Event) -> None:
         if not event.partial and (event.content or event.error_code or event.output is not None):
             self._last = event
-            if _text(event) or event.output is not None:
+            if _text(event) or event.output is not None or _last_word(event) is not None:
                 self._answer = event
             if any("/" not in path for path in event.node_info.output_for or ()):
                 self._returned = event
@@ -120,13 +125,15 @@ class Reporter:
         if last.error_code:  # a model can fail without raising
             reason = f"the model gave no answer ({last.error_code})"
             raise ApiError("turn_failed", f"The turn failed and was not saved: {reason}.")
-        if last.output is not None:  # a workflow that ends in a function
-            self._run.reply.end(result_text(last.output), speaker=self._name(last))
+        if (output := self._output(last)) is not None:  # a workflow that ends in a function
+            self._run.reply.end(result_text(output), speaker=self._name(last))
 
     def _output(self, event: Event) -> Any:
         agent, text = self._agents.get(event.author), _text(event)
         if not (isinstance(agent, LlmAgent) and text):
-            return (text or None) if event.output is None else event.output
+            if isinstance(agent, LlmAgent) and not event.get_function_responses():
+                return None  # a filter took the text that this was made from
+            return (text or _last_word(event)) if event.output is None else plain(event.output)
         if agent.output_schema:  # from the text, since filters leave `event.output` as it was
             with suppress(ValueError):  # a callback may have answered in the model's place
                 return private.schemas.validate_schema(agent.output_schema, text)
@@ -142,3 +149,12 @@ class Reporter:
 def _text(event: Event) -> str:
     parts = event.content.parts or [] if event.content else []
     return "".join(part.text for part in parts if part.text and not part.thought)
+
+
+def _last_word(event: Event) -> Any:
+    """The result of a tool that answers in the model's place, with `skip_summarization`."""
+    results = event.get_function_responses()
+    if not (results and event.actions.skip_summarization):
+        return None
+    result = results[-1].response or {}
+    return result["result"] if result.keys() == {"result"} else result or None

@@ -7,10 +7,32 @@ from google.adk.memory import BaseMemoryService
 from google.adk.sessions import State
 from google.genai.types import Part
 
+from app.server.adapters.contract import RUN
+from app.server.context import current_turn
 from app.server.errors import ApiError
 from app.server.memory import NO_MEMORY
 
 Version = dict[str, Any]
+NO_APP_STATE = (
+    "All users would share an `app:` key, and the server keeps nothing that they share. Drop the "
+    "prefix to keep it for the session, or keep the value in a constant or your own database."
+)
+
+
+def refuse(error: ApiError) -> NoReturn:
+    """Fail the turn, even if a tool or ADK catches the error."""
+    if run := RUN.get():
+        run.model_calls.refusal = run.model_calls.refusal or error
+    raise error
+
+
+def refuse_without_memory(what: str) -> NoReturn:
+    reason = NO_MEMORY
+    try:
+        current_turn().memory  # noqa: B018 - it raises the reason
+    except ApiError as error:
+        reason = error.message
+    refuse(ApiError("turn_failed", f"The turn was not saved: the agent used {what}. {reason}"))
 
 
 class Files(Protocol):
@@ -105,7 +127,7 @@ class Artifacts(BaseArtifactService):
         if not name.startswith(State.USER_PREFIX):
             return self._of_session
         if not self._of_user:
-            raise ApiError("turn_failed", f"A `user:` artifact needs a known user. {NO_MEMORY}")
+            refuse_without_memory("a `user:` artifact")
         return self._of_user
 
 
@@ -113,6 +135,6 @@ class NoMemories(BaseMemoryService):
     """Says what is missing. With no service, an AgentTool would make one that forgets."""
 
     async def search_memory(self, *_: Any, **__: Any) -> NoReturn:
-        raise ApiError("turn_failed", f"The agent used ADK's memory service. {NO_MEMORY}")
+        refuse_without_memory("ADK's memory service")
 
     add_session_to_memory = add_events_to_memory = add_memory = search_memory

@@ -39,8 +39,10 @@ class Move:
             return {}
         return {message.tool_call_id or "": _flattened(message) for message in self.messages}
 
-    def as_history(self) -> TextMessage:
-        text = "\n\n".join(_labelled(message, _flattened(message)) for message in self.messages)
+    def as_history(self, files: list[File] | None = None) -> TextMessage:
+        """The user's images and PDFs are added to `files`."""
+        kept = None if self.by_agent else files
+        text = "\n\n".join(_labelled(each, _flattened(each, kept)) for each in self.messages)
         return TextMessage("assistant" if self.by_agent else "user", text)
 
     def prompt(self, unseen: Sequence["Move"] = ()) -> Prompt:
@@ -106,11 +108,11 @@ def _labelled(message: Message, text: str) -> str:
     return "\n".join(filter(None, (text, *calls)))
 
 
-def _flattened(message: Message) -> str:
+def _flattened(message: Message, labelled: list[File] | None = None) -> str:
     texts = [_text(message)]
     for part in _file_parts(message):
         try:
-            texts.append(as_text(_file(part)))
+            texts.append(as_text(_file(part), labelled))
         except ApiError:
             texts.append(as_text(None))
     return "\n\n".join(filter(None, texts))

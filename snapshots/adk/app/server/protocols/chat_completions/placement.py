@@ -33,8 +33,8 @@ def after(head: Head, entry: Entry, history: int, resumes: bool) -> Place:
     entries = replays.entries(head)
     if entry == entries[0] and head.tip > entry.turn:  # other protocols have added turns
         return Place(None, history, stale=head.paused or entry.before is not None)
-    if entry.turn in head.checkpoints and resumes:
-        return Place(entry.turn, history)
+    if entry.turn in head.checkpoints and (resumes or entry.turn in head.endings):
+        return Place(entry.turn, history, stale=entry.turn in head.endings)
     stale = entry.before is not None and resumes
     if not entry.before or entry.before not in head.checkpoints:
         return Place(0, 0, stale)

@@ -8,6 +8,7 @@ from fastapi import Request
 
 from app.server.errors import ApiError
 from app.server.events import Answers, Prompt
+from app.server.files import File
 from app.server.protocols import replays
 from app.server.protocols.attachments import LOST, NOT_SHOWN
 from app.server.protocols.chat_completions import messages, output, placement
@@ -117,8 +118,9 @@ class Planner:
             caller, request_id = self._client.caller, self._request.state.request_id
             ask = replace(ask, parent=place.parent)
             return await spoken.heard(self._server.turns, session, caller, request_id, ask)
-        seed = [move.as_history() for move in self._history]
-        ask = replace(self._base(new.prompt()), parent=0, seed=seed)
+        files: list[File] = []
+        seed = [move.as_history(files) for move in self._history]
+        ask = replace(self._base(new.prompt()), parent=0, seed=seed, labelled=files)
         self.warnings += [IMPORTED] if seed else []
         self.warnings += [LOST] if any(NOT_SHOWN in message.content for message in seed) else []
         return ask

@@ -66,4 +66,5 @@ async def create_completion(request: Request) -> Response:
         except ApiError as error:
             await planner.refusals.note(turn)
             raise unretried(error) from None
+    await planner.refusals.note(turn)
     return JSONResponse(completion.whole(record, turn.feed.events), headers=headers)

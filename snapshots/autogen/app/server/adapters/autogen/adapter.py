@@ -1,25 +1,32 @@
 """AutoGen: an agent holds its conversation, so each turn builds one and loads the session."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
+from functools import partial, reduce
+from operator import getitem
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_agentchat.base import TaskResult
 from autogen_core.models import ChatCompletionClient
-from pydantic_core import to_jsonable_python
 
 from app.server.adapters.autogen import hooks, private
 from app.server.adapters.autogen.agents import Node, held, own_tools, speakers, walk
 from app.server.adapters.autogen.cast import CAST, Cast
+from app.server.adapters.autogen.filters import (
+    immediate_filters,
+    later_filters,
+    needs_whole_run,
+    screened,
+)
 from app.server.adapters.autogen.history import History
 from app.server.adapters.autogen.refusals import examine
 from app.server.adapters.autogen.reply import Reporter
 from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn
+from app.server.adapters.autogen.turn import APPROVED, IN_FUNCTION, Json, Paused, Turn, dump
 from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from app.server.errors import ApiError
+from app.server.events import Answers
 
 
 class AutoGenAdapter:
@@ -30,6 +37,7 @@ class AutoGenAdapter:
         hooks.install()
         self._build_agent, self._bridge = build_agent, setup.memory
         sample, self._shared = examine(build_agent, setup)
+        self.filters: Sequence[str] = immediate_filters(sample) + later_filters(sample)
         self._tools: dict[str, list[Any]] = {}
         for node in walk(sample):
             for client in held(node, ChatCompletionClient).values():
@@ -71,30 +79,62 @@ class AutoGenAdapter:
 
     async def _run(self, turn: Turn) -> Outcome:
         CAST.set(cast := Cast(turn, self._shared, self._bridge))
-        IN_FUNCTION.set(False)  # a tool of another turn may have started this one
-        root = cast.build(self._build_agent)
+        for inside in IN_FUNCTION, APPROVED:
+            inside.set(False)  # a tool of another turn may have started this one
+        run, root = turn.run, cast.copies.own(self._build_agent())
+        later = later_filters(root)
+        run.hold(filters := immediate_filters(root) + later)  # it may differ from the sample
+        turn.is_filtered = bool(filters) and run.reply.held
+        cast.take_on(root, set(screened(root)) if turn.is_filtered else ())
         history = History(turn, root)
         task = await history.start()
-        earlier = (turn.run.state or {}).get("reply", {})
-        turn.seen.update(earlier.get("seen", ()), (message.id for message in task or ()))
-        reporter = Reporter(turn, root, earlier.get("output"))
-        stream = root.run_stream(
-            task=task, cancellation_token=turn.token, output_task_messages=False
+        turn.seen.update(message.id for message in task or ())
+        earlier = {}
+        if isinstance(run.input, Answers):
+            earlier, turn.keep = run.state.get("reply", {}), partial(_keep, cast, history)
+        reporter = Reporter(turn, root, earlier)
+        stream = _messages(
+            root, task=task, cancellation_token=turn.token, output_task_messages=False
         )
         with suppress(Paused):
             async with attempt(turn, root), aclosing(stream):
                 async for message in stream:
-                    if not isinstance(message, TaskResult):
-                        reporter.add(message)
+                    reporter.add(message)
         if turn.error:
             raise turn.error
         reporter.close(paused=bool(turn.waiting))
+        turn.word_questions(reporter.last_words)
         state = await history.export()
         if called := await cast.export():
             state["called"] = called
         if turn.waiting:
-            state["task"] = [message.dump() for message in task or ()]
-            output = to_jsonable_python(reporter.output)
-            state["reply"] = {"seen": sorted(turn.seen), "output": output}
-        in_client = [call.id for call in turn.waiting if call.tool in turn.run.client_tools]
-        return Outcome(state, turn.waiting, turn.questions, in_client, reporter.output)
+            state |= {"task": dump(task or ()), "reply": reporter.export()}
+        in_client = [call.id for call in turn.waiting if call.tool in run.client_tools]
+        # A question follows the text that it is about.
+        unfiltered = bool(later) and len(turn.waiting) > len(turn.questions)
+        return Outcome(state, turn.waiting, turn.questions, in_client, reporter.output, unfiltered)
+
+
+async def _messages(root: Node, **options: Any) -> AsyncGenerator[Any, None]:
+    if needs_whole_run(root):
+        result = await root.run(**options)
+        for whole in (*result.messages, result):
+            yield whole
+        return
+    async with aclosing(root.run_stream(**options)) as stream:
+        async for message in stream:
+            yield message
+
+
+async def _keep(cast: Cast, history: History) -> None:
+    """Should the turn fail, what the answered calls stored stays with their results."""
+
+    def update(state: Any) -> Any:
+        for path, fields in written:
+            entry: Json = reduce(getitem, path, state)
+            entry.update(fields)
+        return state | {"called": called}
+
+    with suppress(Exception):  # of an owner's `save_state`, which the turn's end will report
+        written, called = [each async for each in history.written()], await cast.export()
+        cast.turn.run.keep_state(update)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
+from autogen_agentchat.base import TerminationCondition
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core.memory import ListMemory
@@ -16,6 +17,7 @@ from app.server.adapters import inspection
 Node = BaseChatAgent | BaseGroupChat
 SCALARS = {type(None), str, int, float, bool}
 """Most attributes are, and every turn goes through them several times."""
+STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.", "app.server.")
 
 
 def is_a(value: object, *kinds: type) -> bool:
@@ -95,6 +97,12 @@ def context_of(node: Node) -> Any:
     return found if is_a(found, ChatCompletionContext) and is_a(node, BaseChatAgent) else None
 
 
+def conditions(node: Node) -> list[Any]:
+    """Its termination conditions, and those that they are made of."""
+    _, *found = inspection.walk(node, lambda owner: held(owner, TerminationCondition).values())
+    return found
+
+
 def memories(node: Any) -> list[Any]:
     return (node._memory or []) if is_a(node, AssistantAgent) else []
 
@@ -106,6 +114,21 @@ def in_all_sessions(memory: object) -> bool:
 def session_memories(node: Node) -> list[Any]:
     """Those whose contents are stored with the session."""
     return [m for m in memories(node) if is_a(m, ListMemory) and not in_all_sessions(m)]
+
+
+def is_stock(value: object) -> bool:
+    """Whether its class is AutoGen's or the server's, with no method replaced on the object."""
+    kind = type(value)
+    return kind.__module__.startswith(STOCK) and not any(
+        callable(item) and hasattr(kind, name) for name, item in vars(value).items()
+    )
+
+
+def is_custom(node: Node | None) -> bool:
+    """Whether code that the server does not know handles its messages."""
+    return node is not None and not (
+        type(node).__module__.startswith("autogen_agentchat.") and is_stock(node)
+    )
 
 
 def has_own_state(node: Node) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.base import TerminationCondition
+from autogen_agentchat.conditions import ExternalTermination
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core import SingleThreadedAgentRuntime
@@ -15,7 +16,7 @@ from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import StaticWorkbench
 
-from app.server.adapters.autogen.agents import SCALARS, in_all_sessions, is_a
+from app.server.adapters.autogen.agents import SCALARS, context_of, in_all_sessions, is_a
 
 STATEFUL = (ChatCompletionContext, ListMemory, TerminationCondition)
 HOLDERS = (AgentTool, TeamTool, StaticWorkbench, TerminationCondition)
@@ -49,6 +50,9 @@ class Copies:
             vars(mine).update(self._unshare(vars(node)))
             return mine
         vars(mine).update(_copy(node.before_any_turn.attributes, self.own))
+        if context := context_of(node):  # the owner's code may hold it
+            vars(context)["of_agent"] = node
+            vars(context_of(mine)).pop("of_agent", None)
         if is_a(mine, BaseGroupChat):
             mine._runtime = SingleThreadedAgentRuntime(ignore_unhandled_exceptions=False)
             mine._output_message_queue = asyncio.Queue()
@@ -61,7 +65,7 @@ class Copies:
             return value
         if is_a(value, BaseChatAgent, BaseGroupChat):
             return self.own(value)
-        if id(value) in self._shared:
+        if id(value) in self._shared or _is_plain_condition(value):
             return _copy(value, self.own)
         if type(value) in (list, tuple, dict) or is_a(value, *HOLDERS):
             before = list(_contents(value))
@@ -69,6 +73,12 @@ class Copies:
             if any(new is not old for new, old in zip(after, before, strict=True)):
                 return _refilled(value, after)
         return value
+
+
+def _is_plain_condition(value: Any) -> bool:
+    """Start-up cannot tell whether that of a team which a function makes is shared."""
+    is_own = type(value).__module__.startswith("autogen_agentchat.conditions")
+    return is_own and not is_a(value, ExternalTermination)
 
 
 def _copy(value: Any, for_node: Callable[[Any], Any]) -> Any:

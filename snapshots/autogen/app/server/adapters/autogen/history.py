@@ -9,11 +9,16 @@ Stored for each agent or team: its `name`, and whichever of these it has.
     inner            the agents that it wraps or calls as tools
     manager, members a team's thread and next speaker; each member, with its `unread` messages
     pause, finished  while it waits for the user: where it stopped, and its runs up to then
+    yielded          while it waits: the messages that a custom agent has given
+    results          if that pause ended unfinished: what its calls gave
 
 The one on top also has `called`, for the agents that functions run. While anything waits, it has
 the `task` and what the `reply` has shown.
 """
 
+import copy
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
@@ -25,9 +30,13 @@ from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
 
 from app.server.adapters.autogen import agents, private
 from app.server.adapters.autogen.agents import Node, is_a, session_memories
+from app.server.adapters.autogen.settling import Settlement
 from app.server.adapters.autogen.turn import Json, Turn, restore
 from app.server.errors import UnreadableStateError
 from app.server.events import Answers
+
+Path = tuple[str | int, ...]
+"""The keys that lead to an entry of the stored tree."""
 
 
 class History:
@@ -48,6 +57,7 @@ class History:
         self._members = {member.name: History(turn, member) for member in agents.members(node)}
         self._turns: list[int] = []
         self._earlier: list[Any] = []
+        self._path: Path | None = None
 
     async def start(self) -> list[BaseChatMessage] | None:
         """Load the session, and return the task to run. A resumed turn has the paused one's."""
@@ -58,6 +68,10 @@ class History:
             is_resumed = isinstance(run.input, Answers)
             if is_resumed and "task" not in saved and is_a(self._node, AssistantAgent):
                 saved = saved | {"pause": {}}  # format 1 keeps only the context
+            if run.settled:
+                saved = copy.deepcopy(saved)
+                with _readable():
+                    task = restore(Settlement(run.settled, self._node).apply(saved))
             await self.load(saved)
         if isinstance(run.input, Answers):
             if all(place.resume is None for place in self._places.values()):
@@ -71,23 +85,24 @@ class History:
         return [*task, TextMessage(source="user", content=run.input.text)]
 
     async def load(self, saved: Json) -> None:
-        try:
-            await self._load(saved, [])
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise UnreadableStateError("its state does not fit this agent") from error
+        with _readable():
+            await self._load(saved, [], ())
+
+    async def written(self) -> AsyncIterator[tuple[Path, Json]]:
+        """What tools can have changed so far, and where in the loaded state it belongs."""
+        if self._path is not None:
+            results = self._places[self._node].results
+            yield self._path, copy.deepcopy(await self._export_stored() | {"results": results})
+        for child in (*self._inner.values(), *self._members.values()):
+            async for each in child.written():
+                yield each
 
     async def export(self) -> Json:
         node, place = self._node, self._places[self._node]
         saved: Json = {"name": node.name}
         if self._context:
             saved |= await self._export_context()
-        if self._memory:
-            saved["memory"] = [
-                None if now.content == first else [c.model_dump(mode="json") for c in now.content]
-                for now, first in zip(session_memories(node), self._memory, strict=True)
-            ]
-        if agents.has_own_state(node):
-            saved["own"] = await node.save_state()
+        saved |= await self._export_stored()
         if self._inner:
             saved["inner"] = {name: await child.export() for name, child in self._inner.items()}
         if isinstance(node, BaseGroupChat):
@@ -103,6 +118,18 @@ class History:
         if place.pause is not None:
             saved["pause"] = place.pause
         return saved | (place.rewound or {})
+
+    async def _export_stored(self) -> Json:
+        node = self._node
+        saved: Json = {}
+        if self._memory:
+            saved["memory"] = [
+                None if now.content == first else [c.model_dump(mode="json") for c in now.content]
+                for now, first in zip(session_memories(node), self._memory, strict=True)
+            ]
+        if agents.has_own_state(node):
+            saved["own"] = await node.save_state()
+        return saved
 
     async def _export_context(self) -> Json:
         # Initial messages come from the code, and memories add theirs again on every run.
@@ -139,9 +166,9 @@ class History:
             return texts
         return []
 
-    async def _load(self, saved: Json, unread: list[Json]) -> None:
+    async def _load(self, saved: Json, unread: list[Json], path: Path) -> None:
         """`unread` is what the node's team holds for it, and so counts towards its window."""
-        node = self._node
+        node, self._path = self._node, path
         if ("members" in saved, "context" in saved) != (bool(self._members), bool(self._context)):
             raise UnreadableStateError(f"{saved['name']} was another kind of agent or team")
         if "own" in saved:
@@ -153,15 +180,17 @@ class History:
                 memory.content = [MemoryContent.model_validate(content) for content in contents]
         for name, child in self._inner.items():
             if name in saved.get("inner", ()):
-                await child._load(saved["inner"][name], unread if name in self._wrapped else [])
+                later = unread if name in self._wrapped else []
+                await child._load(saved["inner"][name], later, (*path, "inner", name))
         if isinstance(node, BaseGroupChat):
-            await self._load_team(node, saved, unread)
+            await self._load_team(node, saved, unread, path)
         if isinstance(self._run.input, Answers):
             self._load_pause(saved)
 
     def _load_pause(self, saved: Json) -> None:
         place = self._places[self._node]
         place.repeat = [restore(messages) for messages in saved.get("finished", ())]
+        place.yielded_before = list(saved.get("yielded", ()))
         if "pause" not in saved:
             return
         place.resume = saved["pause"]
@@ -184,9 +213,11 @@ class History:
                 ]
         unfinished = self._turns.pop() if isinstance(self._run.input, Answers) else 0
         self._earlier = self._context._messages[: max(0, len(messages) - unfinished)]
+        if count := saved.get("interrupted"):
+            self._places[self._node].interrupted = self._context._messages[-count:]
         self._context._messages[:0] = self._initial
 
-    async def _load_team(self, team: BaseGroupChat, saved: Json, unread: list[Json]) -> None:
+    async def _load_team(self, team: Any, saved: Json, unread: list[Json], path: Path) -> None:
         old = [member["name"] for member in saved["members"]]
         if len(old) != len(self._members):
             raise UnreadableStateError(f"the team {team.name} has gained or lost a member")
@@ -198,16 +229,16 @@ class History:
             message |= {k: _rename(message[k], names) for k in ("source", "target") if k in message}
         state = {key: _rename(value, names) for key, value in manager.items()}
         live = await private.manager(team)
-        await live.load_state(state | {"message_thread": thread})
+        await live.load_state(await live.save_state() | state | {"message_thread": thread})
         for name, groups in state.get("triggered", {}).items():
             live._triggered_activation_groups[name] = set(groups)
         if "pause" in saved:
             saved["pause"]["reading"] = _rename(saved["pause"]["reading"], names)
-        for member in saved["members"]:
+        for number, member in enumerate(saved["members"]):
             name = names.get(member["name"], member["name"])
             waiting = self._window(member["unread"], unread)
             (await _unread(team, name)).extend(map(team._message_factory.create, waiting))
-            await self._members[name]._load(member, waiting + unread)
+            await self._members[name]._load(member, waiting + unread, (*path, "members", number))
 
     async def _handed_to_user(self) -> bool:
         thread = (await private.manager(self._node))._message_thread
@@ -217,6 +248,14 @@ class History:
     def _window(self, messages: list[Json], later: list[Json]) -> list[Json]:
         kept = self._run.window(messages + later, _is_prompt)
         return kept[: max(0, len(kept) - len(later))]
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UnreadableStateError("its state does not fit this agent") from error
 
 
 def _is_prompt(message: Json) -> bool:

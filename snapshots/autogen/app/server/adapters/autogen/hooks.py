@@ -3,19 +3,35 @@
 They are wrapped on the classes, since a tool's code may run an agent that nothing else leads to.
 """
 
-from collections.abc import AsyncGenerator, Callable
+import inspect
+import sys
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from functools import cache, wraps
 from typing import Any
 
-from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, UserProxyAgent
+from autogen_agentchat.agents import (
+    AssistantAgent,
+    BaseChatAgent,
+    CodeExecutorAgent,
+    SocietyOfMindAgent,
+    UserProxyAgent,
+)
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core.memory import ListMemory
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.tools import BaseTool, FunctionTool
 
+from app.server.adapters import inspection
+from app.server.adapters.autogen import private
+from app.server.adapters.autogen.agents import context_of, is_custom, is_gated
 from app.server.adapters.autogen.cast import CAST
 from app.server.adapters.autogen.pauses import run_assistant, run_user_proxy
-from app.server.adapters.autogen.rewinding import once
+from app.server.adapters.autogen.rewinding import once, with_earlier_ids
+from app.server.adapters.autogen.sharing import claim, keep_to_one_user
 from app.server.adapters.autogen.teams import run_team
+from app.server.adapters.autogen.turn import APPROVED
+from app.server.adapters.tool_errors import tool_failure
 
 Method = Callable[..., Any]
 
@@ -26,26 +42,55 @@ def install() -> None:
     _wrap(BaseChatAgent, "run", _on_own_copy)
     _wrap(BaseChatAgent, "run_stream", _streaming)
     _wrap(AssistantAgent, "on_messages_stream", _streaming, run_assistant)
-    _wrap(AssistantAgent, "save_state", _on_own_copy)
     _wrap(AssistantAgent, "load_state on_reset", _on_own_copy, True)
     _wrap(UserProxyAgent, "on_messages_stream", _streaming, run_user_proxy)
+    _wrap(CodeExecutorAgent, "on_messages_stream", _streaming, _run_as_it_is)
     _wrap(BaseGroupChat, "__init__", _noting)
     _wrap(BaseGroupChat, "run_stream", _streaming, run_team)
     _wrap(BaseGroupChat, "save_state", _on_own_copy)
     _wrap(BaseGroupChat, "load_state reset", _on_own_copy, True)
     _wrap(ListMemory, "__init__", _dating)
-    _wrap(ListMemory, "add clear", _claiming)
+    _wrap(ListMemory, "add clear", _claiming, True)
+    _wrap(ListMemory, "query update_context", _claiming, False)
+    _wrap(BaseTool, "run_json", _gating)
+    _wrap(FunctionTool, "run", _gating)
+    _wrap_agents(_subclasses(BaseChatAgent))
+    for kind in _subclasses(ChatCompletionContext):
+        _wrap(kind, "add_message load_state", _on_own_context, True)
+        _wrap(kind, "get_messages save_state clear", _on_own_context, False)
+    for kind in list[Any]((AssistantAgent, CodeExecutorAgent, SocietyOfMindAgent)):
+        kind.model_context = property(_signed_context)
+    if mcp := sys.modules.get("autogen_ext.tools.mcp"):
+        private.check_mcp(mcp.McpWorkbench)
+        _wrap(mcp.McpWorkbench, "_format_errors", _hiding)
 
 
 def _wrap(kind: type, names: str, wrapper: Callable[..., Method], *options: Any) -> None:
+    """Each method that the class itself defines, once."""
     for name in names.split():
-        method = getattr(kind, name)
-        setattr(kind, name, wraps(method)(wrapper(method, *options)))
+        if inspect.isfunction(method := vars(kind).get(name)) and "is_hooked" not in vars(method):
+            hooked = wraps(method)(wrapper(method, *options))
+            vars(hooked)["is_hooked"] = True
+            setattr(kind, name, hooked)
+
+
+def _subclasses(kind: Any) -> list[Any]:
+    return list(inspection.walk(kind, type.__subclasses__))
+
+
+def _wrap_agents(kinds: Iterable[type]) -> None:
+    for kind in kinds:
+        if BaseChatAgent in kind.__mro__[1:]:
+            _wrap(kind, "on_messages on_reset save_state load_state", _on_own_copy)
+            if inspect.isasyncgenfunction(vars(kind).get("on_messages_stream")):
+                _wrap(kind, "on_messages_stream", _streaming)
 
 
 def _noting(method: Method) -> Method:
     def construct(node: Any, *arguments: Any, **options: Any) -> None:
         method(node, *arguments, **options)
+        if not type(node).__module__.startswith("autogen_agentchat."):
+            _wrap_agents(type(node).__mro__)  # the class may be newer than the server
         if cast := CAST.get():
             cast.copies.made[id(node)] = node
 
@@ -61,13 +106,48 @@ def _dating(method: Method) -> Method:
     return construct
 
 
-def _claiming(method: Method) -> Method:
-    async def write(memory: Any, *arguments: Any, **options: Any) -> None:
+def _claiming(method: Method, writes: bool) -> Method:
+    async def call(memory: Any, *arguments: Any, **options: Any) -> Any:
         if cast := CAST.get():
-            cast.claim(memory)
-        await method(memory, *arguments, **options)
+            claim(cast.turn, memory, cast.bridge, writes)
+        return await method(memory, *arguments, **options)
 
-    return write
+    return call
+
+
+def _gating(method: Method) -> Method:
+    async def call(tool: Any, *arguments: Any, **options: Any) -> Any:
+        if (cast := CAST.get()) and not APPROVED.get() and is_gated(tool):
+            raise cast.turn.refuse(
+                f"The tool {tool.name} needs approval, which the server can ask for only if it is "
+                "in the `tools` of an AssistantAgent, or in its StaticWorkbench."
+            )
+        return await method(tool, *arguments, **options)
+
+    return call
+
+
+def _hiding(method: Method) -> Method:
+    return lambda bench, error: tool_failure(error) if CAST.get() else method(bench, error)
+
+
+def _signed_context(agent: Any) -> Any:
+    """The turn's copy of an agent takes an `await` to load, so the context's methods find it."""
+    cast = CAST.get()
+    if not (cast and (agent in cast.turn.places or id(agent) in cast.copies.made)):
+        vars(agent._model_context)["of_agent"] = agent
+    return agent._model_context
+
+
+def _on_own_context(method: Method, writes: bool) -> Method:
+    async def call(context: Any, *arguments: Any, **options: Any) -> Any:
+        if cast := CAST.get():
+            if (agent := vars(context).get("of_agent")) and agent not in cast.turn.places:
+                context = context_of(await cast.find(agent))
+            keep_to_one_user(cast.turn, context, writes)
+        return await method(context, *arguments, **options)
+
+    return call
 
 
 def _on_own_copy(method: Method, erases: bool = False) -> Method:
@@ -81,6 +161,10 @@ def _on_own_copy(method: Method, erases: bool = False) -> Method:
     return call
 
 
+def _run_as_it_is(_: object, start: Method, *arguments: Any, **options: Any) -> Any:
+    return start(*arguments, **options)
+
+
 def _streaming(method: Method, run: Method | None = None) -> Method:
     async def stream(node: Any, *arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
         if cast := CAST.get():
@@ -89,8 +173,14 @@ def _streaming(method: Method, run: Method | None = None) -> Method:
             items = once(cast.turn, node, run(cast.turn, method, node, *arguments, **options))
         else:
             items = method(node, *arguments, **options)
+            if cast and is_custom(node) and _is_outermost(method, node):
+                items = with_earlier_ids(cast.turn.places[node], items)
         async with aclosing(items):
             async for item in items:
                 yield item
 
     return stream
+
+
+def _is_outermost(method: Method, node: Any) -> bool:
+    return getattr(type(node).on_messages_stream, "__wrapped__", None) is method

@@ -45,7 +45,11 @@ async def run_assistant(
     resume, place.resume = place.resume, None
     view = copy.copy(agent)  # its options, for this run alone
     view._workbench = [bench := copy.copy(agent._workbench[0])]
+    view._handoffs = dict(agent._handoffs)
     said, rounds, replaying = [], 0, resume is not None
+    earlier, place.interrupted = place.interrupted, []
+    if earlier and earlier[-1] not in view._model_context._messages:
+        view._model_context._messages += earlier
     if resume is not None:
         messages, said, rounds = [], restore(resume.get("said", ())), resume.get("rounds", 0)
         _prepare_replay(turn, view, resume)
@@ -67,9 +71,13 @@ async def run_assistant(
                 calls = [as_call(c.id, c.name, c.arguments) for c in message.content]
                 waiting = [call for call in calls if call.tool in bench.pausing]
                 if waiting and not replaying:
+                    turn.beside += calls if place.in_chat else ()
                     raise turn.wait_for(agent, waiting, pause | {"said": dump(said)})
-                was_replay, replaying, bench.batch = replaying, False, Batch()
+                was_replay, replaying = replaying, False
+                bench.batch = Batch(denied=list(bench.resumed.denied))
+                bench.replaying = was_replay
                 if was_replay:
+                    place.results = bench.batch.results
                     turn.replayed.add(message.id)
                     if bench.resumed.paused:  # it has been passed on before
                         continue
@@ -79,6 +87,11 @@ async def run_assistant(
                     agent.model_context._messages.pop()  # results, with gaps
                     pause |= {"said": dump(said), "batch": asdict(bench.batch)}
                     raise turn.wait_for(agent, [], pause)
+                # AutoGen hands off whatever became of the call.
+                view._handoffs.update(agent._handoffs)
+                for result in message.content:
+                    if result.is_error or result.call_id in bench.batch.denied:
+                        view._handoffs.pop(result.name, None)
                 rounds, bench.resumed = rounds + 1, Batch()
                 said.append(message)
             else:
@@ -87,7 +100,7 @@ async def run_assistant(
 
 
 def _prepare_replay(turn: Turn, view: Any, resume: Json) -> None:
-    reply, bench = view.model_context._messages.pop(), view._workbench[0]
+    reply, bench = view._model_context._messages.pop(), view._workbench[0]
     for call in reply.content:
         decision = turn.run.answers.decisions.get(call.id)
         edited = decision.arguments if decision and decision.approved else None
@@ -122,10 +135,14 @@ async def run_user_proxy(
         if resume:
             decision = turn.run.answers.decisions[resume["id"]]
             turn.settled[resume["id"]] = answer = acknowledgement(decision)
+            turn.run.reply.result(resume["id"], answer)
             return " ".join(filter(None, (answer, decision.reason)))
-        question = _question(turn, messages[-1]) if messages else prompt
+        last = messages[-1] if messages else None
+        is_unseen = place.is_screened or (turn.is_filtered and getattr(last, "context", None))
+        question = _question(turn, last) if last and not is_unseen else prompt
         call = ToolCall(f"call_{secrets.token_hex(12)}", QUESTION, {"value": question})
         turn.questions[call.id] = question
+        turn.unworded |= {call.id} if is_unseen else set()
         raise turn.wait_for(agent, [call], {"id": call.id})
 
     view = copy.copy(agent)

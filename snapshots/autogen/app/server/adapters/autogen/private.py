@@ -17,14 +17,15 @@ from app.server.private import require_private
 PACKAGE: Any = teams
 CHAT = "autogen-agentchat"
 ASSISTANT = (
-    "_handoff_tools _max_tool_iterations _memory _model_client _model_context _system_messages "
-    "_workbench"
+    "_handoff_tools _handoffs _max_tool_iterations _memory _model_client _model_context "
+    "_output_content_type _reflect_on_tool_use _system_messages _workbench"
 )
 TEAM = (
     "_embedded_runtime _group_chat_manager_topic_type _init _initialized _is_running "
-    "_message_factory _output_message_queue _participants _runtime _team_id _termination_condition"
+    "_max_turns _message_factory _output_message_queue _participants _runtime _team_id "
+    "_termination_condition"
 )
-MANAGER = "_active_speakers _message_thread _termination_condition"
+MANAGER = "_active_speakers _apply_termination_condition _message_thread _termination_condition"
 
 
 def check() -> None:
@@ -35,7 +36,11 @@ def check() -> None:
 
 def check_client(client: Any) -> None:
     if is_openai(client):
-        require_private("autogen-ext", (client, "_create_args"))
+        require_private("autogen-ext", (client, "_client _create_args _raw_config"))
+
+
+def check_mcp(workbench: type) -> None:
+    require_private("autogen-ext", (workbench, "_format_errors"))
 
 
 def is_openai(client: Any) -> bool:
@@ -66,7 +71,7 @@ async def _check_samples() -> None:
 
     client: Any = SimpleNamespace(model_info={})
     agent, other = AssistantAgent("agent", client), UserProxyAgent("other")
-    swarm = teams.Swarm([agent])
+    swarm, selector = teams.Swarm([agent]), teams.SelectorGroupChat([agent, other], client)
     graph = teams.GraphFlow([agent], teams.DiGraphBuilder().add_node(agent).build())
     require_private(
         "autogen-core",
@@ -81,7 +86,8 @@ async def _check_samples() -> None:
         (other, "_is_async"),
         (AgentTool(agent), "_task_runner"),
         (swarm, TEAM),
-        (teams.SelectorGroupChat([agent, other], client), "_model_client _model_context"),
+        (selector, "_candidate_func _model_client _model_context _selector_func"),
+        (graph, "_graph"),
         (SocietyOfMindAgent("society", swarm, client), "_model_client _model_context"),
         (teams, "_group_chat"),
     )

@@ -6,17 +6,19 @@ their messages again without running, and the one that waited goes on.
 
 import asyncio
 import copy
+import hashlib
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent
 from autogen_agentchat.base import Response, TaskResult
+from autogen_agentchat.messages import BaseMessage, ModelClientStreamingChunkEvent, ThoughtEvent
 from autogen_agentchat.teams import BaseGroupChat
 
 from app.server.adapters import inspection
 from app.server.adapters.autogen.agents import Node, context_of, has_own_state, is_a, wrapped
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn, dump
+from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Place, Turn, dump
 
 
 @asynccontextmanager
@@ -25,10 +27,10 @@ async def attempt(turn: Turn, root: Node) -> AsyncIterator[None]:
     places = {node: turn.places[node] for node in inspection.walk(root, _wrapped)}
     states, contexts = {}, []
     for node, place in places.items():
-        place.finished = []
+        place.finished, place.yielded = [], []
         if has_own_state(node):
             states[node] = {"own": copy.deepcopy(await node.save_state())}
-        if (context := context_of(node)) and not is_a(node, AssistantAgent):
+        if (context := context_of(node)) and not is_a(node, AssistantAgent, CodeExecutorAgent):
             contexts.append((context, list(context._messages)))
     try:
         yield
@@ -37,6 +39,7 @@ async def attempt(turn: Turn, root: Node) -> AsyncIterator[None]:
             await asyncio.wait(others)
         for node, place in places.items():
             place.rewound = states.get(node, {}) | {"finished": list(map(dump, place.finished))}
+            place.rewound |= {"yielded": place.yielded} if place.yielded else {}
         for context, messages in contexts:
             context._messages = messages
         raise
@@ -57,6 +60,8 @@ async def once(turn: Turn, node: Node, run: AsyncGenerator[Any, None]) -> AsyncG
     try:
         async with aclosing(run):
             async for item in run:
+                if place.is_screened and is_a(item, ThoughtEvent):
+                    turn.asides[item.id] = item, item.content
                 if isinstance(item, Response | TaskResult):
                     if not IN_FUNCTION.get():
                         place.finished.append(_messages(item))
@@ -64,6 +69,21 @@ async def once(turn: Turn, node: Node, run: AsyncGenerator[Any, None]) -> AsyncG
                 yield item
     finally:
         end()
+
+
+async def with_earlier_ids(
+    place: Place, run: AsyncGenerator[Any, None]
+) -> AsyncGenerator[Any, None]:
+    """Code that starts again makes its messages again. With their first ids they show once."""
+    async with aclosing(run):
+        async for item in run:
+            if is_a(item, BaseMessage) and not is_a(item, ModelClientStreamingChunkEvent):
+                digest = hashlib.sha256(ascii((item.source, item.to_text())).encode()).hexdigest()
+                if earlier := next((e for e in place.yielded_before if e[0] == digest), None):
+                    place.yielded_before.remove(earlier)
+                    item = item.model_copy(update={"id": earlier[1]})
+                place.yielded.append([digest, item.id])
+            yield item
 
 
 async def _again(node: Node, messages: list[Any]) -> AsyncGenerator[Any, None]:

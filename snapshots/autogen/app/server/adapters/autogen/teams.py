@@ -8,13 +8,15 @@ from contextlib import aclosing
 from typing import Any
 
 from autogen_agentchat.base import TaskResult
+from autogen_agentchat.conditions import TimeoutTermination
 from autogen_agentchat.messages import ModelClientStreamingChunkEvent
 from autogen_core import MessageContext, TopicId
 
 from app.server.adapters.autogen import private
-from app.server.adapters.autogen.agents import Node, is_a, members
+from app.server.adapters.autogen.agents import Node, conditions, is_a, members
 from app.server.adapters.autogen.rewinding import attempt
 from app.server.adapters.autogen.turn import Paused, Turn, dump, restore
+from app.server.errors import ApiError
 
 Stream = AsyncGenerator[Any, None]
 
@@ -38,6 +40,9 @@ async def run_team(turn: Turn, start: Callable[..., Stream], team: Any, **option
     place, condition = turn.places[team], Condition(team._termination_condition)
     resume, place.resume = place.resume, None
     stopped: dict[str, int] = {}
+    for each in conditions(team):
+        if is_a(each, TimeoutTermination) and not team._is_running:
+            await each.reset()  # one that was made at module level has been counting since
     said = restore(resume["said"]) if resume else []
     if place.can_pause and not team._is_running:
         manager, reading = await private.manager(team), resume["reading"] if resume else {}
@@ -48,6 +53,8 @@ async def run_team(turn: Turn, start: Callable[..., Stream], team: Any, **option
             manager._termination_condition = condition
             for messages in resume["shown"] if resume else ():
                 await condition(restore(messages))
+        for name in "_apply_termination_condition", "select_speaker", "update_message_thread":
+            _note_failure(turn, manager, name)
         if resume:
             await _give_floor(team, manager, list(reading))
             options["task"] = None
@@ -67,6 +74,19 @@ async def run_team(turn: Turn, start: Callable[..., Stream], team: Any, **option
             elif not is_a(message, ModelClientStreamingChunkEvent):
                 said.append(message)
             yield message
+
+
+def _note_failure(turn: Turn, manager: Any, name: str) -> None:
+    """These methods run the owner's conditions and choosers, which may refuse the turn."""
+
+    async def call(*arguments: Any, **options: Any) -> Any:
+        try:
+            return await getattr(type(manager), name)(manager, *arguments, **options)
+        except ApiError as error:
+            turn.cause = error
+            raise
+
+    setattr(manager, name, call)
 
 
 def _watch(

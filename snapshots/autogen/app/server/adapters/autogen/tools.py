@@ -24,13 +24,15 @@ from app.server.adapters.autogen.agents import (
     walk,
 )
 from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Turn
+from app.server.adapters.autogen.turn import APPROVED, IN_FUNCTION, Paused, Place, Turn
 from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import as_call, tool_failure
+from app.server.adapters.tool_calls import DENIED, as_call, recap
+from app.server.adapters.tool_errors import tool_failure
 from app.server.events import ToolCall
 
 SCHEMAS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 NOT_ASKED = "Error: this call needs approval, and nobody was asked. Call the tool again."
+UNSEEN = "(The call has ended. The agent did not pass its result on.)"
 
 
 @dataclass
@@ -41,21 +43,25 @@ class Batch:
     """By call id: its text, and whether that is an error."""
     entered: list[str] = field(default_factory=list)
     """The calls of the helpers that wait."""
+    denied: list[str] = field(default_factory=list)
     paused: bool = False
 
 
 class Workbench(StaticStreamWorkbench):
     """AutoGen passes a helper's messages on only from this class."""
 
-    def __init__(self, benches: Sequence[Any], added: Sequence[ExternalTool], turn: Turn) -> None:
+    def __init__(
+        self, benches: Sequence[Any], added: Sequence[ExternalTool], turn: Turn, place: Place
+    ) -> None:
         tools = {name: tool for bench in benches for name, tool in bench_tools(bench).items()}
         super().__init__(list(tools.values()))
-        self._benches, self._named, self._turn = benches, tools, turn
+        self._benches, self._named, self._turn, self._place = benches, tools, turn, place
         self._added = {tool.name: tool for tool in added}
         self._owners: dict[str, Any] = {}
         self.pausing = {name for name, tool in tools.items() if is_gated(tool)}
         self.pausing |= {tool.name for tool in added if tool.needs_approval or not tool.call}
         self.resumed, self.batch = Batch(), Batch()
+        self.replaying = False
 
     async def list_tools(self) -> list[Any]:
         schemas = {
@@ -87,10 +93,19 @@ class Workbench(StaticStreamWorkbench):
             # If this raised, even for a cancellation, AutoGen would wait for a result for ever.
             text = "Cancelled." if turn.token.is_cancelled() else tool_failure(error)
             messages, result = [], _result(name, text, is_error=True)
+        if turn.token.is_cancelled():  # which says nothing of what the call has done
+            yield result
+            return
+        if result.is_error and (ran := self._approved_inside(name)):
+            result = _result(name, f"{result.to_text()}\n{recap(ran)}", is_error=True)
         self.batch.results[call.id] = [result.to_text(), result.is_error]
+        if self.replaying and turn.keep:
+            await turn.keep()
         turn.run.tool_calls.after(call.id, result.to_text())
         if name in self.pausing:
-            turn.settled[call.id] = result.to_text()
+            is_unseen = self._place.is_screened and call.id not in self.batch.denied
+            turn.settled[call.id] = UNSEEN if is_unseen else result.to_text()
+            self._place.answered.append((call, turn.settled[call.id]))
         for message in messages:  # a team's termination condition reads them
             if _is_whole_message(message):
                 turn.seen.add(message.id)
@@ -98,6 +113,12 @@ class Workbench(StaticStreamWorkbench):
                 marked = {"metadata": message.metadata | {"helper": name}}
                 yield message.model_copy(update=marked) if is_task else message
         yield result
+
+    def _approved_inside(self, name: str) -> list[tuple[ToolCall, str]]:
+        """A helper that fails takes the news of these with it, and might be asked again."""
+        helper = helper_of(self._named.get(name))
+        places = [self._turn.places[node] for node in walk(helper)] if helper else []
+        return [ended for place in places for ended in place.answered]
 
     async def _take_turns(self, call: ToolCall) -> list[Any]:
         """A helper can wait in one place only, so one that may wait takes one task at a time."""
@@ -113,6 +134,7 @@ class Workbench(StaticStreamWorkbench):
             try:
                 async with attempt(self._turn, helper):
                     if call.id in self.resumed.entered:
+                        APPROVED.set(call.tool in self.pausing)
                         return await self._run(call.tool, call.arguments, call.id)
                     return await self._consent(call)
             except Paused:
@@ -122,9 +144,11 @@ class Workbench(StaticStreamWorkbench):
     async def _consent(self, call: ToolCall) -> list[Any]:
         verdict = self._turn.run.tool_calls.before(call)
         if isinstance(verdict, str):
+            self.batch.denied += [call.id] if verdict.startswith(DENIED) else []
             return [_result(call.tool, verdict)]
         if call.tool in self.pausing and verdict is call:  # an approver's is another object
             return [_result(call.tool, NOT_ASKED, is_error=True)]
+        APPROVED.set(verdict is not call)
         return await self._run(call.tool, verdict.arguments, call.id)
 
     async def _run(self, name: str, arguments: Mapping[str, Any], call_id: str) -> list[Any]:
@@ -133,14 +157,14 @@ class Workbench(StaticStreamWorkbench):
             call = self._added[name].call
             assert call, "a client's tool pauses the turn"
             return [_result(name, await call(dict(arguments)))]
-        given = name, arguments, self._turn.token, call_id
+        given = name, arguments, self._turn.token_for_a_call(), call_id
         if is_a(bench, StaticWorkbench):
             argument_type = self._named[name].args_type().__name__ if name in self._named else None
 
             def describe(error: Exception) -> str:
                 if isinstance(error, ValidationError) and error.title == argument_type:
                     return str(error)  # quotes only the model, which needs it to try again
-                return tool_failure(error)
+                return tool_failure(error, corrects=True)
 
             bench = copy.copy(bench)  # it may serve other sessions
             vars(bench)["_format_errors"] = describe
@@ -149,7 +173,7 @@ class Workbench(StaticStreamWorkbench):
         items, is_helper = [], helper_of(self._named.get(name)) is not None
         async for item in bench.call_tool_stream(*given):
             items.append(item)
-            if _is_whole_message(item) and not is_helper:
+            if _is_whole_message(item) and not (is_helper or self._turn.run.reply.held):
                 self._turn.run.progress(item.to_text(), call_id)
         return items
 

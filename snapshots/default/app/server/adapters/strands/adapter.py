@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,22 @@ from pydantic_core import to_jsonable_python
 from strands import Agent
 from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.strands import checks, pauses, private, shared, snapshots, teams
+from app.server.adapters.contract import (
+    QUESTION,
+    ExternalTool,
+    Outcome,
+    Run,
+    Setup,
+    refuse_name_clash,
+)
+from app.server.adapters.strands import checks, guests, pauses, private, shared, snapshots, teams
+from app.server.adapters.strands.filters import filters_of
 from app.server.adapters.strands.members import Member, Runner, members, memory_of
-from app.server.adapters.strands.scope import SCOPE, Scope, wrap_strands
+from app.server.adapters.strands.origins import begin_turn
+from app.server.adapters.strands.scope import SCOPE, Scope
 from app.server.adapters.strands.session import Session
-from app.server.adapters.strands.speech import Ending, output_of
+from app.server.adapters.strands.speech import Ending
+from app.server.adapters.strands.wrapping import wrap_strands, wrap_stream
 from app.server.context import current_turn
 from app.server.errors import ApiError, UnreadableStateError
 from app.server.events import Prompt
@@ -31,11 +42,13 @@ class StrandsAdapter:
 
     def __init__(self, build_agent: Callable[[], Runner], setup: Setup) -> None:
         private.check()
+        wrap_strands()
         self._build_agent, self._setup = build_agent, setup
         self._module_level = shared.share_module_level()
         # Kept, because an MCPClient disconnects when its last agent goes.
         self._sample = checks.checked(build_agent, setup)
-        wrap_strands()
+        built = self._sample.members
+        self.filters: Sequence[str] = [each.name for each in filters_of(built, built[0].runner)]
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         """Strands takes - and _ in a name for the same character."""
@@ -46,17 +59,27 @@ class StrandsAdapter:
         return self._sample.schemas.get(tool)
 
     async def run(self, run: Run) -> Outcome:
-        shared.begin_turn()
-        SCOPE.set(scope := Scope(run, self._setup))
-        built = members(root := self._build_agent())
+        turn = begin_turn()
+        SCOPE.set(scope := Scope(run, self._setup, turn))
+        try:
+            return await self._run(scope, guests.build(self._build_agent, turn))
+        finally:
+            shared.end_turn(turn)
+
+    async def _run(self, scope: Scope, root: Runner) -> Outcome:
+        run = scope.run
+        built = scope.built = members(root)
         for member in built:
             _prepare(member, scope)
+        scope.judge()
         session = Session(scope, built, self._module_level)
         try:
             await session.load()
             given = _input(root, scope)
         except (LookupError, TypeError, ValueError, AttributeError, SessionException) as error:
             raise UnreadableStateError("its state is not this agent's conversation") from error
+        variables = copy_context()  # a module-level agent has this turn's state only in these
+        run.keep_state(lambda saved: variables.copy().run(session.keep_state, saved))
         for agent in scope.speakers:
             for tool in run.tools:
                 agent.tool_registry.register_tool(pauses.as_tool(tool, run))
@@ -67,14 +90,18 @@ class StrandsAdapter:
         finally:
             for agent in scope.agents:
                 agent.cancel()  # after a failure, this stops a model client that reads in a thread
-        if scope.error:
-            raise scope.error
+        if scope.turn.error:
+            raise scope.turn.error
         if not interrupts and any(each._interrupt_state.activated for each in scope.members):
             raise ApiError("turn_failed", LOST_PAUSE)
-        scope.speech.close()
+        scope.speech.close(scope.speakers - scope.unprompted)
+        scope.calls.close()
         output = to_jsonable_python(output, fallback=str)
         state = await session.dump(bool(interrupts), output)
-        return replace(pauses.outcome(state, interrupts, scope.calls), output=output)
+        outcome = pauses.outcome(state, interrupts, scope.calls)
+        if unfiltered := bool(interrupts) and _is_unfiltered(outcome, scope):
+            outcome.state["said"] = scope.speech.keys
+        return replace(outcome, output=output, unfiltered=unfiltered)
 
     async def _stream(self, root: Runner, given: Any, scope: Scope) -> Ending:
         made = self._setup.context(current_turn()) if self._setup.context else {}
@@ -86,12 +113,13 @@ class StrandsAdapter:
             async with aclosing(events):
                 async for event in events:
                     result = event.get("result")
-            return Ending(result.interrupts or (), output_of(result))
+            return Ending(result.interrupts or (), scope.speech.output_of(result))
         return Ending()
 
 
 def _prepare(member: Member, scope: Scope) -> None:
     scope.adopt(member)
+    wrap_stream(shared.kind_of(member.runner))
     if isinstance(agent := member.runner, Agent):
         agent.messages = copy.deepcopy(agent.messages)  # the list may be a constant of examples
         if not member.is_helper:
@@ -100,7 +128,20 @@ def _prepare(member: Member, scope: Scope) -> None:
             scope.unprompted.add(agent)
 
 
+def _is_unfiltered(outcome: Outcome, scope: Scope) -> bool:
+    """Whether filters have yet to see some of what came before this pause."""
+    for agent in scope.speakers if scope.filters else ():
+        pending = agent._interrupt_state.pending_tool_execution
+        if pending and pending.completed_tool_results:  # which are in no message yet
+            return True
+    # The user needs the text in order to answer. Strands has run the closing hooks on it.
+    turns_to_user = all(call.tool in (QUESTION, "handoff_to_user") for call in outcome.waiting)
+    return not turns_to_user and any(each.is_late for each in scope.filters)
+
+
 def _input(root: Runner, scope: Scope) -> Any:
     if not isinstance(prompt := scope.run.input, Prompt):
+        if "said" in scope.run.state:
+            scope.speech.resume(scope.run.state["said"], scope.speakers)
         return pauses.resume(scope.run, scope.calls)
     return [snapshots.message("user", prompt.text)] if isinstance(root, Agent) else prompt.text

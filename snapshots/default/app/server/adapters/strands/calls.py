@@ -1,6 +1,7 @@
 """Passes the tool calls of one turn, helpers' too, through the core."""
 
 from collections.abc import AsyncGenerator
+from copy import deepcopy
 from traceback import walk_tb
 from typing import Any
 
@@ -10,11 +11,15 @@ from strands.middleware import ExecuteToolContext, ToolResultEvent
 from app.server.adapters.contract import Run
 from app.server.adapters.strands.progress import Yields
 from app.server.adapters.strands.speech import Speech, call_of, result_of
-from app.server.adapters.tool_calls import result_text, tool_failure
+from app.server.adapters.tool_calls import result_text
+from app.server.adapters.tool_errors import MISTAKES, tool_failure
+from app.server.errors import ApiError, causes
 from app.server.events import ToolCall
 
 # A ValueError from these tells the model what was wrong with its own call.
 EXPLAINS_ITSELF = ("strands.tools.decorator", "strands.memory.", "strands.vended_")
+TOOLS_PACKAGE = "strands_tools."
+IN_HELPER = "(A helper's result is not shown, since the agent's filters do not see it.)"
 
 
 class Calls:
@@ -25,7 +30,11 @@ class Calls:
         self.running: set[str] = set()
         """At a pause, these are calls whose tool, or a helper within it, has interrupted."""
         self.resuming: set[str] = set()
+        self.hides_yields = False
+        """Set once a tool runs an agent with filters, whose raw words it might yield."""
         self._run, self._speech = run, speech
+        self._in_helpers: list[str] = []
+        self._approved: dict[str, ToolCall] = {}
         self._verdicts: dict[str, ToolCall | str] = {}
 
     def before_hooks(self, event: BeforeToolCallEvent) -> None:
@@ -39,12 +48,15 @@ class Calls:
             if decision:
                 event.cancel_tool = verdict
         elif decision and decision.arguments is not None:
-            stored = (b.get("toolUse") for b in event.agent.messages[-1]["content"])
-            for use in (event.tool_use, *filter(None, stored)):
-                if use["toolUseId"] == call.id:
-                    use["input"] = dict(verdict.arguments)
+            _set_arguments(event, verdict)
+        elif decision and call.id not in self._run.state.get("questions", ()):
+            self._approved[call.id] = deepcopy(verdict)
 
     def after_hooks(self, event: BeforeToolCallEvent) -> None:
+        """Hooks run again on a resume, and must not change twice what the approver saw."""
+        approved = self._approved.pop(event.tool_use["toolUseId"], None)
+        if approved and approved.tool == event.tool_use["name"]:
+            _set_arguments(event, approved)
         call = self.seen[event.tool_use["toolUseId"]] = call_of(event.tool_use)
         self.gates[call.id] = {gate.name for gate in event.agent._intervention_registry.handlers}
         self._speech.show(call)
@@ -60,10 +72,13 @@ class Calls:
             yield ToolResultEvent(result(call.id, verdict))
             return
         self.running.add(call.id)
-        yielded = Yields(lambda data: self._run.progress(result_text(data), call.id))
+        yielded = Yields(lambda data: self._report(data, call.id))
+        # A delegate's words would stream past its parent's filters, which get only its answer.
+        is_quiet = self._is_guarded and getattr(context.tool, "delegate", False)
         async for event in proceed(context):
             yielded.take(event)
-            yield event
+            if not (is_quiet and event.get("type") == "tool_stream"):
+                yield event
 
     def before_filters(self, event: AfterToolCallEvent) -> None:
         call_id, error = event.tool_use["toolUseId"], event.exception
@@ -71,21 +86,54 @@ class Calls:
         if isinstance(verdict := self._verdicts.pop(call_id, None), str):
             status = "success" if call_id in self._run.answers.results else "error"
             event.result = result(call_id, verdict, status)
+        elif error and is_refusal(error):
+            raise error
         elif error and event.selected_tool and not _explains_itself(error):
-            event.result["content"] = [{"text": tool_failure(error)}]
+            is_owners = all(tool.name != event.tool_use["name"] for tool in self._run.tools)
+            event.result["content"] = [{"text": tool_failure(error, corrects=is_owners)}]
 
     def after_filters(self, event: AfterToolCallEvent, is_shown: bool) -> None:
         call_id, text = result_of(event.result)
         self.running.discard(call_id)
         self._run.tool_calls.after(call_id, text)
         if (is_shown or call_id in self._run.answers) and not event.retry:
-            self._run.reply.result(call_id, text)
+            self._speech.result(call_id, text)
+            self._in_helpers += [] if is_shown else [call_id]
+
+    def close(self) -> None:
+        for call_id in self._in_helpers if self._is_guarded else ():
+            self._run.reply.revise_result(call_id, IN_HELPER)
+
+    @property
+    def _is_guarded(self) -> bool:
+        return self._run.reply.held and self._speech.is_filtered
+
+    def _report(self, data: Any, call_id: str) -> None:
+        """No filter sees a yield, which may be a piece of the result."""
+        if not (self._run.reply.held or self.hides_yields):
+            self._run.progress(result_text(data), call_id)
 
 
 def result(call_id: str, text: str, status: Any = "success") -> Any:
     return {"toolUseId": call_id, "status": status, "content": [{"text": text}]}
 
 
+def is_refusal(error: BaseException) -> bool:
+    """Strands would show it to the model as a tool's failure, and go on."""
+    return any(isinstance(c, ApiError) and c.code == "guardrail_tripped" for c in causes(error))
+
+
+def _set_arguments(event: BeforeToolCallEvent, call: ToolCall) -> None:
+    stored = (block.get("toolUse") for block in event.agent.messages[-1]["content"])
+    for use in (event.tool_use, *filter(None, stored)):
+        if (use["toolUseId"], use["name"]) == (call.id, call.tool):
+            use["input"] = deepcopy(call.arguments)
+
+
 def _explains_itself(error: Exception) -> bool:
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
-    return isinstance(error, ValueError) and "".join(modules[-1:]).startswith(EXPLAINS_ITSELF)
+    module = "".join(modules[-1:])
+    if module.startswith(TOOLS_PACKAGE):  # which also quotes the errors of connections
+        quoted = [cause for cause in causes(error) if str(cause) in str(error)]
+        return all(isinstance(c, MISTAKES) and not isinstance(c, OSError) for c in quoted)
+    return isinstance(error, ValueError) and module.startswith(EXPLAINS_ITSELF)

@@ -7,12 +7,15 @@ from typing import Any
 from strands import Agent
 from strands.vended_memory_stores.file_memory_store import FileMemoryStore
 from strands.vended_memory_stores.test_memory_store import TestMemoryStore
+from strands.vended_plugins.context_offloader import ContextOffloader
+from strands.vended_plugins.steering import SteeringHandler
 
 from app.server.adapters.contract import Setup
 from app.server.adapters.inspection import fixed_history
-from app.server.adapters.strands import shared
+from app.server.adapters.strands import guests, shared
 from app.server.adapters.strands.defaults import config_of, without_chaining
-from app.server.adapters.strands.members import Runner, archive_of, members
+from app.server.adapters.strands.members import Runner, archive_of, members, memory_of, plugin_of
+from app.server.adapters.strands.origins import begin_turn
 from app.server.adapters.strands.private import storage_of
 from app.server.errors import StartupError
 from app.server.memory import NO_MEMORY
@@ -26,8 +29,7 @@ class Sample:
     """What one call of `build_agent` made."""
 
     def __init__(self, build_agent: Callable[[], Any], setup: Setup) -> None:
-        shared.begin_turn()
-        if not isinstance(root := build_agent(), Runner):
+        if not isinstance(root := guests.build(build_agent, begin_turn()), Runner):
             raise StartupError("build_agent() must return an Agent, a Graph or a Swarm.")
         self.members = members(root)
         self.tool_names: set[str] = set()
@@ -66,14 +68,9 @@ def is_local(store: Any) -> bool:
     return isinstance(store, FileMemoryStore | TestMemoryStore) and store.writable
 
 
-def _problems(runner: Runner, setup: Setup) -> Iterator[str]:
-    if not isinstance(runner, Agent):
-        if runner.session_manager:
-            yield SECOND_HISTORY
-        return
-    if runner._session_manager:
-        yield SECOND_HISTORY
-    for store in runner.memory_manager._stores if runner.memory_manager else ():
+def memory_problems(agent: Agent, setup: Setup) -> Iterator[str]:
+    manager = memory_of(agent)
+    for store in manager._stores if manager else ():
         if is_local(store):
             if not setup.memory:
                 yield f"Its memory_manager writes to the store {store.name!r}. {NO_MEMORY}"
@@ -83,6 +80,18 @@ def _problems(runner: Runner, setup: Setup) -> Iterator[str]:
                 "which the extra `memory` keeps for each user. Or key the store by "
                 "current_turn().user and set its `per_user = True`, or make it read-only."
             )
+
+
+def _problems(runner: Runner, setup: Setup) -> Iterator[str]:
+    if not isinstance(runner, Agent):
+        if runner.session_manager:
+            yield SECOND_HISTORY
+        return
+    if runner._session_manager:
+        yield SECOND_HISTORY
+    yield from memory_problems(runner, setup)
+    if plugin_of(runner, ContextOffloader):
+        yield 'Its ContextOffloader keeps results outside the session. Use context_manager="auto".'
     if runner._background_tasks:
         yield "A pause would lose its background_tasks. Remove it: tools run at once anyway."
     if (archive := archive_of(runner)) and archive.is_durable:
@@ -100,6 +109,7 @@ def _holdings(agent: Agent) -> dict[str, Any]:
         "AgentState": agent.state,
         "context_manager": agent.context_manager,
         "memory_manager": agent.memory_manager,
+        "SteeringHandler": plugin_of(agent, SteeringHandler),
         "storage": storage_of(archive) if archive else None,
     }
 

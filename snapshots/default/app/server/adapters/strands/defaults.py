@@ -22,7 +22,7 @@ def replace_defaults(agent: Agent) -> None:
     if type(agent.callback_handler) is PrintingCallbackHandler:
         agent.callback_handler = null_callback_handler
     manager, retries = agent.conversation_manager, agent._retry_strategy
-    if (type(manager).__name__, vars(manager)) == DEFAULT_WINDOW:
+    if (type(manager).__name__, vars(manager)) == DEFAULT_WINDOW and not agent._session_manager:
         agent.conversation_manager = NullConversationManager()
     settings = retries._max_attempts, retries._initial_delay
     if type(retries) is ModelRetryStrategy and settings == (6, 4):

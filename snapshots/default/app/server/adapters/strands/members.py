@@ -58,6 +58,11 @@ def archive_of(agent: Agent) -> Any:
     return agent.context_manager.archive if agent.context_manager else None
 
 
+def plugin_of(agent: Agent, kind: type) -> Any:
+    plugins = agent._plugin_registry._plugins.values()
+    return next((plugin for plugin in plugins if isinstance(plugin, kind)), None)
+
+
 def memory_of(agent: Agent) -> Any:
     """Its MemoryManager, which may also have been given as a plugin."""
-    return agent._plugin_registry._plugins.get(MemoryManager.name)
+    return plugin_of(agent, MemoryManager)

@@ -65,10 +65,14 @@ def resume(run: Run, calls: Calls) -> list[Any]:
         if call not in decisions or not decisions[call].approved:  # it will not run
             responses.setdefault(name, given[call])
     calls.resuming.update(run.state.get("running", ()))
-    for name, call in pauses.items():
-        if name == call:  # shown as a call, but no tool will give its result
-            run.reply.result(call, acknowledgement(decisions[call]))
     return [{"interruptResponse": {"interruptId": n, "response": r}} for n, r in responses.items()]
+
+
+def acknowledge(run: Run) -> None:
+    """Questions that are shown as calls, though no tool will give their result."""
+    for call, decision in run.answers.decisions.items():
+        if call in run.state["pauses"]:
+            run.reply.result(call, acknowledgement(decision))
 
 
 def _was_approved(call_id: str, run: Run) -> bool:

@@ -1,10 +1,13 @@
 """Every private name of Strands that this adapter uses."""
 
+from collections.abc import Iterator
 from importlib import import_module
+from inspect import getclosurevars
 from types import SimpleNamespace
 from typing import Any
 
 from strands import Agent, ModelRetryStrategy
+from strands.context_manager import ContextManager
 from strands.memory import MemoryManager
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph, GraphNode
@@ -25,6 +28,7 @@ def _imported(module: str, name: str) -> Any:
 
 
 AgentAsTool = _imported("strands.agent._agent_as_tool", "_AgentAsTool")
+event_loop = import_module("strands.event_loop.event_loop")
 ModelProxy = _imported("strands.models._model_proxy", "ModelProxy")
 stdio_ask = _imported("strands.vended_interventions.hitl.hitl", "_create_stdio_ask")
 
@@ -39,17 +43,39 @@ def check() -> None:
         PACKAGE,
         (agent, "_background_tasks _cancel_signal _checkpointing _concurrency _model_state"),
         (agent, "_default_structured_output_model _interrupt_state _intervention_registry"),
-        (agent, "_plugin_registry _retry_strategy _session_manager"),
+        (agent, "_middleware_registry _plugin_registry _retry_strategy _session_manager"),
+        (agent, "_system_prompt_content"),
+        (agent.hooks, "_registered_callbacks"),
+        (ContextManager(), "_strategies"),
+        (event_loop, "recurse_event_loop"),
         (agent.tool_registry, "_tool_providers"),
         (agent.as_tool(name="sample"), "_lock _preserve_context"),
-        (Graph({"sample": node}, set(), {node}), "_interrupt_state _resume_next_nodes"),
-        (Swarm([member]), "_interrupt_state"),
-        (HumanInTheLoop(), "_ask"),
+        (
+            Graph({"sample": node}, set(), {node}),
+            "_interrupt_state _plugin_registry _resume_next_nodes",
+        ),
+        (Swarm([member]), "_interrupt_state _plugin_registry"),
+        (HumanInTheLoop(), "_ask _classified_verdicts _classifier"),
         (MemoryManager([store], search_tool_config=False), "_stores"),
-        (ModelProxy, "stream"),
+        (ModelProxy(model), "_agent stream"),
         (ModelRetryStrategy(), "_initial_delay _max_attempts"),
     )
-    require_private(PACKAGE, (agent._plugin_registry, "_plugins"))
+    require_private(
+        PACKAGE, (agent._plugin_registry, "_plugins"), (agent._middleware_registry, "_handlers")
+    )
+
+
+def callbacks_of(runner: Agent | Graph | Swarm) -> Iterator[tuple[type, Any]]:
+    for event, entries in runner.hooks._registered_callbacks.items():
+        yield from ((event, entry.callback) for entry in entries)
+
+
+def middleware_of(agent: Agent) -> Iterator[tuple[Any, Any]]:
+    """With its stage. Strands keeps one for the input or the output inside a wrapper."""
+    for stage, entries in agent._middleware_registry._handlers.items():
+        for entry in entries:
+            inner = {} if entry.phase == "wrap" else getclosurevars(entry.handler).nonlocals
+            yield stage, inner.get("handler", entry.handler)
 
 
 def storage_of(archive: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from strands import Agent
 from strands.types.content import Message
 
-from app.server.adapters.strands import shared, snapshots, teams
+from app.server.adapters.strands import settling, shared, snapshots, teams
 from app.server.adapters.strands.members import ROOT, Member
 from app.server.adapters.strands.scope import Scope
 from app.server.adapters.tool_calls import result_text
@@ -26,6 +26,8 @@ class Session:
     async def load(self) -> None:
         scope, run = self._scope, self._scope.run
         saved = {"agents": {}} if run.state is None else run.state
+        if run.settled:
+            saved = settling.settled(run, self._built)
         agents, parts = saved["agents"], saved.get("teams", {})
         if run.state is not None and ROOT not in (parts if self._is_team else agents):
             raise LookupError("another kind of agent saved it")
@@ -44,6 +46,14 @@ class Session:
                 await snapshots.load(runner, agents[path], run)
             elif member.lasts and runner in scope.speakers:  # a new session, or a new node
                 runner.messages += copy.deepcopy(scope.earlier)
+
+    def keep_state(self, saved: dict[str, Any]) -> dict[str, Any]:
+        """Writes what tools have stored so far into the paused state."""
+        for member in self._built + self._others:
+            runner, path = member.runner, member.path or ROOT
+            if isinstance(runner, Agent) and path in saved["agents"]:
+                saved["agents"][path]["state"] = snapshots.pack(runner.state.get())
+        return saved
 
     async def dump(self, is_paused: bool, output: Any) -> dict[str, Any]:
         agents, parts = {}, {}

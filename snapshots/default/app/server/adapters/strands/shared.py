@@ -9,7 +9,6 @@ import copy
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
 from functools import cache
 from types import new_class
 from typing import Any
@@ -18,44 +17,76 @@ from strands import Agent
 from strands.agent.state import AgentState
 from strands.multiagent.graph import GraphNode
 from strands.telemetry import EventLoopMetrics
+from strands.vended_interventions.hitl import HumanInTheLoop
+from strands.vended_plugins.steering import SteeringHandler
 
-from app.server.adapters.strands.members import Member, Runner, members, memory_of
+from app.server.adapters.strands.members import Member, Runner, members, memory_of, plugin_of
+from app.server.adapters.strands.origins import TURN, Turn, outside_job
 from app.server.adapters.strands.private import AgentAsTool
 
 Attributes = dict[str, Any]
-# The object is kept with them, so that no other can get its id.
-_COPIES: ContextVar[dict[int, tuple[object, Attributes]] | None] = ContextVar(
-    "strands_copies", default=None
-)
+PERSONAL = "messages", "state", "shared_context", "_system_prompt_content"
+"""What a tool may fill with a user's words before it runs an agent or a team."""
+# Kept among an object's common attributes.
+START, SET_UP = "_server_start", "_server_set_up"
 
 
-def begin_turn() -> None:
-    _COPIES.set({})
-
-
-def share(member: Member) -> None:
-    parts: list[Any] = [member.runner]
+def share(member: Member, is_new: bool = False) -> None:
+    parts = _parts(member.runner)
     if isinstance(member.holder, (AgentAsTool, GraphNode)):
         parts.append(member.holder)
-    if isinstance(member.runner, Agent):
-        parts.append(member.runner.conversation_manager)
     for part in parts:
         if not is_shared(part):
             part.__class__ = _per_turn(part.__class__)
+            if turn := TURN.get():
+                turn.own[id(part)] = part
+                turn.unfinished |= {id(part): part} if is_new else {}
+
+
+def finish_setup(turn: Turn, runner: Runner) -> None:
+    for part in _parts(runner):
+        _finish(turn, part)
+
+
+def end_turn(turn: Turn) -> None:
+    for part in list(turn.unfinished.values()):
+        _finish(turn, part)
+    turn.own.clear()
+
+
+def lacks_setup(runner: Runner) -> bool:
+    """Whether the turn that made it gave it something personal that this turn has not."""
+    wanted = _common(runner).get(SET_UP)
+    return bool(wanted and wanted - _changed(runner))
+
+
+def keep_start(runner: Runner) -> None:
+    """It is about to hold a conversation outside any turn, which turns must not start from."""
+    for common in map(_common, filter(is_shared, _parts(runner))):
+        if START not in common:
+            common[START] = _renewed(common)
 
 
 def is_shared(part: object) -> bool:
     return type(part).__getattribute__ is _get
 
 
+def kind_of(part: object) -> type:
+    """Its class, as its maker chose it."""
+    return type(part).__mro__[is_shared(part)]
+
+
 def is_touched(part: object) -> bool:
-    return id(part) in (_COPIES.get() or ())
+    return (turn := TURN.get()) is not None and id(part) in turn.copies
 
 
 def keeps_more(runner: Runner) -> bool:
     """Whether it has a user's words anywhere that cannot be copied for each turn."""
     return isinstance(runner, Agent) and bool(
-        runner.context_manager or runner._session_manager or memory_of(runner)
+        runner.context_manager
+        or runner._session_manager
+        or plugin_of(runner, SteeringHandler)
+        or memory_of(runner)
     )
 
 
@@ -94,6 +125,7 @@ _RENEW: dict[str, Callable[[Any], Any]] = {
     "tool_registry": _own_registry,
     "event_loop_metrics": lambda _: EventLoopMetrics(),
     "_cancel_signal": lambda _: threading.Event(),
+    "_classified_verdicts": dict,
     "_concurrency": lambda old: type(old)(old.mode),
     "_interrupt_state": copy.deepcopy,
     "_lock": lambda _: threading.Lock(),
@@ -102,14 +134,52 @@ _RENEW: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _attributes(part: object) -> Attributes:
+def _renewed(attributes: Attributes) -> Attributes:
+    renewed = {
+        name: renew(attributes[name]) for name, renew in _RENEW.items() if name in attributes
+    }
+    return attributes | renewed
+
+
+def _common(part: object) -> Attributes:
     common: Attributes = object.__getattribute__(part, "__dict__")
-    if (copies := _COPIES.get()) is None:
-        return common
-    if id(part) not in copies:
-        renewed = {name: renew(common[name]) for name, renew in _RENEW.items() if name in common}
-        copies.setdefault(id(part), (part, common | renewed))
-    return copies[id(part)][1]
+    return common
+
+
+def _attributes(part: object) -> Attributes:
+    if not (turn := TURN.get()):
+        if not (job := outside_job()):
+            return _common(part)
+        # Nobody knows whose work such a thread does, so its changes are dropped.
+        turn = job if isinstance(job, Turn) and id(part) in job.own else Turn()
+    if id(part) not in turn.copies:
+        common = _common(part)
+        turn.copies.setdefault(id(part), (part, _renewed(common.get(START, common))))
+    return turn.copies[id(part)][1]
+
+
+def _parts(runner: Runner) -> list[Any]:
+    if not isinstance(runner, Agent):
+        return [runner]
+    handlers = runner._intervention_registry.handlers
+    # One that has a classifier remembers its verdicts by call id, which sessions may have alike.
+    gates = [each for each in handlers if isinstance(each, HumanInTheLoop) and each._classifier]
+    return [runner, runner.conversation_manager, *gates]
+
+
+def _finish(turn: Turn, part: object) -> None:
+    """It may be in a cache, so later turns get what its maker has done to it, unless personal."""
+    if turn.unfinished.pop(id(part), None) is not None:
+        shown = {name: value for name, value in _attributes(part).items() if name not in PERSONAL}
+        _common(part).update(_renewed(shown), **{SET_UP: _changed(part)})
+
+
+def _changed(part: object) -> set[str]:
+    def plain(value: Any) -> Any:
+        return value.get() if isinstance(value, AgentState) else value
+
+    own, common = _attributes(part), _common(part)
+    return {name for name in PERSONAL if plain(own.get(name)) != plain(common.get(name))}
 
 
 def _get(part: object, name: str) -> Any:

@@ -26,7 +26,11 @@ def mark(item: Message) -> Message:
 
 
 def windowed(messages: list[Message], run: Run) -> list[Message]:
-    return run.window(messages, _is_prompt)
+    return run.window(messages, is_prompt)
+
+
+def last_exchange(messages: list[Message]) -> list[Message]:
+    return messages[max((n for n, item in enumerate(messages) if is_prompt(item)), default=0) :]
 
 
 async def load(agent: Agent, saved: dict[str, Any], run: Run) -> None:
@@ -37,8 +41,8 @@ async def load(agent: Agent, saved: dict[str, Any], run: Run) -> None:
         del saved["conversation_manager_state"]
     _forget_managers(saved)
     agent.load_snapshot(Snapshot("agent", SCHEMA_VERSION, saved, {}))
-    marked = any(map(_is_prompt, messages))  # a helper's prompts come from its parent
-    kept = run.window(messages, _is_prompt if marked else _is_from_user)
+    marked = any(map(is_prompt, messages))  # a helper's prompts come from its parent
+    kept = run.window(messages, is_prompt if marked else _is_from_user)
     # What build_agent() put in `messages` stays ahead of the window.
     agent.messages = kept if len(kept) == len(messages) else agent.messages + kept
     if archive := archive_of(agent):
@@ -62,7 +66,7 @@ def _forget_managers(saved: dict[str, Any]) -> None:
             _forget_managers(turn["data"])
 
 
-def _is_prompt(item: Message) -> bool:
+def is_prompt(item: Message) -> bool:
     return item["role"] == "user" and item.get("tracking_id", "").startswith(PROMPT)
 
 

@@ -1,6 +1,6 @@
 """Runs a Graph or a Swarm, and saves what it holds beside its agents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing
 from typing import Any
 
@@ -8,8 +8,8 @@ from strands import Agent
 from strands.agent import AgentResult
 from strands.multiagent import MultiAgentResult, Status, Swarm
 
-from app.server.adapters.strands.members import Team
-from app.server.adapters.strands.speech import Ending, Speech, output_of
+from app.server.adapters.strands.members import Runner, Team
+from app.server.adapters.strands.speech import Ending, Speech
 from app.server.errors import ApiError
 
 UNFINISHED = (
@@ -20,21 +20,17 @@ UNFINISHED = (
 
 async def run(team: Team, events: Any, speech: Speech) -> Ending:
     """Its output is that of the node that finished last."""
-    last: AgentResult | None = None
     failure: Exception | None = None
     refusal: dict[str, Any] | None = None
     try:
         async with aclosing(events):
             async for outer in events:
                 node, event = _unwrapped(team, outer)
+                ended = None if isinstance(node, Team) else event.get("node_result")
                 if event.get("type") == "multiagent_node_cancel":
                     refusal = event
-                elif event.get("type") == "multiagent_node_stop" and not isinstance(node, Team):
-                    if isinstance(error := event["node_result"].result, Exception):
-                        failure = failure or error  # a Swarm swallows it
-                    for last in event["node_result"].get_agent_results():
-                        if not isinstance(node, Agent):  # the owner's own kind, or a remote agent
-                            speech.answer(event["node_id"], last)
+                elif ended and isinstance(ended.result, Exception):
+                    failure = failure or ended.result  # a Swarm swallows it
     except RuntimeError:  # which is how a Graph ends after a hook has cancelled a node
         if not refusal:
             raise
@@ -45,7 +41,27 @@ async def run(team: Team, events: Any, speech: Speech) -> Ending:
         raise failure
     if outer["result"].status is Status.FAILED:
         raise ApiError("turn_failed", UNFINISHED.format(type(team).__name__))
-    return Ending(outer["result"].interrupts, last and output_of(last))
+    last = speech.latest.get(id(team))
+    return Ending(outer["result"].interrupts, last and speech.output_of(last))
+
+
+def after_node(team: Team, name: str, speech: Speech) -> None:
+    node = team.nodes[name].executor
+    if not isinstance(node, Runner):  # the owner's own kind, or a remote agent
+        for result in _answers(team, name):
+            speech.answer(name, result)
+            speech.latest[id(node)] = result
+    review(team, [name], speech)
+    if id(node) in speech.latest:
+        speech.latest[id(team)] = speech.latest[id(node)]
+
+
+def review(team: Team, names: Iterable[str], speech: Speech) -> None:
+    """A team's hook may have put another answer in the place of a node's."""
+    for name in names:
+        heard, kept = speech.latest.get(id(team.nodes[name].executor)), _answers(team, name)
+        if heard and kept and all(each.message is not heard.message for each in kept):
+            heard.message, heard.structured_output = kept[-1].message, kept[-1].structured_output
 
 
 def dump(team: Team) -> dict[str, Any]:
@@ -74,6 +90,10 @@ def load(team: Team, saved: dict[str, Any]) -> None:
     for path, agent, result in _results(team, team.state.results):
         if (kind := agent._default_structured_output_model) and path in saved["objects"]:
             result.structured_output = kind.model_validate(saved["objects"][path])
+
+
+def _answers(team: Team, name: str) -> list[AgentResult]:
+    return team.state.results[name].get_agent_results() if name in team.state.results else []
 
 
 def _unwrapped(team: Any, event: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

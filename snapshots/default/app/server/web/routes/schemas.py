@@ -132,6 +132,7 @@ class Transcript(BaseModel):
     last_error: LastError | None
     messages: list[Message]
     approvals: list[Approval]
+    warnings: list[str] = []
 
 
 class Summary(BaseModel):

@@ -108,6 +108,8 @@ async def read_file(request: Request, key: OwnSession, digest: str) -> Response:
             "Cache-Control": "private, no-store",
         }
         return Response(base64.b64decode(file.data), headers=headers)
+    if f"file_{digest}" in session.head.files and session.may_expire():
+        raise ApiError("not_found", "This file has expired from the session's store.")
     raise ApiError("not_found", "This session has no file with this id.")
 
 

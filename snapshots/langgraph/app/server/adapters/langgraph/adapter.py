@@ -1,8 +1,8 @@
 """LangGraph: one compiled graph serves everyone, with a checkpointer of its own for each turn."""
 
-import json
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import PIIDetectionError
@@ -11,33 +11,36 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.channels import LastValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import is_invalid_resume
-from langgraph.store.memory import InMemoryStore
-from pydantic_core import to_jsonable_python
 
 from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from app.server.adapters.langgraph import (
+    configurable,
+    direct_calls,
     events,
+    filters,
     graphs,
     history,
     model_hooks,
     pauses,
     private,
+    revisions,
     rewiring,
+    settling,
     sharing,
     tool_hooks,
 )
-from app.server.adapters.langgraph.checkpoints import TurnSaver
+from app.server.adapters.langgraph.checkpoints import TurnSaver, path_of
+from app.server.adapters.langgraph.packing import Packer
 from app.server.adapters.langgraph.scope import SCOPE, Scope
+from app.server.adapters.langgraph.stores import Stores
 from app.server.context import current_turn
 from app.server.errors import (
     ApiError,
     GuardrailError,
     NoInstructionsError,
-    StartupError,
     UnreadableStateError,
 )
 from app.server.events import Answers
-from app.server.memory import NO_MEMORY
 
 STRUCTURED = "structured_response"
 NO_EDITS = {"not": {"description": "the agent allows no edit of this tool's calls"}}
@@ -52,16 +55,21 @@ class LangGraphAdapter:
         everything, self._reviews = graphs.reachable(parts[0])
         self._graph, self._team = parts[0], graphs.is_team(parts[0])
         self._context = setup.context
-        self._store = _store(parts, everything, setup)
+        self._stores = Stores(parts, everything, setup)
         self._tools, self._all_tools = graphs.tools_of(parts), graphs.tools_of(everything)
+        found = [f for g in parts + everything for f in filters.of(g, is_outermost=g is parts[0])]
+        self.filters: Sequence[str] = list(dict.fromkeys(each.name for each in found))
+        self._filters_late = any(each.is_late for each in found)
+        self._judged = {graph.builder for graph in parts + everything}
         self._agents = [graph for graph in parts if private.model_step(graph)]
         for agent in self._agents:
             model_hooks.install(agent)
-        tool_hooks.install(graph for graph in parts if graph not in self._agents)
+        tool_hooks.install()
+        direct_calls.install(graph for graph in parts if graph not in self._agents)
         rewiring.install()
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
-        self._serde = JsonPlusSerializer(allowed_msgpack_modules=classes)
+        self._packer = Packer(JsonPlusSerializer(allowed_msgpack_modules=classes))
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         if not any("tools" in agent.nodes for agent in self._agents):
@@ -79,9 +87,12 @@ class LangGraphAdapter:
     async def run(self, run: Run) -> Outcome:
         if run.instructions and not self._agents:
             raise _out_of_reach("instructions", NoInstructionsError)
-        SCOPE.set(scope := Scope(run))
+        scope = self._scope(run)
+        SCOPE.set(scope)
+        sharing.UNSTORED.set(scope.configurable)
         model_hooks.WATCHER.set(model_hooks.ModelWatcher(run))
         saver, start = self._load(scope)
+        run.keep_state(partial(settling.with_stored, scope, saver))
         # The last exchange's object is still in the state, unless this one has paused since.
         going_on = isinstance(run.input, Answers) and run.state.get("structured")
         stale = None if going_on else saver.values.get(STRUCTURED)
@@ -90,30 +101,70 @@ class LangGraphAdapter:
             paused = await self._stream(scope, saver, start, reporter)
         except PIIDetectionError as error:
             raise GuardrailError from error
-        except ValueError as error:
+        except Exception as error:
             if is_invalid_resume(error):
                 message = "The answer does not fit the question's schema. Send another."
                 raise ApiError("invalid_request", message) from error
+            self._stores.refuse_if_missed(error, in_tool=False)
             raise
-        text, structured = reporter.finish(), saver.values.get(STRUCTURED)
+        structured = saver.values.get(STRUCTURED)
         fresh = structured is not None and structured is not stale
+        text = reporter.finish(needs_answer=not (fresh or paused.saved))
         state = {"graphs": saver.dump(bool(paused.saved)), "pauses": paused.saved}
+        if paused.saved:
+            state |= self._for_resume(scope, saver)
         return Outcome(
             state | {"structured": fresh},
             paused.waiting,
             paused.questions,
-            output=structured if fresh else text,
+            output=self._output(scope, saver) if fresh else text,
+            unfiltered=self._is_unfiltered(scope, saver, paused, reporter.asking),
         )
+
+    def _scope(self, run: Run) -> Scope:
+        turn = current_turn()
+        context = self._context(turn) if self._context else None
+        given = configurable.values(turn, context, self._graph)
+        return Scope(run, self._stores, context, given, self._judged)
+
+    def _output(self, scope: Scope, saver: TurnSaver) -> Any:
+        structured, messages = saver.values[STRUCTURED], saver.values["messages"]
+        source = scope.parsed_from if scope.run.reply.held else None
+        # A node may keep an agent's answer out of the messages, and pass on only its object.
+        ids = [getattr(message, "id", None) for message in messages]
+        if source and (self._graph in self._agents or source.id in ids):
+            return revisions.filtered_output(structured, source, messages)
+        return structured
+
+    def _is_unfiltered(
+        self, scope: Scope, saver: TurnSaver, paused: pauses.Pauses, asking: set[str]
+    ) -> bool:
+        if not paused.are_questions:
+            return self._filters_late or bool(scope.unforeseen)
+        waiting = [scope.started.get(path_of(name), self._graph) for name in saver.paused()]
+        return any(filters.is_yet_to_run(graph, asking) for graph in waiting)
+
+    def _for_resume(self, scope: Scope, saver: TurnSaver) -> dict[str, Any]:
+        waiting = {f"{call.tool} {call.id}" for call in pauses.proposed_calls(saver)}
+        results = scope.earlier_results | scope.direct_results
+        return {
+            "filters": sorted(scope.unforeseen),
+            "results": saver.pack({name: results[name] for name in waiting & results.keys()}),
+        }
 
     def _load(self, scope: Scope) -> tuple[TurnSaver, Any]:
         """The session's checkpoints, and the graph's input."""
         run = scope.run
         if run.state is None:
-            return TurnSaver({}, self._serde), {"messages": history.new_messages(run)}
+            return TurnSaver({}, self._packer), {"messages": history.new_messages(run)}
         try:
-            saver = TurnSaver(run.state["graphs"], self._serde)
+            saver = TurnSaver(run.state["graphs"], self._packer)
+            if run.settled:
+                settling.settle(run, saver, self._graph)
             history.apply_window(run, saver)
             if isinstance(run.input, Answers):
+                run.hold(run.state.get("filters", ()))
+                scope.earlier_results = self._packer.unpack(run.state.get("results", {}))
                 return saver, pauses.resume(scope, run.state["pauses"], saver)
         except (LookupError, TypeError, ValueError, AttributeError, NotImplementedError) as error:
             raise UnreadableStateError("its state is not a checkpoint with messages") from error
@@ -124,17 +175,15 @@ class LangGraphAdapter:
     async def _stream(
         self, scope: Scope, saver: TurnSaver, start: Any, reporter: events.Reporter
     ) -> pauses.Pauses:
-        run, turn = scope.run, current_turn()
-        config: RunnableConfig = {
-            "configurable": {"thread_id": json.dumps([turn.user, turn.session_id])},
-            "callbacks": [tool_hooks.ToolWatcher(scope)],
-        }
-        graph = self._graph.copy({"checkpointer": saver, "store": self._store})
+        run, store = scope.run, self._stores.for_turn(scope.context)
+        given = scope.configurable | configurable.thread(current_turn())
+        config: RunnableConfig = {"configurable": given}
+        graph = self._graph.copy({"checkpointer": saver, "store": store})
         defaults: Any = {} if graph.context_schema else None
         stream: Any = graph.astream(
             start,
             config,
-            context=self._context(turn) if self._context else defaults,
+            context=scope.context if self._context else defaults,
             stream_mode=events.MODES,
             subgraphs=True,
             durability="exit",
@@ -154,31 +203,6 @@ class LangGraphAdapter:
             return pauses.at_breakpoint(upcoming, tools, saver)
         saver.drop_ended()
         return pauses.describe(reporter.interrupts.values(), scope, saver)
-
-
-def _store(parts: list[graphs.Graph], everything: list[graphs.Graph], setup: Setup) -> Any:
-    """The store that the graph's nodes and tools get."""
-    root, schema = parts[0], parts[0].context_schema
-    try:
-        defaults = (
-            to_jsonable_python(schema(), fallback=str) if schema and not setup.context else {}
-        )
-    except (TypeError, ValueError):
-        raise StartupError(
-            "The graph's context_schema has required fields. Fill them in app/main.py, as in "
-            "create_app(build_agent, context=lambda turn: Context(user_id=turn.user))."
-        ) from None
-    if setup.memory:
-        for graph in parts + everything:
-            if isinstance(graph.store, InMemoryStore):
-                setup.memory.bind(graph.store)
-    elif any(isinstance(graph.store, InMemoryStore) for graph in parts):
-        raise StartupError(f"All users would share an InMemoryStore, never saved. {NO_MEMORY}")
-    if root.store is None:
-        return setup.memory and setup.memory.UserStore()
-    if defaults and isinstance(defaults, dict) and not isinstance(root.store, InMemoryStore):
-        return sharing.DefaultsApart(root.store, defaults)
-    return root.store
 
 
 def _out_of_reach(what: str, kind: type[ApiError] = ApiError) -> ApiError:

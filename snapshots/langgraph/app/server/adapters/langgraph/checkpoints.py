@@ -1,17 +1,9 @@
 """A checkpointer for one turn of one session, which loads from and saves to JSON values."""
 
-from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import (
-    AIMessage,
-    BaseMessage,
-    HumanMessage,
-    SystemMessage,
-    ToolMessage,
-)
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
@@ -21,18 +13,11 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     copy_checkpoint,
 )
-from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from app.server.adapters.langgraph.packing import Packer
 
 ROOT = ""
 INTERRUPT = "__interrupt__"
-MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
-    "human": HumanMessage,
-    "ai": AIMessage,
-    "tool": ToolMessage,
-    "system": SystemMessage,
-}
-SCALARS = {type(None), str, int, float, bool}
-OFTEN_EMPTY = {"additional_kwargs", "response_metadata", "tool_calls", "invalid_tool_calls"}
 
 
 @dataclass
@@ -46,9 +31,10 @@ class Saved:
 class TurnSaver(BaseCheckpointSaver[int]):
     """Holds only the newest checkpoint of the graph and of each subgraph."""
 
-    def __init__(self, graphs: dict[str, Any], serde: SerializerProtocol) -> None:
-        super().__init__(serde=serde)
-        self.graphs = {name: Saved(**self._unpack(saved)) for name, saved in graphs.items()}
+    def __init__(self, graphs: dict[str, Any], packer: Packer) -> None:
+        super().__init__(serde=packer.serde)
+        self.pack = packer.pack
+        self.graphs = {name: Saved(**packer.unpack(saved)) for name, saved in graphs.items()}
         """By namespace. One with a colon belongs to a single call of a subgraph."""
         self._writes = {saved.checkpoint["id"]: saved.writes for saved in self.graphs.values()}
 
@@ -56,6 +42,11 @@ class TurnSaver(BaseCheckpointSaver[int]):
     def values(self) -> dict[str, Any]:
         """The state of the outermost graph."""
         return self.graphs[ROOT].checkpoint["channel_values"] if ROOT in self.graphs else {}
+
+    def paused(self) -> list[str]:
+        """The namespaces of the graphs that wait, or that hold one that does."""
+        graphs = self.graphs.items()
+        return [name for name, saved in graphs if not name or INTERRUPT in _channels(saved)]
 
     def drop_ended(self) -> None:
         """Forget the subgraph calls of every task that will not be entered again."""
@@ -67,7 +58,7 @@ class TurnSaver(BaseCheckpointSaver[int]):
 
     def dump(self, paused: bool) -> dict[str, Any]:
         return {
-            name: self._pack(vars(saved) if paused else vars(saved) | {"writes": []})
+            name: self.pack(vars(saved) if paused else vars(saved) | {"writes": []})
             for name, saved in self.graphs.items()
             if paused or ":" not in name
         }
@@ -107,34 +98,14 @@ class TurnSaver(BaseCheckpointSaver[int]):
         """Writes can arrive before their checkpoint does."""
         return self._writes.setdefault(checkpoint_id, [])
 
-    def _pack(self, value: Any) -> Any:
-        """Plain values and messages stay readable. The rest takes LangGraph's own encoding."""
-        kind = type(value)
-        if kind in SCALARS:
-            return value
-        if kind is list:
-            return [self._pack(item) for item in value]
-        if kind is dict and all(type(key) is str and key[:1] != "$" for key in value):
-            return {k: v if type(v) in SCALARS else self._pack(v) for k, v in value.items()}
-        if kind in MESSAGE_TYPES.values():
-            fields = {
-                name: item
-                for name, item in (vars(value) | (value.model_extra or {})).items()
-                if item is not None and (item or name not in OFTEN_EMPTY)
-            }
-            return {"$message": fields.pop("type"), **self._pack(fields)}
-        encoding, data = self.serde.dumps_typed(value)
-        return {"$encoding": encoding, "data": b64encode(data).decode()}
 
-    def _unpack(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._unpack(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if "$encoding" in value:
-            return self.serde.loads_typed((value["$encoding"], b64decode(value["data"])))
-        fields = {k: v if type(v) in SCALARS else self._unpack(v) for k, v in value.items()}
-        return MESSAGE_TYPES[fields.pop("$message")](**fields) if "$message" in fields else fields
+def path_of(namespace: str) -> str:
+    """The names of the nodes that lead to a subgraph."""
+    return "|".join(part.partition(":")[0] for part in namespace.split("|"))
+
+
+def _channels(saved: Saved) -> set[str]:
+    return {channel for _, channel, _ in saved.writes}
 
 
 def _namespace(config: RunnableConfig) -> str:

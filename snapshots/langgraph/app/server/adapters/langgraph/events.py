@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.messages import (
     AIMessage,
@@ -21,11 +22,21 @@ from langgraph.types import Interrupt
 
 from app.server.adapters.langgraph import history
 from app.server.adapters.langgraph.checkpoints import INTERRUPT, TurnSaver
+from app.server.adapters.langgraph.revisions import Revisions, text_of
 from app.server.adapters.langgraph.scope import Scope
-from app.server.adapters.tool_calls import as_call, result_text
+from app.server.adapters.tool_calls import as_call
+from app.server.errors import ApiError
+from app.server.events import Prompt
 
 MODES: Any = ["custom", "tools", "messages", "tasks", "updates", "values"]
 FILTERS = (".after_model", "post_model_hook")
+ASIDES = (".before_agent", ".before_model")
+"""A model that these hooks call is a judge or a summariser."""
+ANSWER_ELSEWHERE = (
+    "The turn was not saved: the graph added no answer to `messages`, and the server cannot tell "
+    "which of its other keys the user may see. Add the answer to `messages`, or return it as "
+    "`structured_response`."
+)
 Namespace = tuple[str, ...]
 Identity = str | int
 Messages = dict[Identity, BaseMessage]
@@ -37,6 +48,8 @@ class _Shown:
 
     identities: set[Identity]
     speaker: str | None
+    key: str
+    """The reply's name for it, which outlasts a pause."""
     text: str = ""
     ended: bool = False
     lasting: bool = False
@@ -47,6 +60,8 @@ class Reporter:
     def __init__(self, scope: Scope, saver: TurnSaver, team: bool) -> None:
         self.interrupts: dict[str, Interrupt] = {}
         self.at_breakpoint = False
+        self.asking: set[str] = set()
+        """The nodes that have paused."""
         self._scope, self._saver, self._team = scope, saver, team
         self._reply = scope.run.reply
         # It holds the messages too: one that has no id is known by its address.
@@ -58,22 +73,44 @@ class Reporter:
         self._callers: dict[str, Identity] = {}
         self._author: str | None = None
         self._answered = False
+        self._revisions = Revisions(self._reply)
+        self._input: set[Identity] = set()
+        self._last_texts: list[str] | None = None
+        if self._reply.messages():
+            self._restore()
+
+    def _restore(self) -> None:
+        """Take up the messages that a pause withheld. Those with no id are known by their text."""
+        outermost = {_identity(message) for message in self._saver.values.get("messages", ())}
+        stored = [m for values, key in history.histories(self._saver) for m in values[key]]
+        stored += [message for _, message in history.unapplied(self._saver)]
+        by_text = {str(m.text): _identity(m) for m in stored if isinstance(m, BaseMessage)}
+        held = {_identity(message) for message in stored}
+        for key, text in self._reply.messages().items():
+            identity = str(key) if key in held or not text else by_text.get(text, str(key))
+            shown = _Shown({identity}, None, str(key), text, True, identity in outermost)
+            self._shown[identity] = shown
+            self._answered |= shown.lasting
 
     def take(self, namespace: Namespace, mode: str, data: Any) -> None:
         if mode == "messages":
             chunk, details = data
             tasks = tuple(details.get("langgraph_checkpoint_ns", "").split("|"))
-            if isinstance(chunk, AIMessageChunk) and not self._in_tool(tasks):
+            is_aside = details.get("langgraph_node", "").endswith(ASIDES) or self._in_tool(tasks)
+            if isinstance(chunk, AIMessageChunk) and not is_aside:
                 self._stream(chunk, self._speaker(tasks, details.get("lc_agent_name")))
         elif mode == "custom":
-            self._scope.run.progress(result_text(data), "")
+            self._scope.progress(data, "")
         elif mode == "tools":
             if data["event"] == "tool-output-delta":
-                self._scope.run.progress(result_text(data["delta"]), data["tool_call_id"])
+                self._scope.progress(data["delta"], data["tool_call_id"])
         elif mode == "updates":
             self._update(namespace, data)
+        elif mode == "tasks" and data.get("interrupts"):
+            self.asking.add(data["name"])
         elif self._in_tool(namespace):
-            return
+            if mode == "values" and isinstance(data, dict):
+                self._revisions.see(history.messages_of(data))
         elif mode == "values":
             # At a pause, the outermost graph shows writes that its checkpoint does not have yet.
             if isinstance(data, dict) and (namespace or not self.interrupts):
@@ -81,7 +118,7 @@ class Reporter:
         elif "input" in data and not data["name"].endswith(FILTERS):
             self._show_calls(namespace)
 
-    def finish(self) -> str | None:
+    def finish(self, needs_answer: bool) -> str | None:
         """Returns the text of the graph's last message, unless that is the user's."""
         # Again, since a filter may have changed a message in place and returned nothing.
         self._compare((), self._saver.values.get("messages"))
@@ -93,20 +130,24 @@ class Reporter:
                 if identity not in self._known and not self._in_tool(namespace):
                     self._add(namespace, identity, message, {})
         self._drop_all_but(kept)
+        if self._reply.held:
+            self._drop_unfiltered(kept, needs_answer)
         for namespace in list(self._proposals):
             self._show_calls(namespace)
+        self._revisions.finish()
         for identity, last in list(self._states.get((), {}).items())[-1:]:
-            if identity in self._shown or isinstance(last, AIMessage | ToolMessage):
+            is_new = identity not in self._input and isinstance(last, AIMessage | ToolMessage)
+            if identity in self._shown or is_new:
                 return str(last.text)
         return None
 
     def _stream(self, chunk: AIMessageChunk, speaker: str | None) -> None:
         identity = _identity(chunk)
         if text := str(chunk.text):
-            shown = self._shown.setdefault(identity, _Shown({identity}, speaker))
+            shown = self._shown.setdefault(identity, _Shown({identity}, speaker, _key(identity)))
             if not shown.ended:
                 shown.text += text
-                self._reply.say(text, shown, speaker)
+                self._reply.say(text, shown.key, speaker)
         if chunk.chunk_position == "last" and identity in self._shown:
             self._set(self._shown[identity], self._shown[identity].text)
 
@@ -116,12 +157,16 @@ class Reporter:
         for node, update in data.items():
             if not namespace and isinstance(update, dict) and "messages" in update:
                 self._author = node
+            if not namespace and isinstance(update, dict) and update:
+                texts = [value.strip() for value in update.values() if isinstance(value, str)]
+                self._last_texts = texts or self._last_texts or []
             # Results are shown as they come, not when the step's slowest call has ended.
             for message in history.messages_in(update):
                 if not isinstance(message, ToolMessage) or _identity(message) in self._known:
                     continue
                 if not self._in_tool(namespace) or message.tool_call_id in self._scope.run.answers:
                     self._show_result(message)
+                    self._revisions.see([message])
 
     def _compare(self, namespace: Namespace, items: Any) -> None:
         """Follow one step of a graph. Its first state is its input, in which nothing is new."""
@@ -132,6 +177,9 @@ class Reporter:
         self._states[namespace] = now
         if before is None:
             self._prompts[namespace] = _last_prompt(now)
+            self._revisions.see(list(now.values()))
+            if not namespace and isinstance(self._scope.run.input, Prompt):
+                self._input = set(now)
         else:
             self._follow(namespace, before, now)
         self._known |= {_identity(item): item for item in items}
@@ -144,13 +192,14 @@ class Reporter:
         order = list(now)
         recent = order[order.index(start) + 1 :] if start in now else order
         new = {identity: now[identity] for identity in recent if identity not in self._known}
-        for identity in recent:
-            if shown := self._shown.get(identity):
-                self._set(shown, str(now[identity].text))
+        for identity in now.keys() & self._shown.keys():
+            self._set(self._shown[identity], str(now[identity].text))
         for identity, message in new.items():
             self._adopt(identity, message, now)
         answered = any(isinstance(message, AIMessage) for message in new.values())
-        if answered or not cut:  # a history that was only cut short takes nothing back
+        # A history that was only cut short takes nothing back, but a guard may wipe an exchange.
+        takes_back = answered or not cut or (self._reply.held and list(before)[-1] in gone)
+        if takes_back:
             for shown in (self._shown[identity] for identity in gone.keys() & self._shown.keys()):
                 if not shown.identities & now.keys():
                     self._set(shown, "")
@@ -162,6 +211,7 @@ class Reporter:
                 self._drop_all_but(())
         for identity, message in new.items():
             self._add(namespace, identity, message, gone)
+        self._revisions.see(list(now.values()), gone.values() if takes_back else ())
 
     def _adopt(self, identity: Identity, message: BaseMessage, now: Messages) -> None:
         """A new message with the text of one that the graph lacks is that one, rewrapped."""
@@ -188,7 +238,8 @@ class Reporter:
             )
             if identity not in self._shown and not (repeated and self._scope.run.answers.decisions):
                 speaker = self._speaker(namespace, message.name)
-                self._shown[identity] = shown = _Shown({identity}, speaker, lasting=not namespace)
+                shown = _Shown({identity}, speaker, _key(identity), lasting=not namespace)
+                self._shown[identity] = shown
                 self._set(shown, str(message.text))
             self._proposals[namespace][identity] = message
 
@@ -201,13 +252,23 @@ class Reporter:
             loose = not (shown.lasting or shown.identities.intersection(kept))
             self._set(shown, "" if loose and self._answered else shown.text)
 
+    def _drop_unfiltered(self, kept: set[Identity], needs_answer: bool) -> None:
+        """Such text has passed the graph's nodes only if it is the last text that they wrote."""
+        loose = [s for s in self._shown.values() if s.text and not s.lasting]
+        loose = [shown for shown in loose if not shown.identities & kept]
+        for shown in loose:
+            self._set(shown, shown.text if self._last_texts == [shown.text.strip()] else "")
+        is_silent = not any(shown.text for shown in self._shown.values())
+        if needs_answer and loose and self._last_texts is not None and is_silent:
+            raise ApiError("turn_failed", ANSWER_ELSEWHERE)
+
     def _set(self, shown: _Shown, text: str) -> None:
         if shown.ended:
             if text != shown.text:
-                self._reply.revise(text, shown)
+                self._reply.revise(text, shown.key)
         elif text or shown.text:
             shown.ended = True
-            self._reply.end(text, shown, shown.speaker)
+            self._reply.end(text, shown.key, shown.speaker)
         shown.text = text
 
     def _show_calls(self, namespace: Namespace) -> None:
@@ -220,11 +281,10 @@ class Reporter:
                     shown = as_call(call["id"], call["name"], call["args"])
                     # If its first message is not here, this is a copy and not a new call.
                     if self._callers.setdefault(shown.id, identity) in (identity, *now):
-                        self._scope.shown.append(shown)
                         self._reply.call(shown)
 
     def _show_result(self, message: ToolMessage) -> None:
-        self._reply.result(message.tool_call_id, str(message.text) or result_text(message.content))
+        self._reply.result(message.tool_call_id, text_of(message))
 
     def _in_tool(self, tasks: Namespace) -> bool:
         """What a model says inside a tool is the tool's business, not part of the reply."""
@@ -237,6 +297,10 @@ class Reporter:
 
 def _identity(message: Any) -> Identity:
     return getattr(message, "id", None) or id(message)
+
+
+def _key(identity: Identity) -> str:
+    return identity if isinstance(identity, str) else uuid4().hex
 
 
 def _as_message(item: Any) -> BaseMessage:

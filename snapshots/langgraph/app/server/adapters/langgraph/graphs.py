@@ -90,7 +90,7 @@ def reachable(graph: Graph) -> tuple[list[Graph], list[HumanInTheLoopMiddleware[
 
 def _leads_to(holder: Any) -> Iterator[Any]:
     yield from private.functions(holder)
-    yield from rewiring.enclosed(holder)
+    yield from private.enclosed(holder)
     match holder:
         case Pregel():
             for node in holder.nodes.values():

@@ -1,5 +1,6 @@
 """The messages that go into a turn: its prompt, a seed, and the window over earlier ones."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 from uuid import uuid4
@@ -12,6 +13,7 @@ from langchain_core.messages import (
     ToolMessage,
     convert_to_messages,
 )
+from langgraph.types import Command
 
 from app.server.adapters.contract import Run
 from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
@@ -76,11 +78,36 @@ def open_calls(messages: list[Any]) -> list[Any]:
     return []
 
 
+def messages_of(values: dict[str, Any]) -> list[Any]:
+    """A helper's state may have none, or something else under that key."""
+    return values["messages"] if isinstance(values.get("messages"), list) else []
+
+
+def exchange_start(messages: list[Any]) -> int:
+    """The place of the last prompt. A helper's history has none, and counts whole."""
+    return next((i for i in reversed(range(len(messages))) if _is_prompt(messages[i])), 0)
+
+
+def set_arguments(message: AIMessage, call_id: str, arguments: dict[str, Any]) -> None:
+    """Some providers' clients send the copy of a call that is in the message's content."""
+    for call in message.tool_calls:
+        if call["id"] == call_id:
+            call["args"] = arguments
+    for block in message.content if isinstance(message.content, list) else ():
+        if isinstance(block, dict) and call_id in (block.get("id"), block.get("call_id")):
+            block |= dict.fromkeys(block.keys() & {"args", "input"}, arguments)
+            block |= dict.fromkeys(
+                block.keys() & {"arguments", "partial_json"}, json.dumps(arguments)
+            )
+
+
 def messages_in(update: Any) -> Iterator[BaseMessage]:
     if isinstance(update, BaseMessage):
         yield update
     elif isinstance(update, dict):
         yield from messages_in(update.get("messages"))
+    elif isinstance(update, Command):
+        yield from messages_in(update.update)
     elif isinstance(update, list):
         for item in update:
             yield from messages_in(item)

@@ -1,11 +1,14 @@
 """Puts the server around a graph's model calls."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from copy import deepcopy
 from functools import partial
+from inspect import isawaitable
 from typing import Any
 
-from langchain.agents.middleware import ModelRequest
+from langchain.agents.middleware import ModelRequest, ModelRetryMiddleware
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.outputs import LLMResult
@@ -13,9 +16,11 @@ from langchain_core.tracers.context import register_configure_hook
 
 from app.server.adapters.contract import Run
 from app.server.adapters.inspection import fixed_history
-from app.server.adapters.langgraph.private import model_step
-from app.server.adapters.langgraph.scope import SCOPE
+from app.server.adapters.langgraph.private import model_step, wrap_function
+from app.server.adapters.langgraph.scope import ENTERED, SCOPE, Scope
 from app.server.errors import ApiError
+
+logger = logging.getLogger(__name__)
 
 
 class ModelWatcher(BaseCallbackHandler):
@@ -49,6 +54,7 @@ register_configure_hook(WATCHER, inheritable=True)
 
 def install(agent: Any) -> None:
     """Add the turn's instructions and tools last, where no middleware can replace them."""
+    wrap_function(ModelRetryMiddleware, "_format_failure_message", _given_up)
     step = model_step(agent)
     for cell in step["_execute_model_sync"], step["_execute_model_async"]:
         if not isinstance(cell.cell_contents, partial):
@@ -74,4 +80,23 @@ def _call_model(
         if runs_tools
     ]
     specs = [{"type": "function", "function": function} for function in added]
-    return call(request.override(tools=[*request.tools, *specs]) if specs else request)
+    response = call(request.override(tools=[*request.tools, *specs]) if specs else request)
+    return _noted_later(scope, response) if isawaitable(response) else _noted(scope, response)
+
+
+def _noted(scope: Scope, response: Any) -> Any:
+    if response.structured_response is not None and not ENTERED.get():
+        scope.parsed_from = deepcopy(response.result[0])
+    return response
+
+
+async def _noted_later(scope: Scope, response: Awaitable[Any]) -> Any:
+    return _noted(scope, await response)
+
+
+def _given_up(describe: Any, error: Exception, attempts: int) -> Any:
+    """ModelRetryMiddleware makes the provider's error the agent's answer, and it may hold a key."""
+    if not SCOPE.get():
+        return describe(error, attempts)
+    logger.warning("a model call failed", exc_info=error)
+    return AIMessage(f"The model call failed with {type(error).__name__}.")

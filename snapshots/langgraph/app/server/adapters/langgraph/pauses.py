@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
 from app.server.adapters.contract import QUESTION, Run
 from app.server.adapters.langgraph.checkpoints import TurnSaver
-from app.server.adapters.langgraph.history import histories, open_calls
+from app.server.adapters.langgraph.history import histories, open_calls, set_arguments
 from app.server.adapters.langgraph.scope import Scope
 from app.server.adapters.langgraph.tool_hooks import GATE
 from app.server.adapters.tool_calls import acknowledgement, as_call, denial, result_text
@@ -32,6 +32,11 @@ class Pauses:
     """By interrupt id: what `resume` will need to know of it."""
     waiting: list[ToolCall] = field(default_factory=list)
     questions: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def are_questions(self) -> bool:
+        """Whether the graph itself turns to the user, and no tool call waits."""
+        return all(pause["kind"] in ("node", BREAKPOINT) for pause in self.saved.values())
 
     def add(self, name: str, kind: str, calls: list[ToolCall], **details: Any) -> None:
         self.saved[name] = {"kind": kind, "calls": [call.id for call in calls], **details}
@@ -54,7 +59,7 @@ def describe(interrupts: Iterable[Interrupt], scope: Scope, saver: TurnSaver) ->
     for item in interrupts:
         value = item.value if isinstance(item.value, dict) else {}
         question = to_jsonable_python(item.value, fallback=str)
-        proposed = [call for call in _proposed(saver) if call not in pauses.waiting]
+        proposed = [call for call in proposed_calls(saver) if call not in pauses.waiting]
         if calls := _matching(value.get("action_requests", ()), proposed):
             configs = value.get("review_configs", ())
             allowed = {each["action_name"]: each["allowed_decisions"] for each in configs}
@@ -83,7 +88,7 @@ def at_breakpoint(upcoming: Collection[str], tools: Collection[str], saver: Turn
     pauses = Pauses()
     # A handoff's result goes to the parent, and leaves the call open in its own graph.
     done = {m.tool_call_id for m in saver.values["messages"] if isinstance(m, ToolMessage)}
-    if calls := [c for c in _proposed(saver) if c.tool in tools and c.id not in done]:
+    if calls := [c for c in proposed_calls(saver) if c.tool in tools and c.id not in done]:
         pauses.add(BREAKPOINT, "tool", calls)
     elif upcoming:
         pauses.ask(BREAKPOINT, BREAKPOINT, f"Go on to {', '.join(dict.fromkeys(upcoming))}?")
@@ -93,7 +98,7 @@ def at_breakpoint(upcoming: Collection[str], tools: Collection[str], saver: Turn
 def resume(scope: Scope, pauses: dict[str, Any], saver: TurnSaver) -> Command[Any] | None:
     """The graph's input."""
     given, values = scope.run.answers, dict[str, Any]()
-    proposed = {call.id: call for call in _proposed(saver)}
+    proposed = {call.id: call for call in proposed_calls(saver)}
     for name, pause in pauses.items():
         answers = {
             call: Decision(True) if call in given.results else given.decisions[call]
@@ -151,7 +156,9 @@ def _edit(scope: Scope, saver: TurnSaver, call_id: str, arguments: dict[str, Any
     for values, key in histories(saver):
         for call in open_calls(values[key]):
             if call["id"] == call_id:
-                call["args"] = scope.edits[call_id, call["name"]] = arguments
+                scope.edits[call_id, call["name"]] = arguments
+                caller = next(m for m in reversed(values[key]) if isinstance(m, AIMessage))
+                set_arguments(caller, call_id, arguments)
 
 
 def _allowed(schema: Any) -> list[str]:
@@ -160,7 +167,7 @@ def _allowed(schema: Any) -> list[str]:
     return [kind for kind in DECISIONS if f"{kind.title()}Decision" in titles] or DECISIONS
 
 
-def _proposed(saver: TurnSaver) -> list[ToolCall]:
+def proposed_calls(saver: TurnSaver) -> list[ToolCall]:
     """The calls that have no result yet, in any history."""
     calls = (call for values, key in histories(saver) for call in open_calls(values[key]))
     return list({c["id"]: as_call(c["id"], c["name"], c["args"]) for c in calls}.values())

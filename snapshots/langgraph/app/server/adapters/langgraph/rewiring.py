@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
-from types import CellType, FunctionType, MethodType
+from types import CellType, MethodType
 from typing import Any
 from uuid import uuid4
 from weakref import WeakSet
@@ -18,28 +17,38 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import add_messages
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
 from langgraph.types import Send
 
 from app.server.adapters.inspection import walk
-from app.server.adapters.langgraph import history, private, sharing
-from app.server.adapters.langgraph.checkpoints import TurnSaver
-from app.server.adapters.langgraph.scope import SCOPE
+from app.server.adapters.langgraph import filters, history, private, sharing
+from app.server.adapters.langgraph.checkpoints import TurnSaver, path_of
+from app.server.adapters.langgraph.scope import SCOPE, Scope
 
 SYNC_HOOKS: dict[Any, str] = {
     AgentMiddleware.awrap_model_call: "wrap_model_call",
     AgentMiddleware.awrap_tool_call: "wrap_tool_call",
 }
+STEPS_FOR_A_CALL = 100
+"""Each hook of each middleware is a step of the graph."""
 _threaded: WeakSet[Any] = WeakSet()
 
 
 def install() -> None:
     private.wrap(Pregel, "_defaults", _on_start)
+    for holder, name in private.TRACE_METADATA:
+        private.wrap_function(holder, name, sharing.untraced)
 
 
 def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     """Every graph that runs in a turn passes here, even one that a tool has just built."""
-    if not SCOPE.get():
+    if not (scope := SCOPE.get()):
         return defaults(graph, config, **options)
+    _note(scope, graph, config)
+    # A helper that is given a `thread_id` inherits nothing.
+    config["configurable"] = scope.configurable | config["configurable"]
+    if private.is_default_limit(limit := config["recursion_limit"]):
+        config["recursion_limit"] = max(limit, STEPS_FOR_A_CALL * scope.run.model_calls.limit)
     if graph.cache is not None and not isinstance(graph.cache, sharing.UserCache):
         graph.cache = sharing.UserCache(graph.cache)
     if config["configurable"].get("checkpoint_ns"):
@@ -48,17 +57,29 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     found = defaults(graph, config, **options)
     for saver in (each for each in found if isinstance(each, BaseCheckpointSaver)):
         if isinstance(saver, TurnSaver):
-            _keep_whole_values(graph.channels)
+            keep_whole_values(graph.channels)
         else:
             sharing.keep_threads_apart(saver)
     for node in graph.nodes.values():
         if node not in _threaded:
             _thread_sync_middleware(node.bound)
             _threaded.add(node)
-    return found
+    return tuple(_admitted(scope, each) if each is graph.store else each for each in found)
 
 
-def _keep_whole_values(channels: dict[str, Any]) -> None:
+def _note(scope: Scope, graph: Any, config: Any) -> None:
+    if namespace := config["configurable"].get("checkpoint_ns"):
+        scope.started[path_of(namespace)] = graph
+    if getattr(graph, "builder", None) not in scope.judged:
+        scope.unforeseen |= {found.name for found in filters.of(graph)}
+
+
+def _admitted(scope: Scope, store: Any) -> Any:
+    scope.stores.admit(store)
+    return scope.stores.apart(store, scope.context) if isinstance(store, BaseStore) else store
+
+
+def keep_whole_values(channels: dict[str, Any]) -> None:
     """These two kinds rebuild their value from past checkpoints, and only the newest is kept."""
     for key, channel in channels.items():
         if isinstance(channel, DeltaChannel):
@@ -78,23 +99,13 @@ def _fold(reducer: Callable[[Any, list[Any]], Any], value: Any, write: Any) -> A
 
 def _thread_sync_middleware(node: Any) -> None:
     """Middleware with only a sync `wrap_` hook raises in an async run, which every turn is."""
-    start = private.tool_middleware(node) if isinstance(node, ToolNode) else private.functions(node)
-    found: Iterator[Any] = walk(start, enclosed)
+    is_tools = isinstance(node, ToolNode)
+    start = private.tool_wrappers(node)[1] if is_tools else private.functions(node)
+    found: Iterator[Any] = walk(start, private.enclosed)
     for cell in (each for each in found if isinstance(each, CellType)):
-        hook = next(enclosed(cell), None)
+        hook = next(private.enclosed(cell), None)
         if isinstance(hook, MethodType) and (name := SYNC_HOOKS.get(hook.__func__)):
             cell.cell_contents = partial(_in_thread, getattr(hook.__self__, name))
-
-
-def enclosed(holder: Any) -> Iterator[Any]:
-    """What a function holds on to, one step at a time."""
-    if isinstance(holder, FunctionType):
-        yield from holder.__closure__ or ()
-    elif isinstance(holder, CellType):
-        with suppress(ValueError):  # not assigned yet
-            yield holder.cell_contents
-    elif isinstance(holder, list | tuple):
-        yield from filter(callable, holder)
 
 
 async def _in_thread(

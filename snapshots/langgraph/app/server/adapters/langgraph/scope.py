@@ -2,25 +2,54 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from langchain_core.messages import AIMessage
+
 from app.server.adapters.contract import Run
+from app.server.adapters.langgraph.stores import Stores
+from app.server.adapters.tool_calls import result_text
 from app.server.events import ToolCall
 
 
 @dataclass
 class Scope:
     run: Run
+    stores: Stores
+    context: Any
+    configurable: dict[str, Any]
+    judged: Collection[Any]
+    """The builders of the graphs whose filters were named at start-up."""
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     edits: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
     """By call id and tool: an approver's arguments that no middleware will apply."""
-    shown: list[ToolCall] = field(default_factory=list)
     tool_tasks: Counter[str] = field(default_factory=Counter)
     """The tasks that run tools, and how many calls each began in a ToolNode."""
     interrupted: dict[str, tuple[ToolCall, str]] = field(default_factory=dict)
     """By interrupt id: the call that raised it, and its task."""
+    stored: dict[str, list[tuple[str, Any]]] = field(default_factory=dict)
+    """By the namespace of a task that ran tools: its writes to keys other than `messages`."""
+    taken: set[str] = field(default_factory=set)
+    """The calls that nodes have invoked themselves, each as its tool and id."""
+    direct_results: dict[str, Any] = field(default_factory=dict)
+    earlier_results: dict[str, Any] = field(default_factory=dict)
+    """What such calls returned, in this turn and before the pause that it answers."""
+    started: dict[str, Any] = field(default_factory=dict)
+    """The graphs that have run, by the path of nodes to them."""
+    unforeseen: set[str] = field(default_factory=set)
+    """The filters of helpers that came to light only when they ran."""
+    parsed_from: AIMessage | None = None
+    """The answer behind the structured response, as it was before any filter."""
+
+    def progress(self, data: Any, call_id: str) -> None:
+        """What a graph streams may be a piece of an answer or a result, which no filter sees."""
+        if not (self.run.reply.held or self.unforeseen):
+            self.run.progress(result_text(data), call_id)
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("langgraph_scope", default=None)
+ENTERED: ContextVar[ToolCall | None] = ContextVar("langgraph_call", default=None)
+"""The running call, as it was before any middleware."""

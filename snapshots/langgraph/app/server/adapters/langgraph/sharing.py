@@ -1,12 +1,14 @@
 """Keeps users apart in what a graph shares between threads: stores, caches and helpers' savers."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 from langgraph.cache.base import BaseCache, FullKey, Namespace
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore, GetOp, Op, PutOp, Result, SearchOp
 
 from app.server.context import CURRENT, LOCAL_USER
@@ -18,6 +20,8 @@ SHARED_DEFAULT = (
     "would share. Pass create_app(context=...), to say what it is for each turn."
 )
 SAVER_METHODS = ("get_tuple", "list", "put", "put_writes", "get_delta_channel_history")
+UNSTORED: ContextVar[Collection[str]] = ContextVar("langgraph_unstored")
+"""The keys of `configurable` that hold the turn's caller and context."""
 
 
 class StoreError(ApiError):
@@ -104,17 +108,31 @@ def _cache_key(key: FullKey) -> FullKey:
     return (key[0], _own(key[1], user)) if (user := _user()) else key
 
 
+def untraced(metadata_of: Callable[[Any], Any], config: Any) -> dict[str, Any] | None:
+    return _storable(metadata_of(config)) or None
+
+
+def _storable(values: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {name: value for name, value in (values or {}).items() if name not in UNSTORED.get(())}
+
+
 def keep_threads_apart(saver: BaseCheckpointSaver[Any]) -> None:
     """For a helper that keeps threads of its own: a fixed `thread_id` would be everyone's."""
     for name in (*SAVER_METHODS, *(f"a{name}" for name in SAVER_METHODS)):
         if not isinstance(method := getattr(saver, name), partial):
-            setattr(saver, name, partial(_in_own_thread, method))
+            setattr(saver, name, partial(_in_own_thread, method, isinstance(saver, InMemorySaver)))
 
 
-def _in_own_thread(method: Callable[..., Any], config: Any, *rest: Any, **options: Any) -> Any:
-    if (user := _user()) and config:
-        thread = str(config["configurable"]["thread_id"])
-        if not _has_word(thread, user):
-            own = config["configurable"] | {"thread_id": _own(thread, user)}
-            config = config | {"configurable": own}
+def _in_own_thread(
+    method: Callable[..., Any], is_in_memory: bool, config: Any, *rest: Any, **options: Any
+) -> Any:
+    if (turn := CURRENT.get(None)) and config:
+        # A checkpointer copies the values of both into a checkpoint's metadata.
+        kept, metadata = _storable(config["configurable"]), _storable(config.get("metadata"))
+        thread, user = str(kept["thread_id"]), _user()
+        if user and not _has_word(thread, user):
+            kept["thread_id"] = _own(thread, user)
+        elif not user and is_in_memory:  # with no users, only sessions tell people apart
+            kept["thread_id"] = _own(thread, turn.session_id)
+        config = config | {"configurable": kept, "metadata": metadata}
     return method(config, *rest, **options) if rest else method(config=config, **options)

@@ -1,12 +1,10 @@
 """The PostgreSQL tables, and how an older database is brought up to date."""
 
-import logging
-
 from asyncpg import Connection
 
 from app.server.errors import StartupError
+from app.server.stores.postgres.access import shut_out_public_roles
 
-logger = logging.getLogger(__name__)
 # Append only: a database's version is the number of these that it has had.
 MIGRATIONS = [
     """
@@ -53,25 +51,8 @@ async def migrate(db: Connection) -> None:
         for number, statements in enumerate(MIGRATIONS[version:], version + 1):
             await db.execute(statements)
             await db.execute("INSERT INTO agent_schema VALUES ($1)", number)
+        await shut_out_public_roles(db)  # before anyone can see a new table
         # What processes that were killed in a session's first turn left behind.
         await db.execute(
             "DELETE FROM agent_sessions WHERE updated_at IS NULL AND lease_ends < now()"
-        )
-
-
-async def warn_if_exposed(db: Connection) -> None:
-    """Supabase's HTTP API acts as these roles, and older projects grant them every new table."""
-    exposed = await db.fetchval(
-        """SELECT string_agg(DISTINCT rolname, ', ') FROM pg_roles AS r, pg_class AS t
-        WHERE rolname IN ('anon', 'authenticated') AND NOT relrowsecurity
-        AND t.oid IN ('agent_sessions'::regclass, 'agent_parts'::regclass)
-        AND has_schema_privilege(r.oid, relnamespace, 'USAGE')
-        AND has_table_privilege(r.oid, t.oid, 'SELECT')"""
-    )
-    if exposed:
-        logger.warning(
-            "Every conversation can be read by PostgreSQL's public roles. Keep the tables in a "
-            "schema of their own, or run: REVOKE ALL ON agent_sessions, agent_parts, agent_schema "
-            "FROM %s",
-            exposed,
         )

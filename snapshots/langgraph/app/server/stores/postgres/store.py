@@ -16,7 +16,7 @@ from app.server.errors import (
 )
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
 from app.server.stores.pool import WAIT_SECONDS, Pool
 from app.server.stores.postgres import address, schema
 
@@ -29,6 +29,9 @@ BAD_URL = (
     "in the password percent-encoded. .env.example has the URL for compose.yaml."
 )
 KEY = "user_id = $1 AND session_id = $2"
+# Waits for the disk even where the database's default is not to, and keeps a stricter level.
+FLUSH = """set_config('synchronous_commit',
+    replace(current_setting('synchronous_commit'), 'off', 'on'), true)"""
 # This one does not wait for the disk: if a crash loses the lease, the commit is refused.
 ACQUIRE = """
     INSERT INTO agent_sessions AS s (user_id, session_id, lease, lease_ends)
@@ -60,7 +63,8 @@ COMMIT = f"""
         INSERT INTO agent_parts (session, name, data)
         SELECT * FROM held, unnest($8::text[], $9::bytea[])
         ON CONFLICT (session, name) DO UPDATE SET data = excluded.data
-    ) SELECT CASE WHEN NOT $10 THEN set_config('synchronous_commit', 'off', true) END FROM held"""
+    ) SELECT CASE WHEN $10 THEN {FLUSH} ELSE set_config('synchronous_commit', 'off', true) END
+    FROM held"""
 # The start of a text is enough, and a tsvector holds no more than a megabyte.
 RANK = """
     SELECT place - 1 FROM unnest($2::text[]) WITH ORDINALITY AS given (words, place),
@@ -72,6 +76,7 @@ RANK = """
 class PostgresStore:
     durable: ClassVar[bool] = True
     shared: ClassVar[bool] = True
+    expires: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
@@ -84,7 +89,6 @@ class PostgresStore:
             db = await connect(timeout=seconds or 2 * WAIT_SECONDS, command_timeout=120)
             try:
                 await schema.migrate(db)
-                await schema.warn_if_exposed(db)
                 # A pooler gives its clients process ids of its own making.
                 direct = db.get_server_pid() == await db.fetchval("SELECT pg_backend_pid()")
             finally:
@@ -126,6 +130,12 @@ class PostgresStore:
             if cancelled.get(lease.token, True)
         }
 
+    async def term(self, key: Key) -> Term:
+        sql = f"""SELECT date_part('epoch', max(lease_ends)), date_part('epoch', now())
+            FROM agent_sessions WHERE {KEY}"""
+        [(ends, now)] = await self._rows(sql, *key.stored)
+        return Term(ends or 0, now)
+
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         drop = [name for name in change.drop if name not in change.put]
         values = (*lease.key.stored, lease.token, change.head, change.updated_at, release, drop)
@@ -150,7 +160,8 @@ class PostgresStore:
     async def delete(self, key: Key) -> bool:
         async def erase(db: asyncpg.Connection) -> bool:
             # The limit frees the row if this process freezes while it has it locked.
-            await db.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'")
+            limit = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+            await db.execute(f"BEGIN; {limit}; SELECT {FLUSH}")
             sql = f"""SELECT id, head IS NOT NULL, lease_ends >= now()
                 FROM agent_sessions WHERE {KEY} FOR UPDATE"""
             row, written, leased = await db.fetchrow(sql, *key.stored) or (None, False, False)
@@ -194,11 +205,12 @@ class PostgresStore:
         query = " or ".join(f'"{word}"' for word in words)
         return [place for (place,) in await self._rows(RANK, query, texts)]
 
-    async def keys(self) -> AsyncIterator[Key]:
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
-            WHERE (user_id, session_id) > ($1, $2) AND head IS NOT NULL ORDER BY 1, 2 LIMIT $3"""
+            WHERE (user_id, session_id) > ($1, $2) AND (head IS NOT NULL OR $3)
+            ORDER BY 1, 2 LIMIT $4"""
         key = Key("", "")
-        while rows := await self._rows(sql, *key.stored, BATCH):
+        while rows := await self._rows(sql, *key.stored, unwritten, BATCH):
             for key in map(Key.from_stored, rows):
                 yield key
 

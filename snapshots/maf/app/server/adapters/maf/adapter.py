@@ -5,6 +5,7 @@ A workflow saves more: see workflows.py.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from agent_framework import (
@@ -20,12 +21,20 @@ from agent_framework import (
 
 from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from app.server.adapters.maf import approvals, private
+from app.server.adapters.maf.attributes import Attributes
 from app.server.adapters.maf.clients import watch_clients
 from app.server.adapters.maf.copies import separate_workflows
 from app.server.adapters.maf.history import new_message, trim
 from app.server.adapters.maf.performance import Performance
 from app.server.adapters.maf.preparation import Preparation
-from app.server.adapters.maf.sessions import dump_session, load_session, reading_state
+from app.server.adapters.maf.sessions import (
+    dump_session,
+    load_session,
+    reading_state,
+    with_state_of,
+)
+from app.server.adapters.maf.settling import settle
+from app.server.adapters.maf.sharing import check_user, disown_sessions
 from app.server.adapters.maf.speech import Speech
 from app.server.adapters.maf.stage import STAGE, Stage
 from app.server.adapters.maf.tools import names_of, tools_of
@@ -45,7 +54,10 @@ class MafAdapter:
         watch_clients()
         self._context = setup.context
         self._prepared = Preparation(build_agent(), setup.memory)
+        self.filters: Sequence[str] = self._prepared.filters
+        self._attributes = Attributes(self._prepared.providers)
         separate_workflows()
+        disown_sessions()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, names_of(self._tools()))
@@ -55,13 +67,17 @@ class MafAdapter:
         return next((each.parameters() for each in own if each.name == tool), None)
 
     async def run(self, run: Run) -> Outcome:
-        self._prepared.check_user(current_turn().user)
-        STAGE.set(stage := Stage(run, self._kwargs()))
+        check_user(self._prepared.providers)
+        identities = {current_turn().user, current_turn().session_id}
+        STAGE.set(stage := Stage(run, self._kwargs(), identities))
         agent, session = self._prepared.agent, self._load(run)
+        identities.add(session.session_id)
+        prompt = run.input.text if isinstance(run.input, Prompt) else ""
         try:
-            if isinstance(agent, WorkflowAgent):
-                return await WorkflowTurn(stage, agent, self._prepared).run(session)
-            return await self._run_agent(stage, agent, session)
+            with self._attributes.watched(prompt, identities):
+                if isinstance(agent, WorkflowAgent):
+                    return await WorkflowTurn(stage, agent, self._prepared).run(session)
+                return await self._run_agent(stage, agent, session)
         except MiddlewareFailure:
             raise GuardrailError from None
 
@@ -83,6 +99,8 @@ class MafAdapter:
                 session.state[histories[0]] = {"messages": seed}
             else:
                 session = load_session(run.state, histories[0])
+            if run.settled:
+                settle(session, histories[0], run.settled, run.state.get("paused"))
             trim(run, session, histories)
         return session
 
@@ -91,6 +109,7 @@ class MafAdapter:
         if isinstance(run.input, Prompt):
             messages = [new_message("user", run.input.text)]
         else:
+            run.keep_state(partial(with_state_of, session, self._prepared.histories[0]))
             with reading_state():
                 asked = map(Content.from_dict, run.state["waiting"])
                 responses = [approvals.response_to(stage, request) for request in asked]
@@ -102,6 +121,6 @@ class MafAdapter:
         waiting = performance.requests + approvals.take_queued(agent, session)
         state = dump_session(session, self._prepared.histories[0])
         if not waiting:
-            return Outcome(state, output=performance.value)
+            return Outcome(state, output=performance.output)
         state["waiting"] = [request.to_dict() for request in waiting]
         return approvals.paused(stage, state, waiting)

@@ -7,6 +7,8 @@ from typing import Any
 from agent_framework import Agent, AgentSession, Content, Message, ToolApprovalMiddleware
 
 from app.server.adapters.contract import Outcome
+from app.server.adapters.maf import private
+from app.server.adapters.maf.filters import unwrapped
 from app.server.adapters.maf.stage import Stage, tool_call
 from app.server.adapters.tool_calls import denial, result_text
 from app.server.errors import ApiError
@@ -27,10 +29,10 @@ def waiting_call(request: Content) -> ToolCall:
 def take_queued(agent: Agent[Any], session: AgentSession) -> list[Content]:
     """A harness asks for one approval at a time. Our clients get them all at once."""
     queued = []
-    for middleware in agent.middleware or ():
+    for middleware in map(unwrapped, agent.middleware or ()):
         if isinstance(middleware, ToolApprovalMiddleware):
             state = session.state.get(middleware.source_id, {})
-            queued += state.pop("queued_approval_requests", [])
+            queued += state.pop(private.QUEUE, [])
     return [Content.from_dict(request) for request in queued]
 
 
@@ -52,7 +54,6 @@ def response_to(stage: Stage, request: Content) -> Content:
         text = result_text(decision.value) if decision.approved else denial(decision)
     else:
         text = answers.results[call.id]
-    stage.run.reply.result(call.id, text)
     return Content.from_function_result(call.id, id=request.id, result=text)
 
 
@@ -66,7 +67,7 @@ def apply_reviews(stage: Stage, session: AgentSession, messages: list[Message]) 
         if not decision.approved:
             stage.wordings[call.id] = denial(decision)
         elif decision.arguments is not None:
-            if "server_label" in call.additional_properties:
+            if call.hosted:
                 message = "The provider runs this tool, so its arguments cannot be changed."
                 raise ApiError("invalid_request", message)
             _edit([session.state, messages], call.id, json.dumps(decision.arguments))

@@ -14,7 +14,7 @@ from agent_framework import (
 )
 
 from app.server.adapters.maf import private
-from app.server.adapters.maf.preparation import executors
+from app.server.adapters.maf.steps import executors
 from app.server.errors import ApiError, UnreadableStateError
 
 
@@ -52,6 +52,13 @@ def load(saved: dict[str, Any], workflow: Workflow) -> WorkflowCheckpoint:
     return checkpoint
 
 
+def nested_state(encoded: Any) -> dict[str, Any]:
+    """Of a sub-workflow, or nothing if its classes are gone."""
+    with suppress(Exception):
+        return dict(private.decode(encoded, _owners_classes()).state)
+    return {}
+
+
 def unsaveable() -> ApiError:
     return ApiError(
         "turn_failed",
@@ -72,8 +79,8 @@ def _changes(now: Executor, before: Executor, classes: frozenset[str]) -> Iterat
                 yield name, encoded
 
 
-def _owners_classes(workflow: Workflow) -> frozenset[str]:
-    modules = {type(executor).__module__ for executor in executors(workflow)}
+def _owners_classes(*workflows: Workflow) -> frozenset[str]:
+    modules = {type(executor).__module__ for each in workflows for executor in executors(each)}
     modules |= {name for name in sys.modules if name.startswith("app.")}
     return frozenset({"types:GenericAlias"}).union(  # for a request that wants a `list[Message]`
         f"{name}:{value.__qualname__}"

@@ -4,7 +4,7 @@ The framework has no middleware for all clients, and a helper's client may be kn
 tool's body or be made there. So the two layers that every client inherits are wrapped, once.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
 from typing import Any
 
@@ -13,24 +13,20 @@ from agent_framework import (
     ChatMiddleware,
     ChatMiddlewareLayer,
     ChatResponse,
-    FunctionInvocationContext,
     FunctionInvocationLayer,
-    FunctionMiddleware,
     Message,
-    MiddlewareFailure,
-    MiddlewareTermination,
     ResponseStream,
 )
-from agent_framework.exceptions import ToolException, UserInputRequiredException
 
-from app.server.adapters.maf import private
+from app.server.adapters.maf import hosted
+from app.server.adapters.maf.gates import ONCE, Gate
+from app.server.adapters.maf.limits import lift_rounds
 from app.server.adapters.maf.reasoning import replayable
-from app.server.adapters.maf.speech import Speech
-from app.server.adapters.maf.stage import STAGE, Stage
+from app.server.adapters.maf.sharing import check_session
+from app.server.adapters.maf.speech import Speech, texts
+from app.server.adapters.maf.stage import STAGE, Next, Stage
 from app.server.adapters.maf.tools import StandIn, names_of
-from app.server.adapters.tool_calls import as_call, result_text, tool_failure
 
-Next = Callable[[], Awaitable[None]]
 OUTPUT_LIMIT = 8192
 SHORT_BY_DEFAULT = ("agent_framework_anthropic", "agent_framework_bedrock")
 """The packages whose clients stop a reply at 1,024 tokens unless they are given a limit."""
@@ -49,6 +45,10 @@ def _gated(get_response: Callable[..., Any]) -> Callable[..., Any]:
         if not any(isinstance(each, Gate) for each in client.function_middleware):
             detailed = client.function_invocation_configuration.get("include_detailed_errors")
             client.function_middleware.insert(0, Gate(bool(detailed)))
+        if stage := STAGE.get():
+            lift_rounds(client)
+            check_session(stage, (kwargs.get("client_kwargs") or {}).get("session"))
+            kwargs["middleware"] = [*(kwargs.get("middleware") or ()), ONCE]
         return get_response(client, *args, **kwargs)
 
     return gated
@@ -96,7 +96,10 @@ class Meter(ChatMiddleware):
         assert stage
         model_calls = stage.run.model_calls
 
-        def add_usage(response: ChatResponse[Any]) -> None:
+        def note(response: ChatResponse[Any]) -> None:
+            hosted.show_results(stage, [c for m in response.messages for c in m.contents])
+            if options.get("response_format"):
+                stage.written.update(texts(response.messages))
             usage = response.usage_details or {}
             model_calls.after(
                 usage.get("input_token_count") or 0, usage.get("output_token_count") or 0
@@ -111,11 +114,13 @@ class Meter(ChatMiddleware):
             options["max_tokens"] = OUTPUT_LIMIT
         context.messages = replayable(context.messages, {base.__name__ for base in bases})
         model_calls.before()
+        if context.session in stage.served:
+            context.messages = hosted.send_once(stage, context.messages)
         await call_next()
         if isinstance(context.result, ResponseStream):
-            context.result.with_result_hook(add_usage)
+            context.result.with_result_hook(note)
         elif context.result:
-            add_usage(context.result)
+            note(context.result)
 
 
 METER = Meter()
@@ -125,34 +130,3 @@ def _offered(tools: Any) -> Any:
     if not isinstance(tools, list):
         return tools
     return [tool for tool in tools if not isinstance(tool, StandIn)]
-
-
-class Gate(FunctionMiddleware):
-    """The first before a tool."""
-
-    def __init__(self, detailed: bool) -> None:
-        self._detailed = detailed
-
-    async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
-        if not (stage := STAGE.get()):
-            return await call_next()
-        tool_calls = stage.run.tool_calls
-        call = as_call(context.metadata["call_id"], context.function.name, context.arguments)
-        if isinstance(verdict := tool_calls.before(call), str):
-            context.result = verdict
-            return
-        if verdict != call:
-            context.arguments = verdict.arguments
-        try:
-            await call_next()
-        except (MiddlewareFailure, MiddlewareTermination, UserInputRequiredException):
-            raise
-        except Exception as error:
-            if self._detailed or private.is_about_arguments(error):
-                raise
-            text = tool_failure(error)
-            tool_calls.after(call.id, text)
-            stage.wordings[context.metadata["function_call_occurrence_id"]] = text
-            # The framework counts failures in a row, and keeps their text in the history.
-            raise ToolException(text, log_level=None) from None
-        tool_calls.after(call.id, result_text(context.result))

@@ -9,7 +9,7 @@ from enum import Enum
 from functools import cache, wraps
 from types import MethodType
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from agent_framework import (
     AgentMiddleware,
@@ -17,13 +17,18 @@ from agent_framework import (
     BaseAgent,
     ChatMiddleware,
     ContextProvider,
+    Executor,
+    FunctionExecutor,
     FunctionMiddleware,
     Workflow,
     WorkflowAgent,
 )
 from pydantic import BaseModel
 
+from app.server.adapters.maf.limits import lift_steps
+from app.server.adapters.maf.sharing import check_session
 from app.server.adapters.maf.stage import STAGE
+from app.server.adapters.maf.steps import executors
 from app.server.context import current_turn
 
 T = TypeVar("T")
@@ -33,6 +38,8 @@ _unused: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 """For a workflow that a session has run, a copy from before it did."""
 _owners: WeakKeyDictionary[Any, tuple[str, str] | None] = WeakKeyDictionary()
 """The user and session that may run the workflow itself."""
+_shared_steps: WeakValueDictionary[int, Executor] = WeakValueDictionary()
+"""Those that existed at start-up and can hold state, by identity."""
 
 
 def fresh(original: T, done: dict[int, Any] | None = None) -> T:
@@ -75,6 +82,8 @@ def separate_workflows() -> None:
     for found in gc.get_objects():  # a tool's body may be all that knows of it
         if issubclass(type(found), Workflow | WorkflowAgent):
             _owners[found] = None
+        elif issubclass(type(found), Executor) and type(found) is not FunctionExecutor:
+            _shared_steps[id(found)] = found
 
 
 @cache
@@ -89,15 +98,25 @@ def _separated(run: Callable[..., Any]) -> Callable[..., Any]:
     def separated(workflow: Any, *args: Any, **kwargs: Any) -> Any:
         if stage := STAGE.get():
             session = current_turn().user, current_turn().session_id
+            check_session(stage, kwargs.get("session"))
+            if workflow not in _owners and _has_shared_step(workflow):
+                _owners[workflow] = None
             if workflow not in _owners:
                 _owners[workflow], _unused[workflow] = session, fresh(workflow)
             elif _owners[workflow] != session:
                 if workflow not in stage.copies:
                     stage.copies[workflow] = own_copy(_unused.get(workflow, workflow))
                 workflow = stage.copies[workflow]
+            if isinstance(workflow, Workflow):
+                lift_steps(workflow, stage.run)
         return run(workflow, *args, **kwargs)
 
     return separated
+
+
+def _has_shared_step(made: Workflow | WorkflowAgent) -> bool:
+    workflow = made.workflow if isinstance(made, WorkflowAgent) else made
+    return any(id(step) in _shared_steps for step in executors(workflow))
 
 
 def own_copy(workflow: T) -> T:

@@ -1,4 +1,4 @@
-"""A harness's file memory, moved from a folder on one machine into the session."""
+"""A harness's files, moved from one machine into the session."""
 
 import warnings
 from abc import abstractmethod
@@ -23,7 +23,7 @@ def is_default_store(store: object) -> bool:
 with warnings.catch_warnings(action="ignore"):  # "experimental", even if no agent uses it
 
     class KeptFiles(AgentFileStore):
-        """As much of a store as file memory uses: files in a folder, named in any letter case."""
+        """Files named in any letter case. A folder exists while it has one."""
 
         @abstractmethod
         def paths(self) -> list[str]: ...
@@ -40,9 +40,13 @@ with warnings.catch_warnings(action="ignore"):  # "experimental", even if no age
             return await self.read(path) is not None
 
         async def list_children(self, directory: str = "") -> list[FileStoreEntry]:
-            parts = (path.rpartition("/") for path in self.paths())
-            names = (name for folder, _, name in parts if folder == directory.strip("/"))
-            return [FileStoreEntry(name, FileStoreEntry.FILE) for name in names]
+            start = f"{directory.strip('/')}/".lstrip("/").lower()
+            inside = (path[len(start) :] for path in self.paths() if path.lower().startswith(start))
+            names = dict(path.partition("/")[:2] for path in inside)
+            return [
+                FileStoreEntry(name, FileStoreEntry.DIRECTORY if slash else FileStoreEntry.FILE)
+                for name, slash in names.items()
+            ]
 
         async def create_directory(self, path: str) -> None:
             pass

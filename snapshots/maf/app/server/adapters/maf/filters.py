@@ -1,89 +1,79 @@
-"""Makes the owner's agent and chat middleware work although the server always streams.
+"""Makes the owner's agent and chat middleware take effect, whichever form it was written for.
 
-Middleware written for `await agent.run()` takes `context.result` for a whole response. Given a
-stream it would fail or, worse, filter nothing.
+The server always streams. Middleware written for `await agent.run()` expects a whole response, and
+other middleware expects a stream. So `call_next` waits for the response, and gives an object that
+is both. Middleware that asks for the form and then does nothing is shown the same response again,
+as only a stream and as only a response.
 """
 
-import inspect
-from collections.abc import AsyncIterator, Iterable
-from functools import partial
-from types import CodeType
+import copy
+from collections.abc import Callable, Iterable
+from inspect import isawaitable
 from typing import Any
 
 from agent_framework import (
+    AgentContext,
     AgentMiddleware,
     AgentResponse,
-    AgentResponseUpdate,
     ChatMiddleware,
     ChatResponse,
-    ChatResponseUpdate,
-    Content,
+    Message,
     MiddlewareTermination,
     ResponseStream,
 )
 
-from app.server.adapters.inspection import walk
 from app.server.adapters.maf import private
-from app.server.adapters.maf.clients import Next
-from app.server.adapters.maf.stage import STAGE
-from app.server.errors import GuardrailError
+from app.server.adapters.maf.replays import Either, Replay, Response, content_of, finished
+from app.server.adapters.maf.stage import STAGE, Next, Stage
+from app.server.adapters.maf.views import AgentView, ChatView, share
+from app.server.errors import ApiError, GuardrailError
 
-ABOUT_STREAMS = (
-    *("ResponseStream", "AgentResponseUpdate", "ChatResponseUpdate", "get_final_response"),
-    *("stream_", "with_transform", "with_result", "with_update", "with_cleanup"),
-)
-"""How the names begin that show code to handle a streamed result."""
+UNSUPPORTED = (AssertionError, NotImplementedError)
+"""How middleware says that it was not written for this form."""
 
 
 def adapted(middleware: Iterable[Any]) -> list[Any]:
-    return [each if _is_ready(each) else _adapt(each) for each in middleware]
+    return [part for each in middleware for part in _adapt(each)]
 
 
-def _is_ready(middleware: Any) -> bool:
-    return isinstance(middleware, _Filter) or _is_frameworks(middleware)
+def unwrapped(middleware: Any) -> Any:
+    return middleware.own if isinstance(middleware, _Filter) else middleware
 
 
-def _adapt(middleware: Any) -> Any:
-    kind = {"agent": _AgentFilter, "chat": _ChatFilter}.get(private.kind_of(middleware))
-    return kind(middleware) if kind else middleware
+def is_frameworks(code: Any) -> bool:
+    return str(getattr(code, "__module__", "")).startswith("agent_framework")
+
+
+def _adapt(middleware: Any) -> list[Any]:
+    parts = private.by_kind(middleware)
+    if isinstance(middleware, _Filter) or all(is_frameworks(_code(each)) for _, each in parts):
+        return [middleware]
+    kinds = {"agent": _AgentFilter, "chat": _ChatFilter}
+    return [
+        kinds[kind](each) if kind in kinds and not is_frameworks(_code(each)) else each
+        for kind, each in parts
+    ]
+
+
+def _code(middleware: Any) -> Any:
+    return getattr(middleware, "process", middleware)
 
 
 class _Filter:
     def __init__(self, middleware: Any) -> None:
-        is_class = isinstance(middleware, AgentMiddleware | ChatMiddleware)
-        self._process = middleware.process if is_class else middleware
-        names = {name for part in walk(middleware, _parts) for name in _names(part)}
-        self._needs_whole = "result" in names and not any(
-            name.startswith(ABOUT_STREAMS) for name in names
-        )
+        self.own = middleware
 
     async def process(self, context: Any, call_next: Next) -> None:
         if not (stage := STAGE.get()) or not context.stream:
-            await self._process(context, call_next)
+            await _code(self.own)(context, call_next)
             return
-
-        async def call_for_whole() -> None:
-            context.stream = True
-            try:
-                await call_next()
-                if isinstance(context.result, ResponseStream):
-                    context.result = await context.result.get_final_response()
-            finally:
-                context.stream = False
-
-        context.stream, ending = not self._needs_whole, None
-        try:
-            await self._process(context, call_for_whole if self._needs_whole else call_next)
-        except MiddlewareTermination as termination:
-            context.result, ending = context.result or termination.result, termination
-        finally:
-            context.stream = True
-        if isinstance(context.result, AgentResponse | ChatResponse):
-            context.result = _replayed(context.result)
-        if context.result is None and context.session in stage.served:
+        passage = _Passage(stage, self.own, context, call_next)
+        response = await passage.filtered()
+        if response is None and context.session in stage.served:
             raise GuardrailError from None
-        if ending:
-            raise ending
+        context.result = response and Replay(response)
+        if passage.ending:
+            raise passage.ending
 
 
 class _AgentFilter(_Filter, AgentMiddleware):
@@ -94,45 +84,122 @@ class _ChatFilter(_Filter, ChatMiddleware):
     pass
 
 
-def _replayed(response: AgentResponse[Any] | ChatResponse[Any]) -> ResponseStream[Any, Any]:
-    update: Any = AgentResponseUpdate if isinstance(response, AgentResponse) else ChatResponseUpdate
+class _Passage:
+    """One response's way through one middleware."""
 
-    async def updates() -> AsyncIterator[Any]:
-        for message in response.messages:
-            yield update(
-                contents=list(message.contents),
-                role=message.role,
-                author_name=message.author_name,
-                message_id=message.message_id,
-                finish_reason=response.finish_reason,
-            )
-        if response.usage_details:
-            yield update(contents=[Content.from_usage(response.usage_details)])
+    def __init__(self, stage: Stage, middleware: Any, context: Any, call_next: Next) -> None:
+        self.ending: MiddlewareTermination | None = None
+        self._stage, self._middleware = stage, middleware
+        self._context, self._call_next = context, call_next
+        self._is_agents = isinstance(context, AgentContext)
+        self._speech = stage.served.get(context.session)
+        self._fields = vars(context) | {"messages": list(context.messages)}
+        self._input = content_of(context.messages)
+        self._response: Response | None = None
+        """What `call_next` last gave, with its `_content` and `_requests` as they were then."""
+        self._content: list[Any] | None = None
+        self._requests: list[Any] = []
+        self._call_ids: set[str] = set()
+        self._is_calling = self._has_changed_input = False
 
-    return ResponseStream(updates(), finalizer=lambda _: response)
+    async def filtered(self) -> Response | None:
+        response = await self._in_its_form()
+        if not (response and self._is_agents):
+            return response
+        assert isinstance(response, AgentResponse)
+        kept = {request.id for request in response.user_input_requests}
+        if lost := [request for request in self._requests if request.id not in kept]:
+            response = copy.copy(response)  # a filter that keeps only text must not end a pause
+            response.messages = [*response.messages, Message("assistant", lost)]
+        self._stage.revise_calls(self._call_ids, response)
+        return response
 
+    async def _in_its_form(self) -> Response | None:
+        forms: list[Callable[[Response], Any]] = [Either]
+        response, refusals = None, []
+        for form in forms:
+            view = (AgentView if self._is_agents else ChatView)(self._fields, form is Replay)
+            try:
+                response = await self._attempt(view, form) or response
+            except UNSUPPORTED as error:
+                if self._is_calling or form is copy.copy or view.has_acted():
+                    raise
+                refusals.append(error)
+            if self.ending:
+                return response if view.left() or form is Either else None
+            if form is Either and view.wants_another_form():
+                forms += [Replay, copy.copy] if view.has_tested_type() else [Replay]
+            if response and self._response:
+                self._response, self._content = response, content_of(response.messages)
+        if len(refusals) == len(forms):
+            raise refusals[0]
+        return response
 
-def _is_frameworks(thing: Any) -> bool:
-    return str(thing.__module__).startswith("agent_framework")
+    async def _attempt(self, view: Any, form: Callable[[Response], Any]) -> Response | None:
+        is_repeat = self._response is not None
 
+        async def call_next() -> None:
+            if not is_repeat:
+                await self._call(view)
+            elif content_of(view.messages) != self._input and not self._has_changed_input:
+                raise ApiError(
+                    "turn_failed",
+                    "A middleware of the agent changes the messages only in a streamed run, and "
+                    "the model had been called. Change them whatever `context.stream` is.",
+                )
+            view.give(self._response and form(self._response))
 
-def _parts(thing: Any) -> list[Any]:
-    """The owner's code that a middleware may run."""
-    if isinstance(thing, CodeType):
-        return [each for each in thing.co_consts if isinstance(each, CodeType)]
-    if isinstance(thing, partial):
-        return [thing.func]
-    if inspect.ismethod(thing):
-        return [thing.__func__, thing.__self__]
-    if inspect.isfunction(thing):
-        known = inspect.getclosurevars(thing)
-        used = filter(inspect.isfunction, (*known.globals.values(), *known.nonlocals.values()))
-        package = thing.__module__.partition(".")[0]
-        return [thing.__code__, *(f for f in used if f.__module__.partition(".")[0] == package)]
-    classes = (base for base in type(thing).__mro__ if not _is_frameworks(base))
-    members = (getattr(each, "__func__", each) for base in classes for each in vars(base).values())
-    return list(filter(inspect.isfunction, members))
+        try:
+            try:
+                await _code(self._middleware)(view, call_next)
+            except MiddlewareTermination as ending:
+                self.ending = ending
+                if view.left() is None:
+                    view.result = ending.result or self._context.result
+            response = await self._whole(view.left())
+        except BaseException:
+            for hook in view.stream_cleanup_hooks:
+                if isawaitable(cleaning := hook()):
+                    await cleaning
+            raise
+        if response and view.has_hooks():
+            return await self._whole(await private.with_hooks(view, Replay(response)))
+        return response
 
+    async def _call(self, view: Any) -> None:
+        context, self._is_calling = self._context, True
+        self._has_changed_input = content_of(view.messages) != self._input
+        share(view, context)
+        context.result = None
+        await self._call_next()
+        result: Any = context.result
+        if isinstance(stream := result, ResponseStream):
+            while view.stream_consumption_context_manager_factories:
+                stream.with_consumption_context_manager(
+                    view.stream_consumption_context_manager_factories.pop(0)
+                )
+            async with stream:
+                async for update in stream:
+                    self._overhear(update)
+                result = await stream.get_final_response()
+        share(context, view)
+        context.result, self._response, self._is_calling = None, result, False
+        self._content = result and content_of(result.messages)
+        self._requests = result.user_input_requests if result and self._is_agents else []
 
-def _names(thing: Any) -> tuple[str, ...]:
-    return thing.co_names if isinstance(thing, CodeType) else ()
+    def _overhear(self, update: Any) -> None:
+        """So that the reply keeps its order, and can go out live if the owner wants that."""
+        if not self._speech:
+            return
+        self._speech.hear(update, self._middleware)
+        for content in update.contents if self._is_agents else ():
+            if content.type in ("function_call", "function_result"):
+                self._call_ids.add(content.call_id)
+            if content.type == "function_result":
+                self._stage.show_result(content)
+
+    async def _whole(self, result: Any) -> Response | None:
+        if isinstance(result, ResponseStream):
+            kind = AgentResponse if self._is_agents else ChatResponse
+            return await finished(result, kind, self._content)
+        return result if isinstance(result, AgentResponse | ChatResponse) else None

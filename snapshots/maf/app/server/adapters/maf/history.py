@@ -17,8 +17,7 @@ from agent_framework import (
 
 from app.server.adapters.contract import Run, refuse_name_clash
 from app.server.adapters.maf import private
-from app.server.adapters.maf.clients import Next
-from app.server.adapters.maf.stage import STAGE
+from app.server.adapters.maf.stage import STAGE, Next
 from app.server.adapters.maf.tools import names_of, stand_ins, tools_of
 from app.server.events import Answers
 

@@ -10,18 +10,19 @@ from agent_framework import (
     AgentExecutor,
     AgentResponseUpdate,
     AgentSession,
-    FunctionExecutor,
     Message,
     ResponseStream,
     Workflow,
 )
 
 from app.server.adapters.maf.approvals import take_queued
+from app.server.adapters.maf.holds import is_owners_step
 from app.server.adapters.maf.performance import Performance
-from app.server.adapters.maf.preparation import executors
-from app.server.adapters.maf.sessions import reading_state
+from app.server.adapters.maf.sessions import dump_state, reading_state
+from app.server.adapters.maf.settling import without_pause
 from app.server.adapters.maf.speech import Speech
 from app.server.adapters.maf.stage import Stage
+from app.server.adapters.maf.steps import executors
 
 
 class Members:
@@ -34,7 +35,9 @@ class Members:
         """With the speaker's name, in order."""
         self._stage, self._histories = stage, histories
         with reading_state():
-            self.states: dict[str, Any] = dict((stage.run.state or {}).get("members", {}))
+            self._saved: dict[str, Any] = dict((stage.run.state or {}).get("members", {}))
+        self._sessions: dict[str, tuple[AgentSession, list[str]]] = {}
+        """Of those that have run in this turn, with the keys of their histories."""
         chosen = [*workflow.get_output_executors(), *workflow.get_intermediate_executors()]
         everyone = _is_plain_team(workflow)
         for executor in executors(workflow):
@@ -45,6 +48,14 @@ class Members:
                 agent, double = executor.agent, copy.copy(executor.agent)
                 vars(double)["run"] = partial(self._run, executor.id, agent)
                 vars(executor).update({k: double for k, v in vars(executor).items() if v is agent})
+
+    def states(self) -> dict[str, Any]:
+        """What each keeps for the next prompt."""
+        states = dict(self._saved)
+        for name, (session, histories) in self._sessions.items():
+            kept = {key: value for key, value in session.state.items() if key not in histories}
+            states[name] = dump_state(without_pause(kept))
+        return states
 
     def _run(
         self,
@@ -62,16 +73,13 @@ class Members:
 
         async def updates() -> AsyncIterator[AgentResponseUpdate]:
             if histories[0] not in session.state:
-                session.state |= _session(self.states.get(name, {})).state
+                session.state |= _session(self.states().get(name, {})).state
+            self._sessions[name] = session, histories
             async for update in performance.updates(agent.run, messages, session):
                 yield update
             if queued := take_queued(agent, session):
                 performance.response.messages.append(Message("assistant", queued))
             self.finished.append((name, performance))
-            if not performance.requests:
-                kept = AgentSession()
-                kept.state = {k: v for k, v in session.state.items() if k not in histories}
-                self.states[name] = kept.to_dict()["state"]
 
         streamed = ResponseStream(updates(), finalizer=lambda _: performance.response)
         return streamed if stream else streamed.get_final_response()
@@ -87,6 +95,5 @@ def _is_plain_team(workflow: Workflow) -> bool:
     return (
         not workflow.get_intermediate_executors()
         and any(module.startswith("agent_framework_orchestrations") for module in modules)
-        and all(module.startswith("agent_framework") for module in modules)
-        and not any(isinstance(each, FunctionExecutor) for each in executors(workflow))
+        and not any(map(is_owners_step, executors(workflow)))
     )

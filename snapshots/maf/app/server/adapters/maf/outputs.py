@@ -4,6 +4,7 @@ from typing import Any
 
 from agent_framework import (
     AgentExecutor,
+    AgentExecutorResponse,
     AgentResponse,
     AgentResponseUpdate,
     Content,
@@ -14,8 +15,8 @@ from agent_framework import (
 from pydantic_core import to_jsonable_python
 
 from app.server.adapters.maf.members import Members
-from app.server.adapters.maf.preparation import is_a
 from app.server.adapters.maf.speech import Speech, texts
+from app.server.adapters.maf.steps import is_a
 from app.server.adapters.reply import Reply
 from app.server.adapters.tool_calls import result_text
 
@@ -50,7 +51,7 @@ class Outputs:
     def final(self) -> Any:
         for name, performance in reversed(self._members.finished):
             if name == self._answerer:
-                return performance.text if (value := performance.value) is None else value
+                return performance.text if (output := performance.output) is None else output
         return self._output
 
     def _spoken(self) -> list[Message]:
@@ -72,17 +73,19 @@ class Outputs:
     def _say(self, name: str, data: Any) -> Any:
         speech = self._speeches.setdefault(name, Speech(self._reply, name))
         if isinstance(data, AgentResponseUpdate):
-            speech.hear(data)
+            speech.hear(data, self)
             return speech.last
+        if isinstance(data, AgentExecutorResponse):
+            data = data.agent_response
         if isinstance(data, AgentResponse):
-            data = data.messages
+            data = data.messages if data.text else data.value or data.messages
         items = data if isinstance(data, list) else [data]
         if items and all(isinstance(item, Message) for item in items):
             said = {message.text for message in self._spoken()}
             self._add(speech, "\n\n".join(text for text in texts(items) if text not in said))
-            return "\n\n".join(texts(items))
+            return "\n\n".join(texts(items) or [item.text for item in items[-1:]])
         if isinstance(data, Content):
-            data = data.text or ""
+            data = data.text if data.type == "text" else data.to_dict()
         self._add(speech, result_text(to_jsonable_python(data, fallback=str)))
         return data
 

@@ -1,7 +1,6 @@
 """One run of an agent that the user deals with: the served one, or a member of a workflow."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from app.server.adapters.maf.stage import Stage
 from app.server.adapters.maf.tools import function_tool
 from app.server.errors import ApiError
 
-logger = logging.getLogger(__name__)
+NO_OBJECT = "The answer does not fit the agent's response_format, so `output` is its text."
 
 
 class Performance:
@@ -42,7 +41,7 @@ class Performance:
             function_invocation_kwargs=dict(stage.kwargs),
         ) as stream:
             async for update in stream:
-                speech.hear(update)
+                speech.hear(update, self)
                 for content in update.contents:
                     if content.user_input_request:
                         self._wait_for(content, answered)
@@ -54,6 +53,7 @@ class Performance:
                     await asyncio.sleep(0)  # a buffered stream never lets the text out
                 yield update
             self.response = await stream.get_final_response()
+        stage.show_answers(messages)
         speech.finish(self.response.messages)
         del stage.served[session]
         session.state.pop(SOURCE, None)
@@ -71,8 +71,24 @@ class Performance:
         try:
             return AgentResponse[Any](messages=[answer], response_format=self._format).value
         except ValueError:
-            logger.warning("the answer does not fit response_format, so `output` is its text")
-            return None
+            model_calls = self._stage.run.model_calls
+            # A refusal, a cut answer or a middleware's own words are the reply all the same.
+            if model_calls.finish != "stop" or self.text not in self._stage.written:
+                model_calls.warnings.add(NO_OBJECT)
+                return None
+            raise ApiError(
+                "turn_failed",
+                "The model's answer does not fit the agent's response_format, so the turn was not "
+                "saved. Try again, or use a model that enforces the format.",
+            ) from None
+
+    @property
+    def output(self) -> Any:
+        """Middleware may end a run at a tool, whose result is then the only answer."""
+        if self.text or not self.response.messages:
+            return self.value
+        results = [c for c in self.response.messages[-1].contents if c.type == "function_result"]
+        return results[-1].result if results else None
 
     def _wait_for(self, request: Content, answered: set[str | None]) -> None:
         if not approvals.is_about_a_call(request):

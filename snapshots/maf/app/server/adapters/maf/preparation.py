@@ -1,6 +1,5 @@
 """At start-up: bring the agent's state into the session, or refuse what would stay outside it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from agent_framework import (
@@ -8,18 +7,18 @@ from agent_framework import (
     AgentExecutor,
     BackgroundAgentsProvider,
     ContextProvider,
-    Executor,
+    FileAccessProvider,
     FileMemoryProvider,
     FunctionalWorkflowAgent,
     FunctionTool,
     HistoryProvider,
+    InMemoryAgentFileStore,
     InMemoryHistoryProvider,
     TodoProvider,
     TodoSessionStore,
     ToolApprovalMiddleware,
     Workflow,
     WorkflowAgent,
-    WorkflowExecutor,
 )
 
 from app.server.adapters.inspection import fixed_history
@@ -27,52 +26,28 @@ from app.server.adapters.maf import private
 from app.server.adapters.maf.files import SESSION_FILES, KeptFiles, is_default_store
 from app.server.adapters.maf.filters import adapted
 from app.server.adapters.maf.history import LocalHistory
-from app.server.context import LOCAL_USER
-from app.server.errors import ApiError, StartupError
+from app.server.adapters.maf.holds import filters_of, reviews
+from app.server.adapters.maf.limits import lift_loops
+from app.server.adapters.maf.provided import AddedMiddleware, Unchanged, await_providers
+from app.server.adapters.maf.steps import ends_by_condition, executors
+from app.server.errors import StartupError
 from app.server.memory import NO_MEMORY
 
 OWN_HISTORY = InMemoryHistoryProvider.DEFAULT_SOURCE_ID
 
 
-def executors(workflow: Workflow) -> Iterator[Executor]:
-    """With those of its sub-workflows."""
-    for executor in workflow.get_executors_list():
-        yield executor
-        if isinstance(executor, WorkflowExecutor):
-            yield from executors(executor.workflow)
-
-
-def is_a(executor: Executor, *names: str) -> bool:
-    """By name, since a project need not have the package of orchestrations."""
-    return any(base.__name__ in names for base in type(executor).__mro__)
-
-
-def ends_by_condition(executor: Executor) -> bool:
-    return is_a(executor, "BaseGroupChatOrchestrator", "HandoffAgentExecutor")
-
-
 class Preparation:
     def __init__(self, built: Any, memory: Any) -> None:
         self.agent: Agent[Any] | WorkflowAgent = _servable(built)
+        self.filters = filters_of(self.agent)
         self.served: list[Agent[Any]] = []
         """The agent, or the members of the workflow."""
         self.member_histories: dict[str, list[str]] = {}
         """By the agent's id."""
         self._memory = memory
-        self._providers: list[ContextProvider] = []
+        self.providers: list[ContextProvider] = []
         self.histories = self._serve(self.agent)
         """The keys of the session's state that hold histories, the agent's own first."""
-
-    def check_user(self, user: str) -> None:
-        """Mem0's and Redis's providers file memories under an id that is given once."""
-        for provider in self._providers:
-            fixed = getattr(provider, "user_id", None)
-            if fixed and isinstance(fixed, str) and user not in (LOCAL_USER, fixed):
-                raise ApiError(
-                    "turn_failed",
-                    f"The agent's {type(provider).__name__} has a fixed user_id, so all users would "
-                    "share one memory. Make a provider that reads current_turn().user.",
-                )
 
     def _serve(self, agent: Agent[Any] | WorkflowAgent) -> list[str]:
         if isinstance(agent, WorkflowAgent):
@@ -84,7 +59,10 @@ class Preparation:
                         self.member_histories[member.id] = self._serve(member)
                     else:
                         self._helper(member, executor.id)
-            return self._keep_in_session(agent, OWN_HISTORY)
+            histories = self._keep_in_session(agent, OWN_HISTORY)
+            if any(map(reviews, agent.context_providers)):
+                agent.context_providers = [Unchanged(), *agent.context_providers, Unchanged()]
+            return histories
         histories = self._prepare(agent, OWN_HISTORY)
         if len(set(histories)) < len(histories):
             raise StartupError(
@@ -101,7 +79,13 @@ class Preparation:
         if problem := fixed_history(agent.default_options):
             raise StartupError(f"The agent cannot be served. {problem}")
         histories = self._keep_in_session(agent, history)
-        agent.middleware = adapted(agent.middleware or ())
+        middleware = list(agent.middleware or ())
+        if not any(isinstance(each, AddedMiddleware) for each in agent.context_providers):
+            middleware += [await_providers] * any(map(reviews, agent.context_providers))
+            agent.context_providers.append(AddedMiddleware())
+        agent.middleware = adapted(middleware)
+        for each in middleware:
+            lift_loops(each)
         client: Any = agent.client
         client.chat_middleware = adapted(client.chat_middleware)
         for tool in agent.default_options["tools"]:
@@ -126,7 +110,7 @@ class Preparation:
 
     def _keep_in_session(self, agent: Agent[Any] | WorkflowAgent, history: str) -> list[str]:
         providers = agent.context_providers
-        self._providers += providers
+        self.providers += providers
         for provider in providers:
             if remedy := _remedy(provider):
                 raise StartupError(
@@ -135,6 +119,8 @@ class Preparation:
                 )
             if isinstance(provider, FileMemoryProvider):
                 self._move_files(provider)
+            elif isinstance(provider, FileAccessProvider):
+                _confine_files(provider)
         loaded = (p for p in providers if isinstance(p, HistoryProvider) and p.load_messages)
         if histories := [provider.source_id for provider in loaded]:
             return histories
@@ -150,6 +136,20 @@ class Preparation:
             provider.store = self._memory.USER_FILES
         else:
             raise StartupError(f"File memory with a scope outlasts the session. {NO_MEMORY}")
+
+
+def _confine_files(provider: FileAccessProvider) -> None:
+    """A `scope` is the owner's way to say that all users work on the same files."""
+    if provider.scope or provider.disable_write_tools:
+        return
+    if not provider.session_scoped:
+        raise StartupError(
+            "All users would read what any of them writes to the agent's file_access_store. Set "
+            "file_access_session_scoped=True or file_access_disable_write_tools=True. To share "
+            'the files on purpose, add FileAccessProvider(store, scope="shared") yourself.'
+        )
+    if isinstance(provider.store, InMemoryAgentFileStore):
+        provider.store, provider.scope = SESSION_FILES, "workspace"
 
 
 def _servable(built: Any) -> Agent[Any] | WorkflowAgent:

@@ -34,6 +34,19 @@ def dump_session(session: AgentSession, history: str) -> dict[str, Any]:
     return {"id": session.session_id, "messages": messages, "state": session.to_dict()["state"]}
 
 
+def dump_state(state: dict[str, Any]) -> dict[str, Any]:
+    carrier = AgentSession()
+    carrier.state = state
+    dumped: dict[str, Any] = carrier.to_dict()["state"]
+    return dumped
+
+
+def with_state_of(session: AgentSession, history: str, saved: dict[str, Any]) -> dict[str, Any]:
+    """The saved session with what the running one has stored, but with its own history."""
+    stored = {name: value for name, value in session.state.items() if name != history}
+    return saved | {"state": dump_state(stored)}
+
+
 def load_session(saved: dict[str, Any], history: str) -> AgentSession:
     if not isinstance(saved["messages"], list) or not isinstance(saved["state"], dict):
         raise TypeError("not a saved session")
@@ -44,9 +57,7 @@ def load_session(saved: dict[str, Any], history: str) -> AgentSession:
 
 def _dump(message: Message) -> Any:
     if message.additional_properties or not all(map(_is_plain, message.contents)):
-        carrier = AgentSession()
-        carrier.state["message"] = message
-        return carrier.to_dict()["state"]["message"]
+        return dump_state({"message": message})["message"]
     return {
         "role": message.role,
         "contents": list(map(_dump_content, message.contents)),

@@ -13,16 +13,20 @@ class Speech:
         self._reply, self._speaker = reply, speaker
         self._said: list[list[str]] = []
         self._open = False
+        self._source: object = None
 
     @property
     def last(self) -> str:
         return "".join(self._said[-1]) if self._said else ""
 
-    def hear(self, update: AgentResponseUpdate) -> None:
+    def hear(self, update: AgentResponseUpdate, source: object) -> None:
+        """Each middleware passes the text on. The first to have any is nearest to the model."""
         for content in update.contents:
             # The Responses client repeats the whole text at its end.
             if content.type == "text" and "replace" not in (content.merge_mode, update.merge_mode):
-                self.say(content.text or "")
+                self._source = source if self._source is None else self._source
+                if source is self._source:
+                    self.say(content.text or "")
 
     def say(self, text: str) -> None:
         if not (text and self._reply):

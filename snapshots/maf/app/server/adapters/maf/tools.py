@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agent_framework import Agent, FunctionTool, Message
+from agent_framework import Agent, Content, FunctionTool, Message
 
 from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import as_call, unanswered
+from app.server.adapters.tool_calls import as_call, result_text, unanswered
 
 
 def tools_of(agent: Agent[Any]) -> list[Any]:
@@ -16,6 +16,13 @@ def tools_of(agent: Agent[Any]) -> list[Any]:
 
 def names_of(tools: Iterable[Any]) -> set[str]:
     return {getattr(tool, "name", "") for tool in tools}
+
+
+def text_of(result: object) -> str:
+    """Of what a tool gave, which the framework makes a list of contents."""
+    if isinstance(result, list) and all(isinstance(each, Content) for each in result):
+        return "\n".join(each.text for each in result if each.text)
+    return result_text(result)
 
 
 def function_tool(tool: ExternalTool) -> FunctionTool:

@@ -17,12 +17,14 @@ from agent_framework import (
 from app.server.adapters.contract import QUESTION, Outcome
 from app.server.adapters.maf import approvals, checkpoints, private, questions
 from app.server.adapters.maf.copies import own_copy
-from app.server.adapters.maf.history import new_message
+from app.server.adapters.maf.history import SOURCE, new_message
+from app.server.adapters.maf.limits import lift_steps
 from app.server.adapters.maf.members import Members
 from app.server.adapters.maf.outputs import Outputs
-from app.server.adapters.maf.preparation import Preparation, ends_by_condition, executors, is_a
+from app.server.adapters.maf.preparation import Preparation
 from app.server.adapters.maf.sessions import dump_session, reading_state
 from app.server.adapters.maf.stage import Stage
+from app.server.adapters.maf.steps import ends_by_condition, executors, is_a
 from app.server.adapters.tool_calls import acknowledgement, denial, result_text
 from app.server.events import Prompt, ToolCall
 
@@ -48,11 +50,12 @@ class WorkflowTurn:
             messages = [new_message("user", run.input.text)]
         else:
             messages = self._resume(run.state)
+            run.keep_state(lambda saved: saved | {"members": self._members.states()})
         # The agent brings the owner's providers and the history, but cannot resume with one.
-
         vars(self._workflow)["run"] = self._events
         await self._agent.run(messages, session=session, stream=True).get_final_response()
-        state = dump_session(session, self._histories[0]) | {"members": self._members.states}
+        session.state.pop(SOURCE, None)
+        state = dump_session(session, self._histories[0]) | {"members": self._members.states()}
         checkpoint = self._storage.checkpoint
         if not (checkpoint and checkpoint.pending_request_info_events):
             return Outcome(state, output=self._outputs.final())
@@ -70,6 +73,7 @@ class WorkflowTurn:
         for name, request in list(pending.items()):
             if approvals.is_about_a_call(request.data):
                 self._responses[name] = approvals.response_to(self._stage, request.data)
+                self._stage.show_answers([Message("tool", [self._responses[name]])])
                 continue
             decision = run.answers.decisions[name]
             try:
@@ -94,6 +98,7 @@ class WorkflowTurn:
             is_magentic = is_a(self._workflow.get_start_executor(), "MagenticOrchestrator")
             given = {"message": _one_task(message) if is_magentic else message}
         elif self._responses:
+            lift_steps(self._workflow, self._stage.run, storage.checkpoint.iteration_count)
             given = {
                 "responses": self._responses,
                 "checkpoint_id": storage.checkpoint.checkpoint_id,

@@ -12,7 +12,7 @@ from app.server.protocols.a2a import tasks
 from app.server.protocols.a2a.tasks import Address, Exchange
 from app.server.sessions.formats import Attempt, Failure, Record
 from app.server.sessions.views import now
-from app.server.turns import approvals
+from app.server.turns import resumes
 from app.server.web.server import Server
 
 POLL_SECONDS = 0.05
@@ -55,6 +55,7 @@ async def _drop(server: Server, address: Address, paused: Record) -> None:
             error = TurnCancelledError("The task was cancelled")
             notes = {tasks.NOTES: {"task": address.id}}
             tasks.remember(head, Failure.of(attempt, error, now(), notes=notes))
-            await approvals.spend(session, paused, head.checkpoints[paused.turn].previous or 0)
+            await resumes.abandon(session, paused)
+            await session.save({}, release=True)
             return
     await asyncio.sleep(POLL_SECONDS)

@@ -14,9 +14,9 @@ from typing import Any, Self
 from a2a.types import TaskState
 from a2a.utils.errors import TaskNotFoundError
 
-from app.server.errors import InterruptedTurnError, NoSessionError
+from app.server.errors import NoSessionError
 from app.server.sessions.formats import Failure, Head, Record
-from app.server.sessions.views import HeldSession, Session, now
+from app.server.sessions.views import HeldSession, Session
 from app.server.stores.contract import Key, is_valid_id
 from app.server.turns.transaction import Participant
 from app.server.turns.turn import Turn
@@ -199,9 +199,6 @@ def remember(head: Head, failure: Failure) -> None:
 async def keep_failure(server: Server, turn: Turn, session: HeldSession) -> Participant:
     """Before any turn, of any protocol, since it clears the session's last error."""
     failure = session.head.last_error
-    if attempt := session.head.running:  # whose process has died
-        opening = await server.watcher.opening(session, attempt) or Record()
-        failure = Failure.of(attempt, InterruptedTurnError(), now(), notes=opening.notes)
     if failure and task_of(failure):
         remember(session.head, failure)
         notes = session.head.notes  # where the turn's plan may have put some for its commit

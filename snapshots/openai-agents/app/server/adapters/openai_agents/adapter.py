@@ -1,12 +1,14 @@
 """OpenAI Agents: agents hold no conversation, so one set of them serves every session.
 
 A session is `history` (input items), `agents` (all their names), `active` (the one that spoke
-last) and `helpers` (the items of helpers' sessions). While it waits for answers it also has
-`paused` (the SDK's RunState) and `context` (the fields that the turn changed).
+last), `helpers` (the items of helpers' sessions) and `context` (the fields that code has changed).
+While it waits for answers it also has `paused` (the SDK's RunState) and `speaker` (the agent that
+waits), and `active` is the agent that the run began with.
 """
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,10 +24,19 @@ from agents import (
 )
 
 from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.openai_agents import model_input, paused, private, runner, tools
+from app.server.adapters.openai_agents import (
+    filters,
+    model_input,
+    models,
+    paused,
+    private,
+    runner,
+    tools,
+)
 from app.server.adapters.openai_agents.context import RunContext
 from app.server.adapters.openai_agents.histories import STAND_INS, History, shared_sessions
 from app.server.adapters.openai_agents.narrator import Narrator, watch_handoff_filters
+from app.server.adapters.openai_agents.settled import settle
 from app.server.adapters.openai_agents.team import Team
 from app.server.adapters.tool_calls import denial
 from app.server.errors import GuardrailError, UnreadableStateError
@@ -41,6 +52,8 @@ class OpenAIAgentsAdapter:
             set_tracing_disabled(True)
         private.check()
         self._setup, self._team = setup, Team(build_agent())
+        models.check(self._team.agents.values())
+        self.filters: Sequence[str] = filters.find(self._team)
         self._shared = shared_sessions(self._team)
         runner.install()
         tools.equip(self._team)
@@ -50,7 +63,7 @@ class OpenAIAgentsAdapter:
             model_settings=None if declined else ModelSettings(include_usage=True),
             call_model_input_filter=partial(model_input.edit, self._team),
         )
-        self._config = runner.with_tool_errors(config)
+        self._config: RunConfig = runner.served(config)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._team.tool_names())
@@ -65,6 +78,8 @@ class OpenAIAgentsAdapter:
     async def run(self, run: Run) -> Outcome:
         context = await RunContext.make(self._setup)
         try:
+            if run.settled and "paused" in run.state:
+                run = replace(run, state=settle(run))
             history, agent, resumed = await self._load(run, context)
             helpers = self._load_helpers(run)
         except (AgentsException, LookupError, TypeError, ValueError) as error:
@@ -75,39 +90,42 @@ class OpenAIAgentsAdapter:
         for call_id, decision in run.answers.decisions.items():
             if not decision.approved:  # the stream would not report a helper's
                 run.reply.result(call_id, denial(decision))
-        result = await self._stream(run, agent, resumed or history, context.value)
-        state: dict[str, Any] = {"history": history, "agents": list(self._team.agents)}
-        if kept := {key: helper.items for key, helper in helpers.items() if helper.items}:
-            state["helpers"] = kept
-        if result.interruptions:
-            state |= {"active": self._team.key(agent), "paused": paused.save(result, history)}
-            return Outcome(state | {"context": context.changes()}, paused.waiting_calls(result))
-        # Not `to_input_list()`, which loses earlier turns to a handoff's input filter.
-        items = [i.to_input_item() for i in result.new_items if i.type != "tool_approval_item"]
-        state["history"] = history + private.without_stranded_calls(items)
-        state["active"] = self._team.key(result.last_agent)
-        return Outcome(state, output=result.final_output)
-
-    async def _stream(self, run: Run, agent: Agent, given: Any, context: Any) -> RunResultStreaming:
         narrator = Narrator(run.reply, names_speakers=len(self._team.speakers) > 1)
         result = Runner.run_streamed(
             agent,
-            given,
-            context=context,
+            resumed or history,
+            context=context.value,
             max_turns=None,
             hooks=runner.TurnHooks(run),
-            run_config=self._config,
+            run_config=self._config_for(agent),
         )
-        try:
-            async for event in result.stream_events():
-                narrator.tell(event)
-        except BaseException as error:
-            result.cancel()  # the run is a background task
-            if isinstance(error, tools.TRIPWIRES):
-                raise GuardrailError from None
-            raise
-        narrator.finish(result)
-        return result
+
+        def beside_history(is_paused: bool) -> dict[str, Any]:
+            return {
+                "context": context.changes(is_paused),
+                "helpers": {key: [*each.items] for key, each in helpers.items() if each.items},
+                "speaker" if is_paused else "active": self._team.key(result.last_agent),
+            }
+
+        run.keep_state(lambda state: state | beside_history(True))
+        await _follow(result, narrator)
+        is_judged = run.reply.held and filters.judge_only_output(self._team, result.last_agent)
+        narrator.finish(result, only_output=is_judged)
+        state: dict[str, Any] = {"history": history, "agents": list(self._team.agents)}
+        state |= beside_history(bool(result.interruptions))
+        if result.interruptions:
+            state |= {"active": self._team.key(agent), "paused": paused.save(result, history)}
+            unfiltered = filters.run_at_the_end([*self._team.agents.values(), result.last_agent])
+            return Outcome(state, paused.waiting_calls(result), unfiltered=unfiltered)
+        # Not `to_input_list()`, which loses earlier turns to a handoff's input filter.
+        items = [i.to_input_item() for i in result.new_items if i.type != "tool_approval_item"]
+        state["history"] = history + private.without_stranded_calls(items)
+        return Outcome(state, output=result.final_output)
+
+    def _config_for(self, agent: Agent) -> RunConfig:
+        """The first agent's input guardrails see every prompt, whichever agent it goes to."""
+        missing = [g for g in self._team.root.input_guardrails if g not in agent.input_guardrails]
+        return replace(self._config, input_guardrails=missing) if missing else self._config
 
     async def _load(
         self, run: Run, context: RunContext
@@ -118,19 +136,30 @@ class OpenAIAgentsAdapter:
         renamed = self._team.renamed_since(run.state["agents"])
         active = renamed.get(run.state["active"], run.state["active"])
         agent = self._team.speakers.get(active, self._team.root)
+        context.restore(run.state.get("context", []), resumes=not isinstance(run.input, Prompt))
         if isinstance(run.input, Prompt):
             return history, agent, None
-        context.restore(run.state.get("context", {}))
         return history, agent, await paused.load(run, agent, history, renamed, context.value)
 
     def _load_helpers(self, run: Run) -> dict[str, History]:
         saved = dict((run.state or {}).get("helpers", {}))
         helpers = {
-            key: History(shared, run.window(_items(saved.get(key, [])), _starts_turn))
+            key: History(shared[0], run.window(_items(saved.get(key, [])), _starts_turn))
             for key, shared in self._shared.items()
         }
-        STAND_INS.set({id(self._shared[key]): helper for key, helper in helpers.items()})
+        STAND_INS.set({id(each): helpers[key] for key in helpers for each in self._shared[key]})
         return helpers
+
+
+async def _follow(result: RunResultStreaming, narrator: Narrator) -> None:
+    try:
+        async for event in result.stream_events():
+            narrator.tell(event)
+    except BaseException as error:
+        result.cancel()  # the run is a background task
+        if isinstance(error, tools.TRIPWIRES):
+            raise GuardrailError from None
+        raise
 
 
 def _items(saved: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from app.server.adapters.tool_calls import as_call
+from app.server.adapters.tool_calls import DENIED, as_call
 from app.server.events import ToolCall
 
 ARGUMENTS = {
@@ -30,12 +30,36 @@ def read_call(raw_item: Any) -> ToolCall:
     return as_call(
         item.get("call_id") or item.get("id"),
         item.get("name") or item["type"].removesuffix("_call"),
-        given or item.get("actions") or item.get("operations"),
+        item.get("actions") or item.get("operations") or given,
     )
 
 
 def edit_call(item: dict[str, Any], arguments: dict[str, Any]) -> None:
     field, value = ARGUMENTS[item["type"]], json.dumps(arguments, ensure_ascii=False)
-    if field == "input" and arguments.keys() == {"raw"}:  # free text, as `as_call` shows it
-        value = arguments["raw"]
-    item[field] = value if isinstance(item.get(field), str) else arguments
+    raw = arguments["raw"] if arguments.keys() == {"raw"} else None  # as `as_call` shows it
+    if item.get("operations"):  # several patches in one call
+        item["operations"] = raw if isinstance(raw, list) else [arguments]
+    elif not isinstance(item.get(field), str):
+        item[field] = arguments
+    elif field == "input" and isinstance(raw, str):  # free text
+        item[field] = raw
+    else:
+        is_patches = isinstance(raw, list) and item["name"].startswith("apply_patch")
+        item[field] = json.dumps({"operations": raw}) if is_patches else value
+
+
+def output_item(call: dict[str, Any], text: str) -> dict[str, Any] | None:
+    """None for a computer's call, whose result must be a screenshot."""
+    item: dict[str, Any] = {"type": f"{call['type']}_output", "call_id": call["call_id"]}
+    failed = text.startswith(("Error:", DENIED))
+    if caller := call.get("caller"):
+        item["caller"] = caller
+    match call["type"]:
+        case "computer_call":
+            return None
+        case "shell_call":
+            outcome = {"type": "exit", "exit_code": int(failed)}
+            return item | {"output": [{"stdout": text, "stderr": "", "outcome": outcome}]}
+        case "apply_patch_call":
+            item["status"] = "failed" if failed else "completed"
+    return item | {"output": text}

@@ -35,13 +35,13 @@ def _variables(function: FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # not assigned yet
             yield cell.cell_contents
-    if _is_owners(function.__module__):
+    if is_owners(function.__module__):
         names = function.__code__.co_names
         for value in map(function.__globals__.get, names):
             yield value
-            if isinstance(value, ModuleType) and _is_owners(value.__name__):
+            if isinstance(value, ModuleType) and is_owners(value.__name__):
                 yield from map(vars(value).get, names)
 
 
-def _is_owners(module: str | None) -> bool:
+def is_owners(module: str | None) -> bool:
     return (module or "").startswith("app.") and not (module or "").startswith("app.server")

@@ -1,22 +1,32 @@
 """A `Session` that exists at start-up would hold all users' words, so each conversation gets a
 stand-in for it, which is saved with the turn."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
+from weakref import finalize
 
 from agents import SessionSettings
 
+from app.server.adapters.contract import Run
 from app.server.adapters.openai_agents import private
 from app.server.adapters.openai_agents.closures import held_by
 from app.server.adapters.openai_agents.team import Team, numbered
+from app.server.context import current_turn
+from app.server.errors import ApiError
 
+METHODS = ("get_items", "add_items", "pop_item", "clear_session")
 STAND_INS: ContextVar[dict[int, "History"]] = ContextVar("stand_ins")
 """The running turn's, by the `id` of the session that each replaces."""
+_USERS: dict[int, str] = {}
+"""Who first used each session that was made after start-up, by its `id`."""
 
 
 class History:
     def __init__(self, shared: Any, items: list[Any]) -> None:
-        self.session_id: str = shared.session_id
+        self.session_id = _name(shared)
         self.session_settings: SessionSettings | None = getattr(shared, "session_settings", None)
         self.items = items
 
@@ -35,14 +45,75 @@ class History:
         self.items.clear()
 
 
-def shared_sessions(team: Team) -> dict[str, Any]:
-    """Those that the team's tools, guardrails and instructions hold, by the key they are saved at."""
+def shared_sessions(team: Team) -> dict[str, list[Any]]:
+    """All that exist, by the key they are saved at. Those that the agents' code holds come in a
+    fixed order, which tells apart two of one name. The others of one name share a history."""
     code = [private.code_of(tool) for tool in team.function_tools()]
     for agent in team.agents.values():
         guardrails: list[Any] = [*agent.input_guardrails, *agent.output_guardrails]
         code += [agent.instructions, *(each.guardrail_function for each in guardrails)]
-    found: dict[str, Any] = {}
+    found: dict[str, list[Any]] = {}
+    unplaced = {id(session): session for session in _existing()}
+    for session in unplaced.values():
+        _divert(session)
     for value in held_by(*code):
-        if hasattr(type(value), "add_items") and hasattr(value, "session_id"):
-            found[numbered(value.session_id, found)] = value
+        if unplaced.pop(id(value), None) is not None:
+            found[numbered(_name(value), found)] = [value]
+    for session in unplaced.values():
+        found.setdefault(f"{type(session).__name__}:{_name(session)}", []).append(session)
     return found
+
+
+def for_this_turn(run: Run, session: Any) -> Any:
+    """What `Runner` is to use in its place."""
+    if (stand_in := STAND_INS.get({}).get(id(session))) is not None:
+        return stand_in
+    user = current_turn().user
+    if id(session) not in _USERS:
+        with suppress(TypeError):  # None, or an object with slots
+            finalize(session, _USERS.pop, id(session), None)
+            _USERS[id(session)] = user
+    elif _USERS[id(session)] != user:
+        # The exception alone would pass for a tool's failure, and the turn would go on.
+        run.model_calls.refusal = ApiError(
+            "turn_failed",
+            f"A helper's {type(session).__name__} holds another user's words. Make it at module "
+            "level or in build_agent(), and each conversation gets its own.",
+        )
+        raise run.model_calls.refusal
+    return session
+
+
+def _existing() -> Iterator[Any]:
+    """Whatever holds them: no walk from the agents could find every one."""
+    objects = gc.get_objects()
+    kinds = {
+        id(kind)
+        for kind in {id(type(each)): type(each) for each in objects}.values()
+        if all(any(name in vars(base) for base in kind.__mro__) for name in METHODS)
+    }
+    return (each for each in objects if id(type(each)) in kinds and type(each) is not History)
+
+
+def _divert(session: Any) -> None:
+    """For code that reads or writes the session itself."""
+
+    def diverted(name: str) -> Any:
+        own = getattr(session, name)
+
+        async def call(*arguments: Any, **options: Any) -> Any:
+            stand_in = STAND_INS.get({}).get(id(session))
+            return await (getattr(stand_in, name) if stand_in else own)(*arguments, **options)
+
+        return call
+
+    with suppress(AttributeError):  # it has slots
+        for name in METHODS:
+            object.__setattr__(session, name, diverted(name))
+
+
+def _name(session: Any) -> str:
+    try:
+        return str(session.session_id)
+    except (AttributeError, ValueError):  # one at OpenAI has no id until it is used
+        return ""

@@ -3,7 +3,9 @@
 import json
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import wraps
 from typing import Any
+from uuid import uuid4
 
 from agents import (
     Handoff,
@@ -52,16 +54,20 @@ class Narrator:
             self._answered = True
             self._take(event.item)
 
-    def finish(self, result: RunResultStreaming) -> None:
+    def finish(self, result: RunResultStreaming, only_output: bool) -> None:
+        """With `only_output`, all other text is taken back."""
         self._show_late()
         text, output = self._text(), to_jsonable_python(result.final_output, fallback=str)
         if result.interruptions or output is None:
             self._settle(text)
-        elif self._tool_spoke_last:
+        elif self._tool_spoke_last or not text:
             self._settle(text)
             self._say(result_text(output))
         else:
-            self._settle(text if _spells(text, output) else result_text(output))
+            is_whole = _spells(text, output) and not (only_output and isinstance(output, str))
+            self._reply.revise(text if is_whole else result_text(output), self._key)
+        for key in self._reply.messages().keys() - {self._key} if only_output else ():
+            self._reply.revise("", key)
 
     def _take(self, item: RunItem) -> None:
         self._tool_spoke_last |= as_dict(item.raw_item).get("type") == "function_call_output"
@@ -79,7 +85,7 @@ class Narrator:
             self._show(as_dict(item.raw_item))
 
     def _begin(self) -> None:
-        self._key = object()
+        self._key = uuid4().hex
         self._messages: list[MessageOutputItem] = []
         self._open = self._streamed = self._answered = self._tool_spoke_last = False
 
@@ -121,6 +127,7 @@ def watch_handoff_filters(team: Team) -> None:
 
 
 def _watched(input_filter: HandoffInputFilter) -> HandoffInputFilter:
+    @wraps(input_filter)
     def apply(data: HandoffInputData) -> Any:
         _LATE.get([]).extend(item for item in data.new_items if "output" in as_dict(item.raw_item))
         return input_filter(data)

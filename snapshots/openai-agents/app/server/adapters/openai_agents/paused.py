@@ -6,6 +6,7 @@ from typing import Any
 from agents import Agent, RunResultStreaming, RunState
 
 from app.server.adapters.contract import Run
+from app.server.adapters.openai_agents.built_in import is_as_approved
 from app.server.adapters.openai_agents.calls import (
     ARGUMENTS,
     BUILT_IN,
@@ -13,7 +14,7 @@ from app.server.adapters.openai_agents.calls import (
     edit_call,
     read_call,
 )
-from app.server.adapters.openai_agents.runner import check_built_in
+from app.server.adapters.openai_agents.tools import NOT_AS_APPROVED
 from app.server.adapters.tool_calls import denial
 from app.server.errors import ApiError
 from app.server.events import ToolCall
@@ -23,7 +24,7 @@ AGENT_REFERENCES = ("agent", "current_agent", "source_agent", "target_agent")
 
 def save(result: RunResultStreaming, history: list[Any]) -> dict[str, Any]:
     saved = result.to_state().to_json(context_serializer=lambda _: {})
-    for state in _states(saved):
+    for state in states(saved):
         state["context"]["context"] = {}  # a mapping bypasses the serializer
     if saved["original_input"] == history:
         del saved["original_input"]
@@ -55,10 +56,10 @@ async def load(
             raise LookupError("it waits for another call")
         if (said := run.answers.decisions.get(call_id)) and not said.approved:
             state.reject(item, rejection_message=denial(said))
-            continue
-        state.approve(item)
-        if as_dict(item.raw_item)["type"] in BUILT_IN:
-            check_built_in(run, item.raw_item)
+        elif as_dict(item.raw_item)["type"] in BUILT_IN and not is_as_approved(run, item.raw_item):
+            state.reject(item, rejection_message=NOT_AS_APPROVED)
+        else:
+            state.approve(item)
     return state
 
 
@@ -74,7 +75,7 @@ def _edit_arguments(saved: dict[str, Any], call_id: str, arguments: dict[str, An
         raise ApiError("invalid_request", f"{message} Ask again, and answer with no `arguments`.")
     for item in copies:
         edit_call(item, arguments)
-    for state in _states(saved):  # its digest of the old arguments is made anew on approval
+    for state in states(saved):  # its digest of the old arguments is made anew on approval
         state["context"]["tool_invocations"].pop(call_id, None)
 
 
@@ -89,12 +90,12 @@ def _rename_agents(saved: dict[str, Any], renamed: dict[str, str]) -> None:
                 item[key] = {renamed.get(name, name): tools for name, tools in value.items()}
 
 
-def _states(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def states(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The state, and those of the helpers that wait inside it."""
     yield saved
     for entry in (saved["last_processed_response"] or {}).get("functions", ()):
         if nested := entry.get("agent_run_state"):
-            yield from _states(nested)
+            yield from states(nested)
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:

@@ -3,20 +3,24 @@
 from dataclasses import replace
 from typing import Any
 
-from agents import ModelResponse, RunConfig, RunHooks, Tool
-from agents.run import AgentRunner, set_default_agent_runner
+from agents import CustomTool, FunctionTool, ModelResponse, MultiProvider, RunConfig, RunHooks, Tool
+from agents.run import DEFAULT_MAX_TURNS, AgentRunner, set_default_agent_runner
 from agents.tool_context import ToolContext
 
 from app.server.adapters.contract import RUN, Run
-from app.server.adapters.openai_agents import tools
-from app.server.adapters.openai_agents.calls import BUILT_IN, as_dict, read_call
-from app.server.adapters.openai_agents.histories import STAND_INS
+from app.server.adapters.openai_agents import built_in, histories, private, tools
+from app.server.adapters.openai_agents.calls import BUILT_IN, as_dict
+from app.server.adapters.openai_agents.models import ProjectModels
 from app.server.adapters.tool_calls import result_text
-from app.server.errors import ApiError
+
+
+class _Unset(int):
+    """The SDK's default `max_turns`, told apart from the same number as an owner's choice."""
 
 
 def install() -> None:
     set_default_agent_runner(TurnRunner())
+    private.set_default_max_turns(_Unset(DEFAULT_MAX_TURNS))
 
 
 class TurnRunner(AgentRunner):
@@ -34,72 +38,77 @@ class TurnHooks(RunHooks[Any]):
             if name.startswith("on_") and name not in vars(TurnHooks):
                 setattr(self, name, getattr(self._own, name))
 
-    async def on_llm_start(self, *args: Any, **kwargs: Any) -> None:
+    async def on_llm_start(self, context: Any, agent: Any, system: Any, items: list[Any]) -> None:
+        for item in self._answered(items):
+            if item["type"].removesuffix("_output") in BUILT_IN:  # `on_tool_end` has no id for it
+                self._run.tool_calls.after(item["call_id"], result_text(item.get("output", "")))
+        built_in.hide_errors(agent)  # it may have been unknown at start-up
         self._run.model_calls.before()
-        await self._own.on_llm_start(*args, **kwargs)
+        await self._own.on_llm_start(context, agent, system, items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: ModelResponse) -> None:
         self._run.model_calls.after(response.usage.input_tokens, response.usage.output_tokens)
         for item in response.output:
-            if item.type in BUILT_IN:
-                check_built_in(self._run, item)
+            built_in.check_new(self._run, agent, item)
         await self._own.on_llm_end(context, agent, response)
 
     async def on_tool_start(self, context: Any, agent: Any, tool: Tool) -> None:
         # A custom tool, or a tool of an agent that was unknown at start-up.
-        if isinstance(context, ToolContext) and not tools.is_checked(tool):
-            _stop_at(tools.objection(self._run, context))
+        if _is_own(context, tool) and not tools.is_checked(tool):
+            built_in.stop_at(tools.objection(self._run, context))
         await self._own.on_tool_start(context, agent, tool)
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Tool, result: Any) -> None:
-        if isinstance(context, ToolContext):
+        if _is_own(context, tool):
             self._run.tool_calls.after(context.tool_call_id, str(result))
         await self._own.on_tool_end(context, agent, tool, result)
+
+    def _answered(self, items: list[Any]) -> list[dict[str, Any]]:
+        """The results of the calls that waited, latest first."""
+        answers = self._run.answers
+        latest = map(as_dict, reversed(items) if answers.decisions or answers.results else ())
+        return [i for i in latest if i.get("call_id") in answers and i["type"].endswith("_output")]
 
 
 class HelperHooks(TurnHooks):
     """A helper's calls are shown only if they waited for an answer, and then so are their results."""
 
     async def on_llm_start(self, context: Any, agent: Any, system: Any, items: list[Any]) -> None:
-        for item in map(as_dict, reversed(items)):  # a guardrail may have given the result
-            if "output" in item and item.get("call_id") in self._run.answers:
-                self._run.reply.result(item["call_id"], result_text(item["output"]))
+        for item in self._answered(items):  # a guardrail may have given the result
+            self._run.reply.result(item["call_id"], result_text(item.get("output", "")))
         await super().on_llm_start(context, agent, system, items)
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Tool, result: Any) -> None:
-        if isinstance(context, ToolContext) and context.tool_call_id in self._run.answers:
+        if _is_own(context, tool) and context.tool_call_id in self._run.answers:
             self._run.reply.result(context.tool_call_id, str(result))
         await super().on_tool_end(context, agent, tool, result)
 
 
-def check_built_in(run: Run, raw_item: Any) -> None:
-    """Hooks are not told which call a shell, patch or computer tool is about to run, so such a
-    call is checked when the model makes it and when it is approved."""
-    verdict = run.tool_calls.before(read_call(raw_item))
-    _stop_at(verdict if isinstance(verdict, str) else None)
-
-
-def _stop_at(objection: str | None) -> None:
-    if objection is not None:
-        raise ApiError("turn_failed", "The agent tried to run a call that was already answered.")
+def _is_own(context: Any, tool: Tool) -> bool:
+    """Whether it names this tool's call. A helper's shell gets that of the call of the helper."""
+    return isinstance(context, ToolContext) and isinstance(tool, FunctionTool | CustomTool)
 
 
 def _in_turn(options: dict[str, Any]) -> dict[str, Any]:
-    run, session = RUN.get(), options.get("session")
+    run, max_turns = RUN.get(), options.get("max_turns")
     if not run or isinstance(options.get("hooks"), TurnHooks):
         return options
     return options | {
         "hooks": HelperHooks(run, options.get("hooks")),
-        "session": STAND_INS.get({}).get(id(session), session),
-        "run_config": with_tool_errors(options.get("run_config") or {}),
+        "session": histories.for_this_turn(run, options.get("session")),
+        "run_config": served(options.get("run_config") or {}),
+        "max_turns": None if isinstance(max_turns, _Unset) else max_turns,
     }
 
 
-def with_tool_errors(config: RunConfig | dict[str, Any]) -> Any:
-    """The model hears of a tool that raised or does not exist, in the owner's words if given."""
+def served(config: RunConfig | dict[str, Any]) -> Any:
+    """The model hears of a tool that raised or does not exist, in the owner's words if given. An
+    agent that names no model gets the project's, unless the owner has a provider class."""
     given = config if isinstance(config, dict) else vars(config)
     changes: dict[str, Any] = {
         "tool_error_formatter": given.get("tool_error_formatter") or tools.describe_failure,
         "tool_not_found_behavior": "return_error_to_model",
     }
+    if (provider := given.get("model_provider")) is None or type(provider) is MultiProvider:
+        changes["model_provider"] = ProjectModels(provider)
     return config | changes if isinstance(config, dict) else replace(config, **changes)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agents import Agent, FunctionTool, Handoff, handoff
+from agents import Agent, AsyncComputer, Computer, ComputerTool, FunctionTool, Handoff, handoff
 from agents.sandbox import SandboxAgent
 
 from app.server.adapters.inspection import fixed_history, walk
@@ -115,6 +115,12 @@ def _refuse_sandbox(agent: Agent) -> None:
 
 
 def _refuse_shared_state(agent: Agent) -> None:
+    for tool in agent.tools:
+        if isinstance(tool, ComputerTool) and isinstance(tool.computer, Computer | AsyncComputer):
+            raise StartupError(
+                f"The agent {agent.name!r} has one computer, whose screen all users would share. "
+                "Use ComputerTool(ComputerProvider(create=...)), and give each user their own."
+            )
     settings: list[Any] = [agent.model_settings]
     options = [private.helper_options(tool) for tool in agent.tools if private.helper_of(tool)]
     for config in filter(None, (each["run_config"] for each in options)):

@@ -20,9 +20,10 @@ from agents import (
 from agents.tool_context import ToolContext
 
 from app.server.adapters.contract import RUN, ExternalTool, Run, refuse_name_clash
-from app.server.adapters.openai_agents import private
+from app.server.adapters.openai_agents import built_in, private
 from app.server.adapters.openai_agents.team import Team
-from app.server.adapters.tool_calls import TOOL_GONE, as_call, tool_failure
+from app.server.adapters.tool_calls import TOOL_GONE, as_call
+from app.server.adapters.tool_errors import tool_failure
 
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
 TRIPWIRES = (
@@ -37,6 +38,7 @@ NOT_AS_APPROVED = "Error: these are not the arguments that were approved, so the
 def equip(team: Team) -> None:
     for agent in team.agents.values():
         _intercept_tools(agent, team.speaks(agent))
+        built_in.hide_errors(agent)
     for tool in team.function_tools():
         if not private.handles_failures(tool):
             tool.on_invoke_tool = _catching(tool.on_invoke_tool)
@@ -53,7 +55,7 @@ def objection(run: Run, context: ToolContext[Any]) -> str | None:
 
 
 def is_checked(tool: Tool) -> bool:
-    return isinstance(tool, FunctionTool) and _CHECK in (tool.tool_input_guardrails or ())
+    return isinstance(tool, FunctionTool) and CHECK in (tool.tool_input_guardrails or ())
 
 
 def describe_failure(failure: ToolErrorFormatterArgs[Any]) -> str | None:
@@ -66,7 +68,7 @@ def _check(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
     return ToolGuardrailFunctionOutput.allow()
 
 
-_CHECK = ToolInputGuardrail[Any](_check, "server")
+CHECK = ToolInputGuardrail[Any](_check, "server")
 
 
 def _intercept_tools(agent: Agent, speaks: bool) -> None:
@@ -79,7 +81,7 @@ def _intercept_tools(agent: Agent, speaks: bool) -> None:
             tools = [*tools, *map(_function_tool, run.tools)]
         for tool in tools:
             if isinstance(tool, FunctionTool) and not is_checked(tool):
-                tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), _CHECK]
+                tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), CHECK]
         return tools
 
     agent.get_all_tools = get_all_tools  # type: ignore[method-assign]

@@ -4,6 +4,8 @@ import json
 import logging
 import os
 import re
+from collections.abc import Sequence
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -18,6 +20,7 @@ from app.server.errors import StartupError
 logger = logging.getLogger(__name__)
 EDITOR_VARIABLE = re.compile(r"\$\{(input|command|config):(?!-)")
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+GUARDS = {"tools", "disabledtools", "needsapproval", "disabled"}
 # What other tools call our fields.
 SYNONYMS = {
     "serverurl": "url",
@@ -75,8 +78,15 @@ class Entry(
     def offers(self, tool: str) -> bool:
         return matches(tool, self.tools) and not matches(tool, self.disabled_tools)
 
-    def gates(self, tool: str) -> bool:
-        return matches(tool, self.needs_approval) and not matches(tool, self.auto_approve)
+    def gates(self, tool: str, listed: Sequence[str]) -> bool:
+        """`listed` are all the server's tools."""
+        is_gated = matches(tool, self.needs_approval) or bool(self.idle_guards(listed))
+        return is_gated and not matches(tool, self.auto_approve)
+
+    def idle_guards(self, listed: Sequence[str]) -> list[str]:
+        """Names that guard no tool. If one is misspelt, any tool may be the one that was meant."""
+        names = [*self.needs_approval, *(name for name in self.disabled_tools if "*" not in name)]
+        return [name for name in names if not any(matches(tool, [name]) for tool in listed)]
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
@@ -118,8 +128,8 @@ def read_entries(path: Path) -> dict[str, Entry]:
             place = ".".join(map(str, (name, *problem["loc"])))
             message = problem["msg"].removeprefix("Value error, ")
             raise StartupError(f"Bad MCP server in {path}, at {place}: {message}.") from None
-        if "autoApprove" in fields and not entry.needs_approval:
-            logger.warning("%s, at %s: without needsApproval, no tool asks first", path, name)
+        if "autoApprove" in fields and "needsApproval" not in fields:  # as an editor reads it
+            entry.needs_approval = ["*"]
         if not entry.disabled:
             entries[name] = entry
     return entries
@@ -153,6 +163,10 @@ def _known(fields: dict[str, Any], names: list[str], place: str) -> dict[str, An
         plain = re.sub(r"[\s_-]", "", given).lower()
         name = spellings.get(SYNONYMS.get(plain, plain))
         if name is None:
+            guards = get_close_matches(plain, spellings.keys() & GUARDS, 1, 0.75)
+            if guards or re.search("approv|confirm", plain):  # ignoring it would leave tools open
+                meant = spellings[guards[0]] if guards else "needsApproval"
+                raise StartupError(f"{place}: the field {given!r} is unknown. Write {meant}.")
             logger.warning("%s: the field %r is ignored", place, given)
         elif name in known:
             raise StartupError(f"{place}: {name!r} is given twice.")

@@ -55,7 +55,8 @@ def _offer(agent: AgentRunner, connection: Connection, offered: list[ExternalToo
     """Replace `offered`, this server's part of the agent's tools."""
     tools = [tool for tool in agent.tools if tool not in offered]
     offered.clear()
-    _warn_of_unmatched(connection)
+    names = [listed.name for listed in connection.tools]
+    _warn_of_unmatched(connection, names)
     for listed in connection.tools:
         if not connection.entry.offers(listed.name):
             continue
@@ -64,7 +65,7 @@ def _offer(agent: AgentRunner, connection: Connection, offered: list[ExternalToo
             listed.description or listed.title or listed.name,
             {"properties": {}} | listed.input_schema,
             partial(connection.call, listed.name),
-            needs_approval=connection.entry.gates(listed.name),
+            needs_approval=connection.entry.gates(listed.name, names),
         )
         try:
             if hasattr(agent, "adapter"):  # until then, start-up does the checking
@@ -76,12 +77,13 @@ def _offer(agent: AgentRunner, connection: Connection, offered: list[ExternalToo
     agent.tools = sorted([*tools, *offered], key=lambda tool: tool.name)
 
 
-def _warn_of_unmatched(connection: Connection) -> None:
-    """A misspelt name leaves open the tool that it was meant to guard."""
-    entry, names = connection.entry, [tool.name for tool in connection.tools]
-    for pattern in (*entry.tools, *entry.disabled_tools, *entry.needs_approval):
+def _warn_of_unmatched(connection: Connection, names: list[str]) -> None:
+    entry, message = connection.entry, "MCP server %r has no tool %r, only %s%s"
+    for pattern in entry.tools:
         if not any(matches(name, [pattern]) for name in names):
-            logger.warning("MCP server %r has no tool %r, only %s", connection.name, pattern, names)
+            logger.warning(message, connection.name, pattern, names, "")
+    for pattern in entry.idle_guards(names):
+        logger.warning(message, connection.name, pattern, names, ", so each of them needs approval")
 
 
 def _tool_name(name: str) -> str:

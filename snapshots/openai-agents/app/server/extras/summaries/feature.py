@@ -25,6 +25,8 @@ async def _prepare(turn: Turn, session: HeldSession) -> None:
     # A resumed turn keeps the prefix that its first calls had.
     if window.left > window.summarised and record.prompt is not None:
         turns = _turns([*await session.conversation(record.parent), record])
+        if session.warnings:  # the window still counts the turns that have expired
+            turns[:0] = [""] * (window.left + len(window.turns) - len(turns))
         turn.model_calls.exchange = partial(Summarising, turns[window.summarised : window.left])
 
 
@@ -33,7 +35,7 @@ def _turns(records: list[Record]) -> list[str]:
     turns: list[list[str]] = []
     for record in records:
         for message in transcript.messages(record):
-            turns += [[]] if message["role"] == "user" else []
+            turns += [[]] if message["role"] == "user" or not turns else []
             turns[-1] += _lines(message)
         if record.finish_reason in ("content_filter", "refusal"):
             turns[-1] = []

@@ -1,4 +1,4 @@
-"""Finds, cancels and deletes a response that may still run, or may have failed.
+"""Finds and cancels a response that may still run, or may have failed.
 
 A session keeps only its latest failure. The next turn has the same number, so its notes carry on
 the failures before it.
@@ -8,8 +8,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from app.server.errors import ApiError, InterruptedTurnError, NoSessionError
-from app.server.protocols.responses import stored
+from app.server.errors import ApiError, NoSessionError
 from app.server.protocols.responses.stored import NOTES, Address, NoResponseError, facts
 from app.server.sessions.formats import Record
 from app.server.sessions.views import Session
@@ -26,15 +25,11 @@ def is_background(record: Record) -> bool:
     return bool(facts(record).get("echo", {}).get("background"))
 
 
-async def failures(watcher: Watcher, session: Session) -> list[dict[str, Any]]:
+def failures(session: Session) -> list[dict[str, Any]]:
     """The background responses that have failed since a held session's last saved turn."""
-    error: ApiError
-    if running := session.head.running:
-        record, error = await watcher.opening(session, running) or Record(), InterruptedTurnError()
-    elif failure := session.head.last_error:
-        record, error = Record(notes=failure.notes), failure.as_error()
-    else:
+    if not (failure := session.head.last_error):
         return []
+    record, error = Record(notes=failure.notes), failure.as_error()
     noted = facts(record)
     found: list[dict[str, Any]] = [*noted.get("failed", ())]
     if is_background(record):
@@ -76,23 +71,6 @@ async def cancel(server: Server, address: Address) -> Followed:
                 break
             await asyncio.sleep(POLL_SECONDS)
     return turn
-
-
-async def delete(server: Server, address: Address) -> None:
-    turn = await cancel(server, address)
-    if not turn.error:
-        await stored.delete(server.sessions, address)
-        return
-    async with server.sessions.hold(address.key) as session:
-        if not session.head.turn and facts(turn.record).get("chain"):
-            await server.sessions.delete(address.key)
-        else:
-            session.head.notes.setdefault(DELETED, []).append(address.id)
-            failure = session.head.last_error
-            if failure and (noted := failure.notes.get(NOTES, {})).get("id") == address.id:
-                failure.tool_calls, noted["echo"] = [], {}
-            await session.save({}, release=True)
-    await stored.delete_alias(server.sessions, address)
 
 
 def _runs(turn: Followed) -> bool:

@@ -87,18 +87,22 @@ class Input:
         text = "\n\n".join(texts)
         return Prompt.of(text, files) if text.strip() or files else None
 
-    def seed(self) -> list[TextMessage]:
-        """The history as text."""
-        seed = []
+    def seed(self) -> tuple[list[TextMessage], list[File]]:
+        """The history as text, and the files whose labels are in it."""
+        seed: list[TextMessage] = []
+        files: list[File] = []
         for from_user, run in _runs(self.history):
             # The user reports the calls, or the model would learn to write them as text.
             seed += [TextMessage("user", note) for note in _steps(run, with_text=False)]
             seed += (
-                TextMessage("user" if from_user else "assistant", _as_history(item.content))
+                TextMessage(
+                    "user" if from_user else "assistant",
+                    _as_history(item.content, files if from_user else None),
+                )
                 for item in run
                 if isinstance(item, Message)
             )
-        return seed
+        return seed, files
 
     def instructions(self, given: str | None) -> str | None:
         rules = (_only_text(item.content, "instructions") for item in self.items if _is_rule(item))
@@ -207,11 +211,11 @@ def _only_text(content: Content, place: str) -> str:
     return Prompt.of(text_of(content), files).text
 
 
-def _as_history(content: Content) -> str:
+def _as_history(content: Content, labelled: list[File] | None = None) -> str:
     texts = [text_of(content)]
     for part in _file_parts(content):
         try:
-            texts.append(as_text(_file(part)))
+            texts.append(as_text(_file(part), labelled))
         except ApiError:
             texts.append(as_text(None))
     return "\n\n".join(filter(None, texts))

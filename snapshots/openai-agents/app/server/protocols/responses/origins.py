@@ -60,6 +60,14 @@ class Origins:
                         return Origin(found[0], record)
         return None
 
+    async def ended_before(self, given: Input) -> Origin | None:
+        """If the history ends with the items of a resume that failed, the pause that it ended."""
+        if not await self.is_unsaved(given.stem):
+            return None
+        items = [item for item in given.items if stem_of(item) != given.stem]
+        origin = await self.find(Input.of(items))
+        return origin if origin and origin.record.ending else None
+
     async def is_unsaved(self, stem: str | None) -> bool:
         """Whether these are the items of a turn that failed, in a session that is still there."""
         if not (stem and (place := stored.place(stem))) or await self._read([stem]):

@@ -42,9 +42,10 @@ async def place(
     answers, origin = given.answers(), await origins.find(given)
     if isinstance(new, Prompt):
         answers = Answers({}, answers.results)
+        origin = origin or await origins.ended_before(given)
     if origin:
         is_repeat = retried_key in origin.session.head.idempotency
-        fits = origin.record.paused == isinstance(new, Answers)
+        fits = origin.record.waits == isinstance(new, Answers)
         # A second answer to an approval is refused there, and must never run as text.
         if is_repeat or answers.decisions or (origin.is_kept and fits):
             return Placed(origin, given, new)
@@ -53,7 +54,7 @@ async def place(
     is_pause, before = bool(answers.results or (origin and origin.record.paused)), None
     if is_pause or (not origin and await origins.is_unsaved(given.stem)):
         before = await origins.find(given.with_last_exchange())
-        before = before if before and before.is_kept and not before.record.paused else None
+        before = before if before and before.is_kept and not before.record.waits else None
     if not (is_pause or before):
         new = (whole.prompt() or new) if any(map(is_reference, given.items)) else new
         return Placed(None, whole, new, IMPORTED.format("") if origin or given.stem else None)

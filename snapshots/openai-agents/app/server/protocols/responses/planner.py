@@ -107,7 +107,8 @@ class Planner:
                 raise ApiError("invalid_request", message)
             # It may be new, and then the history is imported.
             whole = Input.of(await self._origins.resolve(self._input.items))
-            self._ask = replace(self._ask, seed=whole.seed())
+            seed, files = whole.seed()
+            self._ask = replace(self._ask, seed=seed, labelled=files)
             return self._conversation
         try:
             self._previous = await stored.address(self._server.sessions, user, previous_id or "")
@@ -120,8 +121,8 @@ class Planner:
         key = attempt.idempotency[0] if attempt.may_repeat else None
         placed = await placing.place(self._origins, given, self._ask.input, key)
         attempt.check_key(continues=bool(placed.origin))
-        seed = [] if placed.origin else placed.input.seed()
-        self._ask = replace(self._ask, input=placed.given, seed=seed)
+        seed, files = ([], []) if placed.origin else placed.input.seed()
+        self._ask = replace(self._ask, input=placed.given, seed=seed, labelled=files)
         if placed.warning and self._body.store:
             self._warnings.append(placed.warning)
         if not placed.origin:
@@ -148,7 +149,7 @@ class Planner:
             self._warnings.append(LOST)
         if self._warnings:
             facts["warnings"] = self._warnings
-        if failed := await background.failures(self._server.watcher, session):
+        if failed := background.failures(session):
             facts["failed"] = failed
         answers_tip = parent.paused and parent.turn == head.tip
         return replace(
@@ -172,8 +173,6 @@ class Planner:
         # Programs that read function_call items may not know to keep an item's id secret.
         if facts["mcp"] or self._server.settings.auth != "none":
             facts |= {"stem": stem, "sent": fingerprint(self._input.items)}
-        if self._server.settings.stream_text != "live":
-            facts["held"] = True
         return facts
 
     async def _before_commit(self, turn: Turn, session: HeldSession) -> None:
@@ -192,7 +191,7 @@ class Planner:
 
     def _check(self, parent: Record) -> None:
         ask = self._ask
-        if parent.client_calls and isinstance(ask.input, Prompt):
+        if parent.client_calls and parent.waits and isinstance(ask.input, Prompt):
             waiting = ", ".join(call.id for call in parent.client_calls)
             raise ApiError("approval_pending", f"Send a function_call_output first, for {waiting}.")
         # A replay of the stored history is left out. Anything else would be lost unnoticed.

@@ -9,7 +9,15 @@ from fastapi.responses import JSONResponse
 from app.server.errors import ApiError
 from app.server.protocols.openai import models
 from app.server.protocols.openai.errors import OpenAIRoute
-from app.server.protocols.responses import background, foundry, listing, replay, schemas, stored
+from app.server.protocols.responses import (
+    background,
+    deleting,
+    foundry,
+    listing,
+    replay,
+    schemas,
+    stored,
+)
 from app.server.protocols.responses.output import final_response
 from app.server.protocols.responses.planner import Planner
 from app.server.protocols.responses.settings import ResponsesSettings, settings_of
@@ -70,6 +78,7 @@ async def create_response(request: Request) -> Response:
         except ApiError:
             await planner.refusals.note(turn)
             raise
+    await planner.refusals.note(turn)
     return JSONResponse(final_response(record, turn.feed.events), headers=headers)
 
 
@@ -107,8 +116,9 @@ async def list_input_items(
     """A page of what a response was made from: its own input, and the turns that led to it."""
     address, watcher = await _address(request, response_id), server_of(request).watcher
     turn = await background.find(watcher, address)
-    items = await listing.all_input(await watcher.look(address.key), turn.record)
-    return JSONResponse(listing.page(items, after, limit, order))
+    session = await watcher.look(address.key)
+    page = listing.page(await listing.all_input(session, turn.record), after, limit, order)
+    return JSONResponse(page | {"warnings": session.warnings} if session.warnings else page)
 
 
 @router.post(
@@ -123,7 +133,7 @@ async def cancel_response(request: Request, response_id: str) -> Response:
 @router.delete("/responses/{response_id}", dependencies=BEARER)
 async def delete_response(request: Request, response_id: str) -> schemas.DeletedResponse:
     """Erase a response. If later ones were built on it, its text goes with the last of them."""
-    await background.delete(server_of(request), await _address(request, response_id))
+    await deleting.delete(server_of(request), await _address(request, response_id))
     return schemas.DeletedResponse(id=response_id)
 
 

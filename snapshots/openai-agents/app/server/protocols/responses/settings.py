@@ -4,16 +4,13 @@ from typing import Annotated, Literal
 
 from fastapi import Request
 
-from app.server.project import EDITION
 from app.server.settings import EnvSettings, Word
 
 
 class ResponsesSettings(EnvSettings):
-    responses_own_calls: Annotated[Literal["mcp_call", "function_call"], Word] = (
-        "mcp_call" if EDITION > 1 else "function_call"
-    )
-    responses_done: bool = EDITION > 1
-    responses_match_text: bool = EDITION > 1
+    responses_own_calls: Annotated[Literal["mcp_call", "function_call"], Word] = "mcp_call"
+    responses_done: bool = True
+    responses_match_text: bool = True
 
 
 def settings_of(request: Request) -> ResponsesSettings:

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.server.errors import ApiError, NoSessionError
-from app.server.sessions.erasure import erase
 from app.server.sessions.formats import Head, Record
 from app.server.sessions.leases import Sessions
+from app.server.sessions.pointers import ALIAS
 from app.server.sessions.views import Session
 from app.server.stores.contract import POINTERS, Key, is_valid_id
 
@@ -101,7 +101,7 @@ async def address(sessions: Sessions, user: str, response_id: str) -> Address:
                 return Address(Key(user, found[0]), found[1], response_id)
         elif PLATFORM_ID.fullmatch(response_id):
             alias = await sessions.read(Key(user, response_id, POINTERS))
-            session_id, turn = alias.head.notes[NOTES]
+            session_id, turn = alias.head.notes[ALIAS]
             return Address(Key(user, session_id), turn, response_id)
     raise NoResponseError
 
@@ -109,25 +109,8 @@ async def address(sessions: Sessions, user: str, response_id: str) -> Address:
 async def save_alias(sessions: Sessions, target: Address) -> None:
     """An id that the hosting platform chose names no session, so store where it leads."""
     async with sessions.hold(Key(target.key.user, target.id, POINTERS)) as alias:
-        alias.head.notes[NOTES] = [target.key.session_id, target.turn]
+        alias.head.notes[ALIAS] = [target.key.session_id, target.turn]
         await alias.save({}, release=True)
-
-
-async def delete(sessions: Sessions, target: Address) -> None:
-    """Its text stays for as long as a later turn is built on it."""
-    async with sessions.hold(target.key) as session:
-        record, head = await target.record(session), session.head
-        deleted = [*head.notes.get(NOTES, ()), target.turn]
-        # A client's key outlives the response, or sending it again would run the turn again.
-        keys = {key: answer for key, answer in head.idempotency.items() if key != answer[0]}
-        await erase(session, deleted)
-        head.idempotency |= keys
-        head.notes[NOTES] = [turn for turn in deleted if not head.is_erased(turn)]
-        if facts(record)["chain"] and not head.turns():
-            await sessions.delete(target.key)
-        else:
-            await session.save({}, release=True)
-    await delete_alias(sessions, target)
 
 
 async def delete_alias(sessions: Sessions, target: Address) -> None:

@@ -61,7 +61,7 @@ async def own_frames(turn: Turn) -> AsyncGenerator[bytes, None]:
 
 async def frames(turn: Followed, request_id: str, after: int = -1) -> AsyncGenerator[bytes, None]:
     output, numbers = Output(turn.record), Numbering(after)
-    is_held = facts(turn.record).get("held")  # its text comes after the calls that it led to
+    is_held = facts(turn.record).get("held")  # as stored in format 2: text after its calls
     begun = output.response("in_progress")
     yield numbers.encode(
         {"type": f"response.{step}", "response": begun} for step in ("created", "in_progress")

@@ -66,6 +66,10 @@ function operations.renew(token, milliseconds)
   return refused
 end
 
+function operations.term()
+  return { tonumber(redis.call('HGET', lease, 'ends') or 0), now() }
+end
+
 -- After these arguments come the names to drop, then each name to put with its data.
 function operations.commit(token, head, updated_at, release, drops)
   local refused = refusal(token)

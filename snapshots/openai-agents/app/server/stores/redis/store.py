@@ -2,18 +2,16 @@
 
 import asyncio
 import json
-import logging
 import math
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import suppress
 from hashlib import sha1
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
-from redis import RedisError, ResponseError
+from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 
@@ -25,11 +23,10 @@ from app.server.errors import (
 )
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
 from app.server.stores.pool import WAIT_SECONDS, Pool
+from app.server.stores.redis import checks
 
-logger = logging.getLogger(__name__)
-SCHEMA = 1
 POOL_SIZE = 20
 FAILURES = (RedisError, OSError)
 SCRIPT = Path(__file__).with_name("sessions.lua").read_bytes()
@@ -45,6 +42,7 @@ BAD_URL = (
 class RedisStore:
     durable: ClassVar[bool] = True
     shared: ClassVar[bool] = True
+    expires: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value().strip() if settings.store_url else ""
@@ -57,7 +55,7 @@ class RedisStore:
             async with Redis.from_url(
                 self._url, protocol=2, socket_timeout=None, socket_connect_timeout=None
             ) as client:
-                await asyncio.wait_for(_check_server(client), 2 * WAIT_SECONDS)
+                await asyncio.wait_for(checks.check_server(client, SCRIPT), 2 * WAIT_SECONDS)
         except (ValueError, TypeError):
             raise StartupError(BAD_URL) from None
         except FAILURES as error:
@@ -72,7 +70,7 @@ class RedisStore:
         await self._pool.clear()
 
     async def ping(self) -> None:
-        await self._ask("SET", "agent:schema", SCHEMA, "NX")  # refused if it is full or a replica
+        await self._ask("SET", "agent:schema", checks.SCHEMA, "NX")  # refused if full or a replica
 
     async def acquire(self, key: Key) -> Lease | None:
         token = secrets.token_hex(16)
@@ -87,6 +85,10 @@ class RedisStore:
         commands = [(*RUN, "renew", _name(it.key), it.token, self._lease_ms) for it in leases]
         replies = await self._pool.run(lambda redis: _send(redis, *commands), urgent=True)
         return {lease: _error(why) for lease, why in zip(leases, replies, strict=True) if why}
+
+    async def term(self, key: Key) -> Term:
+        ends, now = await self._ask(*RUN, "term", _name(key))
+        return Term(ends / 1000, now / 1000)
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         values: list[Any] = [*RUN, "commit", _name(lease.key), lease.token, change.head]
@@ -142,12 +144,18 @@ class RedisStore:
     async def expire(self, before: int, limit: int) -> int:
         return int(await self._ask(*RUN, "expire", "", before, limit))
 
-    async def keys(self) -> AsyncIterator[Key]:
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         names: set[bytes] = set()  # a scan may return a name twice
         cursor = None
         while cursor != b"0":
             cursor, found = await self._ask("ZSCAN", "agent:by-age", cursor or 0, "COUNT", 500)
             names.update(found[::2])
+        cursor = None
+        while unwritten and cursor != b"0":
+            cursor, found = await self._ask(
+                "SCAN", cursor or 0, "MATCH", "agent:lease:*", "COUNT", 500
+            )
+            names.update(name.removeprefix(b"agent:lease:") for name in found)
         for key in sorted(Key.from_stored(json.loads(name)) for name in names):
             yield key
 
@@ -172,29 +180,6 @@ async def _send(redis: AbstractConnection, *commands: Sequence[Any]) -> list[Any
 
 async def _disconnect(redis: AbstractConnection) -> None:
     await redis.disconnect(nowait=True)
-
-
-async def _check_server(client: Redis) -> None:
-    if await client.get("agent:schema") is None:  # asking first, since it may be full
-        await client.set("agent:schema", SCHEMA, nx=True)
-    if (version := int(await client.get("agent:schema") or 0)) > SCHEMA:
-        raise StartupError(f"Redis has schema {version}, from a newer server. Update this one.")
-    info = {}
-    with suppress(ResponseError):  # some hosts forbid the command
-        info = await client.info()
-    if info.get("cluster_enabled"):
-        raise StartupError("AGENT_STORE_URL names a Redis Cluster. Use a single primary.")
-    try:
-        await client.evalsha(await client.script_load(SCRIPT), 0, "release", "", "no lease")
-    except ResponseError as error:
-        raise StartupError(
-            "The Redis at AGENT_STORE_URL must run Lua scripts that declare no keys, which "
-            f"ElastiCache Serverless and other clustered hosts do not. It said: {error}"
-        ) from None
-    if info.get("aof_enabled") == 0:
-        logger.warning("Redis loses recent turns if it restarts. Set: appendonly yes")
-    if info.get("maxmemory_policy", "").startswith("allkeys"):
-        logger.warning("Redis erases sessions when full. Set: maxmemory-policy noeviction")
 
 
 def _name(key: Key) -> str:

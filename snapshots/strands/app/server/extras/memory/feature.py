@@ -62,3 +62,4 @@ def install(app: FastAPI, server: Server) -> None:
         return committing
 
     server.turns.joins.append(join)
+    server.sessions.before_delete.append(storage.settle_with)

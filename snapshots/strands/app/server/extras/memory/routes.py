@@ -70,9 +70,8 @@ async def erase_memory(user: User, storage: Stored) -> None:
 @router.delete("/{item_id:path}", status_code=204)
 async def delete_item(item_id: str, user: User, storage: Stored) -> None:
     """Erase one item."""
-    if all(entry.item.id != item_id for entry in await storage.read(user)):
+    if not await storage.delete_item(user, item_id):
         raise ApiError("not_found", "Your memory has no item with this id.")
-    await storage.write(user, {item_id: None})
 
 
 def _shown(item: Item) -> MemoryItem:

@@ -3,6 +3,8 @@
 A store commits one key at a time, so a turn that writes takes three steps under the memory's
 lease. It stores the next version as a proposal, saves its session with the proposal's token, and
 accepts the proposal. Whoever finds a proposal that a crash left behind asks that session.
+A delete asks first. If the session is gone all the same, its turn may have been acknowledged, and
+the proposal is accepted.
 """
 
 import asyncio
@@ -30,7 +32,7 @@ from app.server.sessions.formats import Head, decode
 from app.server.sessions.views import HeldSession, now
 from app.server.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import Change, Key, Lease, Store, memory_key
+from app.server.stores.contract import Change, Key, Lease, Store, memory_key, scrub
 
 logger = logging.getLogger(__name__)
 NOTES = "memory"
@@ -88,9 +90,11 @@ class Storage:
                 parts = await self._load(key, index.current)
             except UnreadableMemoryError:  # or a writer has just dropped a part
                 first, head = head, await self._store.head(key)
-                if head == first:
+                if head != first:
+                    continue
+                if not await self._drop_expired(key, index):
                     raise
-                continue
+                parts = await self._load(key, index.current)
             if unsettled or index.updated_at < now():
                 await asyncio.shield(self._refresh(key))
             return entries_of(parts)
@@ -106,19 +110,29 @@ class Storage:
             index = await self._settled(held.lease)
             version, new = await self._next(held.lease.key, index, writes)
             index.proposal = Proposal(
-                token=token, session_id=session.key.session_id, parts=list(version)
+                token=token,
+                session_id=session.key.session_id,
+                incarnation=session.head.incarnation,
+                parts=list(version),
             )
             await self._save(held, index, new, release=False)
             try:
                 yield
             except ApiError:
                 with suppress(ApiError):
-                    await self._settle(user, index)  # a save that got no answer may have landed
-                    await self._save(held, index)
+                    # A save that got no answer may have landed.
+                    await self._settle(user, index, if_gone=False)
+                    if held.lease.head is None and not index.current:  # the user may be erased
+                        await self._store.delete(held.lease.key)
+                    else:
+                        await self._save(held, index)
                 raise
             try:
                 _accept(index, index.proposal)
                 await self._save(held, index)
+                if None in writes.values():
+                    with suppress(StoreUnavailableError):  # the turn is saved, and must say so
+                        await scrub(self._store)
                 return
             except (LeaseLostError, StoreUnavailableError):
                 pass
@@ -132,6 +146,8 @@ class Storage:
     async def write(self, user: str, writes: Writes, token: str | None = None) -> None:
         """Write at once, unless the proposal with this token has been accepted already."""
         async with self._hold(user) as held:
+            if token and held.lease.head is None:  # it has been erased, with the proposal
+                return
             index = await self._settled(held.lease)
             new: Parts = {}
             if token not in index.accepted:
@@ -143,6 +159,26 @@ class Storage:
         async with self._hold(user) as held:  # so a turn that is being saved is not cut in two
             await self._store.delete(held.lease.key)
             self._cache.pop(held.lease.key)
+        await scrub(self._store)
+
+    async def delete_item(self, user: str, item_id: str) -> bool:
+        if found := any(entry.item.id == item_id for entry in await self.read(user)):
+            await self.write(user, {item_id: None})
+        await scrub(self._store)  # also for a repeat of a request that failed here
+        return found
+
+    async def settle_with(self, session: Key) -> None:
+        """The session is about to be deleted, and only it knows whether its proposal counts."""
+        try:
+            head = await self._store.head(memory_key(session.user))
+            proposal = head and _index(head).proposal
+            if proposal and proposal.session_id == session.session_id:
+                async with self._hold(session.user) as held:
+                    if held.lease.head is not None:
+                        await self._save(held, await self._settled(held.lease))
+        except ApiError as error:  # damage must not make a session undeletable
+            if error.code in ("store_unavailable", "busy"):
+                raise
 
     async def _next(self, key: Key, index: Index, writes: Writes) -> tuple[Parts, Parts]:
         """The version after these writes, and those of its parts that are not stored yet."""
@@ -156,15 +192,27 @@ class Storage:
     async def _settled(self, lease: Lease) -> Index:
         index = Index() if lease.head is None else _index(lease.head)
         await self._settle(lease.key.user, index)
+        await self._drop_expired(lease.key, index)
         return index
 
-    async def _settle(self, user: str, index: Index) -> None:
+    async def _drop_expired(self, key: Key, index: Index) -> bool:
+        """An idle user's parts expire up to a day before the index. Returns whether any has."""
+        if not (self._store.expires and _is_due_for_copy(index) and index.current):
+            return False
+        stored, before = await self._store.read(key, index.current), index.current
+        index.current = [name for name in before if name in stored]
+        return index.current != before
+
+    async def _settle(self, user: str, index: Index, if_gone: bool = True) -> None:
         if proposal := index.proposal:
             index.proposal = None
-            head = await self._store.head(Key(user, proposal.session_id))
+            stored, is_saved = await self._store.head(Key(user, proposal.session_id)), if_gone
             with suppress(ApiError):  # there is no such session, or it is damaged
-                if decode(Head, head).notes.get(NOTES) == proposal.token:
-                    _accept(index, proposal)
+                head = decode(Head, stored)
+                if proposal.incarnation in ("", head.incarnation):
+                    is_saved = head.notes.get(NOTES) == proposal.token
+            if is_saved:
+                _accept(index, proposal)
 
     async def _refresh(self, key: Key) -> None:
         """Settle and date the index, unless a writer has it and so does both."""
@@ -196,7 +244,7 @@ class Storage:
         drop = [name for name in index.parts if name not in needed]
         new = new or {}
         # AgentCore expires data by its age, so an active user's parts are written again each day.
-        if index.copied_at < now() - DAY_SECONDS * 1e6:
+        if _is_due_for_copy(index):
             old = [name for name in index.current if name not in new]
             new, index.copied_at = await self._load(held.lease.key, old) | new, now()
         index.parts, index.updated_at = sorted(needed), now() + self._lead
@@ -222,6 +270,10 @@ def _index(head: bytes) -> Index:
         return Index.model_validate_json(head)
     except ValueError:
         raise UnreadableMemoryError from None
+
+
+def _is_due_for_copy(index: Index) -> bool:
+    return index.copied_at < now() - DAY_SECONDS * 1e6
 
 
 def _accept(index: Index, proposal: Proposal) -> None:

@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import tool_failure
+from app.server.adapters.tool_errors import tool_failure
 from app.server.context import current_turn
 from app.server.errors import ApiError, ToolError
 from app.server.turns.runner import AgentRunner

@@ -19,6 +19,7 @@ class Proposal(BaseModel):
     token: str
     session_id: str
     parts: list[str]
+    incarnation: str = ""
 
 
 class Index(BaseModel):

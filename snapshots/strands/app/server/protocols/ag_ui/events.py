@@ -10,10 +10,12 @@ from app.server.protocols.ag_ui.interrupts import interrupts
 from app.server.providers.request import AS_TEXT, BLOCKED, DROPPED, RESULT_CUT
 from app.server.sessions import transcript
 from app.server.sessions.formats import Record
+from app.server.sessions.views import EXPIRED
 from app.server.turns.transaction import RECOVERED
 from app.server.web.replies import data_frame
 
 CODES = {
+    EXPIRED: "turns_expired",
     RECOVERED: "state_recovered",
     DROPPED: "turns_dropped",
     RESULT_CUT: "tool_result_cut",
@@ -56,9 +58,9 @@ def finished(body: ag.RunAgentInput, records: list[Record]) -> ag.BaseEvent:
 
 
 def outcome(last: Record) -> ag.RunFinishedInterruptOutcome | ag.RunFinishedSuccessOutcome:
-    if last.approvals:
+    if last.approvals and last.waits:
         return ag.RunFinishedInterruptOutcome(interrupts=interrupts(last))
-    pending = [call.id for call in last.client_calls]
+    pending = [call.id for call in last.client_calls if last.waits]
     return ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None)
 
 

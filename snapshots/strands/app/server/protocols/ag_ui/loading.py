@@ -13,6 +13,7 @@ from app.server.protocols.ag_ui.page import PageState
 from app.server.protocols.ag_ui.parts import content_of
 from app.server.protocols.ag_ui.thread import FOLLOWED_BY, prompt_id, seed_ids
 from app.server.sessions.formats import Record
+from app.server.sessions.transcript import standing_alone
 from app.server.sessions.views import Session
 from app.server.stores.contract import Key
 from app.server.turns import shapes
@@ -33,10 +34,14 @@ async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGener
         yield encode(last.model_copy(update={"outcome": outcome(Record())}))
         return
     records = await session.conversation(live.record.parent if live else session.head.tip)
+    if live and records and live.record.prompt is None:
+        records[-1].ending = None  # the turn that resumes it has the last word
     messages = _transcript(records, live.record if live else None)
     state = PageState(body.state, server.agent.adapter.framework)
     await state.read(session)
     yield encode(*[CLEARED] * bool(body.messages), messages.snapshot(), state.snapshot(state.saved))
+    if session.warnings:
+        yield encode(*warnings(Record(warnings=session.warnings)))
     if live:
         seed = live.record.seed
         async for batch in live.follow():
@@ -63,7 +68,7 @@ async def _look(server: Server, key: Key) -> tuple[Session, Followed | None]:
 
 
 def _transcript(records: list[Record], running: Record | None = None) -> Messages:
-    messages, asked = Messages([]), None
+    messages, asked, records = Messages([]), None, standing_alone(records)
     for record in [*records, running] if running else records:
         for name, old in zip(seed_ids(record), record.seed, strict=True):
             kind = ag.UserMessage if old.role == "user" else ag.AssistantMessage
@@ -76,6 +81,9 @@ def _transcript(records: list[Record], running: Record | None = None) -> Message
         messages.begin_turn(set(), record.resumed)
         if record is not running:
             messages.take(_whole(record))
+        if record.ending:
+            messages.begin_turn(set(), record.ending.calls)
+            messages.take(record.ending.shown())
     return messages
 
 

@@ -6,7 +6,6 @@ from typing import Any, cast
 from ag_ui.core import BaseEvent, Context, StateSnapshotEvent
 
 from app.server.errors import ApiError, NoInstructionsError, UnreadableStateError
-from app.server.project import EDITION
 from app.server.sessions.snapshots import Snapshots
 from app.server.sessions.views import HeldSession, Session
 from app.server.settings import EnvSettings
@@ -16,7 +15,7 @@ HEADING = "The user's application gives this context for the conversation."
 
 
 class AgUiSettings(EnvSettings):
-    ag_ui_show_context: bool = EDITION >= 2
+    ag_ui_show_context: bool = True
 
 
 class Briefing:

@@ -15,7 +15,7 @@ from ag_ui.core import (
 
 from app.server.errors import ApiError
 from app.server.files import File, unsupported
-from app.server.protocols.attachments import as_text
+from app.server.protocols.attachments import NOT_SHOWN, as_text
 from app.server.providers import transport
 from app.server.providers.contract import Media
 from app.server.providers.window import MAX_MEDIA
@@ -83,11 +83,11 @@ async def files_of(messages: Iterable[Message], session: Session) -> tuple[list[
     return files, problems
 
 
-def flattened(message: Message) -> tuple[str, list[str]]:
-    """All of it as text, and the names of the files that text cannot hold."""
-    found = list(_each_file(message))
-    texts = filter(None, [text_of(message), *(as_text(file) for _, file in found)])
-    return "\n\n".join(texts), [name for name, file in found if file is None or file.is_media]
+def flattened(message: Message, labelled: list[File] | None) -> tuple[str, list[str]]:
+    """All of it as text, and the names of the files that are lost."""
+    found = [(name, as_text(file, labelled)) for name, file in _each_file(message)]
+    texts = filter(None, [text_of(message), *(text for _, text in found)])
+    return "\n\n".join(texts), [name for name, text in found if text == NOT_SHOWN]
 
 
 def _each_file(message: Message) -> Iterator[tuple[str, File | None]]:

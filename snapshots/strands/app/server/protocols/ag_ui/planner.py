@@ -13,7 +13,14 @@ from app.server.protocols.ag_ui import interrupts
 from app.server.protocols.ag_ui.page import Briefing, PageState
 from app.server.protocols.ag_ui.parts import file_parts, files_of, flattened, text_of
 from app.server.protocols.ag_ui.refused import Refusals
-from app.server.protocols.ag_ui.thread import Position, aside, fingerprint, locate, remember
+from app.server.protocols.ag_ui.thread import (
+    Position,
+    aside,
+    branch_of,
+    fingerprint,
+    locate,
+    remember,
+)
 from app.server.protocols.attachments import LOST, NOT_SHOWN
 from app.server.protocols.client_tools import client_tool
 from app.server.protocols.refused import LASTING, LEFT_OUT
@@ -47,7 +54,7 @@ class Planner:
         self.saves = not _is_suggestion(body)
         self.warnings: dict[str, str] = {}
         """By code, for the latest turn."""
-        self.imported = self.rewound = self.prompt_waits = False
+        self.imported = self.rewound = self.prompt_waits = self._switched = False
         self.client_results: set[str] = set()
         """Calls whose results came from the client, which must not get them back."""
         self._briefing = briefing
@@ -58,12 +65,13 @@ class Planner:
 
     async def plan(self, session: Session) -> TurnRequest:
         body, self.warnings, self._files = self.body, {}, []
-        position = await locate(session, body.messages) if self.saves else aside(body.messages)
+        labelled: list[File] = []
+        position = await self._locate(session) if self.saves else aside(body.messages)
         if len(position.asked) > 1 or not position.parent:
             position = position.without(await self.refusals.read(session) | self._suspects)
         self._position = position
-        answers = await self._answers(session, position) if self.saves else None
-        ask = answers or await self._prompt(session, position)
+        answers = await self._answers(session, position, labelled) if self.saves else None
+        ask = answers or await self._prompt(session, position, labelled)
         if self.state.own or answers:  # a repeated answer runs nothing, and gets the saved state
             await self.state.read(session)
         return replace(
@@ -77,8 +85,21 @@ class Planner:
             client_tools=[
                 client_tool(t.name, t.description, t.parameters) for t in body.tools or ()
             ],
+            labelled=labelled,
+            branch=True,
             save=self.saves,
         )
+
+    async def _locate(self, session: Session) -> Position:
+        head, position = session.head, await locate(session, self.body.messages)
+        if (tip := await branch_of(session, position.asked)) == head.tip:
+            return position
+        # From the tip, the messages of that branch would look new, and run again.
+        if tip not in head.checkpoints:
+            message = "The thread has gone on from an earlier message elsewhere. Load it again."
+            raise ApiError("rewind_unavailable", message)
+        self._switched, head.tip = True, tip
+        return await locate(session, self.body.messages)
 
     def can_do_with_less(self, error: ApiError) -> bool:
         """Whether the turn may succeed without some of its input, which `plan` then leaves out."""
@@ -97,7 +118,9 @@ class Planner:
         if error.code in LASTING and self.saves and not self.prompt_waits:
             await self.refusals.add(map(fingerprint, self._position.asked))
 
-    async def _answers(self, session: Session, position: Position) -> TurnRequest | None:
+    async def _answers(
+        self, session: Session, position: Position, labelled: list[File]
+    ) -> TurnRequest | None:
         """None if what is next is a prompt."""
         body, head, receipt = self.body, session.head, self._receipt()
         has_news = position.parent == head.tip and bool(position.asked)
@@ -118,7 +141,9 @@ class Planner:
         abandoned = has_news and len(results) < len(paused.client_calls)
         if approvals or (results and not abandoned):
             self.prompt_waits, self.client_results = has_news, set(results)
-            texts = {call_id: self._result(message) for call_id, message in results.items()}
+            texts = {
+                call_id: self._result(message, labelled) for call_id, message in results.items()
+            }
             return TurnRequest(Answers(approvals, texts), idempotency=receipt)
         asks = bool(body.messages) and body.messages[-1].role == "user"
         if goes_on and unknown and not (asks and has_news):  # refused, with the reason why
@@ -127,7 +152,9 @@ class Planner:
             raise NothingToRunError
         return None
 
-    async def _prompt(self, session: Session, position: Position) -> TurnRequest:
+    async def _prompt(
+        self, session: Session, position: Position, labelled: list[File]
+    ) -> TurnRequest:
         newest = position.asked[-1] if position.asked else None
         if not newest or not (text_of(newest).strip() or file_parts(newest)):
             raise ApiError(
@@ -135,8 +162,11 @@ class Planner:
                 "messages: send a user message that is not blank, or an answer that the thread "
                 "is waiting for.",
             )
-        seed, lost = position.seed()
-        self.imported, self.rewound = bool(seed), position.parent != session.head.tip
+        seed, lost = position.seed(labelled)
+        self.imported, self.rewound = (
+            bool(seed),
+            self._switched or position.parent != session.head.tip,
+        )
         if self.imported and self.saves:
             self.warnings["thread_imported"] = IMPORTED
         if lost:
@@ -182,10 +212,10 @@ class Planner:
             self.warnings["resume_skipped"] = f"resume: nothing waits for {_listed(unknown)}."
         return decisions, unknown
 
-    def _result(self, message: ToolMessage) -> str:
-        text, lost = flattened(message)
+    def _result(self, message: ToolMessage, labelled: list[File]) -> str:
+        text, lost = flattened(message, labelled)
         if lost:
-            earlier = self.warnings.get("file_skipped", "A frontend tool's result holds only text.")
+            earlier = self.warnings.get("file_skipped", "A frontend tool's file could not be read.")
             self.warnings["file_skipped"] = f"{earlier} Skipped {_listed(lost)}."
         return text + (f"\nError: {message.error}" if message.error else "")
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from app.server.protocols.ag_ui.thread import NOTES
+from app.server.sessions import pointers
 from app.server.sessions.leases import Sessions
 from app.server.sessions.views import Session
-from app.server.stores.contract import POINTERS, Key
-from app.server.web.requests import digest
+from app.server.stores.contract import Key
 
 REFUSED = f"{NOTES}_refused"
 REMEMBERED = 256
@@ -21,7 +21,7 @@ class Refusals:
     def __init__(self, sessions: Sessions, thread: Key) -> None:
         self._sessions = sessions
         self._thread = thread
-        self._beside = Key(thread.user, f"{NOTES}:{digest(thread.session_id)}", POINTERS)
+        self._beside = pointers.beside(thread)
         self._taken_in = False
 
     async def read(self, session: Session) -> set[str]:

@@ -13,6 +13,7 @@ from typing import Self
 from ag_ui.core import Message, UserMessage
 
 from app.server.events import TextMessage
+from app.server.files import File
 from app.server.protocols.ag_ui.parts import file_parts, flattened, text_of
 from app.server.protocols.attachments import NOT_SHOWN
 from app.server.sessions.formats import Head, Record
@@ -52,13 +53,13 @@ class Position:
         before_user = [first for first, second in pairwise(self.imported) if second.role == "user"]
         return set(map(fingerprint, _from_user(before_user)))
 
-    def seed(self) -> tuple[list[TextMessage], list[str]]:
-        """The imported history, and the names of the files that it loses."""
+    def seed(self, files: list[File]) -> tuple[list[TextMessage], list[str]]:
+        """The imported history, and the names of the files that it loses. The rest join `files`."""
         seed: list[TextMessage] = []
         lost: list[str] = []
         for message in self.imported:
             if message.role == "user" or message.role == "assistant":
-                text, names = flattened(message)
+                text, names = flattened(message, files if message.role == "user" else None)
                 seed.append(TextMessage(message.role, text))
                 lost += names
         return seed, lost
@@ -102,6 +103,26 @@ def aside(messages: Sequence[Message]) -> Position:
     """The last message alone, as a question about the rest. One that was stopped must not run."""
     earlier, asked = _split(messages)
     return Position(0, asked[-1:], earlier)
+
+
+async def branch_of(session: Session, asked: Sequence[UserMessage]) -> int:
+    """The last turn of the branch that has these messages. Another tab may have left it."""
+    head = session.head
+    taken = set(head.notes.get(NOTES, ()))
+    known = [each.id for each in asked if _checksum(each.id) in taken]
+    path = await session.conversation(head.tip) if known else []
+    known = [name for name in known if not any(name in r.notes.get(NOTES, ()) for r in path)]
+    records = await session.records(head.turns()) if known else []
+    for name in reversed(known):
+        last = Record()
+        for record in records:
+            resumes_it = last.turn and record.parent == last.turn and record.prompt is None
+            if resumes_it or name in record.notes.get(NOTES, ()):
+                last = record
+        was_dropped = last.waits and last.turn not in head.checkpoints
+        if last.turn and not was_dropped:
+            return last.turn
+    return head.tip
 
 
 async def locate(session: Session, messages: Sequence[Message]) -> Position:

@@ -53,10 +53,12 @@ class Memory:
     def actors(self) -> list[str]:
         return [actor["actorId"] for actor in self._pages("list_actors", "actorSummaries")]
 
-    def places(self, actor: str) -> list[Place]:
-        """Without those that are aside of another."""
+    def places(self, actor: str, implied: bool = False) -> list[Place]:
+        """Without those that are aside of another. With `implied`, that other may be missing."""
         found = self._pages("list_sessions", "sessionSummaries", actorId=actor)
         ids = {session["sessionId"] for session in found}
+        if implied:
+            ids = {each.rpartition("-")[2] for each in ids}
         return [Place(actor, each) for each in sorted(ids) if "-" not in each]
 
     def events(self, place: Place, *, payloads: bool) -> Iterator[Event]:

@@ -7,6 +7,7 @@ import os
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, TypeVar
@@ -27,11 +28,13 @@ from app.server.stores.agentcore.manifests import Manifest, place_of
 from app.server.stores.agentcore.memory import Memory, Place
 from app.server.stores.cache import Cache
 from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed, shelf
+from app.server.stores.workers import require_one_worker
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 URL = re.compile(r"(?i:agentcore)://(?P<id>[a-zA-Z][\w-]{0,99}-[a-zA-Z0-9]{10})/?", re.ASCII)
 PARALLEL_READS = 8
+CHECK_SECONDS = 5
 
 
 @dataclass
@@ -43,11 +46,13 @@ class Hold:
     cancelled: bool = False
     failed: bool = False
     since: int = field(default_factory=time.time_ns)
+    checked: float = field(default_factory=time.monotonic)
 
 
 class AgentCoreStore:
     durable: ClassVar[bool] = True
     shared: ClassVar[bool] = False
+    expires: ClassVar[bool] = True
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
@@ -59,6 +64,7 @@ class AgentCoreStore:
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def open(self) -> None:
+        require_one_worker("AgentCore Memory needs a single worker, since two could lose a turn.")
         if not (url := URL.fullmatch(self._url.strip())):
             raise StartupError(
                 "Set AGENT_STORE_URL to agentcore://<memory id>, such as "
@@ -94,7 +100,15 @@ class AgentCoreStore:
             return lease
 
     async def renew(self, lease: Lease) -> None:
-        self._held(lease)
+        """`agent sessions` is another process, whose delete shows only as a missing manifest."""
+        hold = self._held(lease)
+        if hold.manifest and time.monotonic() > hold.checked + CHECK_SECONDS:
+            hold.checked = time.monotonic()
+            with suppress(ApiError):  # the commit looks too
+                async with self._lock(lease.key):
+                    if not await self._load(place_of(lease.key)):
+                        hold.cancelled = True
+            self._held(lease)
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         async def write() -> None:
@@ -171,9 +185,13 @@ class AgentCoreStore:
                 break
         return erased
 
-    async def keys(self) -> AsyncIterator[Key]:
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         async for found in self._scan(await self._actors()):
             yield found.key
+
+    async def erase_remains(self, user: str) -> None:
+        for place in await asyncio.to_thread(self.memory.places, manifests.actor_of(user), True):
+            await asyncio.to_thread(manifests.erase, self.memory, place)
 
     def _held(self, lease: Lease) -> Hold:
         hold = self._holds.get(lease.key)

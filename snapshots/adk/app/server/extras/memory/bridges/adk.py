@@ -4,7 +4,6 @@ The ids that ADK passes are not read: the user is always the turn's.
 """
 
 import json
-import logging
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -23,18 +22,16 @@ from app.server.extras.memory.items import Entry, Limits
 from app.server.memory import Item, Memory
 from app.server.settings import load_settings
 
-logger = logging.getLogger(__name__)
 STATE, ARTIFACTS, MEMORIES = (("adk", name) for name in ("state", "artifacts", "memories"))
 CONVERSATIONS = (*MEMORIES, "conversations")
 ADDED_UNTIL = "adk_memory_until"
 
 
 def of_user() -> "UserData | None":
-    """None with no authentication, or if the memory is damaged."""
+    """None if callers are not told apart or the memory is damaged. Then a write is refused."""
     try:
         return UserData(current_turn().memory)
-    except ApiError as error:
-        logger.debug("`user:` keys stay in the session: %s", error.code)
+    except ApiError:
         return None
 
 
@@ -59,7 +56,7 @@ class UserData:
                 message = f"The turn was not saved, since `user:` state must be JSON: {error}."
                 raise ApiError("turn_failed", message) from None
             except ToolError as error:
-                raise ApiError("memory_full", f"The turn was not saved. {error}", 409) from None
+                raise _full(error) from None
 
 
 class UserFiles:
@@ -101,11 +98,11 @@ class Memories(BaseMemoryService):
             while True:
                 try:
                     _put(memory, entry, CONVERSATIONS, event.id)
+                    break
                 except ToolError as error:
-                    if _forget_oldest(memory):
-                        continue
-                    logger.warning("%s", error)  # agents do this on every turn: none may fail
-                break
+                    if not (kept := memory.items(CONVERSATIONS)):
+                        raise _full(error) from None
+                    memory.delete(kept[0].id)
         _forget_oldest(memory)
 
     async def add_memory(self, *, memories: Sequence[MemoryEntry], **_: Any) -> None:
@@ -121,6 +118,10 @@ class Memories(BaseMemoryService):
         for item in memory.items(MEMORIES):
             if item.key == memory_id:
                 memory.delete(item.id)
+
+
+def _full(error: ToolError) -> ApiError:
+    return ApiError("memory_full", f"The turn was not saved. {error}", 409)
 
 
 def _text(content: Content) -> str:
@@ -144,11 +145,10 @@ def _limits() -> Limits:
     return load_settings(Limits)
 
 
-def _forget_oldest(memory: Memory) -> bool:
+def _forget_oldest(memory: Memory) -> None:
     """Conversations never stop growing, so they get half of the room and the rest stays usable."""
-    limits, size, forgot = _limits(), 0, False
+    limits, size = _limits(), 0
     for count, item in enumerate(reversed(memory.items(CONVERSATIONS)), 1):
         size += len(Entry.of(item).line)
         if count > limits.memory_max_items / 2 or size > limits.memory_max_bytes / 2:
-            forgot = memory.delete(item.id)
-    return forgot
+            memory.delete(item.id)

@@ -1,0 +1,46 @@
+"""AutoGen's OpenAI client picks a vendor's address and key by the model's name. This undoes that."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from app.server.errors import StartupError
+from app.server.settings import require_env
+
+VENDORS = {
+    "claude-": ("ANTHROPIC_API_KEY", "api.anthropic.com"),
+    "gemini-": ("GEMINI_API_KEY", "generativelanguage.googleapis.com"),
+    "Llama-": ("LLAMA_API_KEY", "api.llama.com"),
+}
+
+
+def guard_address(kind: Any) -> None:
+    """At the first use of each SDK client, so that those made earlier are covered too."""
+
+    def get(client: Any) -> Any:
+        own = vars(client)
+        if own["_client"] is not own.get("checked_client"):
+            own["_client"] = own["checked_client"] = _checked(own["_client"], client._raw_config)
+        return own["_client"]
+
+    kind._client = property(get, lambda client, sdk: vars(client).update(_client=sdk))
+
+
+def _checked(sdk: Any, given: Mapping[str, Any]) -> Any:
+    prefix = next(filter(given["model"].startswith, VENDORS), None)
+    if not prefix or (given.get("base_url") and given.get("api_key")):
+        return sdk
+    variable, host = VENDORS[prefix]
+    has_vendors_key = sdk.api_key.strip() == (os.environ.get(variable, "").strip() or None)
+    if sdk.base_url.host == host and not given.get("base_url"):
+        if address := os.environ.get("OPENAI_BASE_URL", "").strip():
+            sdk = sdk.with_options(base_url=address)
+        elif not has_vendors_key:
+            raise StartupError(
+                f"For a model whose name begins {prefix}, AutoGen would send your prompts and key "
+                f"to {host}. Say where they should go: set OPENAI_BASE_URL, or give the client a "
+                "base_url."
+            )
+    if has_vendors_key and sdk.base_url.host != host:
+        sdk = sdk.with_options(api_key=require_env("OPENAI_API_KEY"))
+    return sdk

@@ -1,0 +1,131 @@
+"""Sessions in this process's memory: the cache is their only home, and a restart ends them."""
+
+import heapq
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from app.server.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from app.server.settings import Settings
+from app.server.stores.cache import Cache
+from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed
+from app.server.stores.workers import require_one_worker
+
+
+@dataclass
+class Stored:
+    head: bytes = b""
+    updated_at: int = 0
+    parts: dict[str, bytes] = field(default_factory=dict)
+    parts_size: int = 0
+
+
+class MemoryStore:
+    durable: ClassVar[bool] = False
+    shared: ClassVar[bool] = False
+    expires: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
+        self._settings = settings
+        self._sessions: Cache[Stored] = cache
+        # What is kept about users is never evicted: a write is refused when there is no room.
+        self._memories: Cache[Stored] = Cache(sys.maxsize, sys.maxsize)
+        self._leases: dict[Key, Lease] = {}
+        self._cancelled: set[Key] = set()
+
+    async def open(self) -> None:
+        if self._settings.store_url:
+            raise StartupError(
+                "AGENT_STORE_URL is set, but this project keeps sessions in memory. Unset it, or "
+                "choose a store with: copier update --data store=sqlite"
+            )
+        require_one_worker(
+            "The memory store needs a single worker, since each would have its own sessions."
+        )
+
+    async def close(self) -> None:
+        pass
+
+    async def ping(self) -> None:
+        pass
+
+    async def acquire(self, key: Key) -> Lease | None:
+        if key in self._leases:
+            return None
+        lease = self._leases[key] = Lease(key, "", await self.head(key))
+        self._home(key.space).count_lookup(hit=lease.head is not None)
+        return lease
+
+    async def renew(self, lease: Lease) -> None:
+        if self._leases.get(lease.key) is not lease:
+            raise LeaseLostError
+        if lease.key in self._cancelled:
+            raise TurnCancelledError
+
+    async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
+        await self.renew(lease)
+        home = self._home(lease.key.space)
+        stored = home.get(lease.key) or Stored()
+        if home is self._memories:
+            self._check_room(stored, change)
+        stored.head, stored.updated_at = change.head, change.updated_at
+        for name in (*change.drop, *change.put):
+            stored.parts_size -= len(stored.parts.pop(name, b""))
+        stored.parts.update(change.put)
+        stored.parts_size += sum(map(len, change.put.values()))
+        home.put(lease.key, stored, len(stored.head) + stored.parts_size)
+        if release:
+            await self.release(lease)
+
+    async def release(self, lease: Lease) -> None:
+        if self._leases.get(lease.key) is lease:
+            del self._leases[lease.key]
+            self._cancelled.discard(lease.key)
+
+    async def cancel(self, key: Key) -> bool:
+        if key in self._leases:
+            self._cancelled.add(key)
+        return key in self._leases
+
+    async def delete(self, key: Key) -> bool:
+        return await self.cancel(key) | self._home(key.space).pop(key)
+
+    async def head(self, key: Key) -> bytes | None:
+        stored = self._home(key.space).get(key)
+        return stored.head if stored else None
+
+    async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
+        parts = (self._home(key.space).get(key) or Stored()).parts
+        return {name: parts[name] for name in names if name in parts}
+
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
+        rows = (
+            Listed(stored.updated_at, key.session_id, stored.head)
+            for key, stored in self._home(space).items()
+            if (key.user, key.space) == (user, space)
+        )
+        return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
+
+    async def expire(self, before: int, limit: int) -> int:
+        idle = [
+            key
+            for key, stored in (*self._sessions.items(), *self._memories.items())
+            if stored.updated_at < before and key not in self._leases
+        ]
+        return sum(self._home(key.space).pop(key) for key in idle[:limit])
+
+    def _home(self, space: str) -> Cache[Stored]:
+        return self._memories if space == MEMORY else self._sessions
+
+    def _check_room(self, stored: Stored, change: Change) -> None:
+        freed = sum(len(stored.parts.get(name, b"")) for name in {*change.drop, *change.put})
+        growth = sum(map(len, change.put.values())) - freed
+        if growth > max(0, self._settings.cache_max_bytes - self._memories.size):
+            message = (
+                "The turn was not saved, since the server has no room for more of its users' "
+                "memory. Raise AGENT_CACHE_MAX_BYTES, or choose a durable store."
+            )
+            raise ApiError("memory_full", message)

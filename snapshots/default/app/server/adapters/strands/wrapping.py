@@ -1,0 +1,126 @@
+"""Puts the server around every agent that runs in a turn.
+
+A tool may build an agent of its own, where no hook could be added to it. So this wraps the methods
+that make and start an agent or a team, and the one that calls a model.
+"""
+
+import asyncio
+import copy
+import threading
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from functools import cache, wraps
+from typing import Any
+from weakref import WeakSet
+
+from strands import Agent
+from strands.multiagent import Swarm
+from strands.multiagent.graph import Graph
+
+from app.server.adapters.strands import guests, limits
+from app.server.adapters.strands.calls import is_refusal
+from app.server.adapters.strands.members import Runner
+from app.server.adapters.strands.private import ModelProxy, event_loop
+from app.server.adapters.strands.scope import SCOPE, Scope
+from app.server.adapters.tool_errors import tool_failure
+
+_wrapped: WeakSet[type] = WeakSet()
+
+
+async def _stream(scope: Scope, runner: Any, events: Any) -> AsyncGenerator[Any, None]:
+    scope.meet(runner)
+    # A subclass may change the events of the method that it overrides, so only its own count.
+    is_outermost = runner not in scope.streaming
+    member, speaks = scope.members[runner], is_outermost and runner in scope.speakers
+    scope.streaming.add(runner)
+    if speaks and not member.lasts and not runner._interrupt_state.activated:
+        runner.messages += copy.deepcopy(scope.earlier)
+    try:
+        async for event in events:
+            if speaks:
+                is_first = "data" in event and not scope.speech.is_open(runner)
+                scope.speech.hear(runner, member.speaker, event)
+                if is_first:  # send it now: Strands reads buffered chunks without yielding
+                    await asyncio.sleep(0)
+            yield event
+    except Exception as error:
+        if is_refusal(error):
+            scope.turn.error = error
+        if member.is_helper and is_outermost:  # its parent's model is given the exception's text
+            raise RuntimeError(tool_failure(error, corrects=True)) from None
+        raise
+    finally:
+        if is_outermost:
+            scope.streaming.discard(runner)
+
+
+async def _call_model(scope: Scope, proxy: Any, events: Any) -> AsyncGenerator[Any, None]:
+    if scope.turn.error:
+        raise scope.turn.error
+    scope.run.model_calls.before()
+    pieces = []
+    async for event in events:
+        pieces.append(event.get("data", ""))
+        if "stop" in event:
+            usage = event["stop"][2]
+            scope.speech.written[proxy._agent] = "".join(pieces)
+            scope.run.model_calls.after(usage["inputTokens"], usage["outputTokens"])
+        yield event
+
+
+def _around(method: Any, wrapper: Any) -> Any:
+    @wraps(method)
+    async def in_turn(owner: Any, *arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
+        async with aclosing(method(owner, *arguments, **options)) as own:
+            if not (scope := SCOPE.get()) and isinstance(owner, Runner):
+                guests.before_outside_run(owner)
+            async with aclosing(wrapper(scope, owner, own) if scope else own) as events:
+                async for event in events:
+                    yield event
+
+    return in_turn
+
+
+def _on_server_loop(method: Any) -> Any:
+    """Strands would start a second event loop, on which the shared model client cannot work."""
+
+    @wraps(method)
+    def in_turn(runner: Any, *arguments: Any, **options: Any) -> Any:
+        if not (scope := SCOPE.get()):
+            guests.before_outside_run(runner)  # here, since Strands goes on in another thread
+        if not scope or threading.current_thread() is scope.thread:
+            return method(runner, *arguments, **options)
+        running = runner.invoke_async(*arguments, **options)
+        return asyncio.run_coroutine_threadsafe(running, scope.loop).result()
+
+    return in_turn
+
+
+def wrap_stream(kind: type) -> None:
+    owner: Any = next(each for each in kind.__mro__ if "stream_async" in vars(each))
+    if owner not in _wrapped:
+        _wrapped.add(owner)
+        owner.stream_async = _around(owner.stream_async, _stream)
+
+
+def _when_made(method: Any) -> Any:
+    @wraps(method)
+    def make(runner: Any, *arguments: Any, **options: Any) -> None:
+        method(runner, *arguments, **options)
+        if isinstance(runner, Swarm):
+            limits.note_chosen(runner, options)
+        guests.note_made(runner)
+
+    return make
+
+
+@cache
+def wrap_strands() -> None:
+    guests.share_existing()
+    kind: Any
+    for kind in Agent, Graph, Swarm:
+        wrap_stream(kind)
+        kind.__init__ = _when_made(kind.__init__)
+        kind.__call__ = _on_server_loop(kind.__call__)
+    ModelProxy.stream = _around(ModelProxy.stream, _call_model)
+    vars(event_loop)["recurse_event_loop"] = limits.as_loop(event_loop.recurse_event_loop)

@@ -1,0 +1,130 @@
+"""Moves whole sessions and users' memories in and out of a store, each as one line of JSON."""
+
+import json
+import zlib
+from collections.abc import AsyncIterator
+from itertools import takewhile
+from typing import Protocol, runtime_checkable
+
+from pydantic import BaseModel
+
+from app.server.errors import ApiError, NoSessionError
+from app.server.sessions.formats import Head, decode, encode, record_name
+from app.server.stores.contract import MEMORY, Change, Key, Store, is_valid_id
+
+FORMAT = 1
+ATTEMPTS = 10
+
+
+class DurableStore(Store, Protocol):
+    def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
+        """Every session of every user, in an order that writes do not disturb.
+
+        With `unwritten`, also those that are only leased.
+        """
+
+
+@runtime_checkable
+class LeavesRemains(Protocol):
+    async def erase_remains(self, user: str) -> None:
+        """Erase the sessions that `keys` cannot name: damaged ones, and those half deleted."""
+
+
+class Contents(BaseModel):
+    """What an archive must know of a head."""
+
+    updated_at: int
+    parts: list[str]
+
+
+def subject(key: Key) -> str:
+    return f"{key.user}'s " + ("memory" if key.space == MEMORY else f"session {key.session_id}")
+
+
+async def export_session(store: Store, key: Key) -> str:
+    """Takes no lease, so a running server is not held up."""
+    for _ in range(ATTEMPTS):
+        head = await store.head(key)
+        if head is None:
+            raise NoSessionError
+        parts = await store.read(key, _contents(key, head).parts)
+        if await store.head(key) == head:
+            if store.expires and key.space != MEMORY:
+                head = _with_expiry_noted(head, parts)
+            texts = {name: _text(data) for name, data in sorted(parts.items())}
+            names = dict(zip(("user", "session_id"), key.stored, strict=True))
+            line = {"format": FORMAT, **names, "crc32": _checksum(head, parts)}
+            return json.dumps(line | {"head": _text(head), "parts": texts})
+    raise ApiError("busy", "It kept changing while it was read. Try again.")
+
+
+async def import_session(store: Store, line: str) -> bool:
+    """False if the store has this very session already. Never overwrites another."""
+    key, change = _parse(line)
+    lease = await store.acquire(key)
+    if lease is None:
+        raise ApiError("busy", "A server is using this session. Try again.")
+    try:
+        if lease.head is None:
+            await store.commit(lease, change, release=True)
+        elif key.space == MEMORY:
+            # A server dates the head anew without changing an item.
+            if _contents(key, lease.head).parts != _contents(key, change.head).parts:
+                raise _refused(f"{key.user} has a different memory. Erase it first: DELETE /memory")
+        elif lease.head != change.head:
+            raise _refused(f"{key.user} has a different session {key.session_id}. Delete it first.")
+    finally:
+        await store.release(lease)
+    return lease.head is None
+
+
+def _with_expiry_noted(data: bytes, parts: dict[str, bytes]) -> bytes:
+    """Or another store would take what has expired for damage."""
+    head = decode(Head, data)
+    lost = [*takewhile(lambda turn: record_name(turn) not in parts, head.turns())]
+    return encode(head.model_copy(update={"expired": lost[-1]})) if lost else data
+
+
+def _parse(line: str) -> tuple[Key, Change]:
+    try:
+        fields = json.loads(line)
+        if fields["format"] > FORMAT:
+            raise _refused("It was exported by a newer server. Update this one.")
+        key, head = Key.from_stored((fields["user"], fields["session_id"])), _bytes(fields["head"])
+        parts = {name: _bytes(text) for name, text in fields["parts"].items()}
+        if fields["crc32"] != _checksum(head, parts):
+            raise _refused("It was changed after it was exported: its checksum is wrong.")
+        if not all(map(is_valid_id, key)):
+            raise _refused("A user and a session id are each 1 to 256 printable characters.")
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise _refused("It is not a whole line from `agent sessions export`.") from None
+    return key, Change(head, _contents(key, head).updated_at, parts)
+
+
+def _contents(key: Key, data: bytes) -> Contents:
+    if key.space != MEMORY:
+        head = decode(Head, data)
+        return Contents(updated_at=head.updated_at, parts=list(head.part_names()))
+    try:
+        return Contents.model_validate_json(data)
+    except ValueError:
+        raise _refused("Its stored data is damaged. Restore it, or erase it.") from None
+
+
+def _checksum(head: bytes, parts: dict[str, bytes]) -> int:
+    checksum = zlib.crc32(head)
+    for name in sorted(parts):
+        checksum = zlib.crc32(parts[name], zlib.crc32(name.encode(), checksum))
+    return checksum
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")  # a damaged part is carried over as it is
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _refused(message: str) -> ApiError:
+    return ApiError("invalid_request", message)

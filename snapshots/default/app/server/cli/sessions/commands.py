@@ -1,0 +1,230 @@
+"""`agent sessions`: works on the store itself, whether or not a server is running."""
+
+import asyncio
+import codecs
+import io
+import json
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from app.server.cli.sessions.archive import (
+    DurableStore,
+    LeavesRemains,
+    export_session,
+    import_session,
+    subject,
+)
+from app.server.context import LOCAL_USER
+from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
+from app.server.sessions import transcript
+from app.server.sessions.formats import Head, decode, iso_time
+from app.server.sessions.leases import Sessions
+from app.server.sessions.views import Session
+from app.server.settings import Settings, load_settings
+from app.server.stores.cache import Cache
+from app.server.stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key, scrub
+
+commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
+Owner = Annotated[str, typer.Option(help="Whose session it is.")]
+OnlyUser = Annotated[str | None, typer.Option(help="Default: every user")]
+STANDARD = Path("-")
+
+
+@commands.command("list")
+def list_sessions(user: OnlyUser = None) -> None:
+    """Print each session's user, id, turn, time and title, separated by tabs."""
+
+    async def work(store: DurableStore) -> None:
+        async for key in _keys(store, user):
+            if key.space == SESSIONS and (data := await store.head(key)) is not None:
+                head = Head(title="(unreadable)")
+                with suppress(ApiError):
+                    head = decode(Head, data)
+                title = "".join(filter(str.isprintable, head.title))  # no terminal escapes
+                print(
+                    key.user, key.session_id, head.turn, iso_time(head.updated_at), title, sep="\t"
+                )
+
+    _run(work)
+
+
+@commands.command()
+def show(session_id: str, user: Owner = LOCAL_USER) -> None:
+    """Print a session's transcript as JSON."""
+
+    async def work(store: DurableStore) -> None:
+        key = Key(user, session_id)
+        if not all(map(is_valid_id, key)) or (head := await store.head(key)) is None:
+            raise _missing(key)
+        session = Session(store, Cache(0, 0), key, head)
+        shown = {"user": user} | await transcript.of_session(session)
+        print(json.dumps(shown, indent=2, ensure_ascii=False))
+
+    _run(work)
+
+
+@commands.command()
+def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
+    """Erase all of a session, and stop its running turn."""
+
+    async def work(store: DurableStore) -> None:
+        key = Key(user, session_id)
+        if not all(map(is_valid_id, key)) or not await _sessions(store).delete(key):
+            raise _missing(key)
+
+    _run(work)
+
+
+@commands.command("erase-user")
+def erase_user(user: str) -> None:
+    """Erase all of a user's sessions and their memory, and stop their running turns."""
+
+    async def work(store: DurableStore) -> None:
+        keys: set[Key] = set()
+        for _ in range(2):  # again, for what running turns wrote meanwhile
+            async for key in store.keys(unwritten=True):
+                if key.user == user:
+                    keys.add(key)
+                    if key.space != MEMORY:
+                        await store.delete(key)
+        if memory_key(user) in keys:
+            await store.delete(memory_key(user))  # last, since a running turn could still write it
+        if isinstance(store, LeavesRemains):
+            await store.erase_remains(user)
+        await scrub(store)
+        if not keys:
+            raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
+        sessions = sum(key.space == SESSIONS for key in keys)
+        memory = " and the user's memory" if memory_key(user) in keys else ""
+        typer.echo(f"Erased {sessions} session{'s' * (sessions != 1)}{memory}.", err=True)
+
+    _run(work)
+
+
+@commands.command()
+def export(
+    file: Annotated[Path, typer.Argument(help="A new file. Default: standard output")] = STANDARD,
+    user: OnlyUser = None,
+) -> None:
+    """Write whole sessions, and any memory of their users, as JSON Lines."""
+    counts = Counter({"exported": 0})
+
+    async def work(store: DurableStore) -> None:
+        with _writing(file) as output:
+            async for key in _keys(store, user):
+                # NoSessionError: it has just been deleted.
+                with _counting_failure(counts, subject(key)), suppress(NoSessionError):
+                    print(await export_session(store, key), file=output)
+                    counts["exported"] += 1
+
+    _run(work)
+    _report(counts)
+
+
+@commands.command("import")
+def import_sessions(
+    file: Annotated[Path, typer.Argument(help="Default: standard input")] = STANDARD,
+) -> None:
+    """Add exported sessions. None is overwritten, so it is safe to run again."""
+    counts = Counter({"imported": 0})
+
+    async def work(store: DurableStore) -> None:
+        with _reading(file) as lines:
+            for number, line in enumerate(lines, 1):
+                if line := line.strip().lstrip("\ufeff"):
+                    with _counting_failure(counts, f"Line {number}"):
+                        added = await import_session(store, line)
+                        counts["imported" if added else "already there"] += 1
+
+    _run(work)
+    _report(counts)
+
+
+def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
+    async def main() -> None:
+        settings = load_settings(Settings)
+        from app.server.selected import Store  # late, since it imports the framework
+
+        store = Store(settings, Cache(0, 0))
+        await store.open()
+        try:
+            await work(store)
+        finally:
+            await store.close()
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows has a legacy code page
+    try:
+        asyncio.run(main())
+    except BrokenPipeError:
+        raise  # as in `| head`, which Typer ends quietly
+    except (StartupError, ApiError, OSError) as error:
+        raise SystemExit(str(error)) from None
+
+
+def _sessions(store: DurableStore) -> Sessions:
+    settings = load_settings(Settings)
+    sessions = Sessions(settings, store, Cache(0, 0))
+    with suppress(ModuleNotFoundError):  # the project has no such extra
+        memory = import_module("app.server.extras.memory.storage")
+        storage = memory.Storage(settings, load_settings(memory.Limits), store)
+        sessions.before_delete.append(storage.settle_with)
+    return sessions
+
+
+async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
+    async for key in store.keys():
+        if user in (None, key.user):
+            yield key
+
+
+def _missing(key: Key) -> ApiError:
+    message = f"{key.user} has no session {key.session_id!r}. See: agent sessions list"
+    return ApiError("not_found", message)
+
+
+@contextmanager
+def _writing(file: Path) -> Iterator[TextIO]:
+    if file == STANDARD:
+        yield sys.stdout
+        return
+    file.touch(0o600, exist_ok=False)  # never over an earlier export, or the database
+    try:
+        with file.open("w", encoding="utf-8", newline="\n") as output:
+            yield output
+    except BaseException:
+        file.unlink()  # half an export would pass for a whole one
+        raise
+
+
+def _reading(file: Path) -> TextIO:
+    data = open(sys.stdin.fileno() if file == STANDARD else file, "rb")  # noqa: SIM115
+    # Windows PowerShell's `>` writes UTF-16.
+    wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if wide:
+        return io.TextIOWrapper(data, "utf-16", errors="replace")
+    return io.TextIOWrapper(data, "utf-8", errors="surrogateescape")  # which no valid id holds
+
+
+@contextmanager
+def _counting_failure(counts: Counter[str], subject: str) -> Iterator[None]:
+    """One bad session does not stop the others. A store that is down does."""
+    try:
+        yield
+    except StoreUnavailableError:
+        raise
+    except ApiError as error:
+        typer.echo(f"{subject}: {error}", err=True)
+        counts["failed"] += 1
+
+
+def _report(counts: Counter[str]) -> None:
+    typer.echo(", ".join(f"{count} {outcome}" for outcome, count in counts.items()), err=True)
+    raise typer.Exit(1 if counts["failed"] else 0)

@@ -1,0 +1,81 @@
+"""The SQLite tables, and how an older file is brought up to date."""
+
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+
+from app.server.errors import StartupError
+from app.server.stores.sqlite import traces
+
+# Append only: a file's version is the number of these that it has had.
+MIGRATIONS = [
+    [
+        """CREATE TABLE agent_sessions (
+            id INTEGER PRIMARY KEY,
+            user_id TEXT NOT NULL,
+            session_id TEXT NOT NULL,
+            updated_at INTEGER,
+            lease TEXT,
+            lease_ends REAL NOT NULL DEFAULT 0,
+            cancelled INTEGER NOT NULL DEFAULT 0,
+            head BLOB,
+            UNIQUE (user_id, session_id)
+        )""",
+        "CREATE INDEX agent_sessions_by_user ON agent_sessions (user_id, updated_at, session_id)",
+        "CREATE INDEX agent_sessions_by_age ON agent_sessions (updated_at)",
+        """CREATE TABLE agent_parts (
+            session INTEGER NOT NULL REFERENCES agent_sessions ON DELETE CASCADE,
+            name TEXT NOT NULL,
+            data BLOB NOT NULL,
+            PRIMARY KEY (session, name)
+        )""",
+    ],
+]
+
+
+def prepare(path: Path) -> None:
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise StartupError(f"SQLite 3.35 is needed, and this Python has {sqlite3.sqlite_version}.")
+    if not path.exists():
+        path.touch(0o600)
+    db = sqlite3.connect(path, timeout=30, isolation_level=None)
+    try:
+        _use_wal(db)
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("BEGIN IMMEDIATE")  # workers that start together take turns
+        db.execute("CREATE TABLE IF NOT EXISTS agent_schema (version INTEGER PRIMARY KEY)")
+        (version,) = db.execute("SELECT coalesce(max(version), 0) FROM agent_schema").fetchone()
+        if version > len(MIGRATIONS):
+            raise StartupError(
+                f"{path} has schema {version}, from a newer server. Update this one."
+            )
+        for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+            for statement in statements:
+                db.execute(statement)
+            db.execute("INSERT INTO agent_schema VALUES (?)", (number,))
+        # What processes that were killed in a session's first turn left behind.
+        sql = "DELETE FROM agent_sessions WHERE updated_at IS NULL AND lease_ends < ?"
+        db.execute(sql, (time.time(),))
+        db.commit()
+        traces.rewrite_once(db, path)
+        with suppress(
+            sqlite3.OperationalError
+        ):  # a full disk must not stop the delete that cures it
+            traces.empty_log(db)  # in case a process was killed during a delete
+    finally:
+        db.close()
+
+
+def _use_wal(db: Connection) -> None:
+    """Unlike other statements, this one can fail at once when another process has the file."""
+    deadline = time.monotonic() + 30
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

@@ -1,0 +1,266 @@
+"""Sessions in one SQLite file, which the processes of one machine can share."""
+
+import asyncio
+import json
+import secrets
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from app.server.errors import (
+    ApiError,
+    LeaseLostError,
+    StartupError,
+    TurnCancelledError,
+)
+from app.server.settings import MIB, EnvSettings, Settings, Word, load_settings
+from app.server.stores.cache import Cache
+from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
+from app.server.stores.sqlite import schema, search, traces
+from app.server.stores.sqlite.room import Room
+from app.server.stores.sqlite.worker import Worker
+
+T = TypeVar("T")
+DEFAULT_URL = "sqlite:///data/sessions.db"
+BATCH = 500
+SMALL_TURN = 32 * 1024
+KEY = "user_id = ? AND session_id = ?"
+# Many leases go in and out as one JSON text, since a thread must win the GIL back after each row.
+GIVEN = """(user_id, session_id, lease) IN (
+    SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]')
+    FROM json_each(?))"""
+
+
+class SqliteSettings(EnvSettings):
+    sqlite_synchronous: Annotated[Literal["normal", "full"], Word] = "full"
+
+
+class SqliteStore:
+    durable: ClassVar[bool] = True
+    shared: ClassVar[bool] = True
+    expires: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
+        self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
+        self._lease_seconds = settings.lease_seconds
+        self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
+
+    async def open(self) -> None:
+        path = _path(self._url.strip())
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._room = Room(path)
+            await asyncio.to_thread(schema.prepare, path)
+            self._writer, self._reader = Worker(path), Worker(path)
+            self._scrubber = traces.Scrubber(path, self._writer, self._room)
+        except (OSError, sqlite3.Error) as error:
+            raise StartupError(f"Cannot open {path} (AGENT_STORE_URL): {error}") from None
+
+    async def close(self) -> None:
+        self._scrubber.close()
+        await self._reader.close()
+        await self._writer.close()
+
+    async def ping(self) -> None:
+        def look(db: Connection) -> bool:
+            db.execute("SELECT 1 FROM agent_sessions LIMIT 1").fetchall()
+            return self._room.is_doubtful()
+
+        def try_out(db: Connection) -> None:
+            sql = """INSERT INTO agent_sessions (user_id, session_id, head)
+                VALUES ('', '', zeroblob(?))"""
+            db.execute(sql, (size + SMALL_TURN,))
+            db.execute(f"DELETE FROM agent_sessions WHERE {KEY}", ("", ""))
+
+        if await self._reader.run(look):
+            # One huge turn that did not fit must not take the server out of service.
+            size = min(self._room.refused, MIB) or 1
+            await self._write(try_out, size)
+            self._room.refused = 0
+
+    async def acquire(self, key: Key) -> Lease | None:
+        sql = """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends)
+            VALUES (?, ?, ?, ?) ON CONFLICT (user_id, session_id) DO UPDATE
+            SET lease = excluded.lease, lease_ends = excluded.lease_ends, cancelled = 0
+            WHERE lease_ends < ? RETURNING head"""
+        token = secrets.token_hex(16)
+
+        def write(db: Connection) -> list[Any]:
+            now = time.time()  # only now, since the call may have waited in line
+            return db.execute(sql, (*key.stored, token, now + self._lease_seconds, now)).fetchall()
+
+        rows = await self._write(write)
+        return Lease(key, token, rows[0][0]) if rows else None
+
+    async def renew(self, lease: Lease) -> None:
+        for refusal in (await self.renew_all([lease])).values():
+            raise refusal
+
+    async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
+        def look(db: Connection) -> Any:
+            sql = f"""SELECT json_group_object(lease, json_array(lease_ends, cancelled))
+                FROM agent_sessions WHERE {GIVEN}"""
+            return json.loads(db.execute(sql, given).fetchall()[0][0])
+
+        def extend(db: Connection) -> None:
+            sql = f"UPDATE agent_sessions SET lease_ends = ? WHERE {GIVEN}"
+            db.execute(sql, (time.time() + self._lease_seconds, *given))
+
+        given = [json.dumps([(*lease.key.stored, lease.token) for lease in leases])]
+        held = await self._reader.run(look, urgent=True)
+        soon = time.time() + self._lease_seconds * 0.8  # so most calls write nothing
+        if any(ends < soon for ends, _ in held.values()):
+            await self._write(extend, urgent=True)
+        return {
+            lease: TurnCancelledError() if lease.token in held else LeaseLostError()
+            for lease in leases
+            if lease.token not in held or held[lease.token][1]
+        }
+
+    async def term(self, key: Key) -> Term:
+        sql = f"SELECT lease_ends FROM agent_sessions WHERE {KEY}"
+        rows = await self._reader.rows(sql, *key.stored)
+        return Term(rows[0][0] if rows else 0, time.time())
+
+    async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
+        def write(db: Connection) -> None:
+            row = _held(db, lease)
+            if change.drop:
+                sql = "DELETE FROM agent_parts WHERE session = ? AND name = ?"
+                db.executemany(sql, [(row, name) for name in change.drop])
+            sql = "INSERT OR REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, ?)"
+            db.executemany(sql, [(row, name, data) for name, data in change.put.items()])
+            ending = ", lease = NULL, lease_ends = 0" if release else ""
+            sql = f"UPDATE agent_sessions SET head = ?, updated_at = ?{ending} WHERE id = ?"
+            db.execute(sql, (change.head, change.updated_at, row))
+
+        size = len(change.head) + sum(map(len, change.put.values()))
+        await self._write(write, size, flush=change.flush)
+
+    async def release(self, lease: Lease) -> None:
+        def write(db: Connection) -> None:
+            ours, values = f"{KEY} AND lease = ?", (*lease.key.stored, lease.token)
+            db.execute(f"DELETE FROM agent_sessions WHERE {ours} AND head IS NULL", values)
+            db.execute(
+                f"UPDATE agent_sessions SET lease = NULL, lease_ends = 0 WHERE {ours}", values
+            )
+
+        await self._write(write)
+
+    async def cancel(self, key: Key) -> bool:
+        sql = f"UPDATE agent_sessions SET cancelled = 1 WHERE {KEY} AND lease_ends >= ? RETURNING 1"
+        return bool(
+            await self._write(lambda db: db.execute(sql, (*key.stored, time.time())).fetchall())
+        )
+
+    async def delete(self, key: Key) -> bool:
+        def write(db: Connection) -> bool:
+            sql = f"DELETE FROM agent_sessions WHERE {KEY} RETURNING updated_at, lease, lease_ends"
+            updated_at, lease, ends = db.execute(sql, key.stored).fetchone() or (None, None, 0)
+            if leased := ends >= time.time():
+                db.execute(
+                    """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, cancelled)
+                    VALUES (?, ?, ?, ?, 1)""",
+                    (*key.stored, lease, ends),
+                )
+            return bool(leased) or updated_at is not None
+
+        return await self._write(write, erases=True, flush=True)
+
+    async def scrub(self) -> None:
+        await self._scrubber.scrub()
+
+    async def head(self, key: Key) -> bytes | None:
+        rows = await self._reader.rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key.stored)
+        return rows[0][0] if rows else None
+
+    async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
+        # The cast is for a part that was edited by hand, which SQLite then keeps as text.
+        sql = f"""SELECT name, CAST(data AS BLOB) FROM agent_parts JOIN agent_sessions
+            ON session = id WHERE {KEY} AND name IN (SELECT value FROM json_each(?))"""
+
+        def fetch(db: Connection) -> dict[str, bytes]:
+            return dict(db.execute(sql, (*key.stored, json.dumps(list(names)))))
+
+        return await self._reader.run(fetch)
+
+    async def page(
+        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+    ) -> list[Listed]:
+        rows = await self._reader.rows(
+            """SELECT updated_at, session_id, head FROM agent_sessions
+            WHERE user_id = ? AND (updated_at, session_id) < (?, ?)
+            ORDER BY updated_at DESC, session_id DESC LIMIT ?""",
+            *(shelf(user, space), *(before or (2**62, "")), limit),
+        )
+        return [Listed(*row) for row in rows]
+
+    async def expire(self, before: int, limit: int) -> int:
+        sql = """DELETE FROM agent_sessions WHERE id IN (
+            SELECT id FROM agent_sessions WHERE updated_at < ? AND lease_ends < ? LIMIT ?)"""
+        return await self._write(
+            lambda db: db.execute(sql, (before, time.time(), limit)).rowcount, erases=True
+        )
+
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        return await asyncio.to_thread(search.rank, words, texts)
+
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
+        sql = """SELECT user_id, session_id FROM agent_sessions
+            WHERE (user_id, session_id) > (?, ?) AND (head IS NOT NULL OR ?)
+            ORDER BY 1, 2 LIMIT ?"""
+        key = Key("", "")
+        while rows := await self._reader.rows(sql, *key.stored, unwritten, BATCH):
+            for key in map(Key.from_stored, rows):
+                yield key
+
+    async def _write(
+        self,
+        work: Callable[[Connection], T],
+        size: int = 0,
+        *,
+        erases: bool = False,
+        flush: bool = False,
+        urgent: bool = False,
+    ) -> T:
+        """Run `work` as one transaction, which adds about `size` bytes."""
+
+        def write(db: Connection) -> T:
+            if self._flushes:  # a lease need not outlast a power cut
+                db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+                db.execute("PRAGMA fullfsync = ON")  # on macOS, a flush stops at the disk's cache
+            transact = partial(_transact, db, work)
+            return self._room.erase(db, transact) if erases else self._room.add(db, size, transact)
+
+        return await self._writer.run(write, urgent=urgent)
+
+
+def _transact(db: Connection, work: Callable[[Connection], T]) -> T:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        return work(db)
+
+
+def _held(db: Connection, lease: Lease) -> int:
+    """The session's row. A lease that ran out holds until another takes it."""
+    sql = f"SELECT id, cancelled FROM agent_sessions WHERE {KEY} AND lease = ?"
+    found = db.execute(sql, (*lease.key.stored, lease.token)).fetchone()
+    if not found:
+        raise LeaseLostError
+    if found[1]:
+        raise TurnCancelledError
+    return int(found[0])
+
+
+def _path(url: str) -> Path:
+    scheme, _, path = url.partition(":///")
+    if scheme.lower() != "sqlite" or not path or ":memory:" in path or "?" in path:
+        raise StartupError(
+            "AGENT_STORE_URL must name a file: sqlite:///relative/path.db or "
+            "sqlite:////absolute/path.db. For another store, run: copier update"
+        )
+    return Path(path).expanduser().absolute()

@@ -1,0 +1,100 @@
+"""Takes what has been deleted out of SQLite's files.
+
+`secure_delete` zeroes a row where it is. Copies are left in the log, and now and then a piece in
+the unused middle of a page whose rows were rearranged. Only rewriting the file reaches those.
+"""
+
+import asyncio
+import logging
+import shutil
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+
+from app.server.errors import StoreUnavailableError
+from app.server.settings import MIB
+from app.server.stores.sqlite.room import LOW, Room
+from app.server.stores.sqlite.worker import WAIT_SECONDS, Worker
+
+logger = logging.getLogger(__name__)
+QUICKLY_REWRITTEN = 32 * MIB  # other writers wait meanwhile
+BRIEF_WAIT_MS = 100
+RETRY_SECONDS = 5
+LOG_IN_USE = (
+    "It is deleted, but its text stays in SQLite's log until another program, such as a backup, "
+    "has stopped reading the database."
+)
+
+
+class Scrubber:
+    def __init__(self, path: Path, writer: Worker, room: Room) -> None:
+        self._path, self._writer, self._room = path, writer, room
+        self._rewritten_at = -1
+        self._retrying: asyncio.Task[None] | None = None
+
+    async def scrub(self) -> None:
+        await self._writer.run(self._rewrite_if_quick)
+        deadline = time.monotonic() + WAIT_SECONDS
+        while not await self._empty_log():
+            if time.monotonic() > deadline:
+                self.close()
+                self._retrying = asyncio.create_task(self._retry())
+                raise StoreUnavailableError(LOG_IN_USE)
+            await asyncio.sleep(0.05)
+
+    def close(self) -> None:
+        if self._retrying:
+            self._retrying.cancel()
+
+    def _rewrite_if_quick(self, db: Connection) -> None:
+        is_changed = db.total_changes != self._rewritten_at  # deletes that come together share one
+        if is_changed and _size(db) <= QUICKLY_REWRITTEN and _has_room(db, self._path):
+            db.execute("PRAGMA temp_store = MEMORY")
+            db.execute("VACUUM")
+            self._rewritten_at = db.total_changes
+
+    async def _empty_log(self) -> bool:
+        return await self._writer.run(lambda db: self._room.erase(db, lambda: empty_log(db)))
+
+    async def _retry(self) -> None:
+        while True:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(StoreUnavailableError):
+                if await self._empty_log():
+                    return
+
+
+def rewrite_once(db: Connection, path: Path) -> None:
+    """For a file that may have been written without `secure_delete`."""
+    if db.execute("PRAGMA user_version").fetchone()[0]:
+        return
+    try:
+        if not _has_room(db, path):
+            raise sqlite3.OperationalError("the disk has too little room")
+        db.execute("VACUUM")
+        db.execute("PRAGMA user_version = 1")
+    except sqlite3.OperationalError as error:
+        logger.warning("%s may hold deleted text until a later start rewrites it: %s", path, error)
+
+
+def empty_log(db: Connection) -> bool:
+    """False while another connection uses it. Writers wait too, so this does not wait long."""
+    (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute(f"PRAGMA busy_timeout = {BRIEF_WAIT_MS}")
+    try:
+        return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {usual}")
+
+
+def _size(db: Connection) -> int:
+    sql = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    return int(db.execute(sql).fetchall()[0][0])
+
+
+def _has_room(db: Connection, path: Path) -> bool:
+    disk = shutil.disk_usage(path.parent)
+    return not disk.total or disk.free > 2 * _size(db) + min(LOW, disk.total // 8)

@@ -1,0 +1,137 @@
+"""Puts the server around the model's calls that a node runs itself, with no ToolNode."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from traceback import walk_tb
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.errors import GraphInterrupt
+
+from app.server.adapters.langgraph import history, private
+from app.server.adapters.langgraph.scope import ENTERED, SCOPE, Scope
+from app.server.adapters.langgraph.tool_hooks import raise_if_fatal, show_results, tool_message
+from app.server.adapters.tool_calls import as_call, result_text
+from app.server.adapters.tool_errors import tool_failure
+from app.server.events import ToolCall
+
+TOOL_CODE = {BaseTool.run.__code__, BaseTool.arun.__code__}
+
+
+def install(hand_built: Iterable[Any]) -> None:
+    private.wrap(BaseTool, "run", _run)
+    private.wrap(BaseTool, "arun", _arun)
+    for node in (node for graph in hand_built for node in graph.nodes.values()):
+        if private.functions(node.bound) and node.bound.afunc:
+            answers_errors = not (node.retry_policy or node.error_handler_node)
+            node.bound.afunc = partial(_run_node, node.bound.afunc, answers_errors)
+
+
+@dataclass
+class _Attempt:
+    given: Any
+    result: Any = None
+    is_answered: bool = False
+
+
+def _run(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) -> Any:
+    with _around(tool, tool_input, options.get("tool_call_id")) as attempt:
+        if not attempt.is_answered:
+            attempt.result = run(tool, attempt.given, *rest, **options)
+    return attempt.result
+
+
+async def _arun(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) -> Any:
+    with _around(tool, tool_input, options.get("tool_call_id")) as attempt:
+        if not attempt.is_answered:
+            attempt.result = await run(tool, attempt.given, *rest, **options)
+    return attempt.result
+
+
+@contextmanager
+def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attempt]:
+    attempt = _Attempt(given)
+    if not (scope := SCOPE.get()) or ENTERED.get():
+        yield attempt
+        return
+    config = ensure_config()
+    scope.tool_tasks.setdefault(_place(config).rpartition("|")[2], 0)
+    if not (call := _asked_for(scope, config, tool.name, given, call_id)):
+        yield attempt
+        return
+    calls, name = scope.run.tool_calls, f"{call.tool} {call.id}"
+    scope.taken.add(name)
+    if name in scope.earlier_results:  # LangGraph has entered the node again, after a pause
+        yield _Attempt(given, scope.earlier_results[name], is_answered=True)
+        return
+    if isinstance(verdict := calls.before(call), str):
+        message = tool_message({"name": call.tool, "id": call.id}, verdict, "error")
+        scope.direct_results[name] = message if call_id else verdict
+        yield _Attempt(given, scope.direct_results[name], is_answered=True)
+        return
+    if given == call.arguments:  # or else the node has had its say
+        attempt.given = verdict.arguments
+    token = ENTERED.set(call)
+    try:
+        yield attempt
+    except GraphInterrupt:
+        calls.spent.pop(name, None)
+        raise
+    finally:
+        ENTERED.reset(token)
+    result = scope.direct_results[name] = attempt.result
+    calls.after(
+        call.id, str(result.text) if isinstance(result, ToolMessage) else result_text(result)
+    )
+
+
+def _asked_for(
+    scope: Scope, config: RunnableConfig, tool: str, given: Any, call_id: str | None
+) -> ToolCall | None:
+    """The model's call that this is. Given only arguments, the likeliest of those still open."""
+    made = history.open_calls(private.messages_of_node(config))
+    calls = [as_call(c["id"], c["name"], c["args"]) for c in made if c["name"] == tool]
+    if call_id:
+        return next((call for call in calls if call.id == call_id), as_call(call_id, tool, given))
+    answered = [call for call in calls if call.id in scope.run.answers]
+    fitting = [call for call in calls if call.arguments == given] or answered
+    return min(fitting, key=lambda call: f"{tool} {call.id}" in scope.taken, default=None)
+
+
+async def _run_node(
+    function: Callable[..., Awaitable[Any]], answers_errors: bool, state: Any, **options: Any
+) -> Any:
+    """Answers the model's calls for a node that invoked their tools itself, if that raised."""
+    if not (scope := SCOPE.get()):
+        return await function(state, **options)
+    try:
+        update = await function(state, **options)
+    except Exception as error:
+        raise_if_fatal(error, in_tool=False)
+        messages = state.get("messages") if isinstance(state, dict) else None
+        calls = getattr(messages[-1], "tool_calls", None) if messages else None
+        if not (calls and answers_errors):
+            raise
+        if TOOL_CODE & {frame.f_code for frame, _ in walk_tb(error.__traceback__)}:
+            text = tool_failure(error, ToolException)
+        elif isinstance(error, KeyError) and error.args in [(call["name"],) for call in calls]:
+            text = f"Error: there is no tool {error}."
+        else:
+            raise
+        text += " Other calls made with it may have run." * (len(calls) > 1)
+        for call in calls:
+            scope.run.tool_calls.after(call["id"], text)
+        return {"messages": [tool_message(call, text, "error") for call in calls]}
+    place = _place(ensure_config())
+    if isinstance(update, dict) and place.rpartition("|")[2] in scope.tool_tasks:
+        scope.stored[place] = [write for write in update.items() if write[0] != "messages"]
+        show_results(scope, update)
+    return update
+
+
+def _place(config: RunnableConfig) -> str:
+    return str(config.get("configurable", {}).get("checkpoint_ns", ""))

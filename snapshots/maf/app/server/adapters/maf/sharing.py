@@ -1,0 +1,46 @@
+"""Fails a turn that would keep its conversation in an object that other users' turns get too."""
+
+import gc
+from weakref import WeakKeyDictionary
+
+from agent_framework import AgentSession, ContextProvider
+
+from app.server.adapters.maf.stage import Stage
+from app.server.context import LOCAL_USER, current_turn
+from app.server.errors import ApiError
+
+_users: WeakKeyDictionary[AgentSession, str | None] = WeakKeyDictionary()
+"""Who first ran an agent on a session. One that exists at start-up is nobody's."""
+
+
+def disown_sessions() -> None:
+    for found in gc.get_objects():  # a tool's body may be all that knows of it
+        if issubclass(type(found), AgentSession):
+            _users[found] = None
+
+
+def check_session(stage: Stage, session: object) -> None:
+    user = current_turn().user
+    if not isinstance(session, AgentSession):
+        return
+    stage.identities.add(session.session_id)
+    if _users.setdefault(session, user) != user:
+        # A tool's exception would only become its result, so the next model call fails too.
+        stage.run.model_calls.refusal = refusal = ApiError(
+            "turn_failed",
+            "An agent was run on an AgentSession that all users share, such as one at module "
+            "level. Make one in the tool, or use as_tool(propagate_session=True).",
+        )
+        raise refusal
+
+
+def check_user(providers: list[ContextProvider]) -> None:
+    """Mem0's and Redis's providers file memories under an id that is given once."""
+    for provider in providers:
+        fixed = getattr(provider, "user_id", None)
+        if fixed and isinstance(fixed, str) and current_turn().user not in (LOCAL_USER, fixed):
+            raise ApiError(
+                "turn_failed",
+                f"The agent's {type(provider).__name__} has a fixed user_id, so all users would "
+                "share one memory. Make a provider that reads current_turn().user.",
+            )

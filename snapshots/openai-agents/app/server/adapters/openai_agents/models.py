@@ -1,0 +1,38 @@
+"""An agent that names no model gets the project's. The SDK would pick one of OpenAI's."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+
+from agents import Agent, Model, ModelProvider, MultiProvider
+
+from app.server.errors import StartupError
+
+
+class ProjectModels(ModelProvider):
+    def __init__(self, by_name: ModelProvider | None = None) -> None:
+        self._by_name = by_name or MultiProvider()
+
+    def get_model(self, model_name: str | None) -> Model:
+        model = model_name or configured()
+        return self._by_name.get_model(model) if isinstance(model, str) else model
+
+
+@cache
+def configured() -> Model | str:
+    try:
+        get_model = import_module("app.model").get_model
+    except (ImportError, AttributeError) as error:
+        message = "An agent has no `model`, and app/model.py has no get_model(). Give it one."
+        raise StartupError(message) from error
+    model: Model | str = get_model()
+    return model
+
+
+def check(agents: Iterable[Agent]) -> None:
+    for agent in agents:
+        if agent.prompt and not agent.model:
+            raise StartupError(
+                f"The agent {agent.name!r} has a stored `prompt` and no `model`. Only OpenAI's "
+                "Responses API reads such a prompt, so give the agent an OpenAIResponsesModel."
+            )

@@ -1,0 +1,72 @@
+"""Deletes a response, whether it was saved, has failed or still runs."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from app.server.errors import ApiError
+from app.server.protocols.responses import background, stored
+from app.server.protocols.responses.stored import NOTES, Address, facts
+from app.server.sessions.erasure import erase, retitle
+from app.server.sessions.formats import Record
+from app.server.sessions.views import HeldSession
+from app.server.stores.contract import Key
+from app.server.web.server import Server
+
+# Long enough for a turn that has just ended to let go of its session.
+WAITS_SECONDS = (0, 0.05, 0.15, 0.3)
+IN_USE = "A turn is running in this response's session. Delete it after that turn, or cancel that."
+
+
+async def delete(server: Server, address: Address) -> None:
+    turn = await background.cancel(server, address)
+    async with _held(server, address.key) as session:
+        if turn.error:
+            await _forget_failure(session, address)
+        else:
+            await _erase(session, address)
+        if _is_empty(session, turn.record, failed=bool(turn.error)):
+            await server.sessions.delete(address.key)
+        else:
+            await session.save({}, release=True)
+    await stored.delete_alias(server.sessions, address)
+
+
+@asynccontextmanager
+async def _held(server: Server, key: Key) -> AsyncIterator[HeldSession]:
+    """A turn may keep its session for an hour, so nobody waits for one."""
+    for seconds in WAITS_SECONDS:
+        await asyncio.sleep(seconds)
+        if not (await server.watcher.look(key)).head.running:
+            async with server.sessions.hold_if_free(key) as session:
+                if session:
+                    yield session
+                    return
+    raise ApiError("busy", IN_USE)
+
+
+async def _erase(session: HeldSession, address: Address) -> None:
+    """Its text stays for as long as a later turn is built on it."""
+    await address.record(session)
+    head = session.head
+    deleted = [*head.notes.get(NOTES, ()), address.turn]
+    # A client's key outlives the response, or sending it again would run the turn again.
+    keys = {key: answer for key, answer in head.idempotency.items() if key != answer[0]}
+    await erase(session, deleted)
+    head.idempotency |= keys
+    head.notes[NOTES] = [turn for turn in deleted if not head.is_erased(turn)]
+
+
+async def _forget_failure(session: HeldSession, address: Address) -> None:
+    head = session.head
+    head.notes.setdefault(background.DELETED, []).append(address.id)
+    failure = head.last_error
+    if failure and (noted := failure.notes.get(NOTES, {})).get("id") == address.id:
+        failure.tool_calls, noted["echo"] = [], {}
+    await retitle(session, head.notes.get(NOTES, ()))
+
+
+def _is_empty(session: HeldSession, record: Record, failed: bool) -> bool:
+    """A chain's session goes with its last response."""
+    has_turns = session.head.turn if failed else session.head.turns()
+    return bool(facts(record).get("chain")) and not has_turns
