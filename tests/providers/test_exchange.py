@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from app.server.errors import ApiError
 from app.server.providers import exchange
 from app.server.providers.wires.gemini import GenerateContent
 from app.server.providers.wires.openai_chat import ChatCompletions
 from app.server.window.history import repaired
 from tests.providers.tickets import model_calls
+from app.server.providers.wires.openai_responses import Responses
 
 ROLES = ("assistant", "user")
 
@@ -130,3 +132,19 @@ def test_a_lone_surrogate_is_read_in_a_reply_and_replaced_in_a_request(call):
     body = {"messages": [{"role": "user", "content": "half \ud83d"}]}
     again = exchange.Exchange(call.call, ChatCompletions(), "/chat/completions", body, True)
     assert json.loads(again.attempt())["messages"][0]["content"] == "half ?"
+
+
+@pytest.mark.parametrize(("status", "is_repeated"), [(429, True), (500, False), (200, False)])
+def test_consent_to_the_providers_own_tool_is_sent_once(call, status, is_repeated):
+    consent = {"type": "mcp_approval_response", "approval_request_id": "a", "approve": True}
+    body = {"stream": True, "input": [{"role": "user", "content": "hi"}, consent]}
+    first, again = (
+        exchange.Exchange(call.call, Responses(), "/responses", body, True) for _ in "ab"
+    )
+    assert consent in json.loads(first.attempt())["input"]
+    first.open(status, {})
+    if is_repeated:
+        assert consent in json.loads(again.attempt())["input"]
+    else:
+        with pytest.raises(ApiError, match="may have run"):
+            again.attempt()

@@ -54,6 +54,8 @@ class ModelCalls:
         self.failure: ApiError | None = None
         """Why the latest call failed, which the framework's exception may not say."""
         self.cut_calls = 0
+        self.consents: set[str] = set()
+        """Approvals of the provider's own tools that it may have acted on."""
         self._session = session
         self._count = 0
 
