@@ -2,7 +2,7 @@
 
 import os
 
-from app.server.context import current_turn
+from app.server.core.context import current_turn
 
 __all__ = ["current_turn", "model_name", "require_env"]
 

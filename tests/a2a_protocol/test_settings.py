@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from app.server.core.settings import load_settings
 from app.server.protocols.a2a.card import A2aSettings
-from app.server.settings import load_settings
 from tests.a2a_protocol.calls import CARD, call, message, post, replies
 from tests.a2a_protocol.clients import SHARED
 from tests.harness import Fail, Gate, render, wait_for

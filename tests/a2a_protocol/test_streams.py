@@ -4,7 +4,7 @@ import asyncio
 
 from a2a.types import StreamResponse
 
-from app.server.events import Reasoning, Replace, Text
+from app.server.core.events import Reasoning, Replace, Text
 from app.server.protocols.a2a import routes
 from app.server.protocols.a2a.streams import Live
 from app.server.protocols.a2a.tasks import Address, Exchange

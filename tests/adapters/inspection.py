@@ -17,7 +17,7 @@ TRY_EACH = """
 import json
 from app import agent
 from app.server.adapters.contract import Setup
-from app.server.errors import StartupError
+from app.server.core.errors import StartupError
 from app.server.selected import Adapter
 
 def refusal(build):

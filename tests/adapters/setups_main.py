@@ -10,8 +10,8 @@ from functools import cache
 from app.agent import REFUSED, SETUPS, build_agent
 from app.server import Caller, create_app, current_turn
 from app.server.adapters.contract import RUN, ExternalTool, Setup
-from app.server.errors import StartupError
-from app.server.events import Answers, Decision, TextMessage
+from app.server.core.errors import StartupError
+from app.server.core.events import Answers, Decision, TextMessage
 from app.server.selected import Adapter
 from app.server.turns.values import TurnRequest
 

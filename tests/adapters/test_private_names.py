@@ -12,7 +12,7 @@ from autogen_core.tools import FunctionTool
 
 from app.agent import build_agent
 from app.server.adapters.contract import Setup
-from app.server.errors import StartupError
+from app.server.core.errors import StartupError
 from app.server.selected import Adapter
 
 for kind, name in (FunctionTool, "_func"), (ChatAgentContainer, "_message_buffer"):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from app.server.adapters.reply import Reply
-from app.server.events import Reasoning, Replace, Speaker, Text, ToolCall, ToolResult
+from app.server.core.events import Reasoning, Replace, Speaker, Text, ToolCall, ToolResult
 
 CALL = ToolCall("1", "look", {})
 

@@ -2,8 +2,8 @@
 
 from app.server.adapters.tool_calls import ALREADY_RAN, ToolCalls
 from app.server.adapters.tool_errors import tool_failure
-from app.server.errors import ToolError
-from app.server.events import Answers, Decision, ToolCall
+from app.server.core.errors import ToolError
+from app.server.core.events import Answers, Decision, ToolCall
 
 REFUND = ToolCall("call_0", "refund", {"amount": 50})
 

@@ -9,7 +9,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from app.server.adapters.tool_errors import tool_failure
-from app.server.errors import ToolError
+from app.server.core.errors import ToolError
 
 
 class ClosedError(Exception):

@@ -7,7 +7,7 @@ from fastapi import Request
 from app.agent import build_agent
 from app.server import Caller, create_app
 from app.server.adapters.contract import ExternalTool
-from app.server.events import Answers, Decision, Prompt, TextMessage
+from app.server.core.events import Answers, Decision, Prompt, TextMessage
 from app.server.turns.values import TurnRequest
 
 SCHEMA = {

@@ -12,12 +12,12 @@ from typer.testing import CliRunner
 
 from app.server.cli.sessions.archive import export_session, import_session
 from app.server.cli.sessions.commands import commands
-from app.server.errors import ApiError, StoreUnavailableError, TurnCancelledError
+from app.server.core.errors import ApiError, StoreUnavailableError, TurnCancelledError
+from app.server.core.memory import Item
+from app.server.core.settings import Settings
 from app.server.extras.memory.items import Entry, Limits
 from app.server.extras.memory.storage import Storage
-from app.server.memory import Item
 from app.server.sessions.formats import Head, decode, encode
-from app.server.settings import Settings
 from app.server.stores.agentcore.manifests import place_of
 from app.server.stores.contract import Key, memory_key
 from app.server.web.requests import digest

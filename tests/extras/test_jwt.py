@@ -10,10 +10,10 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from app.server.errors import ApiError
+from app.server.core.errors import ApiError
+from app.server.core.settings import load_settings
 from app.server.extras.jwt import keys
 from app.server.extras.jwt.feature import JwtSettings, authenticator
-from app.server.settings import load_settings
 from tests.extras.services import bearer, http_server, with_extras
 from tests.harness import Call, error_code, new_id
 

@@ -4,7 +4,7 @@ import sys
 import psutil
 import pytest
 
-from app.server.errors import StartupError
+from app.server.core.errors import StartupError
 from app.server.extras.mcp.config import read_entries
 from tests.extras.services import MCP_SCRIPT, HttpMcpServer, with_extras
 from tests.harness import ROOT, Call, new_id, wait_for

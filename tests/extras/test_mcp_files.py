@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from app.server.errors import StartupError
+from app.server.core.errors import StartupError
 from app.server.extras.mcp.config import Entry, read_entries
 
 # Whatever could be taken for a comment, a string's end or a trailing comma.

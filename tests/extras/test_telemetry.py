@@ -4,10 +4,10 @@ import pytest
 from opentelemetry import trace
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.server.errors import StartupError
+from app.server.core.errors import StartupError
+from app.server.core.settings import Settings
 from app.server.extras.telemetry.feature import TelemetryFeature
 from app.server.extras.telemetry.traces import exporting
-from app.server.settings import Settings
 from app.server.web.server import Server
 from tests.extras.services import Collector, bearer, http_server, with_extras
 from tests.harness import Fail, Gate, error_code, new_id, wait_for

@@ -4,7 +4,7 @@ import base64
 import os
 import re
 
-from app.server.files import File
+from app.server.core.files import File
 
 DOCUMENT_NAME = re.compile(r"[A-Za-z0-9()\[\]-]+( [A-Za-z0-9()\[\]-]+)*")
 

@@ -3,8 +3,8 @@
 from contextlib import asynccontextmanager
 
 from app.server.adapters.contract import Outcome
-from app.server.errors import GuardrailError
-from app.server.events import Answers, ToolCall
+from app.server.core.errors import GuardrailError
+from app.server.core.events import Answers, ToolCall
 from app.server.stores.contract import Key
 from app.server.web.auth import LOCAL_USER
 from tests.protocols.test_storage import serving

@@ -8,8 +8,8 @@ import pytest
 
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome
-from app.server.errors import ApiError, GuardrailError
-from app.server.events import Prompt, ToolCall
+from app.server.core.errors import ApiError, GuardrailError
+from app.server.core.events import Prompt, ToolCall
 from app.server.turns.values import TurnRequest
 from tests.protocols.clients import Run
 from tests.protocols.test_storage import KEY, events_in, serving

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from fastapi import FastAPI
 
-from app.server.errors import StoreUnavailableError
+from app.server.core.errors import StoreUnavailableError
 from app.server.protocols.ag_ui import routes as ag_ui
 from app.server.protocols.responses import routes as responses
 from app.server.stores.contract import Key

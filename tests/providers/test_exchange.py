@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from app.server.errors import ApiError
+from app.server.core.errors import ApiError
 from app.server.providers import exchange
 from app.server.providers.wires.gemini import GenerateContent
 from app.server.providers.wires.openai_chat import ChatCompletions
+from app.server.providers.wires.openai_responses import Responses
 from app.server.window.history import repaired
 from tests.providers.tickets import model_calls
-from app.server.providers.wires.openai_responses import Responses
 
 ROLES = ("assistant", "user")
 

@@ -1,9 +1,9 @@
 """A turn's model calls, with no turn around them."""
 
-from app.server.events import Usage
+from app.server.core.events import Usage
+from app.server.core.settings import Settings
+from app.server.core.steps import Steps
 from app.server.providers.calls import ModelCalls
-from app.server.settings import Settings
-from app.server.steps import Steps
 from app.server.window.window import Entry, Window
 
 

@@ -3,8 +3,8 @@
 import random
 
 from app.server.adapters.contract import Outcome
-from app.server.errors import ApiError
-from app.server.events import Answers, ToolCall
+from app.server.core.errors import ApiError
+from app.server.core.events import Answers, ToolCall
 from app.server.stores.cache import Cache
 from tests.turns.in_process import keep_checkpoints, make_server, start
 

@@ -6,7 +6,7 @@ import logging
 
 import pytest
 
-from app.server.errors import NoSessionError, TurnCancelledError
+from app.server.core.errors import NoSessionError, TurnCancelledError
 from app.server.stores.contract import Key
 from tests.turns.in_process import keep_checkpoints, make_server, settle, start
 

@@ -3,9 +3,9 @@
 import pytest
 
 from app.server import Caller
-from app.server.errors import NoSessionError
-from app.server.events import Prompt
-from app.server.files import File
+from app.server.core.errors import NoSessionError
+from app.server.core.events import Prompt
+from app.server.core.files import File
 from app.server.sessions import transcript
 from app.server.sessions.erasure import erase
 from app.server.turns.values import TurnRequest

@@ -7,8 +7,8 @@ import pytest
 
 from app.server import Caller
 from app.server.cli.sessions.archive import export_session, import_session
-from app.server.errors import ApiError
-from app.server.events import Answers, Decision, Prompt
+from app.server.core.errors import ApiError
+from app.server.core.events import Answers, Decision, Prompt
 from app.server.sessions import snapshots, transcript
 from app.server.sessions.erasure import erase
 from app.server.sessions.formats import encode

@@ -9,10 +9,10 @@ from fastapi import FastAPI
 
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome, refuse_name_clash
-from app.server.errors import StoreUnavailableError
-from app.server.events import Prompt
+from app.server.core.errors import StoreUnavailableError
+from app.server.core.events import Prompt
+from app.server.core.settings import Settings
 from app.server.extras.memory import feature
-from app.server.settings import Settings
 from app.server.stores.contract import MEMORY
 from app.server.turns.values import TurnRequest
 from app.server.web import boundary

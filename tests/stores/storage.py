@@ -8,7 +8,7 @@ from unittest import mock
 
 import redis
 
-from app.server.settings import Settings
+from app.server.core.settings import Settings
 from app.server.stores.agentcore.memory import Memory, Place
 from app.server.stores.agentcore.store import AgentCoreStore
 from app.server.stores.cache import Cache

@@ -11,7 +11,7 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 from botocore.stub import Stubber
 
-from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
+from app.server.core.errors import ApiError, LeaseLostError, StoreUnavailableError
 from app.server.stores.agentcore import manifests
 from app.server.stores.contract import Change, Key, memory_key
 from tests.harness.stores import store_variables

@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
-from app.server.errors import StoreUnavailableError, TurnCancelledError
+from app.server.core.errors import StoreUnavailableError, TurnCancelledError
+from app.server.core.settings import Settings
 from app.server.sessions.leases import Sessions
-from app.server.settings import Settings
 from app.server.stores import pool
 from app.server.stores.cache import Cache
 from app.server.stores.contract import Key

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from app.server.errors import LeaseLostError, TurnCancelledError
+from app.server.core.errors import LeaseLostError, TurnCancelledError
 from app.server.stores.contract import POINTERS, SESSIONS, Change, Key
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.storage import CLASSES, SHARED, eventually, opened, stored_bytes, write

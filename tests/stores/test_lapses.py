@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from app.server.errors import ApiError, StoreUnavailableError
+from app.server.core.errors import ApiError, StoreUnavailableError
 from app.server.sessions import vigil
 from app.server.stores.contract import Key
 from tests.harness.stores import Redis

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import pytest
 
-from app.server.errors import StartupError
-from app.server.settings import Settings
+from app.server.core.errors import StartupError
+from app.server.core.settings import Settings
 from app.server.stores.contract import Change, Key
 from app.server.stores.postgres import schema as postgres_schema
 from app.server.stores.sqlite import schema as sqlite_schema

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from app.server.errors import StoreUnavailableError
+from app.server.core.errors import StoreUnavailableError
 from app.server.stores.contract import Change, Key
 from tests.harness import wait_for
 from tests.harness.stores import Redis, service, store_variables

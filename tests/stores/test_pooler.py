@@ -4,7 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack
 from itertools import islice
 
-from app.server.settings import Settings
+from app.server.core.settings import Settings
 from app.server.stores.contract import Change, Key
 from app.server.stores.postgres.store import PostgresStore
 from tests.conformance.steps import history

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from app.server.errors import STATUS
-from app.server.settings import Settings
+from app.server.core.errors import STATUS
+from app.server.core.settings import Settings
 from tests.conformance.steps import use
 from tests.harness import ROOT, new_id, render
 from tests.harness.checks import lint_problems

@@ -4,8 +4,8 @@ import asyncio
 
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome
-from app.server.events import Answers, Prompt
-from app.server.settings import Settings
+from app.server.core.events import Answers, Prompt
+from app.server.core.settings import Settings
 from app.server.stores.memory.store import MemoryStore
 from app.server.turns.values import Feature, TurnRequest
 from app.server.web.server import Server

@@ -6,8 +6,8 @@ import pytest
 
 from app.server import Caller, GuardrailError
 from app.server.adapters.contract import Outcome
-from app.server.errors import ApiError
-from app.server.events import Prompt, ToolCall
+from app.server.core.errors import ApiError
+from app.server.core.events import Prompt, ToolCall
 from app.server.turns.values import TurnRequest
 from tests.turns.in_process import make_server
 

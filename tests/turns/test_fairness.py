@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.server import Caller
-from app.server.events import Prompt
+from app.server.core.events import Prompt
 from app.server.stores.cache import Cache
 from app.server.stores.contract import POINTERS, Key
 from app.server.turns.values import TurnRequest

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from app.server.events import Text
+from app.server.core.events import Text
 from app.server.turns import feed
 
 

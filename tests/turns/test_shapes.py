@@ -1,7 +1,7 @@
 """A saved turn goes out again at the positions that its live readers saw."""
 
 from app.server.adapters.reply import Reply
-from app.server.events import Progress, Reasoning, Replace, ToolCall
+from app.server.core.events import Progress, Reasoning, Replace, ToolCall
 from app.server.sessions.formats import Record, encode
 from app.server.turns.shapes import numbered, shape_of
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from app.server.adapters.contract import Outcome
-from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Answers, Decision, Text, ToolCall
+from app.server.core.errors import ApiError, UnreadableStateError
+from app.server.core.events import Answers, Decision, Text, ToolCall
 from app.server.stores.contract import Key
 from tests.turns.in_process import keep_checkpoints, make_server, settle, start
 

@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
-from app.server.errors import ApiError
-from app.server.files import File
+from app.server.core.errors import ApiError
+from app.server.core.files import File
 from tests.harness.files import png
 
 

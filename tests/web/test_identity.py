@@ -6,8 +6,8 @@ import httpx2
 import pytest
 from fastapi import FastAPI, Request
 
-from app.server.errors import ApiError
-from app.server.settings import Settings
+from app.server.core.errors import ApiError
+from app.server.core.settings import Settings
 from app.server.web import auth
 from tests.harness import Call, error_code, new_id, render
 

@@ -10,20 +10,20 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from app.server import logs
-from app.server.context import LOCAL_USER, Caller, TurnContext
-from app.server.errors import ApiError
-from app.server.project import NAME
-from app.server.sessions import transcript
-from app.server.settings import Settings, load_settings
-from app.server.stores.contract import is_valid_id
-from app.server.turns.values import Feature
-from app.server.web import boundary
-from app.server.web.auth import Authenticator
-from app.server.web.requests import checked_session_id, validate
-from app.server.web.routes import health, invocations, sessions
-from app.server.web.routes.schemas import Invocation
-from app.server.web.server import Server
+from .core import logs
+from .core.context import LOCAL_USER, Caller, TurnContext
+from .core.errors import ApiError
+from .core.settings import Settings, load_settings
+from .project import NAME
+from .sessions import transcript
+from .stores.contract import is_valid_id
+from .turns.values import Feature
+from .web import boundary
+from .web.auth import Authenticator
+from .web.requests import checked_session_id, validate
+from .web.routes import health, invocations, sessions
+from .web.routes.schemas import Invocation
+from .web.server import Server
 
 
 class _OwnersLifespan(Feature):
@@ -49,7 +49,7 @@ def create_app(
     object for each turn, from `current_turn()`.
     """
     # Imported late, so that commands that serve nothing do not wait for the framework.
-    from app.server import selected
+    from . import selected
 
     settings = settings or load_settings(Settings)
     logs.configure(settings.log_level)

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from fastapi import FastAPI
 
 from app.server import create_app
-from app.server.errors import StartupError
+from app.server.core.errors import StartupError
 
 REFUSED, BROKEN = {}, {}
 

@@ -5,13 +5,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from app.server.adapters.reply import Reply
-from app.server.adapters.tool_calls import ToolCalls
-from app.server.context import TurnContext
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt, TextMessage, ToolCall
-from app.server.providers.calls import ModelCall, ModelCalls
-from app.server.window.window import last_turns
+from ..core.context import TurnContext
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt, TextMessage, ToolCall
+from ..providers.calls import ModelCall, ModelCalls
+from ..window.window import last_turns
+from .reply import Reply
+from .tool_calls import ToolCalls
 
 T = TypeVar("T")
 QUESTION = "interrupt"

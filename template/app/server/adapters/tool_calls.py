@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from app.server.events import Answers, Decision, ToolCall
-from app.server.steps import Step, Steps
-from app.server.window.messages import UNFINISHED
+from ..core.events import Answers, Decision, ToolCall
+from ..core.steps import Step, Steps
+from ..window.messages import UNFINISHED
 
 DENIED = "The user denied this tool call."
 TOOL_GONE = "Error: this tool no longer exists."

@@ -12,10 +12,10 @@ from typing import Annotated
 import typer
 import uvicorn
 
-from app.server import logs
-from app.server.cli.workers import collect_less_often, run_workers
-from app.server.project import DURABLE, PROVIDER
-from app.server.settings import Settings, load_settings
+from ..core import logs
+from ..core.settings import Settings, load_settings
+from ..project import DURABLE, PROVIDER
+from .workers import collect_less_often, run_workers
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 if DURABLE:
@@ -40,8 +40,8 @@ def serve(
     collect_less_often()
     with ExitStack() as stack:
         if demo:
-            from app.demo.script import demo_script
-            from app.demo.server import scripted_model
+            from ...demo.script import demo_script
+            from ...demo.server import scripted_model
 
             os.environ.update(stack.enter_context(scripted_model(demo_script, PROVIDER)))
             typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
@@ -69,7 +69,7 @@ def chat(
     ] = None,
 ) -> None:
     """Talk to a running server from the terminal."""
-    from app.server.cli.chat import Chat
+    from .chat import Chat
 
     url = url or f"http://127.0.0.1:{load_settings(Settings).port}"
     sys.exit(Chat(url, session, key).run())

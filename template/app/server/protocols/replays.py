@@ -8,13 +8,13 @@ from its first 1, 2, 4, 8... exchanges, so a chat has few. Each turn renews the 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.server.sessions import pointers
-from app.server.sessions.formats import Head
-from app.server.sessions.leases import Sessions
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import POINTERS, Key
-from app.server.turns.turn import Turn
-from app.server.web.requests import digest
+from ..sessions import pointers
+from ..sessions.formats import Head
+from ..sessions.leases import Sessions
+from ..sessions.views import HeldSession, Session
+from ..stores.contract import POINTERS, Key
+from ..turns.turn import Turn
+from ..web.requests import digest
 
 NOTES = pointers.REPLAYS
 CANDIDATES = 16

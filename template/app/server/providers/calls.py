@@ -9,14 +9,14 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, Self, TypeVar
 
-from app.server.errors import ApiError
-from app.server.events import Finish, Usage
-from app.server.files import unsupported
-from app.server.providers.contract import Answer
-from app.server.settings import Settings
-from app.server.steps import Step, Steps
-from app.server.window.messages import Media
-from app.server.window.window import Window
+from ..core.errors import ApiError
+from ..core.events import Finish, Usage
+from ..core.files import unsupported
+from ..core.settings import Settings
+from ..core.steps import Step, Steps
+from ..window.messages import Media
+from ..window.window import Window
+from .contract import Answer
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
-from app.server.events import Finish, Usage
-from app.server.window.messages import Block, Format, Json
+from ..core.events import Finish, Usage
+from ..window.messages import Block, Format, Json
 
 
 @dataclass

@@ -13,16 +13,16 @@ from itertools import takewhile
 
 from pydantic_core import to_json
 
-from app.server.errors import ApiError
-from app.server.files import unsupported
-from app.server.providers import refusals
-from app.server.providers.bursts import joined
-from app.server.providers.calls import ModelCall
-from app.server.providers.contract import Answer, Wire
-from app.server.steps import Response
-from app.server.window.history import distinct
-from app.server.window.messages import UNFINISHED, Json, as_object
-from app.server.window.request import BLOCKED, ModelRequest
+from ..core.errors import ApiError
+from ..core.files import unsupported
+from ..core.steps import Response
+from ..window.history import distinct
+from ..window.messages import UNFINISHED, Json, as_object
+from ..window.request import BLOCKED, ModelRequest
+from . import refusals
+from .bursts import joined
+from .calls import ModelCall
+from .contract import Answer, Wire
 
 RETRY_SECONDS = (0.25, 1)
 LONGEST_WAIT = 2

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
-from app.server.context import ON_TOOL_THREAD
+from ..core.context import ON_TOOL_THREAD
 
 T = TypeVar("T")
 

@@ -13,14 +13,14 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from app.server.project import PROVIDER
-from app.server.providers.bursts import Arrivals
-from app.server.providers.calls import ModelCall, ticket
-from app.server.providers.contract import Wire
-from app.server.providers.exchange import Exchange
-from app.server.providers.loops import sent_from
-from app.server.steps import Response
-from app.server.window.messages import as_object
+from ..core.steps import Response
+from ..project import PROVIDER
+from ..window.messages import as_object
+from .bursts import Arrivals
+from .calls import ModelCall, ticket
+from .contract import Wire
+from .exchange import Exchange
+from .loops import sent_from
 
 Headers = dict[str, str]
 Sign = Callable[[ModelCall, str, Headers, bytes], Headers]

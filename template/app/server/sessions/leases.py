@@ -10,20 +10,16 @@ from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.server.errors import (
+from ..core.errors import (
     ApiError,
     LeaseLostError,
     NoSessionError,
     StoreUnavailableError,
     TurnCancelledError,
 )
-from app.server.sessions import pointers
-from app.server.sessions.formats import Head, decode
-from app.server.sessions.views import HeldSession, Session, now
-from app.server.sessions.vigil import Vigil
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import (
+from ..core.settings import Settings
+from ..stores.cache import Cache
+from ..stores.contract import (
     POINTERS,
     SESSIONS,
     SIGNALS,
@@ -33,6 +29,10 @@ from app.server.stores.contract import (
     Store,
     scrub,
 )
+from . import pointers
+from .formats import Head, decode
+from .views import HeldSession, Session, now
+from .vigil import Vigil
 
 logger = logging.getLogger(__name__)
 RENEW_SECONDS = 0.5  # also how soon a cancel sent to another replica is noticed

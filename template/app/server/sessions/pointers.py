@@ -6,7 +6,7 @@ The forms are here, since a session can be deleted where its protocol is not loa
 import hashlib
 from typing import Any
 
-from app.server.stores.contract import POINTERS, Key
+from ..stores.contract import POINTERS, Key
 
 REPLAYS = "replays"
 """The ids of the sessions whose transcripts open alike."""

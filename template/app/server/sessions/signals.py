@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from app.server.sessions.leases import Sessions
-from app.server.stores.contract import SIGNALS, Key
+from ..stores.contract import SIGNALS, Key
+from .leases import Sessions
 
 
 async def send(sessions: Sessions, key: Key, **notes: Any) -> None:

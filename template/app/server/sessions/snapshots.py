@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 
 from pydantic_core import from_json, to_json
 
-from app.server.errors import UnreadableStateError
-from app.server.sessions import deltas
-from app.server.sessions.formats import Checkpoint, seal, snapshot_name, unseal
-from app.server.sessions.views import HeldSession
-from app.server.window.window import Window
+from ..core.errors import UnreadableStateError
+from ..window.window import Window
+from . import deltas
+from .formats import Checkpoint, seal, snapshot_name, unseal
+from .views import HeldSession
 
 LEAST_SAVING = 2048
 # A chain begins anew with a whole snapshot before it has more than:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from app.server.errors import (
+from ..core.errors import (
     ApiError,
     InterruptedTurnError,
     LeaseLostError,
@@ -17,7 +17,11 @@ from app.server.errors import (
     SessionFullError,
     StoreUnavailableError,
 )
-from app.server.sessions.formats import (
+from ..core.settings import Settings
+from ..stores.cache import Cache
+from ..stores.contract import SESSIONS, Change, Key, Lease, Store, scrub
+from ..window.messages import Media
+from .formats import (
     Ending,
     Failure,
     Head,
@@ -30,10 +34,6 @@ from app.server.sessions.formats import (
     record_name,
     snapshot_name,
 )
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Store, scrub
-from app.server.window.messages import Media
 
 EXPIRED = "Older turns of this session have expired from its store, and are left out."
 

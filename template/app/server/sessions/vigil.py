@@ -5,7 +5,7 @@ A lease runs out in either case. A living holder renews it within moments of the
 
 import asyncio
 
-from app.server.stores.contract import Key, Lapsing, Store
+from ..stores.contract import Key, Lapsing, Store
 
 POLL_SECONDS = 0.1
 POLLS = 50  # together longer than a renewal can hang on a dead connection

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
-from app.server.errors import ApiError
+from ..core.errors import ApiError
 
 SESSIONS, POINTERS, SIGNALS = "sessions", "pointers", "signals"
 MEMORY = "memory"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextvars import copy_context
 from typing import Any
 
-from app.server.adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
-from app.server.adapters.failures import turn_failure
-from app.server.adapters.reply import Reply
-from app.server.context import CURRENT, TurnContext
-from app.server.settings import Settings
+from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
+from ..adapters.failures import turn_failure
+from ..adapters.reply import Reply
+from ..core.context import CURRENT, TurnContext
+from ..core.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from app.server.adapters.contract import Outcome
-from app.server.adapters.reply import encodable
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt, ToolCall
-from app.server.sessions.formats import Head, Record
-from app.server.turns.values import TurnRequest
+from ..adapters.contract import Outcome
+from ..adapters.reply import encodable
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt, ToolCall
+from ..sessions.formats import Head, Record
+from .values import TurnRequest
 
 REMEMBERED_APPROVALS = 64  # an older one is still refused, as unknown
 NOT_RUN = "The client did not run this tool."

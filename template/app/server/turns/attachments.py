@@ -4,14 +4,14 @@ import base64
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt
-from app.server.files import File, unsupported
-from app.server.providers import transport
-from app.server.sessions.formats import Attachment, Record, encode
-from app.server.sessions.views import HeldSession
-from app.server.window.messages import Media
-from app.server.window.window import MAX_MEDIA, MAX_MEDIA_BYTES, Window
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt
+from ..core.files import File, unsupported
+from ..providers import transport
+from ..sessions.formats import Attachment, Record, encode
+from ..sessions.views import HeldSession
+from ..window.messages import Media
+from ..window.window import MAX_MEDIA, MAX_MEDIA_BYTES, Window
 
 
 class Attachments:

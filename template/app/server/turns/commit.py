@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from app.server.errors import ApiError, SessionFullError
-from app.server.sessions import transcript
-from app.server.sessions.formats import Checkpoint, Head, Record, encode, record_name, snapshot_name
-from app.server.sessions.views import HeldSession
-from app.server.turns.values import Feature, Finished
+from ..core.errors import ApiError, SessionFullError
+from ..sessions import transcript
+from ..sessions.formats import Checkpoint, Head, Record, encode, record_name, snapshot_name
+from ..sessions.views import HeldSession
+from .values import Feature, Finished
 
 
 async def commit(session: HeldSession, finished: Finished, depth: int) -> Record:

@@ -6,17 +6,17 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.contract import Outcome, Run
-from app.server.adapters.reply import Reply, encodable
-from app.server.adapters.tool_calls import ToolCalls, result_text
-from app.server.context import TurnContext
-from app.server.providers.calls import ModelCalls
-from app.server.sessions.formats import WITHHELD, Record, describe_call
-from app.server.sessions.views import now
-from app.server.steps import Steps
-from app.server.turns import approvals, shapes
-from app.server.turns.agent import Agent
-from app.server.turns.values import Finished, Prepared
+from ..adapters.contract import Outcome, Run
+from ..adapters.reply import Reply, encodable
+from ..adapters.tool_calls import ToolCalls, result_text
+from ..core.context import TurnContext
+from ..core.steps import Steps
+from ..providers.calls import ModelCalls
+from ..sessions.formats import WITHHELD, Record, describe_call
+from ..sessions.views import now
+from . import approvals, shapes
+from .agent import Agent
+from .values import Finished, Prepared
 
 
 def new_run(prepared: Prepared, agent: Agent) -> Run:

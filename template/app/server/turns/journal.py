@@ -10,14 +10,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from app.server.errors import ApiError
-from app.server.events import Event
-from app.server.sessions import signals, transcript
-from app.server.sessions.formats import Attempt, Failure, encode
-from app.server.sessions.leases import RENEW_SECONDS, Sessions
-from app.server.sessions.views import HeldSession, now
-from app.server.turns.turn import Turn
-from app.server.turns.values import TurnRequest
+from ..core.errors import ApiError
+from ..core.events import Event
+from ..sessions import signals, transcript
+from ..sessions.formats import Attempt, Failure, encode
+from ..sessions.leases import RENEW_SECONDS, Sessions
+from ..sessions.views import HeldSession, now
+from .turn import Turn
+from .values import TurnRequest
 
 BATCH_SECONDS = 0.1
 SHORT_RESULT = 1000

@@ -7,23 +7,23 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from app.server.errors import (
+from ..core.errors import (
     ApiError,
     StoreUnavailableError,
     TurnCancelledError,
     UnreadableStateError,
     internal_error,
 )
-from app.server.sessions.leases import RENEW_SECONDS
-from app.server.sessions.views import HeldSession
-from app.server.turns import resumes
-from app.server.turns.agent import Agent
-from app.server.turns.commit import commit, saving
-from app.server.turns.execute import execute, new_run, started_calls
-from app.server.turns.journal import Journal
-from app.server.turns.prepare import prepare
-from app.server.turns.turn import Turn
-from app.server.turns.values import Feature, Plan, Prepared, Replay, TurnRequest
+from ..sessions.leases import RENEW_SECONDS
+from ..sessions.views import HeldSession
+from . import resumes
+from .agent import Agent
+from .commit import commit, saving
+from .execute import execute, new_run, started_calls
+from .journal import Journal
+from .prepare import prepare
+from .turn import Turn
+from .values import Feature, Plan, Prepared, Replay, TurnRequest
 
 logger = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.server.events import TextMessage, ToolCall
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.sessions.snapshots import ExpiredStateError, Snapshot, Snapshots
-from app.server.sessions.views import HeldSession
+from ..core.events import TextMessage, ToolCall
+from ..sessions import transcript
+from ..sessions.formats import Record
+from ..sessions.snapshots import ExpiredStateError, Snapshot, Snapshots
+from ..sessions.views import HeldSession
 
 RECOVERED = (
     "This session's saved state could not be read, so it goes on from the text of its "

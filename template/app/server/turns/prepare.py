@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from app.server.adapters.contract import ExternalTool
-from app.server.errors import UnreadableStateError
-from app.server.events import Answers, Prompt
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession
-from app.server.turns import approvals, checks, origins, resumes
-from app.server.turns.agent import Agent
-from app.server.turns.attachments import Attachments
-from app.server.turns.origins import Origin
-from app.server.turns.turn import Turn
-from app.server.turns.values import Feature, Prepared, Replay, TurnRequest
-from app.server.window.request import DROPPED
-from app.server.window.window import Entry, Window
+from ..adapters.contract import ExternalTool
+from ..core.errors import UnreadableStateError
+from ..core.events import Answers, Prompt
+from ..sessions.formats import Record
+from ..sessions.views import HeldSession
+from ..window.request import DROPPED
+from ..window.window import Entry, Window
+from . import approvals, checks, origins, resumes
+from .agent import Agent
+from .attachments import Attachments
+from .origins import Origin
+from .turn import Turn
+from .values import Feature, Prepared, Replay, TurnRequest
 
 
 async def prepare(

@@ -9,15 +9,15 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from app.server.adapters.contract import Run
-from app.server.adapters.tool_calls import denial
-from app.server.errors import ApiError
-from app.server.sessions.formats import WITHHELD, Ending, Record, seal, snapshot_name
-from app.server.sessions.snapshots import Snapshot
-from app.server.sessions.views import HeldSession
-from app.server.steps import Step, StepHooks
-from app.server.turns import approvals
-from app.server.turns.values import Prepared
+from ..adapters.contract import Run
+from ..adapters.tool_calls import denial
+from ..core.errors import ApiError
+from ..core.steps import Step, StepHooks
+from ..sessions.formats import WITHHELD, Ending, Record, seal, snapshot_name
+from ..sessions.snapshots import Snapshot
+from ..sessions.views import HeldSession
+from . import approvals
+from .values import Prepared
 
 logger = logging.getLogger(__name__)
 MAY_HAVE_RUN = "Error: the turn was interrupted, and it is not known whether this call took effect."

@@ -9,17 +9,17 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from app.server.context import Caller
-from app.server.errors import ApiError, TurnCancelledError
-from app.server.sessions import signals
-from app.server.sessions.leases import Sessions
-from app.server.stores.contract import Key
-from app.server.turns.agent import Agent
-from app.server.turns.journal import Journal
-from app.server.turns.lifecycle import Lifecycle, as_api_error
-from app.server.turns.slots import FULL, Slots
-from app.server.turns.turn import Turn
-from app.server.turns.values import Feature, Plan, TurnRequest
+from ..core.context import Caller
+from ..core.errors import ApiError, TurnCancelledError
+from ..sessions import signals
+from ..sessions.leases import Sessions
+from ..stores.contract import Key
+from .agent import Agent
+from .journal import Journal
+from .lifecycle import Lifecycle, as_api_error
+from .slots import FULL, Slots
+from .turn import Turn
+from .values import Feature, Plan, TurnRequest
 
 
 class Scheduler:

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from app.server.context import Caller
-from app.server.errors import ApiError, SessionFullError
-from app.server.events import Event, Text, ToolResult
-from app.server.sessions.formats import Attempt, Record
-from app.server.sessions.views import now
-from app.server.stores.contract import Key
-from app.server.turns.feed import Feed
-from app.server.turns.progress import Throttle
+from ..core.context import Caller
+from ..core.errors import ApiError, SessionFullError
+from ..core.events import Event, Text, ToolResult
+from ..sessions.formats import Attempt, Record
+from ..sessions.views import now
+from ..stores.contract import Key
+from .feed import Feed
+from .progress import Throttle
 
 
 class Turn:

@@ -5,21 +5,21 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, null
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.server.adapters.contract import ExternalTool
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt, TextMessage
-from app.server.files import File
-from app.server.memory import Memory
-from app.server.sessions.formats import Record
-from app.server.sessions.snapshots import Snapshot
-from app.server.sessions.views import HeldSession, Session
-from app.server.steps import StepHooks
-from app.server.stores.contract import Key
-from app.server.turns.attachments import Attachments
-from app.server.turns.origins import Origin
-from app.server.turns.turn import Turn
-from app.server.window.window import Window
+from ..adapters.contract import ExternalTool
+from ..core.context import Caller
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt, TextMessage
+from ..core.files import File
+from ..core.memory import Memory
+from ..core.steps import StepHooks
+from ..sessions.formats import Record
+from ..sessions.snapshots import Snapshot
+from ..sessions.views import HeldSession, Session
+from ..stores.contract import Key
+from ..window.window import Window
+from .attachments import Attachments
+from .origins import Origin
+from .turn import Turn
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from app.server.errors import ApiError, NoSessionError, StoreUnavailableError, TurnCancelledError
-from app.server.events import Event
-from app.server.sessions import signals
-from app.server.sessions.formats import Attempt, Record, decode
-from app.server.sessions.leases import Sessions
-from app.server.sessions.views import Session
-from app.server.stores.contract import Key
-from app.server.turns import shapes
-from app.server.turns.feed import KEEPALIVE_SECONDS
-from app.server.turns.journal import Batch
-from app.server.turns.scheduler import Scheduler
+from ..core.errors import ApiError, NoSessionError, StoreUnavailableError, TurnCancelledError
+from ..core.events import Event
+from ..sessions import signals
+from ..sessions.formats import Attempt, Record, decode
+from ..sessions.leases import Sessions
+from ..sessions.views import Session
+from ..stores.contract import Key
+from . import shapes
+from .feed import KEEPALIVE_SECONDS
+from .journal import Batch
+from .scheduler import Scheduler
 
 POLL_SECONDS = 0.05
 CHECK_SECONDS = 1

@@ -10,18 +10,18 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 
-from app.server.adapters.contract import Adapter, Setup
-from app.server.context import ToolThreads, exits_contained
-from app.server.providers import transport
-from app.server.sessions.leases import Sessions
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import Key, Store
-from app.server.turns.agent import Agent
-from app.server.turns.scheduler import Scheduler
-from app.server.turns.values import Feature
-from app.server.turns.watching import Watcher
-from app.server.web import auth
+from ..adapters.contract import Adapter, Setup
+from ..core.context import ToolThreads, exits_contained
+from ..core.settings import Settings
+from ..providers import transport
+from ..sessions.leases import Sessions
+from ..stores.cache import Cache
+from ..stores.contract import Key, Store
+from ..turns.agent import Agent
+from ..turns.scheduler import Scheduler
+from ..turns.values import Feature
+from ..turns.watching import Watcher
+from . import auth
 
 
 class Server:

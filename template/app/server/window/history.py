@@ -6,8 +6,8 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from app.server.window.messages import NOT_RUN, UNFINISHED, Block, Format, Message, as_object
-from app.server.window.window import MEDIA_BYTES, Entry, Window, mark, size_of
+from .messages import NOT_RUN, UNFINISHED, Block, Format, Message, as_object
+from .window import MEDIA_BYTES, Entry, Window, mark, size_of
 
 NO_RESULT = "Error: this call has no result."
 CUT = "\n[The rest of this result was cut: it had {} bytes.]"

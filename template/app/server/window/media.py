@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from app.server.files import LABEL
-from app.server.window.messages import Block, Format, Media, Message
+from ..core.files import LABEL
+from .messages import Block, Format, Media, Message
 
 OPENING = "[Attached file "
 GONE = "[That file can no longer be shown.]"

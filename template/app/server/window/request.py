@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from itertools import compress, takewhile
 
-from app.server.settings import model_name
-from app.server.window import history
-from app.server.window.history import Span
-from app.server.window.media import with_media
-from app.server.window.messages import Format, Json, Media, Message, merged
-from app.server.window.window import Entry, Form, Window, excess, size_of
+from ..core.settings import model_name
+from . import history
+from .history import Span
+from .media import with_media
+from .messages import Format, Json, Media, Message, merged
+from .window import Entry, Form, Window, excess, size_of
 
 MARGIN = 0.9  # sizes only approximate tokens
 SHORTEST_RESULT = 128

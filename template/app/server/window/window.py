@@ -7,9 +7,9 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from app.server.events import Recorded, Text, TextMessage, ToolCall
-from app.server.files import LABEL
-from app.server.settings import Settings, model_name
+from ..core.events import Recorded, Text, TextMessage, ToolCall
+from ..core.files import LABEL
+from ..core.settings import Settings, model_name
 
 T = TypeVar("T")
 BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side

@@ -8,7 +8,7 @@ from autogen_agentchat.messages import TextMessage
 
 from app.faithful._parts import agent, look_up, refund
 from app.oracle import Approve, Ask, Call, To
-from app.server.errors import GuardrailError
+from app.server.core.errors import GuardrailError
 
 
 class Guarded(BaseChatAgent):

@@ -3,7 +3,7 @@ from agent_framework import WorkflowBuilder
 from app.faithful import review_in_harness
 from app.server import Caller
 from app.server.adapters.contract import ExternalTool
-from app.server.events import Answers, Prompt
+from app.server.core.events import Answers, Prompt
 from app.server.turns.values import TurnRequest
 
 

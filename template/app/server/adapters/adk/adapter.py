@@ -12,17 +12,17 @@ from google.adk.apps import App
 from google.adk.workflow import BaseNode, FunctionNode
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk import agents, filters, groups, private, sharing, steps, tools
-from app.server.adapters.adk.helpers import Helpers
-from app.server.adapters.adk.history import History
-from app.server.adapters.adk.pauses import CONFIRMATION, Resumption
-from app.server.adapters.adk.plugin import FirstPlugin, LastPlugin, reach_into
-from app.server.adapters.adk.reply import Reporter
-from app.server.adapters.adk.services import Artifacts, NoMemories, SessionFiles
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.context import ToolThreads
-from app.server.errors import ApiError, StartupError
-from app.server.events import Prompt
+from ...core.context import ToolThreads
+from ...core.errors import ApiError, StartupError
+from ...core.events import Prompt
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import agents, filters, groups, private, sharing, steps, tools
+from .helpers import Helpers
+from .history import History
+from .pauses import CONFIRMATION, Resumption
+from .plugin import FirstPlugin, LastPlugin, reach_into
+from .reply import Reporter
+from .services import Artifacts, NoMemories, SessionFiles
 
 RUN_CONFIG: dict[str, Any] = {"streaming_mode": "sse"}
 if "ADK_MAX_LLM_CALLS" not in os.environ:  # the server has its own limit, which may be above ADK's

@@ -10,11 +10,11 @@ from google.adk.tools.load_memory_tool import LoadMemoryTool
 from google.adk.tools.preload_memory_tool import PreloadMemoryTool
 from google.adk.workflow import BaseNode, Workflow
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.services import NO_APP_STATE
-from app.server.adapters.inspection import fixed_history, walk
-from app.server.errors import StartupError
-from app.server.memory import NO_MEMORY
+from ...core.errors import StartupError
+from ...core.memory import NO_MEMORY
+from ..inspection import fixed_history, walk
+from . import private
+from .services import NO_APP_STATE
 
 # By class name, since importing these needs packages that may not be installed.
 KEEP_OWN_HISTORY = {"LangGraphAgent", "ManagedAgent", "RemoteA2aAgent"}

@@ -10,8 +10,8 @@ from google.adk.plugins import BasePlugin
 from google.adk.workflow import START, BaseNode, FunctionNode, JoinNode, Workflow
 from google.genai.types import GenerateContentConfig
 
-from app.server.adapters.adk import agents, private
-from app.server.adapters.adk.plugin import add_plugins
+from . import agents, private
+from .plugin import add_plugins
 
 HOOKS = [name for name in vars(BasePlugin) if name.endswith("_callback")]
 AFTER_AGENT = "after_agent_callback"

@@ -8,8 +8,8 @@ from google.adk.agents import Context
 from google.adk.events import Event
 from google.adk.workflow import FunctionNode
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.stored import Stored, dump, load, results_in
+from . import private
+from .stored import Stored, dump, load, results_in
 
 
 class Helpers:

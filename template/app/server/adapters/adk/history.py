@@ -12,15 +12,15 @@ from google.adk.sessions import BaseSessionService, Session, State
 from google.adk.workflow import BaseNode
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk.agents import everyone
-from app.server.adapters.adk.plugin import tokens
-from app.server.adapters.adk.services import NO_APP_STATE, refuse, refuse_without_memory
-from app.server.adapters.adk.settling import settle
-from app.server.adapters.adk.stored import Stored, calls_in, dump, edit_call, load, parts_in, plain
-from app.server.adapters.contract import Run
-from app.server.context import current_turn
-from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Usage
+from ...core.context import current_turn
+from ...core.errors import ApiError, UnreadableStateError
+from ...core.events import Usage
+from ..contract import Run
+from .agents import everyone
+from .plugin import tokens
+from .services import NO_APP_STATE, refuse, refuse_without_memory
+from .settling import settle
+from .stored import Stored, calls_in, dump, edit_call, load, parts_in, plain
 
 
 class UserState(Protocol):

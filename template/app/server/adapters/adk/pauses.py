@@ -7,11 +7,11 @@ from typing import Any
 from google.adk.events import Event
 from google.genai.types import Content, FunctionCall, FunctionResponse, Part
 
-from app.server.adapters.adk import private
-from app.server.adapters.contract import QUESTION, Run
-from app.server.adapters.tool_calls import TOOL_GONE, acknowledgement, as_call, denial
-from app.server.errors import TurnCancelledError, UnreadableStateError
-from app.server.events import Decision, ToolCall
+from ...core.errors import TurnCancelledError, UnreadableStateError
+from ...core.events import Decision, ToolCall
+from ..contract import QUESTION, Run
+from ..tool_calls import TOOL_GONE, acknowledgement, as_call, denial
+from . import private
 
 CONFIRMATION = "adk_request_confirmation"
 CREDENTIAL = "adk_request_credential"

@@ -18,14 +18,14 @@ from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk import groups, private, tools
-from app.server.adapters.adk.helpers import Helpers
-from app.server.adapters.adk.settling import RECAP
-from app.server.adapters.adk.stored import make_plain, plain, result_shown
-from app.server.adapters.contract import RUN, Run
-from app.server.adapters.tool_calls import as_call
-from app.server.adapters.tool_errors import tool_failure
-from app.server.events import Answers
+from ...core.events import Answers
+from ..contract import RUN, Run
+from ..tool_calls import as_call
+from ..tool_errors import tool_failure
+from . import groups, private, tools
+from .helpers import Helpers
+from .settling import RECAP
+from .stored import make_plain, plain, result_shown
 
 Result = dict[str, Any] | None
 

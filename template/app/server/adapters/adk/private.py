@@ -12,7 +12,7 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import BaseNode, FunctionNode
 from google.genai.types import FunctionDeclaration
 
-from app.server.private import require_private
+from ...core.private import require_private
 
 PACKAGE = "google-adk"
 

@@ -6,14 +6,14 @@ from typing import Any
 from google.adk.agents import LlmAgent
 from google.adk.events import Event
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.pauses import CONFIRMATION, CREDENTIAL, Pause, pause_of
-from app.server.adapters.adk.plugin import FirstPlugin
-from app.server.adapters.adk.stored import plain, result_shown
-from app.server.adapters.contract import QUESTION, Outcome, Run
-from app.server.adapters.tool_calls import as_call, result_text
-from app.server.errors import ApiError, GuardrailError
-from app.server.events import ToolCall
+from ...core.errors import ApiError, GuardrailError
+from ...core.events import ToolCall
+from ..contract import QUESTION, Outcome, Run
+from ..tool_calls import as_call, result_text
+from . import private
+from .pauses import CONFIRMATION, CREDENTIAL, Pause, pause_of
+from .plugin import FirstPlugin
+from .stored import plain, result_shown
 
 FILTERED = {"SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR"}
 

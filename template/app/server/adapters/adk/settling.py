@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.pauses import CONFIRMATION, CREDENTIAL, INPUT, is_of_step
-from app.server.adapters.adk.stored import Stored, calls_in, edit_call, result_shown, results_in
-from app.server.adapters.tool_calls import as_call, recap
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..tool_calls import as_call, recap
+from . import private
+from .pauses import CONFIRMATION, CREDENTIAL, INPUT, is_of_step
+from .stored import Stored, calls_in, edit_call, result_shown, results_in
 
 RECAP = "recap"
 """In an event's `custom_metadata`: what to tell agents that are shown no earlier turn."""

@@ -7,11 +7,11 @@ from typing import Any
 from google.adk.agents import Context
 from google.adk.workflow import FunctionNode
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.stored import plain
-from app.server.adapters.contract import RUN
-from app.server.adapters.tool_calls import as_call
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from ..contract import RUN
+from ..tool_calls import as_call
+from . import private
+from .stored import plain
 
 
 async def run_function(

@@ -10,10 +10,10 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import BaseNode
 from google.genai.types import FunctionDeclaration
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.agents import tools_of
-from app.server.adapters.contract import RUN, ExternalTool
-from app.server.context import current_turn
+from ...core.context import current_turn
+from ..contract import RUN, ExternalTool
+from . import private
+from .agents import tools_of
 
 
 class AddedTool(BaseTool):

@@ -10,23 +10,23 @@ from typing import Any
 from autogen_agentchat.agents import AssistantAgent
 from autogen_core.models import ChatCompletionClient
 
-from app.server.adapters.autogen import hooks, private
-from app.server.adapters.autogen.agents import Node, held, own_tools, speakers, walk
-from app.server.adapters.autogen.cast import CAST, Cast
-from app.server.adapters.autogen.filters import (
+from ...core.errors import ApiError
+from ...core.events import Answers
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import hooks, private
+from .agents import Node, held, own_tools, speakers, walk
+from .cast import CAST, Cast
+from .filters import (
     immediate_filters,
     later_filters,
     needs_whole_run,
     screened,
 )
-from app.server.adapters.autogen.history import History
-from app.server.adapters.autogen.refusals import examine
-from app.server.adapters.autogen.reply import Reporter
-from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import APPROVED, IN_FUNCTION, Json, Paused, Turn, dump
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.errors import ApiError
-from app.server.events import Answers
+from .history import History
+from .refusals import examine
+from .reply import Reporter
+from .rewinding import attempt
+from .turn import APPROVED, IN_FUNCTION, Json, Paused, Turn, dump
 
 
 class AutoGenAdapter:

@@ -12,7 +12,7 @@ from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
-from app.server.adapters import inspection
+from .. import inspection
 
 Node = BaseChatAgent | BaseGroupChat
 SCALARS = {type(None), str, int, float, bool}

@@ -9,8 +9,8 @@ from autogen_agentchat.agents import AssistantAgent
 from autogen_core.models import ChatCompletionClient, SystemMessage
 from autogen_core.tools import StaticWorkbench
 
-from app.server.adapters.autogen import needs_approval
-from app.server.adapters.autogen.agents import (
+from . import needs_approval
+from .agents import (
     Node,
     helpers,
     is_a,
@@ -21,13 +21,13 @@ from app.server.adapters.autogen.agents import (
     walk,
     wrapped,
 )
-from app.server.adapters.autogen.copies import Copies
-from app.server.adapters.autogen.history import History
-from app.server.adapters.autogen.limits import lift_default_limit
-from app.server.adapters.autogen.models import Model
-from app.server.adapters.autogen.sharing import claim
-from app.server.adapters.autogen.tools import Workbench
-from app.server.adapters.autogen.turn import Json, Place, Turn
+from .copies import Copies
+from .history import History
+from .limits import lift_default_limit
+from .models import Model
+from .sharing import claim
+from .tools import Workbench
+from .turn import Json, Place, Turn
 
 CAST: ContextVar["Cast | None"] = ContextVar("cast", default=None)
 

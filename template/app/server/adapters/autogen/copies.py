@@ -16,7 +16,7 @@ from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import StaticWorkbench
 
-from app.server.adapters.autogen.agents import SCALARS, context_of, in_all_sessions, is_a
+from .agents import SCALARS, context_of, in_all_sessions, is_a
 
 STATEFUL = (ChatCompletionContext, ListMemory, TerminationCondition)
 HOLDERS = (AgentTool, TeamTool, StaticWorkbench, TerminationCondition)

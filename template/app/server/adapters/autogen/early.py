@@ -9,7 +9,7 @@ from functools import wraps
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-from app.server.adapters.autogen.addresses import guard_address
+from .addresses import guard_address
 
 Patch = Callable[[Any], None]
 

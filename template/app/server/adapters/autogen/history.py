@@ -28,12 +28,12 @@ from autogen_core import Image
 from autogen_core.memory import MemoryContent
 from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
 
-from app.server.adapters.autogen import agents, private
-from app.server.adapters.autogen.agents import Node, is_a, session_memories
-from app.server.adapters.autogen.settling import Settlement
-from app.server.adapters.autogen.turn import Json, Turn, restore
-from app.server.errors import UnreadableStateError
-from app.server.events import Answers
+from ...core.errors import UnreadableStateError
+from ...core.events import Answers
+from . import agents, private
+from .agents import Node, is_a, session_memories
+from .settling import Settlement
+from .turn import Json, Turn, restore
 
 Path = tuple[str | int, ...]
 """The keys that lead to an entry of the stored tree."""

@@ -22,16 +22,16 @@ from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import BaseTool, FunctionTool
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen import private
-from app.server.adapters.autogen.agents import context_of, is_custom, is_gated
-from app.server.adapters.autogen.cast import CAST
-from app.server.adapters.autogen.pauses import run_assistant, run_user_proxy
-from app.server.adapters.autogen.rewinding import once, with_earlier_ids
-from app.server.adapters.autogen.sharing import claim, keep_to_one_user
-from app.server.adapters.autogen.teams import run_team
-from app.server.adapters.autogen.turn import APPROVED
-from app.server.adapters.tool_errors import tool_failure
+from .. import inspection
+from ..tool_errors import tool_failure
+from . import private
+from .agents import context_of, is_custom, is_gated
+from .cast import CAST
+from .pauses import run_assistant, run_user_proxy
+from .rewinding import once, with_earlier_ids
+from .sharing import claim, keep_to_one_user
+from .teams import run_team
+from .turn import APPROVED
 
 Method = Callable[..., Any]
 

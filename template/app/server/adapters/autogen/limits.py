@@ -4,7 +4,7 @@ from typing import Any
 
 from autogen_agentchat.teams import MagenticOneGroupChat
 
-from app.server.adapters.autogen.agents import is_a
+from .agents import is_a
 
 
 def lift_default_limit(node: Any) -> None:

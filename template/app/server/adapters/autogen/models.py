@@ -6,9 +6,9 @@ from typing import Any
 
 from autogen_core.models import CreateResult
 
-from app.server.adapters.autogen.private import is_openai
-from app.server.adapters.autogen.reasoning import Listener, listen_to_claude
-from app.server.adapters.autogen.turn import Turn
+from .private import is_openai
+from .reasoning import Listener, listen_to_claude
+from .turn import Turn
 
 
 class Model:

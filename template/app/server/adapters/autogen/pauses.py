@@ -22,14 +22,14 @@ from autogen_agentchat.messages import (
 from autogen_core import CancellationToken
 from autogen_core.models import CreateResult, RequestUsage
 
-from app.server.adapters.autogen.agents import is_a
-from app.server.adapters.autogen.models import Model
-from app.server.adapters.autogen.reasoning import without_reasoning
-from app.server.adapters.autogen.tools import Batch
-from app.server.adapters.autogen.turn import Json, Turn, dump, restore
-from app.server.adapters.contract import QUESTION
-from app.server.adapters.tool_calls import acknowledgement, as_call
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import QUESTION
+from ..tool_calls import acknowledgement, as_call
+from .agents import is_a
+from .models import Model
+from .reasoning import without_reasoning
+from .tools import Batch
+from .turn import Json, Turn, dump, restore
 
 Stream = AsyncGenerator[Any, None]
 

@@ -12,7 +12,7 @@ from autogen_core import AgentId
 from autogen_core.memory import ListMemory
 from autogen_core.tools import FunctionTool, StaticWorkbench
 
-from app.server.private import require_private
+from ...core.private import require_private
 
 PACKAGE: Any = teams
 CHAT = "autogen-agentchat"

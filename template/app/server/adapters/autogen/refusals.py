@@ -12,11 +12,11 @@ from autogen_agentchat.teams import BaseGroupChat
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen.agents import Node, held, in_all_sessions, memories, walk
-from app.server.adapters.contract import Setup
-from app.server.errors import StartupError
-from app.server.memory import NO_MEMORY
+from ...core.errors import StartupError
+from ...core.memory import NO_MEMORY
+from .. import inspection
+from ..contract import Setup
+from .agents import Node, held, in_all_sessions, memories, walk
 
 logger = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from autogen_agentchat.messages import (
 )
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.autogen.agents import Node, is_a, speakers, wrapped
-from app.server.adapters.autogen.reasoning import without_reasoning
-from app.server.adapters.autogen.turn import Json, Turn
-from app.server.adapters.tool_calls import TOOL_GONE, as_call
-from app.server.window.messages import UNFINISHED
+from ...window.messages import UNFINISHED
+from ..tool_calls import TOOL_GONE, as_call
+from .agents import Node, is_a, speakers, wrapped
+from .reasoning import without_reasoning
+from .turn import Json, Turn
 
 
 class Reporter:

@@ -16,9 +16,9 @@ from autogen_agentchat.base import Response, TaskResult
 from autogen_agentchat.messages import BaseMessage, ModelClientStreamingChunkEvent, ThoughtEvent
 from autogen_agentchat.teams import BaseGroupChat
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen.agents import Node, context_of, has_own_state, is_a, wrapped
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Place, Turn, dump
+from .. import inspection
+from .agents import Node, context_of, has_own_state, is_a, wrapped
+from .turn import IN_FUNCTION, Paused, Place, Turn, dump
 
 
 @asynccontextmanager

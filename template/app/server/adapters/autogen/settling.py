@@ -14,11 +14,11 @@ from autogen_core.models import (
     FunctionExecutionResultMessage,
 )
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen.agents import Node, is_a, is_custom, memories, walk
-from app.server.adapters.autogen.turn import Json, restore
-from app.server.adapters.tool_calls import as_call, recap
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from .. import inspection
+from ..tool_calls import as_call, recap
+from .agents import Node, is_a, is_custom, memories, walk
+from .turn import Json, restore
 
 UNKNOWN = "Error: the turn was interrupted, and this call may or may not have run."
 GRAPH_PROGRESS = ("remaining", "enqueued_any", "ready", "triggered")

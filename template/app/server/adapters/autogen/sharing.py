@@ -4,11 +4,11 @@ from typing import Any
 
 from autogen_core.memory import ListMemory
 
-from app.server.adapters.autogen import shared_memory
-from app.server.adapters.autogen.agents import in_all_sessions, is_a
-from app.server.adapters.autogen.turn import Turn
-from app.server.context import current_turn
-from app.server.memory import NO_MEMORY
+from ...core.context import current_turn
+from ...core.memory import NO_MEMORY
+from . import shared_memory
+from .agents import in_all_sessions, is_a
+from .turn import Turn
 
 
 def claim(turn: Turn, memory: Any, bridge: Any, writes: bool = False) -> None:

@@ -12,11 +12,11 @@ from autogen_agentchat.conditions import TimeoutTermination
 from autogen_agentchat.messages import ModelClientStreamingChunkEvent
 from autogen_core import MessageContext, TopicId
 
-from app.server.adapters.autogen import private
-from app.server.adapters.autogen.agents import Node, conditions, is_a, members
-from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import Paused, Turn, dump, restore
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from . import private
+from .agents import Node, conditions, is_a, members
+from .rewinding import attempt
+from .turn import Paused, Turn, dump, restore
 
 Stream = AsyncGenerator[Any, None]
 

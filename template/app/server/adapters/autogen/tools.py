@@ -14,7 +14,11 @@ from autogen_agentchat.messages import ModelClientStreamingChunkEvent as Chunk
 from autogen_core.tools import StaticStreamWorkbench, StaticWorkbench, TextResultContent, ToolResult
 from pydantic import ValidationError
 
-from app.server.adapters.autogen.agents import (
+from ...core.events import ToolCall
+from ..contract import ExternalTool
+from ..tool_calls import DENIED, as_call, recap
+from ..tool_errors import tool_failure
+from .agents import (
     Node,
     bench_tools,
     helper_of,
@@ -23,12 +27,8 @@ from app.server.adapters.autogen.agents import (
     own_tools,
     walk,
 )
-from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import APPROVED, IN_FUNCTION, Paused, Place, Turn
-from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import DENIED, as_call, recap
-from app.server.adapters.tool_errors import tool_failure
-from app.server.events import ToolCall
+from .rewinding import attempt
+from .turn import APPROVED, IN_FUNCTION, Paused, Place, Turn
 
 SCHEMAS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 NOT_ASKED = "Error: this call needs approval, and nobody was asked. Call the tool again."

@@ -10,11 +10,11 @@ from typing import Any
 from autogen_agentchat.messages import BaseMessage
 from autogen_core import CancellationToken
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen.agents import Node
-from app.server.adapters.contract import Run
-from app.server.errors import ApiError
-from app.server.events import ToolCall
+from ...core.errors import ApiError
+from ...core.events import ToolCall
+from .. import inspection
+from ..contract import Run
+from .agents import Node
 
 Json = dict[str, Any]
 IN_FUNCTION: ContextVar[bool] = ContextVar("in_function", default=False)

@@ -12,8 +12,16 @@ from langgraph.channels import LastValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import is_invalid_resume
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.langgraph import (
+from ...core.context import current_turn
+from ...core.errors import (
+    ApiError,
+    GuardrailError,
+    NoInstructionsError,
+    UnreadableStateError,
+)
+from ...core.events import Answers
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import (
     configurable,
     direct_calls,
     events,
@@ -29,18 +37,10 @@ from app.server.adapters.langgraph import (
     sharing,
     tool_hooks,
 )
-from app.server.adapters.langgraph.checkpoints import TurnSaver, path_of
-from app.server.adapters.langgraph.packing import Packer
-from app.server.adapters.langgraph.scope import SCOPE, Scope
-from app.server.adapters.langgraph.stores import Stores
-from app.server.context import current_turn
-from app.server.errors import (
-    ApiError,
-    GuardrailError,
-    NoInstructionsError,
-    UnreadableStateError,
-)
-from app.server.events import Answers
+from .checkpoints import TurnSaver, path_of
+from .packing import Packer
+from .scope import SCOPE, Scope
+from .stores import Stores
 
 STRUCTURED = "structured_response"
 NO_EDITS = {"not": {"description": "the agent allows no edit of this tool's calls"}}

@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import (
     copy_checkpoint,
 )
 
-from app.server.adapters.langgraph.packing import Packer
+from .packing import Packer
 
 ROOT = ""
 INTERRUPT = "__interrupt__"

@@ -12,12 +12,12 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.errors import GraphInterrupt
 
-from app.server.adapters.langgraph import history, private
-from app.server.adapters.langgraph.scope import ENTERED, SCOPE, Scope
-from app.server.adapters.langgraph.tool_hooks import raise_if_fatal, show_results, tool_message
-from app.server.adapters.tool_calls import as_call, result_text
-from app.server.adapters.tool_errors import tool_failure
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..tool_calls import as_call, result_text
+from ..tool_errors import tool_failure
+from . import history, private
+from .scope import ENTERED, SCOPE, Scope
+from .tool_hooks import raise_if_fatal, show_results, tool_message
 
 TOOL_CODE = {BaseTool.run.__code__, BaseTool.arun.__code__}
 

@@ -20,13 +20,13 @@ from langchain_core.messages import (
 )
 from langgraph.types import Interrupt
 
-from app.server.adapters.langgraph import history
-from app.server.adapters.langgraph.checkpoints import INTERRUPT, TurnSaver
-from app.server.adapters.langgraph.revisions import Revisions, text_of
-from app.server.adapters.langgraph.scope import Scope
-from app.server.adapters.tool_calls import as_call
-from app.server.errors import ApiError
-from app.server.events import Prompt
+from ...core.errors import ApiError
+from ...core.events import Prompt
+from ..tool_calls import as_call
+from . import history
+from .checkpoints import INTERRUPT, TurnSaver
+from .revisions import Revisions, text_of
+from .scope import Scope
 
 MODES: Any = ["custom", "tools", "messages", "tasks", "updates", "values"]
 FILTERS = (".after_model", "post_model_hook")

@@ -14,8 +14,8 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.pregel import Pregel
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.langgraph import private
+from ..inspection import walk
+from . import private
 
 HARMLESS = {
     built_in.ContextEditingMiddleware,

@@ -12,9 +12,9 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
-from app.server.adapters.inspection import fixed_history, walk
-from app.server.adapters.langgraph import private, rewiring
-from app.server.errors import StartupError
+from ...core.errors import StartupError
+from ..inspection import fixed_history, walk
+from . import private, rewiring
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 WRAP_IT = "Call it from a node of a StateGraph(MessagesState), and return that graph, compiled."

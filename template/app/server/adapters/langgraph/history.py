@@ -15,9 +15,9 @@ from langchain_core.messages import (
 )
 from langgraph.types import Command
 
-from app.server.adapters.contract import Run
-from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
-from app.server.events import Prompt
+from ...core.events import Prompt
+from ..contract import Run
+from .checkpoints import ROOT, TurnSaver
 
 PROMPT = "prompt-"  # nodes write human messages too, so a turn's start is known by its id
 

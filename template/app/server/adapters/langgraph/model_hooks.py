@@ -14,11 +14,11 @@ from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from app.server.adapters.contract import Run
-from app.server.adapters.inspection import fixed_history
-from app.server.adapters.langgraph.private import model_step, wrap_function
-from app.server.adapters.langgraph.scope import ENTERED, SCOPE, Scope
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from ..contract import Run
+from ..inspection import fixed_history
+from .private import model_step, wrap_function
+from .scope import ENTERED, SCOPE, Scope
 
 logger = logging.getLogger(__name__)
 

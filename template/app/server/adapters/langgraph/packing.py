@@ -22,7 +22,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from app.server.adapters.inspection import walk
+from ..inspection import walk
 
 logger = logging.getLogger(__name__)
 MESSAGE_TYPES: dict[str, type[BaseMessage]] = {

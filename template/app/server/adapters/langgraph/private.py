@@ -21,7 +21,7 @@ from langgraph.prebuilt import ToolNode, tool_node
 from langgraph.pregel import Pregel, _read
 from langgraph.types import Command
 
-from app.server.private import require_private
+from ...core.private import require_private
 
 MODEL_STEP = "model wrap_model_call_handler _execute_model_sync _execute_model_async"
 TOOL_NODE = (

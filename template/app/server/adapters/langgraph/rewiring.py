@@ -20,10 +20,10 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.types import Send
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.langgraph import filters, history, private, sharing
-from app.server.adapters.langgraph.checkpoints import TurnSaver, path_of
-from app.server.adapters.langgraph.scope import SCOPE, Scope
+from ..inspection import walk
+from . import filters, history, private, sharing
+from .checkpoints import TurnSaver, path_of
+from .scope import SCOPE, Scope
 
 SYNC_HOOKS: dict[Any, str] = {
     AgentMiddleware.awrap_model_call: "wrap_model_call",

@@ -9,10 +9,10 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from app.server.adapters.contract import Run
-from app.server.adapters.langgraph.stores import Stores
-from app.server.adapters.tool_calls import result_text
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import result_text
+from .stores import Stores
 
 
 @dataclass

@@ -20,15 +20,15 @@ from langgraph.prebuilt import ToolNode, tool_node
 from langgraph.prebuilt.tool_node import ToolInvocationError
 from langgraph.types import Command, interrupt
 
-from app.server.adapters.contract import ExternalTool
-from app.server.adapters.langgraph import history, private
-from app.server.adapters.langgraph.revisions import text_of
-from app.server.adapters.langgraph.scope import ENTERED, SCOPE, Scope
-from app.server.adapters.langgraph.sharing import StoreError
-from app.server.adapters.tool_calls import as_call
-from app.server.adapters.tool_errors import is_correction, tool_failure
-from app.server.errors import ToolError
-from app.server.events import ToolCall
+from ...core.errors import ToolError
+from ...core.events import ToolCall
+from ..contract import ExternalTool
+from ..tool_calls import as_call
+from ..tool_errors import is_correction, tool_failure
+from . import history, private
+from .revisions import text_of
+from .scope import ENTERED, SCOPE, Scope
+from .sharing import StoreError
 
 GATE = {"type": "server_gate"}
 """The value of the interrupt with which a tool of the server's waits."""

@@ -19,29 +19,29 @@ from agent_framework import (
     WorkflowAgent,
 )
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.maf import approvals, private
-from app.server.adapters.maf.attributes import Attributes
-from app.server.adapters.maf.clients import watch_clients
-from app.server.adapters.maf.copies import separate_workflows
-from app.server.adapters.maf.history import new_message, trim
-from app.server.adapters.maf.performance import Performance
-from app.server.adapters.maf.preparation import Preparation
-from app.server.adapters.maf.sessions import (
+from ...core.context import current_turn
+from ...core.errors import GuardrailError
+from ...core.events import Prompt
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import approvals, private
+from .attributes import Attributes
+from .clients import watch_clients
+from .copies import separate_workflows
+from .history import new_message, trim
+from .performance import Performance
+from .preparation import Preparation
+from .sessions import (
     dump_session,
     load_session,
     reading_state,
     with_state_of,
 )
-from app.server.adapters.maf.settling import settle
-from app.server.adapters.maf.sharing import check_user, disown_sessions
-from app.server.adapters.maf.speech import Speech
-from app.server.adapters.maf.stage import STAGE, Stage
-from app.server.adapters.maf.tools import names_of, tools_of
-from app.server.adapters.maf.workflows import WorkflowTurn
-from app.server.context import current_turn
-from app.server.errors import GuardrailError
-from app.server.events import Prompt
+from .settling import settle
+from .sharing import check_user, disown_sessions
+from .speech import Speech
+from .stage import STAGE, Stage
+from .tools import names_of, tools_of
+from .workflows import WorkflowTurn
 
 
 class MafAdapter:

@@ -6,13 +6,13 @@ from typing import Any
 
 from agent_framework import Agent, AgentSession, Content, Message, ToolApprovalMiddleware
 
-from app.server.adapters.contract import Outcome
-from app.server.adapters.maf import private
-from app.server.adapters.maf.filters import unwrapped
-from app.server.adapters.maf.stage import Stage, tool_call
-from app.server.adapters.tool_calls import denial, result_text
-from app.server.errors import ApiError
-from app.server.events import ToolCall
+from ...core.errors import ApiError
+from ...core.events import ToolCall
+from ..contract import Outcome
+from ..tool_calls import denial, result_text
+from . import private
+from .filters import unwrapped
+from .stage import Stage, tool_call
 
 CHANGED = "Not run: the agent changed the arguments after the approval, and asks again."
 

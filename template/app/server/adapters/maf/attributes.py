@@ -10,9 +10,9 @@ from typing import Any
 from agent_framework import ContextProvider, Message
 from pydantic import BaseModel
 
-from app.server.adapters.maf.copies import fresh
-from app.server.adapters.maf.filters import is_frameworks
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from .copies import fresh
+from .filters import is_frameworks
 
 MAX_TEXTS = 1000
 """The latest of one attribute. Reading more, as of a corpus, would slow every turn."""

@@ -13,9 +13,9 @@ from agent_framework import (
     WorkflowCheckpoint,
 )
 
-from app.server.adapters.maf import private
-from app.server.adapters.maf.steps import executors
-from app.server.errors import ApiError, UnreadableStateError
+from ...core.errors import ApiError, UnreadableStateError
+from . import private
+from .steps import executors
 
 
 class Latest(InMemoryCheckpointStorage):

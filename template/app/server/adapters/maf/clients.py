@@ -18,14 +18,14 @@ from agent_framework import (
     ResponseStream,
 )
 
-from app.server.adapters.maf import hosted
-from app.server.adapters.maf.gates import ONCE, Gate
-from app.server.adapters.maf.limits import lift_rounds
-from app.server.adapters.maf.reasoning import replayable
-from app.server.adapters.maf.sharing import check_session
-from app.server.adapters.maf.speech import Speech, texts
-from app.server.adapters.maf.stage import STAGE, Next, Stage
-from app.server.adapters.maf.tools import StandIn, names_of
+from . import hosted
+from .gates import ONCE, Gate
+from .limits import lift_rounds
+from .reasoning import replayable
+from .sharing import check_session
+from .speech import Speech, texts
+from .stage import STAGE, Next, Stage
+from .tools import StandIn, names_of
 
 OUTPUT_LIMIT = 8192
 SHORT_BY_DEFAULT = ("agent_framework_anthropic", "agent_framework_bedrock")

@@ -25,11 +25,11 @@ from agent_framework import (
 )
 from pydantic import BaseModel
 
-from app.server.adapters.maf.limits import lift_steps
-from app.server.adapters.maf.sharing import check_session
-from app.server.adapters.maf.stage import STAGE
-from app.server.adapters.maf.steps import executors
-from app.server.context import current_turn
+from ...core.context import current_turn
+from .limits import lift_steps
+from .sharing import check_session
+from .stage import STAGE
+from .steps import executors
 
 T = TypeVar("T")
 MACHINERY = ("agent_framework._workflows", "agent_framework_orchestrations")

@@ -22,11 +22,11 @@ from agent_framework import (
     ResponseStream,
 )
 
-from app.server.adapters.maf import private
-from app.server.adapters.maf.replays import Either, Replay, Response, content_of, finished
-from app.server.adapters.maf.stage import STAGE, Next, Stage
-from app.server.adapters.maf.views import AgentView, ChatView, share
-from app.server.errors import ApiError, GuardrailError
+from ...core.errors import ApiError, GuardrailError
+from . import private
+from .replays import Either, Replay, Response, content_of, finished
+from .stage import STAGE, Next, Stage
+from .views import AgentView, ChatView, share
 
 UNSUPPORTED = (AssertionError, NotImplementedError)
 """How middleware says that it was not written for this form."""

@@ -8,11 +8,11 @@ from agent_framework import (
 )
 from agent_framework.exceptions import ToolException, UserInputRequiredException
 
-from app.server.adapters.maf import private
-from app.server.adapters.maf.stage import STAGE, Next
-from app.server.adapters.maf.tools import names_of, text_of
-from app.server.adapters.tool_calls import ALREADY_RAN, as_call
-from app.server.adapters.tool_errors import tool_failure
+from ..tool_calls import ALREADY_RAN, as_call
+from ..tool_errors import tool_failure
+from . import private
+from .stage import STAGE, Next
+from .tools import names_of, text_of
 
 OUTCOME = "agent_server_outcome"
 

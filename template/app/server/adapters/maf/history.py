@@ -15,11 +15,11 @@ from agent_framework import (
     SessionContext,
 )
 
-from app.server.adapters.contract import Run, refuse_name_clash
-from app.server.adapters.maf import private
-from app.server.adapters.maf.stage import STAGE, Next
-from app.server.adapters.maf.tools import names_of, stand_ins, tools_of
-from app.server.events import Answers
+from ...core.events import Answers
+from ..contract import Run, refuse_name_clash
+from . import private
+from .stage import STAGE, Next
+from .tools import names_of, stand_ins, tools_of
 
 SOURCE = "agent_server"
 TURN_ID = "turn-"

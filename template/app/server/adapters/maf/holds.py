@@ -16,10 +16,10 @@ from agent_framework import (
     WorkflowAgent,
 )
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.maf import private
-from app.server.adapters.maf.filters import is_frameworks, unwrapped
-from app.server.adapters.maf.steps import executors, is_a
+from ..inspection import walk
+from . import private
+from .filters import is_frameworks, unwrapped
+from .steps import executors, is_a
 
 GUARD_OPTIONS = ("guardrail", "moderation", "safety_settings")
 

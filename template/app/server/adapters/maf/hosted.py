@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from agent_framework import Content, Message
 
-from app.server.adapters.maf.stage import Stage, tool_call
-from app.server.adapters.maf.tools import text_of
+from .stage import Stage, tool_call
+from .tools import text_of
 
 RAN = "The provider has run this call."
 NO_RESULT = "The provider was told to run this call, and gave no result."

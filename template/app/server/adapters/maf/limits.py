@@ -14,9 +14,9 @@ from agent_framework import (
     normalize_function_invocation_configuration,
 )
 
-from app.server.adapters.contract import Run
-from app.server.adapters.maf import private
-from app.server.adapters.maf.stage import STAGE
+from ..contract import Run
+from . import private
+from .stage import STAGE
 
 ROUNDS = "max_iterations"
 DEFAULT_ROUNDS = normalize_function_invocation_configuration(None).get(ROUNDS)

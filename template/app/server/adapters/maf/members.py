@@ -15,14 +15,14 @@ from agent_framework import (
     Workflow,
 )
 
-from app.server.adapters.maf.approvals import take_queued
-from app.server.adapters.maf.holds import is_owners_step
-from app.server.adapters.maf.performance import Performance
-from app.server.adapters.maf.sessions import dump_state, reading_state
-from app.server.adapters.maf.settling import without_pause
-from app.server.adapters.maf.speech import Speech
-from app.server.adapters.maf.stage import Stage
-from app.server.adapters.maf.steps import executors
+from .approvals import take_queued
+from .holds import is_owners_step
+from .performance import Performance
+from .sessions import dump_state, reading_state
+from .settling import without_pause
+from .speech import Speech
+from .stage import Stage
+from .steps import executors
 
 
 class Members:

@@ -14,11 +14,11 @@ from agent_framework import (
 )
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.maf.members import Members
-from app.server.adapters.maf.speech import Speech, texts
-from app.server.adapters.maf.steps import is_a
-from app.server.adapters.reply import Reply
-from app.server.adapters.tool_calls import result_text
+from ..reply import Reply
+from ..tool_calls import result_text
+from .members import Members
+from .speech import Speech, texts
+from .steps import is_a
 
 
 class Outputs:

@@ -6,12 +6,12 @@ from typing import Any
 
 from agent_framework import AgentResponse, AgentResponseUpdate, AgentSession, Content, Message
 
-from app.server.adapters.maf import approvals
-from app.server.adapters.maf.history import SOURCE
-from app.server.adapters.maf.speech import Speech, texts
-from app.server.adapters.maf.stage import Stage
-from app.server.adapters.maf.tools import function_tool
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from . import approvals
+from .history import SOURCE
+from .speech import Speech, texts
+from .stage import Stage
+from .tools import function_tool
 
 NO_OBJECT = "The answer does not fit the agent's response_format, so `output` is its text."
 

@@ -21,17 +21,17 @@ from agent_framework import (
     WorkflowAgent,
 )
 
-from app.server.adapters.inspection import fixed_history
-from app.server.adapters.maf import private
-from app.server.adapters.maf.files import SESSION_FILES, KeptFiles, is_default_store
-from app.server.adapters.maf.filters import adapted
-from app.server.adapters.maf.history import LocalHistory
-from app.server.adapters.maf.holds import filters_of, reviews
-from app.server.adapters.maf.limits import lift_loops
-from app.server.adapters.maf.provided import AddedMiddleware, Unchanged, await_providers
-from app.server.adapters.maf.steps import ends_by_condition, executors
-from app.server.errors import StartupError
-from app.server.memory import NO_MEMORY
+from ...core.errors import StartupError
+from ...core.memory import NO_MEMORY
+from ..inspection import fixed_history
+from . import private
+from .files import SESSION_FILES, KeptFiles, is_default_store
+from .filters import adapted
+from .history import LocalHistory
+from .holds import filters_of, reviews
+from .limits import lift_loops
+from .provided import AddedMiddleware, Unchanged, await_providers
+from .steps import ends_by_condition, executors
 
 OWN_HISTORY = InMemoryHistoryProvider.DEFAULT_SOURCE_ID
 

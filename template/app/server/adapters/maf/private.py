@@ -15,7 +15,7 @@ from agent_framework import (
     WorkflowBuilder,
 )
 
-from app.server.private import require_private
+from ...core.private import require_private
 
 _tools: Any = import_module("agent_framework._tools")
 _middleware: Any = import_module("agent_framework._middleware")

@@ -9,12 +9,12 @@ from agent_framework import (
     SessionContext,
 )
 
-from app.server.adapters.maf.filters import adapted
-from app.server.adapters.maf.history import SOURCE
-from app.server.adapters.maf.holds import middleware_of
-from app.server.adapters.maf.replays import content_of
-from app.server.adapters.maf.stage import STAGE, Next
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from .filters import adapted
+from .history import SOURCE
+from .holds import middleware_of
+from .replays import content_of
+from .stage import STAGE, Next
 
 
 class AddedMiddleware(ContextProvider):

@@ -9,7 +9,7 @@ from typing import Any
 
 from agent_framework import AgentSession, Content, Message, WorkflowCheckpointException
 
-from app.server.errors import UnreadableStateError
+from ...core.errors import UnreadableStateError
 
 PLAIN_TYPES = ("text", "function_call", "function_result")
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from agent_framework import AgentSession, Content, Message
 
-from app.server.adapters.maf import checkpoints, private
-from app.server.adapters.maf.history import new_message
-from app.server.adapters.tool_calls import as_call, recap, result_text
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..tool_calls import as_call, recap, result_text
+from . import checkpoints, private
+from .history import new_message
 
 Settled = Sequence[tuple[ToolCall, str]]
 NO_RESULT = "Error: the turn ended before this call had a result."

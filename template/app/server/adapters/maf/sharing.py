@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 from agent_framework import AgentSession, ContextProvider
 
-from app.server.adapters.maf.stage import Stage
-from app.server.context import LOCAL_USER, current_turn
-from app.server.errors import ApiError
+from ...core.context import LOCAL_USER, current_turn
+from ...core.errors import ApiError
+from .stage import Stage
 
 _users: WeakKeyDictionary[AgentSession, str | None] = WeakKeyDictionary()
 """Who first ran an agent on a session. One that exists at start-up is nobody's."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from agent_framework import AgentResponseUpdate, Message
 
-from app.server.adapters.reply import Reply
+from ..reply import Reply
 
 
 class Speech:

@@ -7,10 +7,10 @@ from typing import Any
 
 from agent_framework import AgentResponse, AgentSession, Content, Message
 
-from app.server.adapters.contract import Run
-from app.server.adapters.maf.speech import Speech
-from app.server.adapters.tool_calls import as_call, result_text
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import as_call, result_text
+from .speech import Speech
 
 Next = Callable[[], Awaitable[None]]
 REMOVED = "(The agent's middleware left this result out.)"

@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_framework import AgentContext, ChatContext
 
-from app.server.adapters.maf.replays import Either, Replay
+from .replays import Either, Replay
 
 
 class View:

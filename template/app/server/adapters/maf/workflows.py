@@ -14,19 +14,19 @@ from agent_framework import (
     WorkflowEvent,
 )
 
-from app.server.adapters.contract import QUESTION, Outcome
-from app.server.adapters.maf import approvals, checkpoints, private, questions
-from app.server.adapters.maf.copies import own_copy
-from app.server.adapters.maf.history import SOURCE, new_message
-from app.server.adapters.maf.limits import lift_steps
-from app.server.adapters.maf.members import Members
-from app.server.adapters.maf.outputs import Outputs
-from app.server.adapters.maf.preparation import Preparation
-from app.server.adapters.maf.sessions import dump_session, reading_state
-from app.server.adapters.maf.stage import Stage
-from app.server.adapters.maf.steps import ends_by_condition, executors, is_a
-from app.server.adapters.tool_calls import acknowledgement, denial, result_text
-from app.server.events import Prompt, ToolCall
+from ...core.events import Prompt, ToolCall
+from ..contract import QUESTION, Outcome
+from ..tool_calls import acknowledgement, denial, result_text
+from . import approvals, checkpoints, private, questions
+from .copies import own_copy
+from .history import SOURCE, new_message
+from .limits import lift_steps
+from .members import Members
+from .outputs import Outputs
+from .preparation import Preparation
+from .sessions import dump_session, reading_state
+from .stage import Stage
+from .steps import ends_by_condition, executors, is_a
 
 Event = WorkflowEvent[Any]
 

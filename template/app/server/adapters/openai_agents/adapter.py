@@ -23,8 +23,11 @@ from agents import (
     set_tracing_disabled,
 )
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.openai_agents import (
+from ...core.errors import GuardrailError, UnreadableStateError
+from ...core.events import Prompt
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ..tool_calls import denial
+from . import (
     filters,
     model_input,
     models,
@@ -33,14 +36,11 @@ from app.server.adapters.openai_agents import (
     runner,
     tools,
 )
-from app.server.adapters.openai_agents.context import RunContext
-from app.server.adapters.openai_agents.histories import STAND_INS, History, shared_sessions
-from app.server.adapters.openai_agents.narrator import Narrator, watch_handoff_filters
-from app.server.adapters.openai_agents.settled import settle
-from app.server.adapters.openai_agents.team import Team
-from app.server.adapters.tool_calls import denial
-from app.server.errors import GuardrailError, UnreadableStateError
-from app.server.events import Prompt
+from .context import RunContext
+from .histories import STAND_INS, History, shared_sessions
+from .narrator import Narrator, watch_handoff_filters
+from .settled import settle
+from .team import Team
 
 
 class OpenAIAgentsAdapter:

@@ -7,10 +7,10 @@ from typing import Any
 
 from agents import Agent, ApplyPatchTool, CustomTool, ShellTool, apply_diff
 
-from app.server.adapters.contract import Run
-from app.server.adapters.openai_agents.calls import BUILT_IN, as_dict, read_call
-from app.server.adapters.tool_errors import tool_failure
-from app.server.errors import ApiError, ToolError
+from ...core.errors import ApiError, ToolError
+from ..contract import Run
+from ..tool_errors import tool_failure
+from .calls import BUILT_IN, as_dict, read_call
 
 
 def check_new(run: Run, agent: Agent, raw_item: Any) -> None:

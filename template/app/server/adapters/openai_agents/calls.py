@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from app.server.adapters.tool_calls import DENIED, as_call
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..tool_calls import DENIED, as_call
 
 ARGUMENTS = {
     "function_call": "arguments",

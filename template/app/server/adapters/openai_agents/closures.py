@@ -6,7 +6,7 @@ from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from app.server.adapters.inspection import walk
+from ..inspection import walk
 
 
 def held_by(*functions: Any) -> Iterator[Any]:

@@ -8,13 +8,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Self
 
-from app.server.adapters.contract import Setup
-from app.server.adapters.inspection import walk
-from app.server.adapters.openai_agents import fields, values
-from app.server.adapters.openai_agents.credentials import Credentials
-from app.server.adapters.openai_agents.fields import ABSENT, Fields, fields_of, picture
-from app.server.context import TurnContext, current_turn
-from app.server.errors import ApiError, UnreadableStateError
+from ...core.context import TurnContext, current_turn
+from ...core.errors import ApiError, UnreadableStateError
+from ..contract import Setup
+from ..inspection import walk
+from . import fields, values
+from .credentials import Credentials
+from .fields import ABSENT, Fields, fields_of, picture
 
 Change = dict[str, Any]
 """`at` is a field's path, and `was` a digest of what the factory put there. `marks` stand for

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from app.server.adapters.openai_agents.fields import Fields, Opaque
+from .fields import Fields, Opaque
 
 NAME = re.compile(
     r"token|secret|passw|credential|authori[sz]ation|bearer|cookie|jwt"

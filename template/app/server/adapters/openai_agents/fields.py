@@ -15,9 +15,9 @@ from typing import Any, get_args, get_origin, get_type_hints
 from pydantic import BaseModel, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.openai_agents.closures import is_owners
-from app.server.context import TurnContext
+from ...core.context import TurnContext
+from ..inspection import walk
+from .closures import is_owners
 
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 COLLECTIONS = (list, tuple, set, frozenset, deque)

@@ -9,8 +9,8 @@ from agents import Agent, Handoff, ModelSettings, nest_handoff_history
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.lifecycle import AgentHooksBase, RunHooksBase
 
-from app.server.adapters.openai_agents import models, private, tools
-from app.server.adapters.openai_agents.team import Team
+from . import models, private, tools
+from .team import Team
 
 PROVIDER_FILTER = re.compile("guardrail|moderation", re.I)
 KNOWN_INPUT_FILTERS = (None, remove_all_tools, nest_handoff_history)

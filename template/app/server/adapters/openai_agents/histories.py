@@ -10,12 +10,12 @@ from weakref import finalize
 
 from agents import SessionSettings
 
-from app.server.adapters.contract import Run
-from app.server.adapters.openai_agents import private
-from app.server.adapters.openai_agents.closures import held_by
-from app.server.adapters.openai_agents.team import Team, numbered
-from app.server.context import current_turn
-from app.server.errors import ApiError
+from ...core.context import current_turn
+from ...core.errors import ApiError
+from ..contract import Run
+from . import private
+from .closures import held_by
+from .team import Team, numbered
 
 METHODS = ("get_items", "add_items", "pop_item", "clear_session")
 STAND_INS: ContextVar[dict[int, "History"]] = ContextVar("stand_ins")

@@ -5,8 +5,8 @@ from typing import Any
 
 from agents.run import CallModelData, ModelInputData
 
-from app.server.adapters.contract import RUN
-from app.server.adapters.openai_agents.team import Team
+from ..contract import RUN
+from .team import Team
 
 
 def edit(team: Team, data: CallModelData[Any]) -> ModelInputData:

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from agents import Agent, Model, ModelProvider, MultiProvider
 
-from app.server.errors import StartupError
+from ...core.errors import StartupError
 
 
 class ProjectModels(ModelProvider):

@@ -18,10 +18,10 @@ from agents import (
 )
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.openai_agents.calls import ARGUMENTS, as_dict, read_call
-from app.server.adapters.openai_agents.team import Team
-from app.server.adapters.reply import Reply
-from app.server.adapters.tool_calls import result_text
+from ..reply import Reply
+from ..tool_calls import result_text
+from .calls import ARGUMENTS, as_dict, read_call
+from .team import Team
 
 _LATE: ContextVar[list[RunItem]] = ContextVar("late")
 """The running turn's results that are shown when the run moves on."""

@@ -5,19 +5,19 @@ from typing import Any
 
 from agents import Agent, RunResultStreaming, RunState
 
-from app.server.adapters.contract import Run
-from app.server.adapters.openai_agents.built_in import is_as_approved
-from app.server.adapters.openai_agents.calls import (
+from ...core.errors import ApiError
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import denial
+from .built_in import is_as_approved
+from .calls import (
     ARGUMENTS,
     BUILT_IN,
     as_dict,
     edit_call,
     read_call,
 )
-from app.server.adapters.openai_agents.tools import NOT_AS_APPROVED
-from app.server.adapters.tool_calls import denial
-from app.server.errors import ApiError
-from app.server.events import ToolCall
+from .tools import NOT_AS_APPROVED
 
 AGENT_REFERENCES = ("agent", "current_agent", "source_agent", "target_agent")
 

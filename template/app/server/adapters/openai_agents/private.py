@@ -6,7 +6,7 @@ from typing import Any
 from agents import Agent, FunctionTool, Handoff, Runner, Tool, ToolCallOutputItem, handoff, run
 from agents.run_internal import items
 
-from app.server.private import require_private
+from ...core.private import require_private
 
 
 def check() -> None:

@@ -7,11 +7,11 @@ from agents import CustomTool, FunctionTool, ModelResponse, MultiProvider, RunCo
 from agents.run import DEFAULT_MAX_TURNS, AgentRunner, set_default_agent_runner
 from agents.tool_context import ToolContext
 
-from app.server.adapters.contract import RUN, Run
-from app.server.adapters.openai_agents import built_in, histories, private, tools
-from app.server.adapters.openai_agents.calls import BUILT_IN, as_dict
-from app.server.adapters.openai_agents.models import ProjectModels
-from app.server.adapters.tool_calls import result_text
+from ..contract import RUN, Run
+from ..tool_calls import result_text
+from . import built_in, histories, private, tools
+from .calls import BUILT_IN, as_dict
+from .models import ProjectModels
 
 
 class _Unset(int):

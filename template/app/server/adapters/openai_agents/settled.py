@@ -4,11 +4,11 @@ works whatever has become of the agents and their tools."""
 from collections.abc import Iterator
 from typing import Any
 
-from app.server.adapters.contract import Run
-from app.server.adapters.openai_agents import paused, private
-from app.server.adapters.openai_agents.calls import ARGUMENTS, edit_call, output_item, read_call
-from app.server.adapters.tool_calls import recap, result_text
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import recap, result_text
+from . import paused, private
+from .calls import ARGUMENTS, edit_call, output_item, read_call
 
 Settled = list[tuple[ToolCall, str]]
 

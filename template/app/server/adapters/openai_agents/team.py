@@ -6,10 +6,10 @@ from typing import Any
 from agents import Agent, AsyncComputer, Computer, ComputerTool, FunctionTool, Handoff, handoff
 from agents.sandbox import SandboxAgent
 
-from app.server.adapters.inspection import fixed_history, walk
-from app.server.adapters.openai_agents import private
-from app.server.adapters.openai_agents.closures import held_by
-from app.server.errors import ApiError, StartupError
+from ...core.errors import ApiError, StartupError
+from ..inspection import fixed_history, walk
+from . import private
+from .closures import held_by
 
 DECLARE_TARGET = "Add handoff(that_agent, is_enabled=False) to the same agent's handoffs."
 

@@ -19,11 +19,11 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 
-from app.server.adapters.contract import RUN, ExternalTool, Run, refuse_name_clash
-from app.server.adapters.openai_agents import built_in, private
-from app.server.adapters.openai_agents.team import Team
-from app.server.adapters.tool_calls import TOOL_GONE, as_call
-from app.server.adapters.tool_errors import tool_failure
+from ..contract import RUN, ExternalTool, Run, refuse_name_clash
+from ..tool_calls import TOOL_GONE, as_call
+from ..tool_errors import tool_failure
+from . import built_in, private
+from .team import Team
 
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
 TRIPWIRES = (

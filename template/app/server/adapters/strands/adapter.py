@@ -11,7 +11,10 @@ from pydantic_core import to_jsonable_python
 from strands import Agent
 from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from app.server.adapters.contract import (
+from ...core.context import current_turn
+from ...core.errors import ApiError, UnreadableStateError
+from ...core.events import Prompt
+from ..contract import (
     QUESTION,
     ExternalTool,
     Outcome,
@@ -19,17 +22,14 @@ from app.server.adapters.contract import (
     Setup,
     refuse_name_clash,
 )
-from app.server.adapters.strands import checks, guests, pauses, private, shared, snapshots, teams
-from app.server.adapters.strands.filters import filters_of
-from app.server.adapters.strands.members import Member, Runner, members, memory_of
-from app.server.adapters.strands.origins import begin_turn
-from app.server.adapters.strands.scope import SCOPE, Scope
-from app.server.adapters.strands.session import Session
-from app.server.adapters.strands.speech import Ending
-from app.server.adapters.strands.wrapping import wrap_strands, wrap_stream
-from app.server.context import current_turn
-from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Prompt
+from . import checks, guests, pauses, private, shared, snapshots, teams
+from .filters import filters_of
+from .members import Member, Runner, members, memory_of
+from .origins import begin_turn
+from .scope import SCOPE, Scope
+from .session import Session
+from .speech import Ending
+from .wrapping import wrap_strands, wrap_stream
 
 LOST_PAUSE = (
     "The turn was not saved: an agent paused for an approval that could not be passed on. Give "

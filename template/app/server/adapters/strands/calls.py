@@ -8,13 +8,13 @@ from typing import Any
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
 from strands.middleware import ExecuteToolContext, ToolResultEvent
 
-from app.server.adapters.contract import Run
-from app.server.adapters.strands.progress import Yields
-from app.server.adapters.strands.speech import Speech, call_of, result_of
-from app.server.adapters.tool_calls import result_text
-from app.server.adapters.tool_errors import MISTAKES, tool_failure
-from app.server.errors import ApiError, causes
-from app.server.events import ToolCall
+from ...core.errors import ApiError, causes
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import result_text
+from ..tool_errors import MISTAKES, tool_failure
+from .progress import Yields
+from .speech import Speech, call_of, result_of
 
 # A ValueError from these tells the model what was wrong with its own call.
 EXPLAINS_ITSELF = ("strands.tools.decorator", "strands.memory.", "strands.vended_")

@@ -10,15 +10,15 @@ from strands.vended_memory_stores.test_memory_store import TestMemoryStore
 from strands.vended_plugins.context_offloader import ContextOffloader
 from strands.vended_plugins.steering import SteeringHandler
 
-from app.server.adapters.contract import Setup
-from app.server.adapters.inspection import fixed_history
-from app.server.adapters.strands import guests, shared
-from app.server.adapters.strands.defaults import config_of, without_chaining
-from app.server.adapters.strands.members import Runner, archive_of, members, memory_of, plugin_of
-from app.server.adapters.strands.origins import begin_turn
-from app.server.adapters.strands.private import storage_of
-from app.server.errors import StartupError
-from app.server.memory import NO_MEMORY
+from ...core.errors import StartupError
+from ...core.memory import NO_MEMORY
+from ..contract import Setup
+from ..inspection import fixed_history
+from . import guests, shared
+from .defaults import config_of, without_chaining
+from .members import Runner, archive_of, members, memory_of, plugin_of
+from .origins import begin_turn
+from .private import storage_of
 
 SECOND_HISTORY = (
     "Its session_manager would be a second history. Remove it: the server saves sessions."

@@ -12,7 +12,7 @@ from strands.handlers import PrintingCallbackHandler, null_callback_handler
 from strands.models import Model
 from strands.vended_interventions.hitl import HumanInTheLoop
 
-from app.server.adapters.strands.private import stdio_ask
+from .private import stdio_ask
 
 DEFAULT_WINDOW = SlidingWindowConversationManager.__name__, vars(SlidingWindowConversationManager())
 READS_STDIN = stdio_ask(False).__code__

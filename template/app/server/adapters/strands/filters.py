@@ -12,10 +12,10 @@ from strands.interventions import InterventionHandler
 from strands.interventions.registry import InterventionRegistry
 from strands.middleware import ExecuteToolStage, InvokeModelStage
 
-from app.server.adapters.strands.defaults import config_of
-from app.server.adapters.strands.members import Member, Runner
-from app.server.adapters.strands.private import callbacks_of, middleware_of
-from app.server.adapters.strands.shared import kind_of
+from .defaults import config_of
+from .members import Member, Runner
+from .private import callbacks_of, middleware_of
+from .shared import kind_of
 
 HARMLESS = (
     "app.server.",

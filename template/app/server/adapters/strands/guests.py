@@ -14,11 +14,11 @@ from strands import Agent
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from app.server.adapters.strands import shared
-from app.server.adapters.strands.members import Member, Runner, members
-from app.server.adapters.strands.origins import TURN, Turn, outside_job
-from app.server.context import LOCAL_USER, current_turn
-from app.server.errors import ApiError
+from ...core.context import LOCAL_USER, current_turn
+from ...core.errors import ApiError
+from . import shared
+from .members import Member, Runner, members
+from .origins import TURN, Turn, outside_job
 
 NOT_SAVED = "The turn was not saved, since an agent that it met could mix sessions."
 ANEW = "Create that agent anew, inside build_agent() or the tool that calls it."

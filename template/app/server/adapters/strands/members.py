@@ -9,7 +9,7 @@ from strands.memory import MemoryManager
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from app.server.adapters.strands.private import AgentAsTool
+from .private import AgentAsTool
 
 Team = Graph | Swarm
 Runner = Agent | Graph | Swarm

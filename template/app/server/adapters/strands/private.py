@@ -13,7 +13,7 @@ from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph, GraphNode
 from strands.vended_interventions.hitl import HumanInTheLoop
 
-from app.server.private import require_private
+from ...core.private import require_private
 
 PACKAGE = "strands-agents"
 

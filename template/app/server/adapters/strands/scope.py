@@ -23,15 +23,15 @@ from strands.middleware import ExecuteToolStage, InvokeModelContext, InvokeModel
 from strands.multiagent import Swarm
 from strands.types.content import Message
 
-from app.server.adapters.contract import Run, Setup
-from app.server.adapters.strands import guests, limits, pauses, shared, snapshots, teams
-from app.server.adapters.strands.calls import Calls
-from app.server.adapters.strands.checks import is_local, memory_problems
-from app.server.adapters.strands.defaults import replace_defaults
-from app.server.adapters.strands.filters import Filter, filters_of
-from app.server.adapters.strands.members import Member, Runner, members, memory_of
-from app.server.adapters.strands.origins import Turn
-from app.server.adapters.strands.speech import Speech
+from ..contract import Run, Setup
+from . import guests, limits, pauses, shared, snapshots, teams
+from .calls import Calls
+from .checks import is_local, memory_problems
+from .defaults import replace_defaults
+from .filters import Filter, filters_of
+from .members import Member, Runner, members, memory_of
+from .origins import Turn
+from .speech import Speech
 
 FIRST, LAST = HookOrder.SDK_FIRST - 1, HookOrder.SDK_LAST + 1
 _used: WeakSet[Runner] = WeakSet()

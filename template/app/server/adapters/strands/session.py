@@ -6,11 +6,11 @@ from typing import Any
 from strands import Agent
 from strands.types.content import Message
 
-from app.server.adapters.strands import settling, shared, snapshots, teams
-from app.server.adapters.strands.members import ROOT, Member
-from app.server.adapters.strands.scope import Scope
-from app.server.adapters.tool_calls import result_text
-from app.server.events import Prompt
+from ...core.events import Prompt
+from ..tool_calls import result_text
+from . import settling, shared, snapshots, teams
+from .members import ROOT, Member
+from .scope import Scope
 
 
 class Session:

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from app.server.adapters.contract import Run
-from app.server.adapters.strands import snapshots
-from app.server.adapters.strands.calls import result
-from app.server.adapters.strands.members import ROOT, Member
-from app.server.adapters.strands.speech import call_of, text_of
-from app.server.adapters.tool_calls import recap
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import recap
+from . import snapshots
+from .calls import result
+from .members import ROOT, Member
+from .speech import call_of, text_of
 
 NO_RESULT = "Error: the turn was interrupted before this call had a result."
 Made = dict[str, tuple[ToolCall, str]]

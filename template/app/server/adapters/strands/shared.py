@@ -20,9 +20,9 @@ from strands.telemetry import EventLoopMetrics
 from strands.vended_interventions.hitl import HumanInTheLoop
 from strands.vended_plugins.steering import SteeringHandler
 
-from app.server.adapters.strands.members import Member, Runner, members, memory_of, plugin_of
-from app.server.adapters.strands.origins import TURN, Turn, outside_job
-from app.server.adapters.strands.private import AgentAsTool
+from .members import Member, Runner, members, memory_of, plugin_of
+from .origins import TURN, Turn, outside_job
+from .private import AgentAsTool
 
 Attributes = dict[str, Any]
 PERSONAL = "messages", "state", "shared_context", "_system_prompt_content"

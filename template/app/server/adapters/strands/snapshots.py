@@ -8,8 +8,8 @@ from uuid import uuid4
 from strands import Agent, Snapshot
 from strands.types.content import Message
 
-from app.server.adapters.contract import Run
-from app.server.adapters.strands.members import archive_of
+from ..contract import Run
+from .members import archive_of
 
 PROMPT = "prompt-"  # Strands writes user messages too, so a turn's start is known by its id
 SCHEMA_VERSION = "1.0"

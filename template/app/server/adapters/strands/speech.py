@@ -8,10 +8,10 @@ from strands import Agent
 from strands.agent import AgentResult
 from strands.interrupt import Interrupt
 
-from app.server.adapters.reply import Reply
-from app.server.adapters.strands.snapshots import last_exchange
-from app.server.adapters.tool_calls import as_call, result_text
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..reply import Reply
+from ..tool_calls import as_call, result_text
+from .snapshots import last_exchange
 
 
 class Ending(NamedTuple):

@@ -8,9 +8,9 @@ from strands import Agent
 from strands.agent import AgentResult
 from strands.multiagent import MultiAgentResult, Status, Swarm
 
-from app.server.adapters.strands.members import Runner, Team
-from app.server.adapters.strands.speech import Ending, Speech
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from .members import Runner, Team
+from .speech import Ending, Speech
 
 UNFINISHED = (
     "The turn was not saved: the {} failed before it had finished, as it does at its limit of "

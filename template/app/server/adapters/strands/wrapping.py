@@ -17,12 +17,12 @@ from strands import Agent
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from app.server.adapters.strands import guests, limits
-from app.server.adapters.strands.calls import is_refusal
-from app.server.adapters.strands.members import Runner
-from app.server.adapters.strands.private import ModelProxy, event_loop
-from app.server.adapters.strands.scope import SCOPE, Scope
-from app.server.adapters.tool_errors import tool_failure
+from ..tool_errors import tool_failure
+from . import guests, limits
+from .calls import is_refusal
+from .members import Runner
+from .private import ModelProxy, event_loop
+from .scope import SCOPE, Scope
 
 _wrapped: WeakSet[type] = WeakSet()
 

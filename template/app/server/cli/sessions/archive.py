@@ -8,9 +8,9 @@ from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel
 
-from app.server.errors import ApiError, NoSessionError
-from app.server.sessions.formats import Head, decode, encode, record_name
-from app.server.stores.contract import MEMORY, Change, Key, Store, is_valid_id
+from ...core.errors import ApiError, NoSessionError
+from ...sessions.formats import Head, decode, encode, record_name
+from ...stores.contract import MEMORY, Change, Key, Store, is_valid_id
 
 FORMAT = 1
 ATTEMPTS = 10

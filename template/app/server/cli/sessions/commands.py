@@ -14,22 +14,22 @@ from typing import Annotated, TextIO
 
 import typer
 
-from app.server.cli.sessions.archive import (
+from ...core.context import LOCAL_USER
+from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
+from ...core.settings import Settings, load_settings
+from ...sessions import transcript
+from ...sessions.formats import Head, decode, iso_time
+from ...sessions.leases import Sessions
+from ...sessions.views import Session
+from ...stores.cache import Cache
+from ...stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key, scrub
+from .archive import (
     DurableStore,
     LeavesRemains,
     export_session,
     import_session,
     subject,
 )
-from app.server.context import LOCAL_USER
-from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
-from app.server.sessions import transcript
-from app.server.sessions.formats import Head, decode, iso_time
-from app.server.sessions.leases import Sessions
-from app.server.sessions.views import Session
-from app.server.settings import Settings, load_settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key, scrub
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
@@ -150,7 +150,7 @@ def import_sessions(
 def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
     async def main() -> None:
         settings = load_settings(Settings)
-        from app.server.selected import Store  # late, since it imports the framework
+        from ...selected import Store  # late, since it imports the framework
 
         store = Store(settings, Cache(0, 0))
         await store.open()

@@ -6,12 +6,12 @@ from pathlib import Path
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.context import LOCAL_USER
-from app.server.project import NAME
-from app.server.settings import EnvSettings, load_settings
-from app.server.turns.values import Feature
-from app.server.web.auth import current_caller
-from app.server.web.server import Server, server_of
+from ...core.context import LOCAL_USER
+from ...core.settings import EnvSettings, load_settings
+from ...project import NAME
+from ...turns.values import Feature
+from ...web.auth import current_caller
+from ...web.server import Server, server_of
 
 STATIC = Path(__file__).parent / "static"
 # Named here because Windows' registry may call a .js file text/plain.

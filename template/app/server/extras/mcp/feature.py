@@ -9,14 +9,14 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from app.server.adapters.contract import ExternalTool
-from app.server.errors import ApiError
-from app.server.extras.mcp.config import matches, read_entries
-from app.server.extras.mcp.connection import Connection
-from app.server.settings import EnvSettings, Seconds, load_settings
-from app.server.turns.agent import Agent
-from app.server.turns.values import Feature
-from app.server.web.server import Server
+from ...adapters.contract import ExternalTool
+from ...core.errors import ApiError
+from ...core.settings import EnvSettings, Seconds, load_settings
+from ...turns.agent import Agent
+from ...turns.values import Feature
+from ...web.server import Server
+from .config import matches, read_entries
+from .connection import Connection
 
 logger = logging.getLogger(__name__)
 

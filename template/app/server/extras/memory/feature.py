@@ -8,17 +8,17 @@ from importlib.util import find_spec
 
 from fastapi import FastAPI
 
-from app.server.errors import ApiError
-from app.server.extras.memory import bridges, routes, tools
-from app.server.extras.memory.items import Limits, TurnMemory
-from app.server.extras.memory.search import Ranker
-from app.server.extras.memory.storage import Storage, UnreadableMemoryError
-from app.server.project import FRAMEWORK
-from app.server.sessions.views import HeldSession
-from app.server.settings import load_settings
-from app.server.stores.contract import Key
-from app.server.turns.values import Feature, Finished, Prepared
-from app.server.web.server import Server
+from ...core.errors import ApiError
+from ...core.settings import load_settings
+from ...project import FRAMEWORK
+from ...sessions.views import HeldSession
+from ...stores.contract import Key
+from ...turns.values import Feature, Finished, Prepared
+from ...web.server import Server
+from . import bridges, routes, tools
+from .items import Limits, TurnMemory
+from .search import Ranker
+from .storage import Storage, UnreadableMemoryError
 
 logger = logging.getLogger(__name__)
 NOT_KEPT = "This turn was not stored, so what it wrote to the user's memory was not kept."

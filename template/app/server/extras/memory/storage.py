@@ -17,9 +17,14 @@ from contextlib import asynccontextmanager, suppress
 from typing import Self
 from weakref import WeakValueDictionary
 
-from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
-from app.server.extras.memory.items import Entry, Limits, Writes, size_of
-from app.server.extras.memory.versions import (
+from ...core.errors import ApiError, LeaseLostError, StoreUnavailableError
+from ...core.settings import Settings
+from ...sessions.formats import Head, decode
+from ...sessions.views import HeldSession, now
+from ...stores.cache import Cache
+from ...stores.contract import Change, Key, Lease, Store, memory_key, scrub
+from .items import Entry, Limits, Writes, size_of
+from .versions import (
     Index,
     Parts,
     Proposal,
@@ -28,11 +33,6 @@ from app.server.extras.memory.versions import (
     encode_part,
     entries_of,
 )
-from app.server.sessions.formats import Head, decode
-from app.server.sessions.views import HeldSession, now
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import Change, Key, Lease, Store, memory_key, scrub
 
 logger = logging.getLogger(__name__)
 NOTES = "memory"

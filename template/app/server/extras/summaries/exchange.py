@@ -8,14 +8,14 @@ import json
 import logging
 from collections.abc import Mapping
 
-from app.server.providers import refusals
-from app.server.providers.bare import bare_request
-from app.server.providers.calls import ModelCall
-from app.server.providers.contract import Answer, Wire
-from app.server.providers.exchange import Exchange
-from app.server.steps import Response
-from app.server.window.messages import Json
-from app.server.window.window import BYTES_PER_TOKEN
+from ...core.steps import Response
+from ...providers import refusals
+from ...providers.bare import bare_request
+from ...providers.calls import ModelCall
+from ...providers.contract import Answer, Wire
+from ...providers.exchange import Exchange
+from ...window.messages import Json
+from ...window.window import BYTES_PER_TOKEN
 
 logger = logging.getLogger(__name__)
 QUESTION = """\

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from app.server.extras.summaries.exchange import Summarising
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession
-from app.server.turns.values import Feature, Prepared
-from app.server.web.server import Server
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...sessions.views import HeldSession
+from ...turns.values import Feature, Prepared
+from ...web.server import Server
+from .exchange import Summarising
 
 LONGEST_RESULT = 2000
 

@@ -11,14 +11,14 @@ from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import SecretStr
 
-from app.server.errors import ApiError
-from app.server.extras.telemetry.metrics import Metrics
-from app.server.settings import EnvSettings, load_settings
-from app.server.turns.turn import Turn
-from app.server.turns.values import Feature
-from app.server.web import auth
-from app.server.web.routes.schemas import BEARER, ERRORS
-from app.server.web.server import Server
+from ...core.errors import ApiError
+from ...core.settings import EnvSettings, load_settings
+from ...turns.turn import Turn
+from ...turns.values import Feature
+from ...web import auth
+from ...web.routes.schemas import BEARER, ERRORS
+from ...web.server import Server
+from .metrics import Metrics
 
 ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 SWITCHES = {"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_EXPORTER": "none"}

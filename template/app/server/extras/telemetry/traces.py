@@ -13,9 +13,9 @@ from opentelemetry.sdk.trace import Event, ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 from opentelemetry.util.types import Attributes
 
-from app.server.errors import StartupError
-from app.server.project import NAME
-from app.server.turns.turn import Turn
+from ...core.errors import StartupError
+from ...project import NAME
+from ...turns.turn import Turn
 
 tracer = trace.get_tracer("app.server")
 # Each framework has its own names for prompts, so text is dropped unless it is known to be safe.

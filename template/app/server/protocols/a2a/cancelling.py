@@ -7,13 +7,13 @@ import time
 from a2a.types import TaskState
 from a2a.utils.errors import TaskNotCancelableError
 
-from app.server.errors import TurnCancelledError
-from app.server.protocols.a2a import tasks
-from app.server.protocols.a2a.tasks import Address, Exchange
-from app.server.sessions.formats import Attempt, Failure, Record
-from app.server.sessions.views import now
-from app.server.turns import resumes
-from app.server.web.server import Server
+from ...core.errors import TurnCancelledError
+from ...sessions.formats import Attempt, Failure, Record
+from ...sessions.views import now
+from ...turns import resumes
+from ...web.server import Server
+from . import tasks
+from .tasks import Address, Exchange
 
 POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 10

@@ -10,11 +10,11 @@ from fastapi.responses import JSONResponse
 from google.protobuf.json_format import Parse, ParseDict, ParseError
 from pydantic import HttpUrl, field_validator
 
-from app.server.files import MEDIA, TEXT
-from app.server.project import NAME
-from app.server.protocols.a2a.replies import JSON
-from app.server.settings import EnvSettings
-from app.server.web.requests import digest
+from ...core.files import MEDIA, TEXT
+from ...core.settings import EnvSettings
+from ...project import NAME
+from ...web.requests import digest
+from .replies import JSON
 
 PATH = "/a2a"
 BEARER = {

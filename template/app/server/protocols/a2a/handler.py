@@ -12,11 +12,11 @@ from a2a.server.request_handlers import RequestHandler, validate_request_params
 from a2a.utils import errors
 from a2a.utils.task import apply_history_length, validate_history_length
 
-from app.server.errors import ApiError, internal_error
-from app.server.protocols.a2a import cancelling, listing, replies, streams, tasks
-from app.server.protocols.a2a.sending import Delivery, is_anonymous
-from app.server.protocols.a2a.tasks import Address, Exchange
-from app.server.web.server import Server
+from ...core.errors import ApiError, internal_error
+from ...web.server import Server
+from . import cancelling, listing, replies, streams, tasks
+from .sending import Delivery, is_anonymous
+from .tasks import Address, Exchange
 
 logger = logging.getLogger(__name__)
 CALLER, REQUEST_ID = "caller", "http_request_id"

@@ -8,13 +8,13 @@ from a2a.utils import task as paging
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
 from a2a.utils.errors import InvalidParamsError
 
-from app.server.errors import ApiError, StoreUnavailableError
-from app.server.protocols.a2a import replies
-from app.server.protocols.a2a.tasks import SAVED, Context, Exchange, failures
-from app.server.sessions.formats import Head, decode
-from app.server.stores.contract import Key
-from app.server.web.requests import checked_session_id
-from app.server.web.server import Server
+from ...core.errors import ApiError, StoreUnavailableError
+from ...sessions.formats import Head, decode
+from ...stores.contract import Key
+from ...web.requests import checked_session_id
+from ...web.server import Server
+from . import replies
+from .tasks import SAVED, Context, Exchange, failures
 
 HEADS = 500
 

@@ -8,12 +8,12 @@ from a2a.utils.errors import InvalidParamsError
 from google.protobuf.json_format import MessageToDict, SerializeToJsonError
 from google.protobuf.struct_pb2 import Struct, Value
 
-from app.server.events import Answers, Decision, Prompt, Text
-from app.server.files import File
-from app.server.sessions.formats import Record
-from app.server.turns import spoken
-from app.server.web.requests import digest, validate
-from app.server.web.routes.schemas import Invocation
+from ...core.events import Answers, Decision, Prompt, Text
+from ...core.files import File
+from ...sessions.formats import Record
+from ...turns import spoken
+from ...web.requests import digest, validate
+from ...web.routes.schemas import Invocation
 
 
 def fingerprint(sent: SendMessageRequest) -> str:

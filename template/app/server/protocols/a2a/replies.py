@@ -8,11 +8,11 @@ from a2a.types import Artifact, Message, Part, Role, Task, TaskStatus
 from google.protobuf.json_format import ParseDict
 from pydantic.alias_generators import to_camel
 
-from app.server.protocols.a2a.tasks import Address, Exchange, facts
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.sessions.leases import Sessions
-from app.server.turns import spoken
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...sessions.leases import Sessions
+from ...turns import spoken
+from .tasks import Address, Exchange, facts
 
 JSON = "application/json"
 MAX_DEPTH = 24  # each level is three messages, and protobuf reads 100

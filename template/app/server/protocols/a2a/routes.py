@@ -22,19 +22,19 @@ from google.protobuf.message import DecodeError
 from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
-from app.server.errors import ApiError
-from app.server.protocols.a2a import tasks
-from app.server.protocols.a2a.card import PATH, A2aSettings, Card
-from app.server.protocols.a2a.handler import CALLER, REQUEST_ID, Handler
-from app.server.sessions.views import HeldSession
-from app.server.settings import load_settings
-from app.server.turns.feed import KEEPALIVE_SECONDS
-from app.server.turns.values import Feature, Prepared
-from app.server.web.auth import current_caller
-from app.server.web.replies import KEEPALIVE, EventStream, data_frame
-from app.server.web.requests import read_json
-from app.server.web.routes.schemas import ERRORS, json_body
-from app.server.web.server import Server
+from ...core.errors import ApiError
+from ...core.settings import load_settings
+from ...sessions.views import HeldSession
+from ...turns.feed import KEEPALIVE_SECONDS
+from ...turns.values import Feature, Prepared
+from ...web.auth import current_caller
+from ...web.replies import KEEPALIVE, EventStream, data_frame
+from ...web.requests import read_json
+from ...web.routes.schemas import ERRORS, json_body
+from ...web.server import Server
+from . import tasks
+from .card import PATH, A2aSettings, Card
+from .handler import CALLER, REQUEST_ID, Handler
 
 router = APIRouter(tags=["a2a"], responses=ERRORS)
 

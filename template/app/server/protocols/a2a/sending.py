@@ -11,18 +11,18 @@ from a2a.utils.errors import (
     UnsupportedOperationError,
 )
 
-from app.server.context import LOCAL_USER, Caller
-from app.server.errors import ApiError
-from app.server.events import Answers
-from app.server.protocols.a2a import messages
-from app.server.protocols.a2a.tasks import NOTES, SAVED, Address, Context, facts
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import Key, is_valid_id
-from app.server.turns import spoken
-from app.server.turns.background import start_in_background
-from app.server.turns.values import Feature, Finished, TurnRequest
-from app.server.web.requests import checked_session_id, digest
-from app.server.web.server import Server
+from ...core.context import LOCAL_USER, Caller
+from ...core.errors import ApiError
+from ...core.events import Answers
+from ...sessions.views import HeldSession, Session
+from ...stores.contract import Key, is_valid_id
+from ...turns import spoken
+from ...turns.background import start_in_background
+from ...turns.values import Feature, Finished, TurnRequest
+from ...web.requests import checked_session_id, digest
+from ...web.server import Server
+from . import messages
+from .tasks import NOTES, SAVED, Address, Context, facts
 
 IGNORED = "The message's other parts did not reach the agent, since it held `approvals`."
 

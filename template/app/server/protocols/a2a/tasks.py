@@ -14,13 +14,13 @@ from typing import Any, Self
 from a2a.types import TaskState
 from a2a.utils.errors import TaskNotFoundError
 
-from app.server.errors import NoSessionError
-from app.server.sessions.formats import Failure, Head, Record
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import Key, is_valid_id
-from app.server.turns.turn import Turn
-from app.server.turns.watching import Watcher
-from app.server.web.server import Server
+from ...core.errors import NoSessionError
+from ...sessions.formats import Failure, Head, Record
+from ...sessions.views import HeldSession, Session
+from ...stores.contract import Key, is_valid_id
+from ...turns.turn import Turn
+from ...turns.watching import Watcher
+from ...web.server import Server
 
 NOTES = "a2a"
 """In a record: its `task`, its `message` id and, for an answer, what was `said`."""

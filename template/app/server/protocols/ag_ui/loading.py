@@ -5,21 +5,21 @@ from itertools import groupby
 
 from ag_ui import core as ag
 
-from app.server.errors import NoSessionError
-from app.server.events import Event, Text
-from app.server.protocols.ag_ui.events import encode, outcome, warnings
-from app.server.protocols.ag_ui.messages import Messages
-from app.server.protocols.ag_ui.page import PageState
-from app.server.protocols.ag_ui.parts import content_of
-from app.server.protocols.ag_ui.thread import FOLLOWED_BY, prompt_id, seed_ids
-from app.server.sessions.formats import Record
-from app.server.sessions.transcript import standing_alone
-from app.server.sessions.views import Session
-from app.server.stores.contract import Key
-from app.server.turns import shapes
-from app.server.turns.watching import Ended, Followed
-from app.server.web.replies import KEEPALIVE
-from app.server.web.server import Server
+from ...core.errors import NoSessionError
+from ...core.events import Event, Text
+from ...sessions.formats import Record
+from ...sessions.transcript import standing_alone
+from ...sessions.views import Session
+from ...stores.contract import Key
+from ...turns import shapes
+from ...turns.watching import Ended, Followed
+from ...web.replies import KEEPALIVE
+from ...web.server import Server
+from .events import encode, outcome, warnings
+from .messages import Messages
+from .page import PageState
+from .parts import content_of
+from .thread import FOLLOWED_BY, prompt_id, seed_ids
 
 # A client keeps the messages that it knows in their places, and puts the others after them.
 CLEARED = ag.MessagesSnapshotEvent(messages=[])

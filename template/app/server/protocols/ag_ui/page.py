@@ -5,11 +5,11 @@ from typing import Any, cast
 
 from ag_ui.core import BaseEvent, Context, StateSnapshotEvent
 
-from app.server.errors import ApiError, NoInstructionsError, UnreadableStateError
-from app.server.sessions.snapshots import Snapshots
-from app.server.sessions.views import HeldSession, Session
-from app.server.settings import EnvSettings
-from app.server.turns.agent import Agent
+from ...core.errors import ApiError, NoInstructionsError, UnreadableStateError
+from ...core.settings import EnvSettings
+from ...sessions.snapshots import Snapshots
+from ...sessions.views import HeldSession, Session
+from ...turns.agent import Agent
 
 HEADING = "The user's application gives this context for the conversation."
 

@@ -13,14 +13,14 @@ from ag_ui.core import (
     VideoPart,
 )
 
-from app.server.errors import ApiError
-from app.server.files import File, unsupported
-from app.server.protocols.attachments import NOT_SHOWN, as_text
-from app.server.providers import transport
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
-from app.server.window.messages import Media
-from app.server.window.window import MAX_MEDIA
+from ...core.errors import ApiError
+from ...core.files import File, unsupported
+from ...providers import transport
+from ...sessions.formats import Record
+from ...sessions.views import Session
+from ...window.messages import Media
+from ...window.window import MAX_MEDIA
+from ..attachments import NOT_SHOWN, as_text
 
 FilePart = ImagePart | DocumentPart | AudioPart | VideoPart
 

@@ -6,14 +6,21 @@ from dataclasses import replace
 from ag_ui.core import AssistantMessage, RunAgentInput, ToolMessage
 from pydantic import BaseModel
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Decision, Prompt
-from app.server.files import File
-from app.server.protocols.ag_ui import interrupts
-from app.server.protocols.ag_ui.page import Briefing, PageState
-from app.server.protocols.ag_ui.parts import file_parts, files_of, flattened, text_of
-from app.server.protocols.ag_ui.refused import Refusals
-from app.server.protocols.ag_ui.thread import (
+from ...core.errors import ApiError
+from ...core.events import Answers, Decision, Prompt
+from ...core.files import File
+from ...sessions.formats import Record
+from ...sessions.views import Session
+from ...turns.values import TurnRequest
+from ...web.requests import digest
+from ..attachments import LOST, NOT_SHOWN
+from ..client_tools import client_tool
+from ..refused import LASTING, LEFT_OUT
+from . import interrupts
+from .page import Briefing, PageState
+from .parts import file_parts, files_of, flattened, text_of
+from .refused import Refusals
+from .thread import (
     Position,
     aside,
     branch_of,
@@ -21,13 +28,6 @@ from app.server.protocols.ag_ui.thread import (
     locate,
     remember,
 )
-from app.server.protocols.attachments import LOST, NOT_SHOWN
-from app.server.protocols.client_tools import client_tool
-from app.server.protocols.refused import LASTING, LEFT_OUT
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
-from app.server.turns.values import TurnRequest
-from app.server.web.requests import digest
 
 IMPORTED = (
     "The server did not have this thread, so it goes on from the text of your messages. What "

@@ -7,11 +7,11 @@ session, so until there is one they wait beside it.
 from collections.abc import Iterable
 from typing import Any
 
-from app.server.protocols.ag_ui.thread import NOTES
-from app.server.sessions import pointers
-from app.server.sessions.leases import Sessions
-from app.server.sessions.views import Session
-from app.server.stores.contract import Key
+from ...sessions import pointers
+from ...sessions.leases import Sessions
+from ...sessions.views import Session
+from ...stores.contract import Key
+from .thread import NOTES
 
 REFUSED = f"{NOTES}_refused"
 REMEMBERED = 256

@@ -8,25 +8,25 @@ from typing import Any
 from ag_ui.core import RunAgentInput
 from fastapi import APIRouter, FastAPI, Request, Response
 
-from app.server.context import Caller
-from app.server.errors import ApiError, internal_error
-from app.server.protocols.ag_ui import loading
-from app.server.protocols.ag_ui.events import encode, failed, finished, started, warning, warnings
-from app.server.protocols.ag_ui.messages import Messages
-from app.server.protocols.ag_ui.page import AgUiSettings, Briefing, PageState
-from app.server.protocols.ag_ui.parts import upgrade
-from app.server.protocols.ag_ui.planner import NothingToRunError, Planner
-from app.server.protocols.ag_ui.refused import Refusals
-from app.server.sessions.formats import Record
-from app.server.settings import load_settings
-from app.server.stores.contract import Key
-from app.server.turns.turn import Turn
-from app.server.turns.values import Feature
-from app.server.web.auth import current_caller
-from app.server.web.replies import KEEPALIVE, EventStream, attached
-from app.server.web.requests import checked_session_id, read_json, validate
-from app.server.web.routes.schemas import ERRORS, json_body
-from app.server.web.server import Server, server_of
+from ...core.context import Caller
+from ...core.errors import ApiError, internal_error
+from ...core.settings import load_settings
+from ...sessions.formats import Record
+from ...stores.contract import Key
+from ...turns.turn import Turn
+from ...turns.values import Feature
+from ...web.auth import current_caller
+from ...web.replies import KEEPALIVE, EventStream, attached
+from ...web.requests import checked_session_id, read_json, validate
+from ...web.routes.schemas import ERRORS, json_body
+from ...web.server import Server, server_of
+from . import loading
+from .events import encode, failed, finished, started, warning, warnings
+from .messages import Messages
+from .page import AgUiSettings, Briefing, PageState
+from .parts import upgrade
+from .planner import NothingToRunError, Planner
+from .refused import Refusals
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["ag-ui"], responses=ERRORS)

@@ -12,13 +12,13 @@ from typing import Self
 
 from ag_ui.core import Message, UserMessage
 
-from app.server.events import TextMessage
-from app.server.files import File
-from app.server.protocols.ag_ui.parts import file_parts, flattened, text_of
-from app.server.protocols.attachments import NOT_SHOWN
-from app.server.sessions.formats import Head, Record
-from app.server.sessions.views import Session
-from app.server.web.requests import digest
+from ...core.events import TextMessage
+from ...core.files import File
+from ...sessions.formats import Head, Record
+from ...sessions.views import Session
+from ...web.requests import digest
+from ..attachments import NOT_SHOWN
+from .parts import file_parts, flattened, text_of
 
 NOTES = "ag_ui"
 LOADED = "saved-turn-"

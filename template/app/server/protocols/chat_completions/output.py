@@ -5,18 +5,18 @@ import secrets
 import time
 from collections.abc import AsyncGenerator, Sequence
 
-from app.server.events import Event, Reasoning, Replace, Text, ToolCall
-from app.server.protocols.chat_completions.schemas import CreateCompletion
-from app.server.protocols.openai.errors import problem
-from app.server.protocols.openai.models import AGENT
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.turns import spoken
-from app.server.turns.turn import Turn
-from app.server.turns.watching import Followed
-from app.server.web.replies import KEEPALIVE, data_frame
-from app.server.web.routes.schemas import Json
-from app.server.window.messages import as_object
+from ...core.events import Event, Reasoning, Replace, Text, ToolCall
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...turns import spoken
+from ...turns.turn import Turn
+from ...turns.watching import Followed
+from ...web.replies import KEEPALIVE, data_frame
+from ...web.routes.schemas import Json
+from ...window.messages import as_object
+from ..openai.errors import problem
+from ..openai.models import AGENT
+from .schemas import CreateCompletion
 
 REPLACED = "\n\n---\n\nA filter changed this reply. It now reads:\n\n"
 SILENT = "(No reply.)"

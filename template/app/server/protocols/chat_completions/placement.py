@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.server.protocols import replays
-from app.server.protocols.replays import Entry, mark
-from app.server.sessions.formats import Head
+from ...sessions.formats import Head
+from .. import replays
+from ..replays import Entry, mark
 
 
 @dataclass(frozen=True)

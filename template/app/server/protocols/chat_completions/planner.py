@@ -6,29 +6,29 @@ from itertools import compress
 
 from fastapi import Request
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt
-from app.server.files import File
-from app.server.protocols import replays
-from app.server.protocols.attachments import LOST, NOT_SHOWN
-from app.server.protocols.chat_completions import messages, output, placement
-from app.server.protocols.chat_completions.clients import Client
-from app.server.protocols.chat_completions.messages import Move
-from app.server.protocols.chat_completions.placement import IMPORT, Place, opened_with
-from app.server.protocols.chat_completions.schemas import CreateCompletion
-from app.server.protocols.client_tools import client_tool
-from app.server.protocols.openai import retries
-from app.server.protocols.openai.refusals import Refusals
-from app.server.protocols.refused import LEFT_OUT
-from app.server.protocols.replays import squeezed
-from app.server.sessions.formats import Checkpoint
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import Key
-from app.server.turns import spoken
-from app.server.turns.turn import Turn
-from app.server.turns.values import Feature, Finished, TurnRequest
-from app.server.web.requests import digest
-from app.server.web.server import server_of
+from ...core.errors import ApiError
+from ...core.events import Answers, Prompt
+from ...core.files import File
+from ...sessions.formats import Checkpoint
+from ...sessions.views import HeldSession, Session
+from ...stores.contract import Key
+from ...turns import spoken
+from ...turns.turn import Turn
+from ...turns.values import Feature, Finished, TurnRequest
+from ...web.requests import digest
+from ...web.server import server_of
+from .. import replays
+from ..attachments import LOST, NOT_SHOWN
+from ..client_tools import client_tool
+from ..openai import retries
+from ..openai.refusals import Refusals
+from ..refused import LEFT_OUT
+from ..replays import squeezed
+from . import messages, output, placement
+from .clients import Client
+from .messages import Move
+from .placement import IMPORT, Place, opened_with
+from .schemas import CreateCompletion
 
 IMPORTED = (
     "The server did not have this chat at this point, so it goes on from the text of your "

@@ -3,21 +3,21 @@
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.errors import ApiError
-from app.server.protocols.chat_completions import schemas, tasks
-from app.server.protocols.chat_completions.clients import TASKS, Client
-from app.server.protocols.chat_completions.output import Completion
-from app.server.protocols.chat_completions.planner import Planner
-from app.server.protocols.openai import models
-from app.server.protocols.openai.errors import OpenAIRoute, unretried
-from app.server.settings import EnvSettings, load_settings
-from app.server.turns.values import Feature
-from app.server.turns.watching import Ended
-from app.server.web.auth import authenticated
-from app.server.web.replies import EventStream, attached, session_header
-from app.server.web.requests import read_json
-from app.server.web.routes.schemas import ERRORS, json_body
-from app.server.web.server import Server, server_of
+from ...core.errors import ApiError
+from ...core.settings import EnvSettings, load_settings
+from ...turns.values import Feature
+from ...turns.watching import Ended
+from ...web.auth import authenticated
+from ...web.replies import EventStream, attached, session_header
+from ...web.requests import read_json
+from ...web.routes.schemas import ERRORS, json_body
+from ...web.server import Server, server_of
+from ..openai import models
+from ..openai.errors import OpenAIRoute, unretried
+from . import schemas, tasks
+from .clients import TASKS, Client
+from .output import Completion
+from .planner import Planner
 
 router = APIRouter(tags=["chat completions"], route_class=OpenAIRoute, responses=ERRORS)
 

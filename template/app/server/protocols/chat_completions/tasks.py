@@ -8,20 +8,20 @@ import secrets
 from dataclasses import replace
 from functools import partial
 
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.events import Prompt, Recorded, Text
-from app.server.protocols.chat_completions import messages
-from app.server.protocols.chat_completions.schemas import CreateCompletion
-from app.server.providers.bare import bare_request
-from app.server.providers.calls import ModelCall
-from app.server.providers.contract import Wire
-from app.server.providers.exchange import Exchange
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession
-from app.server.turns.scheduler import Scheduler
-from app.server.turns.values import Feature, Prepared, TurnRequest
-from app.server.window.messages import Json
+from ...core.context import Caller
+from ...core.errors import ApiError
+from ...core.events import Prompt, Recorded, Text
+from ...providers.bare import bare_request
+from ...providers.calls import ModelCall
+from ...providers.contract import Wire
+from ...providers.exchange import Exchange
+from ...sessions.formats import Record
+from ...sessions.views import HeldSession
+from ...turns.scheduler import Scheduler
+from ...turns.values import Feature, Prepared, TurnRequest
+from ...window.messages import Json
+from . import messages
+from .schemas import CreateCompletion
 
 
 class AnsweredError(ApiError):

@@ -7,14 +7,14 @@ Each names the sessions that it was sent in, and goes when one of them is delete
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 
-from app.server.errors import ApiError
-from app.server.events import Prompt
-from app.server.protocols.refused import LASTING
-from app.server.sessions.leases import Sessions
-from app.server.sessions.pointers import REFUSED, REFUSED_IN
-from app.server.stores.contract import POINTERS, Key
-from app.server.turns.turn import Turn
-from app.server.web.requests import digest
+from ...core.errors import ApiError
+from ...core.events import Prompt
+from ...sessions.leases import Sessions
+from ...sessions.pointers import REFUSED, REFUSED_IN
+from ...stores.contract import POINTERS, Key
+from ...turns.turn import Turn
+from ...web.requests import digest
+from ..refused import LASTING
 
 REMEMBERED = 256
 SESSIONS_EACH = 8

@@ -8,10 +8,10 @@ import secrets
 
 from fastapi import Request
 
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.web.requests import digest
-from app.server.web.server import server_of
+from ...core.context import Caller
+from ...core.errors import ApiError
+from ...web.requests import digest
+from ...web.server import server_of
 
 REMEMBERED_SESSIONS = 1024
 

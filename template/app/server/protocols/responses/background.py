@@ -8,12 +8,12 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from app.server.errors import ApiError, NoSessionError
-from app.server.protocols.responses.stored import NOTES, Address, NoResponseError, facts
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
-from app.server.turns.watching import Ended, Followed, Watcher
-from app.server.web.server import Server
+from ...core.errors import ApiError, NoSessionError
+from ...sessions.formats import Record
+from ...sessions.views import Session
+from ...turns.watching import Ended, Followed, Watcher
+from ...web.server import Server
+from .stored import NOTES, Address, NoResponseError, facts
 
 DELETED = "responses_deleted"
 REMEMBERED = 8

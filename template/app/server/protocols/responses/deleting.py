@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from app.server.errors import ApiError
-from app.server.protocols.responses import background, stored
-from app.server.protocols.responses.stored import NOTES, Address, facts
-from app.server.sessions.erasure import erase, retitle
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession
-from app.server.stores.contract import Key
-from app.server.web.server import Server
+from ...core.errors import ApiError
+from ...sessions.erasure import erase, retitle
+from ...sessions.formats import Record
+from ...sessions.views import HeldSession
+from ...stores.contract import Key
+from ...web.server import Server
+from . import background, stored
+from .stored import NOTES, Address, facts
 
 # Long enough for a turn that has just ended to let go of its session.
 WAITS_SECONDS = (0, 0.05, 0.15, 0.3)

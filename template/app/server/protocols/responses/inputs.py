@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeGuard
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Decision, Prompt, TextMessage
-from app.server.files import File, unsupported
-from app.server.protocols.attachments import as_text
-from app.server.protocols.responses.schemas import (
+from ...core.errors import ApiError
+from ...core.events import Answers, Decision, Prompt, TextMessage
+from ...core.files import File, unsupported
+from ...web.requests import digest
+from ..attachments import as_text
+from .schemas import (
     ApprovalResponse,
     Content,
     FilePart,
@@ -22,8 +23,7 @@ from app.server.protocols.responses.schemas import (
     Replayed,
     TextPart,
 )
-from app.server.protocols.responses.stored import stem_in
-from app.server.web.requests import digest
+from .stored import stem_in
 
 OWN_OUTPUT = re.compile(r"fco_[\w-]{24,}_\d+", re.ASCII)
 STEPS = "[You have already taken these steps for the message above. Do not repeat them.]"

@@ -1,11 +1,11 @@
 """The items that a response was made from, worked out from its session's transcript."""
 
-from app.server.errors import ApiError
-from app.server.protocols.responses.output import final_response, stem_for, text_part
-from app.server.protocols.responses.stored import NOTES, facts, is_deleted
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
-from app.server.web.routes.schemas import Json
+from ...core.errors import ApiError
+from ...sessions.formats import Record
+from ...sessions.views import Session
+from ...web.routes.schemas import Json
+from .output import final_response, stem_for, text_part
+from .stored import NOTES, facts, is_deleted
 
 
 async def all_input(session: Session, record: Record) -> list[Json]:

@@ -6,19 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeGuard
 
-from app.server.errors import ApiError, NoSessionError
-from app.server.protocols import replays
-from app.server.protocols.responses import stored
-from app.server.protocols.responses.inputs import Input, is_user, moves, stem_of, text_of
-from app.server.protocols.responses.listing import input_items, output_items
-from app.server.protocols.responses.schemas import Item, Message, Replayed, parse_item
-from app.server.protocols.responses.stored import facts
-from app.server.sessions.formats import Record
-from app.server.sessions.leases import Sessions
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import Key
-from app.server.turns.turn import Turn
-from app.server.web.requests import digest
+from ...core.errors import ApiError, NoSessionError
+from ...sessions.formats import Record
+from ...sessions.leases import Sessions
+from ...sessions.views import HeldSession, Session
+from ...stores.contract import Key
+from ...turns.turn import Turn
+from ...web.requests import digest
+from .. import replays
+from . import stored
+from .inputs import Input, is_user, moves, stem_of, text_of
+from .listing import input_items, output_items
+from .schemas import Item, Message, Replayed, parse_item
+from .stored import facts
 
 GONE = "[This reply is no longer stored.]"
 SESSIONS_READ = 8

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from app.server.events import (
+from ...core.events import (
     Event,
     Progress,
     Reasoning,
@@ -15,12 +15,12 @@ from app.server.events import (
     ToolCall,
     ToolResult,
 )
-from app.server.protocols.responses.replay import restored
-from app.server.protocols.responses.schemas import FIXED, SERVER_LABEL
-from app.server.protocols.responses.stored import call_ids, facts
-from app.server.protocols.revisions import revised
-from app.server.sessions.formats import Record
-from app.server.web.routes.schemas import Json
+from ...sessions.formats import Record
+from ...web.routes.schemas import Json
+from ..revisions import revised
+from .replay import restored
+from .schemas import FIXED, SERVER_LABEL
+from .stored import call_ids, facts
 
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 PROGRESS = "keepalive"

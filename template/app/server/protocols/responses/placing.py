@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt
-from app.server.protocols.responses.inputs import Input
-from app.server.protocols.responses.origins import Origin, Origins, is_reference
-from app.server.protocols.responses.schemas import Replayed
+from ...core.errors import ApiError
+from ...core.events import Answers, Prompt
+from .inputs import Input
+from .origins import Origin, Origins, is_reference
+from .schemas import Replayed
 
 IMPORTED = (
     "The response that this input ends with cannot be gone on from, so the agent got the input as "

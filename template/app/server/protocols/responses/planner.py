@@ -7,28 +7,28 @@ from typing import Any
 
 from fastapi import Request
 
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt
-from app.server.protocols.attachments import LOST, NOT_SHOWN
-from app.server.protocols.client_tools import client_tool
-from app.server.protocols.openai.refusals import Refusals
-from app.server.protocols.openai.retries import new_session
-from app.server.protocols.refused import LEFT_OUT
-from app.server.protocols.responses import background, foundry, placing, replay, stored
-from app.server.protocols.responses.inputs import Input
-from app.server.protocols.responses.origins import Origins, ends_with, fingerprint
-from app.server.protocols.responses.retries import Attempt
-from app.server.protocols.responses.schemas import Conversation, CreateResponse
-from app.server.protocols.responses.settings import settings_of
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import Key, is_valid_id
-from app.server.turns.background import start_in_background
-from app.server.turns.turn import Turn
-from app.server.turns.values import Feature, Finished, TurnRequest
-from app.server.turns.watching import Ended, Followed
-from app.server.web.server import server_of
+from ...core.context import Caller
+from ...core.errors import ApiError
+from ...core.events import Answers, Prompt
+from ...sessions.formats import Record
+from ...sessions.views import HeldSession, Session
+from ...stores.contract import Key, is_valid_id
+from ...turns.background import start_in_background
+from ...turns.turn import Turn
+from ...turns.values import Feature, Finished, TurnRequest
+from ...turns.watching import Ended, Followed
+from ...web.server import server_of
+from ..attachments import LOST, NOT_SHOWN
+from ..client_tools import client_tool
+from ..openai.refusals import Refusals
+from ..openai.retries import new_session
+from ..refused import LEFT_OUT
+from . import background, foundry, placing, replay, stored
+from .inputs import Input
+from .origins import Origins, ends_with, fingerprint
+from .retries import Attempt
+from .schemas import Conversation, CreateResponse
+from .settings import settings_of
 
 ECHOED = {
     "model",

@@ -7,7 +7,7 @@ stood, and empty events hold those places.
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from app.server.events import (
+from ...core.events import (
     Event,
     Progress,
     Reasoning,
@@ -17,10 +17,10 @@ from app.server.events import (
     ToolCall,
     ToolResult,
 )
-from app.server.protocols.responses.stored import facts
-from app.server.protocols.revisions import revised
-from app.server.sessions.formats import Record
-from app.server.turns import shapes
+from ...sessions.formats import Record
+from ...turns import shapes
+from ..revisions import revised
+from .stored import facts
 
 Gap = tuple[int, int, str, int | str]
 """A position, a count and a kind of event, then a text's final length or a speaker's name."""

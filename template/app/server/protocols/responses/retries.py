@@ -4,12 +4,12 @@ import json
 
 from fastapi import Request
 
-from app.server.errors import ApiError
-from app.server.protocols.openai.retries import UnsafeRetryError, is_retry
-from app.server.protocols.responses.inputs import stem_of
-from app.server.protocols.responses.schemas import ApprovalResponse, CreateResponse
-from app.server.sessions.formats import Head
-from app.server.web.requests import digest
+from ...core.errors import ApiError
+from ...sessions.formats import Head
+from ...web.requests import digest
+from ..openai.retries import UnsafeRetryError, is_retry
+from .inputs import stem_of
+from .schemas import ApprovalResponse, CreateResponse
 
 
 class Attempt:

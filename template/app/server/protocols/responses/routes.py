@@ -6,10 +6,17 @@ from collections.abc import AsyncGenerator
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.errors import ApiError
-from app.server.protocols.openai import models
-from app.server.protocols.openai.errors import OpenAIRoute
-from app.server.protocols.responses import (
+from ...core.errors import ApiError
+from ...core.settings import load_settings
+from ...turns.values import Feature
+from ...web.auth import authenticated, current_caller, person
+from ...web.replies import EventStream, attached, session_header
+from ...web.requests import read_json
+from ...web.routes.schemas import BEARER, json_body
+from ...web.server import Server, server_of
+from ..openai import models
+from ..openai.errors import OpenAIRoute
+from . import (
     background,
     deleting,
     foundry,
@@ -17,17 +24,10 @@ from app.server.protocols.responses import (
     schemas,
     stored,
 )
-from app.server.protocols.responses.output import final_response
-from app.server.protocols.responses.planner import Planner
-from app.server.protocols.responses.settings import ResponsesSettings, settings_of
-from app.server.protocols.responses.streams import current_response, frames, own_frames, with_done
-from app.server.settings import load_settings
-from app.server.turns.values import Feature
-from app.server.web.auth import authenticated, current_caller, person
-from app.server.web.replies import EventStream, attached, session_header
-from app.server.web.requests import read_json
-from app.server.web.routes.schemas import BEARER, json_body
-from app.server.web.server import Server, server_of
+from .output import final_response
+from .planner import Planner
+from .settings import ResponsesSettings, settings_of
+from .streams import current_response, frames, own_frames, with_done
 
 router = APIRouter(
     tags=["responses"],

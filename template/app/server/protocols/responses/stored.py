@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from app.server.errors import ApiError, NoSessionError
-from app.server.sessions.formats import Head, Record
-from app.server.sessions.leases import Sessions
-from app.server.sessions.pointers import ALIAS
-from app.server.sessions.views import Session
-from app.server.stores.contract import POINTERS, Key, is_valid_id
+from ...core.errors import ApiError, NoSessionError
+from ...sessions.formats import Head, Record
+from ...sessions.leases import Sessions
+from ...sessions.pointers import ALIAS
+from ...sessions.views import Session
+from ...stores.contract import POINTERS, Key, is_valid_id
 
 NOTES = "responses"
 STEM = re.compile(r"([\w-]{1,1400})_([1-9]\d{0,8})_[0-9a-f]{16}", re.ASCII)

@@ -15,9 +15,9 @@ from botocore.eventstream import EventStreamBuffer
 from botocore.httpsession import URLLib3Session
 from urllib3 import HTTPResponse
 
-from app.server.providers import transport
-from app.server.providers.calls import ModelCall, ticket
-from app.server.window.messages import Json
+from ...window.messages import Json
+from .. import transport
+from ..calls import ModelCall, ticket
 
 STRING = 7  # a header's type
 

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
-from app.server.events import Finish, Usage
-from app.server.files import MEDIA
-from app.server.private import require_private
-from app.server.providers import transport
-from app.server.providers.contract import Answer
-from app.server.providers.framing import usual_framing
-from app.server.window.messages import Block, Json, Media, Message
+from ...core.events import Finish, Usage
+from ...core.files import MEDIA
+from ...core.private import require_private
+from ...window.messages import Block, Json, Media, Message
+from .. import transport
+from ..contract import Answer
+from ..framing import usual_framing
 
 OF_THE_LAST = "of the part before"
 FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")

@@ -3,8 +3,8 @@
 import re
 from typing import Annotated, Literal
 
-from app.server.errors import StartupError
-from app.server.settings import EnvSettings, Word, load_settings, model_name
+from ...core.errors import StartupError
+from ...core.settings import EnvSettings, Word, load_settings, model_name
 
 # From GPT-5.6 on, Chat Completions refuses tools. It does not serve `pro` and `codex` at all.
 # Azure's gpt-35 and open models' sizes, as in gpt-6.7b, are no versions.

@@ -8,8 +8,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from app.server.private import require_private
-from app.server.providers.calls import ticket
+from ...core.private import require_private
+from ..calls import ticket
 
 MODULE = "openai._utils._transform"
 LONG_FIELDS = ("messages", "input", "tools")

@@ -15,20 +15,20 @@ from weakref import WeakValueDictionary
 
 from botocore.exceptions import BotoCoreError
 
-from app.server.errors import (
+from ...core.errors import (
     ApiError,
     LeaseLostError,
     StartupError,
     StoreUnavailableError,
     TurnCancelledError,
 )
-from app.server.settings import Settings
-from app.server.stores.agentcore import claims, manifests
-from app.server.stores.agentcore.manifests import Manifest, place_of
-from app.server.stores.agentcore.memory import Memory, Place
-from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed, shelf
-from app.server.stores.workers import require_one_worker
+from ...core.settings import Settings
+from ..cache import Cache
+from ..contract import MEMORY, SESSIONS, Change, Key, Lease, Listed, shelf
+from ..workers import require_one_worker
+from . import claims, manifests
+from .manifests import Manifest, place_of
+from .memory import Memory, Place
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from app.server.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed
-from app.server.stores.workers import require_one_worker
+from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from ...core.settings import Settings
+from ..cache import Cache
+from ..contract import MEMORY, SESSIONS, Change, Key, Lease, Listed
+from ..workers import require_one_worker
 
 
 @dataclass

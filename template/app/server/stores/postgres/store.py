@@ -8,17 +8,17 @@ from typing import Any, ClassVar
 
 import asyncpg
 
-from app.server.errors import (
+from ...core.errors import (
     ApiError,
     LeaseLostError,
     StartupError,
     TurnCancelledError,
 )
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
-from app.server.stores.pool import WAIT_SECONDS, Pool
-from app.server.stores.postgres import address, schema
+from ...core.settings import Settings
+from ..cache import Cache
+from ..contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
+from ..pool import WAIT_SECONDS, Pool
+from . import address, schema
 
 POOL_SIZE = 10
 BATCH = 500

@@ -15,17 +15,17 @@ from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 
-from app.server.errors import (
+from ...core.errors import (
     ApiError,
     LeaseLostError,
     StartupError,
     TurnCancelledError,
 )
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
-from app.server.stores.pool import WAIT_SECONDS, Pool
-from app.server.stores.redis import checks
+from ...core.settings import Settings
+from ..cache import Cache
+from ..contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
+from ..pool import WAIT_SECONDS, Pool
+from . import checks
 
 POOL_SIZE = 20
 FAILURES = (RedisError, OSError)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from app.server.errors import StartupError
-from app.server.stores.sqlite import traces
+from ...core.errors import StartupError
+from . import traces
 
 # Append only: a file's version is the number of these that it has had.
 MIGRATIONS = [

@@ -11,18 +11,18 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from app.server.errors import (
+from ...core.errors import (
     ApiError,
     LeaseLostError,
     StartupError,
     TurnCancelledError,
 )
-from app.server.settings import MIB, EnvSettings, Settings, Word, load_settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
-from app.server.stores.sqlite import schema, search, traces
-from app.server.stores.sqlite.room import Room
-from app.server.stores.sqlite.worker import Worker
+from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
+from ..cache import Cache
+from ..contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
+from . import schema, search, traces
+from .room import Room
+from .worker import Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"

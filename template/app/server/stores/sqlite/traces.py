@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from app.server.errors import StoreUnavailableError
-from app.server.settings import MIB
-from app.server.stores.sqlite.room import LOW, Room
-from app.server.stores.sqlite.worker import WAIT_SECONDS, Worker
+from ...core.errors import StoreUnavailableError
+from ...core.settings import MIB
+from .room import LOW, Room
+from .worker import WAIT_SECONDS, Worker
 
 logger = logging.getLogger(__name__)
 QUICKLY_REWRITTEN = 32 * MIB  # other writers wait meanwhile

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
-from app.server.errors import StoreUnavailableError
+from ...core.errors import StoreUnavailableError
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

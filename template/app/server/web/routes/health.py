@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request
 
-from app.server.web.routes.schemas import ERRORS
-from app.server.web.server import server_of
+from ..server import server_of
+from .schemas import ERRORS
 
 router = APIRouter(tags=["health"], responses=ERRORS)
 

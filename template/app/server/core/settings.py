@@ -10,8 +10,8 @@ from dotenv import dotenv_values
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.server.errors import StartupError
-from app.server.project import DEFAULT_MODEL
+from ..project import DEFAULT_MODEL
+from .errors import StartupError
 
 MIB = 1024 * 1024
 DEFAULT_PORT = 8080

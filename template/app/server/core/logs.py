@@ -3,7 +3,7 @@
 import logging
 import traceback
 
-from app.server.errors import causes
+from .errors import causes
 
 LINE = "%(asctime)s %(levelname)s %(name)s %(message)s"
 

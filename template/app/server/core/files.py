@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Self
 from urllib.parse import unquote_to_bytes
 
-from app.server.errors import ApiError
+from .errors import ApiError
 
 PDF = "application/pdf"
 # What providers take as it is. A file's first bytes say more than its name or declared type do.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from app.server.project import EXTRAS
+from ..project import EXTRAS
 
 NO_MEMORY = (
     "This needs the extra `memory`, which keeps data for each user. Commit your work, then add it "

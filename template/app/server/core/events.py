@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from app.server.files import File
+from .files import File
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, Literal
 
-from app.server.events import Usage
+from .events import Usage
 
 
 @dataclass(frozen=True)

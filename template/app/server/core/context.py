@@ -9,9 +9,9 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from app.server.errors import ApiError, ToolError
-from app.server.files import File
-from app.server.memory import NO_MEMORY, Memory
+from .errors import ApiError, ToolError
+from .files import File
+from .memory import NO_MEMORY, Memory
 
 T = TypeVar("T")
 LOCAL_USER = "local"

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from app.server.errors import StartupError
+from .errors import StartupError
 
 
 def require_private(package: str, *needed: tuple[object, str]) -> None:
