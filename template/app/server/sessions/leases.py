@@ -31,6 +31,7 @@ from ..stores.contract import (
 )
 from . import pointers
 from .formats import Head, decode
+from .values import Values
 from .views import HeldSession, Session, now
 from .vigil import Vigil
 
@@ -58,6 +59,7 @@ class Sessions:
         self.store = store
         self.cache = cache
         self.vigil = Vigil(store)
+        self.values = Values(self)
         self._before_delete = before_delete
         self._settings = settings
         self._lines: dict[Key, Line] = {}
