@@ -37,8 +37,9 @@ from . import (
     tools,
 )
 from .context import RunContext
-from .histories import STAND_INS, History, shared_sessions
+from .histories import History, shared_sessions
 from .narrator import Narrator, watch_handoff_filters
+from .scope import SCOPE, Scope
 from .settled import settle
 from .team import Team
 
@@ -76,6 +77,7 @@ class OpenAIAgentsAdapter:
         return {"anyOf": [schema | {"$id": f"urn:tool:{n}"} for n, schema in enumerate(found)]}
 
     async def run(self, run: Run) -> Outcome:
+        SCOPE.set(scope := Scope(run))
         context = await RunContext.make(self._setup)
         try:
             if run.settled and "paused" in run.state:
@@ -84,19 +86,20 @@ class OpenAIAgentsAdapter:
             helpers = self._load_helpers(run)
         except (AgentsException, LookupError, TypeError, ValueError) as error:
             raise UnreadableStateError("its saved state does not fit these agents") from error
+        scope.stand_ins = {id(each): helpers[key] for key in helpers for each in self._shared[key]}
         if isinstance(run.input, Prompt):
             prompt = {"role": "user", "content": run.input.text}
             history = [*run.window(history, _starts_turn), prompt]
         for call_id, decision in run.answers.decisions.items():
             if not decision.approved:  # the stream would not report a helper's
                 run.reply.result(call_id, denial(decision))
-        narrator = Narrator(run.reply, names_speakers=len(self._team.speakers) > 1)
+        narrator = Narrator(scope, names_speakers=len(self._team.speakers) > 1)
         result = Runner.run_streamed(
             agent,
             resumed or history,
             context=context.value,
             max_turns=None,
-            hooks=runner.TurnHooks(run),
+            hooks=runner.TurnHooks(scope),
             run_config=self._config_for(agent),
         )
 
@@ -147,7 +150,6 @@ class OpenAIAgentsAdapter:
             key: History(shared[0], run.window(_items(saved.get(key, [])), _starts_turn))
             for key, shared in self._shared.items()
         }
-        STAND_INS.set({id(each): helpers[key] for key in helpers for each in self._shared[key]})
         return helpers
 
 

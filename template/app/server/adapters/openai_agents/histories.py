@@ -4,7 +4,6 @@ stand-in for it, which is saved with the turn."""
 import gc
 from collections.abc import Iterator
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import Any
 from weakref import finalize
 
@@ -12,14 +11,12 @@ from agents import SessionSettings
 
 from ...core.context import current_turn
 from ...core.errors import ApiError
-from ..contract import Run
 from . import private
 from .closures import held_by
+from .scope import SCOPE, Scope
 from .team import Team, numbered
 
 METHODS = ("get_items", "add_items", "pop_item", "clear_session")
-STAND_INS: ContextVar[dict[int, "History"]] = ContextVar("stand_ins")
-"""The running turn's, by the `id` of the session that each replaces."""
 _USERS: dict[int, str] = {}
 """Who first used each session that was made after start-up, by its `id`."""
 
@@ -64,9 +61,9 @@ def shared_sessions(team: Team) -> dict[str, list[Any]]:
     return found
 
 
-def for_this_turn(run: Run, session: Any) -> Any:
+def for_this_turn(scope: Scope, session: Any) -> Any:
     """What `Runner` is to use in its place."""
-    if (stand_in := STAND_INS.get({}).get(id(session))) is not None:
+    if (stand_in := scope.stand_ins.get(id(session))) is not None:
         return stand_in
     user = current_turn().user
     if id(session) not in _USERS:
@@ -75,12 +72,12 @@ def for_this_turn(run: Run, session: Any) -> Any:
             _USERS[id(session)] = user
     elif _USERS[id(session)] != user:
         # The exception alone would pass for a tool's failure, and the turn would go on.
-        run.model_calls.refusal = ApiError(
+        scope.run.model_calls.refusal = ApiError(
             "turn_failed",
             f"A helper's {type(session).__name__} holds another user's words. Make it at module "
             "level or in build_agent(), and each conversation gets its own.",
         )
-        raise run.model_calls.refusal
+        raise scope.run.model_calls.refusal
     return session
 
 
@@ -102,7 +99,7 @@ def _divert(session: Any) -> None:
         own = getattr(session, name)
 
         async def call(*arguments: Any, **options: Any) -> Any:
-            stand_in = STAND_INS.get({}).get(id(session))
+            stand_in = (scope := SCOPE.get()) and scope.stand_ins.get(id(session))
             return await (getattr(stand_in, name) if stand_in else own)(*arguments, **options)
 
         return call

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 from uuid import uuid4
@@ -18,25 +17,20 @@ from agents import (
 )
 from pydantic_core import to_jsonable_python
 
-from ..reply import Reply
 from ..tool_calls import result_text
 from .calls import ARGUMENTS, as_dict, read_call
+from .scope import SCOPE, Scope
 from .team import Team
-
-_LATE: ContextVar[list[RunItem]] = ContextVar("late")
-"""The running turn's results that are shown when the run moves on."""
 
 
 class Narrator:
     """Each answer of the model is one message. Hooks may rewrite it after it has streamed, so its
     items are read again when the next answer begins or the run ends."""
 
-    def __init__(self, reply: Reply, names_speakers: bool) -> None:
-        self._reply, self._names_speakers = reply, names_speakers
+    def __init__(self, scope: Scope, names_speakers: bool) -> None:
+        self._reply, self._late, self._names_speakers = scope.run.reply, scope.late, names_speakers
         self._speaker: str | None = None
-        self._late: list[RunItem] = []
         self._answered = False
-        _LATE.set(self._late)
         self._begin()
 
     def tell(self, event: StreamEvent) -> None:
@@ -129,7 +123,8 @@ def watch_handoff_filters(team: Team) -> None:
 def _watched(input_filter: HandoffInputFilter) -> HandoffInputFilter:
     @wraps(input_filter)
     def apply(data: HandoffInputData) -> Any:
-        _LATE.get([]).extend(item for item in data.new_items if "output" in as_dict(item.raw_item))
+        if scope := SCOPE.get():
+            scope.late += (item for item in data.new_items if "output" in as_dict(item.raw_item))
         return input_filter(data)
 
     return apply

@@ -7,11 +7,11 @@ from agents import CustomTool, FunctionTool, ModelResponse, MultiProvider, RunCo
 from agents.run import DEFAULT_MAX_TURNS, AgentRunner, set_default_agent_runner
 from agents.tool_context import ToolContext
 
-from ..contract import RUN, Run
 from ..tool_calls import result_text
-from . import built_in, histories, private, tools
+from . import built_in, histories, model_calls, private, tools
 from .calls import BUILT_IN, as_dict
 from .models import ProjectModels
+from .scope import SCOPE, Question, Scope
 
 
 class _Unset(int):
@@ -19,6 +19,7 @@ class _Unset(int):
 
 
 def install() -> None:
+    model_calls.install()
     set_default_agent_runner(TurnRunner())
     private.set_default_max_turns(_Unset(DEFAULT_MAX_TURNS))
 
@@ -32,8 +33,10 @@ class TurnRunner(AgentRunner):
 
 
 class TurnHooks(RunHooks[Any]):
-    def __init__(self, run: Run, own: RunHooks[Any] | None = None) -> None:
-        self._run, self._own = run, own or RunHooks()
+    is_helper = False
+
+    def __init__(self, scope: Scope, own: RunHooks[Any] | None = None) -> None:
+        self._scope, self._run, self._own = scope, scope.run, own or RunHooks()
         for name in dir(own) if own else ():
             if name.startswith("on_") and name not in vars(TurnHooks):
                 setattr(self, name, getattr(self._own, name))
@@ -43,11 +46,10 @@ class TurnHooks(RunHooks[Any]):
             if item["type"].removesuffix("_output") in BUILT_IN:  # `on_tool_end` has no id for it
                 self._run.tool_calls.after(item["call_id"], result_text(item.get("output", "")))
         built_in.hide_errors(agent)  # it may have been unknown at start-up
-        self._run.model_calls.before()
+        self._scope.questions[self] = Question(agent.name, self.is_helper, system, items)
         await self._own.on_llm_start(context, agent, system, items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: ModelResponse) -> None:
-        self._run.model_calls.after(response.usage.input_tokens, response.usage.output_tokens)
         for item in response.output:
             built_in.check_new(self._run, agent, item)
         await self._own.on_llm_end(context, agent, response)
@@ -73,6 +75,8 @@ class TurnHooks(RunHooks[Any]):
 class HelperHooks(TurnHooks):
     """A helper's calls are shown only if they waited for an answer, and then so are their results."""
 
+    is_helper = True
+
     async def on_llm_start(self, context: Any, agent: Any, system: Any, items: list[Any]) -> None:
         for item in self._answered(items):  # a guardrail may have given the result
             self._run.reply.result(item["call_id"], result_text(item.get("output", "")))
@@ -90,12 +94,12 @@ def _is_own(context: Any, tool: Tool) -> bool:
 
 
 def _in_turn(options: dict[str, Any]) -> dict[str, Any]:
-    run, max_turns = RUN.get(), options.get("max_turns")
-    if not run or isinstance(options.get("hooks"), TurnHooks):
+    scope, max_turns = SCOPE.get(), options.get("max_turns")
+    if not scope or isinstance(options.get("hooks"), TurnHooks):
         return options
     return options | {
-        "hooks": HelperHooks(run, options.get("hooks")),
-        "session": histories.for_this_turn(run, options.get("session")),
+        "hooks": HelperHooks(scope, options.get("hooks")),
+        "session": histories.for_this_turn(scope, options.get("session")),
         "run_config": served(options.get("run_config") or {}),
         "max_turns": None if isinstance(max_turns, _Unset) else max_turns,
     }
