@@ -29,7 +29,6 @@ def _imported(module: str, name: str) -> Any:
 
 AgentAsTool = _imported("strands.agent._agent_as_tool", "_AgentAsTool")
 event_loop = import_module("strands.event_loop.event_loop")
-ModelProxy = _imported("strands.models._model_proxy", "ModelProxy")
 stdio_ask = _imported("strands.vended_interventions.hitl.hitl", "_create_stdio_ask")
 
 
@@ -57,7 +56,6 @@ def check() -> None:
         (Swarm([member]), "_interrupt_state _plugin_registry"),
         (HumanInTheLoop(), "_ask _classified_verdicts _classifier"),
         (MemoryManager([store], search_tool_config=False), "_stores"),
-        (ModelProxy(model), "_agent stream"),
         (ModelRetryStrategy(), "_initial_delay _max_attempts"),
     )
     require_private(

@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
@@ -95,6 +96,20 @@ class Scope:
         self.speech.is_filtered = bool(self.filters)
         self.run.hold([each.name for each in self.filters])
 
+    async def ticketed(self, events: Any, agent: Any = None) -> AsyncGenerator[Any, None]:
+        if self.turn.error:
+            raise self.turn.error
+        name = (self.members[agent].path or agent.name) if agent else "model"
+        call, pieces = self.run.model_call(name, helper=agent not in self.speakers), []
+        async with aclosing(call.stream(events)) as stream:
+            async for event in stream:
+                pieces.append(event.get("data", ""))
+                if usage := event.get("event", event).get("metadata", {}).get("usage"):
+                    call.count(usage.get("inputTokens", 0), usage.get("outputTokens", 0))
+                if agent and "stop" in event:
+                    self.speech.written[agent] = "".join(pieces)
+                yield event
+
     def _problem(self, runner: Runner) -> str | None:
         if runner in _used and not shared.is_shared(runner):
             return f"An earlier turn has used it. {guests.ANEW}"
@@ -123,6 +138,7 @@ def _add_hooks(runner: Runner) -> None:
     add(AfterToolCallEvent, LAST, lambda s, e: s.calls.after_filters(e, e.agent in s.speakers))
     runner.add_middleware(ExecuteToolStage, _execute)
     runner.add_middleware(InvokeModelStage.Input, _instruct)
+    runner.add_middleware(InvokeModelStage, _ask)
 
 
 def _open(scope: Scope, runner: Runner) -> None:
@@ -151,6 +167,11 @@ def _instruct(context: InvokeModelContext) -> InvokeModelContext:
     if all(block.keys() == {"text"} for block in blocks):  # else it has cache points
         blocks = "\n\n".join(block["text"] for block in blocks)
     return context.replace(system_prompt=blocks)
+
+
+def _ask(context: Any, proceed: Any) -> Any:
+    scope = SCOPE.get()
+    return scope.ticketed(proceed(context), context.agent) if scope else proceed(context)
 
 
 def _execute(context: Any, proceed: Any) -> Any:

@@ -21,7 +21,8 @@ from ..tool_errors import tool_failure
 from . import guests, limits
 from .calls import is_refusal
 from .members import Runner
-from .private import ModelProxy, event_loop
+from .model_calls import wrap_models
+from .private import event_loop
 from .scope import SCOPE, Scope
 
 _wrapped: WeakSet[type] = WeakSet()
@@ -52,20 +53,6 @@ async def _stream(scope: Scope, runner: Any, events: Any) -> AsyncGenerator[Any,
     finally:
         if is_outermost:
             scope.streaming.discard(runner)
-
-
-async def _call_model(scope: Scope, proxy: Any, events: Any) -> AsyncGenerator[Any, None]:
-    if scope.turn.error:
-        raise scope.turn.error
-    scope.run.model_calls.before()
-    pieces = []
-    async for event in events:
-        pieces.append(event.get("data", ""))
-        if "stop" in event:
-            usage = event["stop"][2]
-            scope.speech.written[proxy._agent] = "".join(pieces)
-            scope.run.model_calls.after(usage["inputTokens"], usage["outputTokens"])
-        yield event
 
 
 def _around(method: Any, wrapper: Any) -> Any:
@@ -122,5 +109,5 @@ def wrap_strands() -> None:
         wrap_stream(kind)
         kind.__init__ = _when_made(kind.__init__)
         kind.__call__ = _on_server_loop(kind.__call__)
-    ModelProxy.stream = _around(ModelProxy.stream, _call_model)
+    wrap_models()
     vars(event_loop)["recurse_event_loop"] = limits.as_loop(event_loop.recurse_event_loop)
