@@ -16,7 +16,7 @@ from ...core.context import ToolThreads
 from ...core.errors import ApiError, StartupError
 from ...core.events import Prompt
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from . import agents, filters, groups, private, sharing, steps, tools
+from . import agents, filters, groups, model_calls, private, sharing, steps, tools
 from .helpers import Helpers
 from .history import History
 from .pauses import CONFIRMATION, Resumption
@@ -57,6 +57,7 @@ class AdkAdapter:
         self.filters: Sequence[str] = filters.filters_in(self._app, root)
         self._filters_later = filters.filters_after_pause(self._app, root)
         private.run_functions_with(steps.run_function)
+        model_calls.ticket_all_models()
         sharing.guard_services()
         self._threads = ToolThreads()
 
@@ -81,7 +82,7 @@ class AdkAdapter:
         run.keep_state(history.with_data)
         session = history.session
         helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
-        first, last = FirstPlugin(run, helpers, bool(self.filters)), LastPlugin(run)
+        first, last = FirstPlugin(run, helpers, bool(self.filters)), LastPlugin(run, helpers)
         reply = Reporter(run, first, last.unanswered, agents.is_team(self._root))
         first.on_piece = reply.add
         resumption = Resumption(run, session.events, partial(self._is_gone, run))

@@ -79,9 +79,9 @@ class Helpers:
         call_id = (event.branch or "").rpartition("@")[2]
         return call_id if call_id in self._generators else None
 
-    def wrote(self, event: Event) -> bool:
-        steps = event.node_info.path.split("/")
-        return any(step.partition("@")[0] in self._names for step in steps)
+    def runs(self, node_path: str) -> bool:
+        """Whether that node is a helper, or inside one."""
+        return any(step.partition("@")[0] in self._names for step in node_path.split("/"))
 
     def _note_result(self, task: asyncio.Task[Any]) -> None:
         event = None if task.cancelled() or task.exception() else task.result()

@@ -14,10 +14,8 @@ from google.genai.types import Content, Part
 
 from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
-from ...core.events import Usage
 from ..contract import Run
 from .agents import everyone
-from .plugin import tokens
 from .services import NO_APP_STATE, refuse, refuse_without_memory
 from .settling import settle
 from .stored import Stored, calls_in, dump, edit_call, load, parts_in, plain
@@ -101,11 +99,6 @@ class History(BaseSessionService):
         prefixes = (State.APP_PREFIX,) if self._user else (State.APP_PREFIX, State.USER_PREFIX)
         keys = [*self.session.state]
         return [key for key in keys if key.startswith(prefixes) and key not in self._saved_keys]
-
-    async def append_event(self, session: Session, event: Event) -> Event:
-        if event.actions.compaction:  # no plugin sees the summariser's model call
-            self._run.model_calls.usage.add(Usage(*tokens(event)))
-        return await super().append_event(session, event)
 
     async def get_session(self, **_: Any) -> Session:
         return self.session

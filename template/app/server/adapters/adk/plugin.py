@@ -24,6 +24,7 @@ from ..tool_calls import as_call
 from ..tool_errors import tool_failure
 from . import groups, private, tools
 from .helpers import Helpers
+from .model_calls import CONVERSATION
 from .settling import RECAP
 from .stored import make_plain, plain, result_shown
 
@@ -67,8 +68,6 @@ class FirstPlugin(BasePlugin):
             piece.branch, piece.node_info.path = context.branch, context.node_path
             self.on_piece(piece)
             return LlmResponse()  # which makes no event
-        if llm_response.usage_metadata:
-            self._run.model_calls.after(*tokens(llm_response))
         return None
 
     async def before_tool_callback(
@@ -112,8 +111,9 @@ class FirstPlugin(BasePlugin):
 class LastPlugin(BasePlugin):
     """What the server does once the owner's plugins have had their say."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, helpers: Helpers) -> None:
         super().__init__("agent_server_last")
+        self._helpers = helpers
         self._run = run
         self.unanswered: set[str | None] = set()
         """Calls whose result has to come from the client."""
@@ -121,8 +121,9 @@ class LastPlugin(BasePlugin):
     async def before_model_callback(
         self, *, callback_context: Context, llm_request: LlmRequest
     ) -> None:
-        self._run.model_calls.before()
         if tools.in_session(callback_context):
+            if not self._helpers.runs(callback_context.node_path):
+                CONVERSATION.set(llm_request)
             added = [tool for tool in self._run.tools if tool.name not in llm_request.tools_dict]
             llm_request.append_tools([tools.AddedTool(tool) for tool in added])
             if self._run.instructions:
@@ -159,15 +160,6 @@ class LastPlugin(BasePlugin):
         return {"error": tool_failure(error)}
 
 
-def tokens(response: LlmResponse) -> tuple[int, int]:
-    """Those read and those written."""
-    if not (usage := response.usage_metadata):
-        return 0, 0
-    read = usage.prompt_token_count or 0
-    # Providers differ on whether reasoning is among the candidates' tokens.
-    return read, max((usage.total_token_count or 0) - read, usage.candidates_token_count or 0)
-
-
 def reach_into(tool: AgentTool) -> None:
     """Give the server's plugins, and only those, to an AgentTool that leaves plugins out."""
     own = tool.agent.canonical_before_agent_callbacks
@@ -178,7 +170,10 @@ def reach_into(tool: AgentTool) -> None:
 def add_plugins(callback_context: Context) -> None:
     manager = callback_context.get_invocation_context().plugin_manager
     if run := RUN.get():
-        for plugin in (FirstPlugin(run, Helpers({}), is_filtered=True), LastPlugin(run)):
+        for plugin in (
+            FirstPlugin(run, Helpers({}), is_filtered=True),
+            LastPlugin(run, Helpers({})),
+        ):
             if not manager.get_plugin(plugin.name):
                 manager.register_plugin(plugin)
 

@@ -41,7 +41,7 @@ class Reporter:
             self._add_results(event)
         elif is_held and isinstance(self._agents.get(event.author), LlmAgent):
             return  # only what the filters let through comes whole
-        if not self._helpers.wrote(event):
+        if not self._helpers.runs(event.node_info.path):
             self._add_text(event)
             self._note_ending(event)
         elif (call_id := self._helpers.generator_of(event)) and _text(event) and not is_held:
