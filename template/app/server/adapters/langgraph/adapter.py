@@ -28,6 +28,7 @@ from . import (
     filters,
     graphs,
     history,
+    model_calls,
     model_hooks,
     pauses,
     private,
@@ -63,7 +64,9 @@ class LangGraphAdapter:
         self._judged = {graph.builder for graph in parts + everything}
         self._agents = [graph for graph in parts if private.model_step(graph)]
         for agent in self._agents:
-            model_hooks.install(agent)
+            model_hooks.enter(agent, takes_additions=True)
+        model_hooks.install()
+        model_calls.install()
         tool_hooks.install()
         direct_calls.install(graph for graph in parts if graph not in self._agents)
         rewiring.install()
@@ -90,7 +93,7 @@ class LangGraphAdapter:
         scope = self._scope(run)
         SCOPE.set(scope)
         sharing.UNSTORED.set(scope.configurable)
-        model_hooks.WATCHER.set(model_hooks.ModelWatcher(run))
+        model_hooks.WATCHER.set(model_hooks.ModelWatcher())
         saver, start = self._load(scope)
         run.keep_state(partial(settling.with_stored, scope, saver))
         # The last exchange's object is still in the state, unless this one has paused since.

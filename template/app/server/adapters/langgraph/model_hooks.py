@@ -1,11 +1,11 @@
-"""Puts the server around a graph's model calls."""
+"""What the server adds to a model's request, and takes out of its answer."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
-from inspect import isawaitable
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelRetryMiddleware
@@ -15,27 +15,23 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from ...core.errors import ApiError
-from ..contract import Run
 from ..inspection import fixed_history
+from .model_calls import ASKED
 from .private import model_step, wrap_function
-from .scope import ENTERED, SCOPE, Scope
+from .scope import ENTERED, SCOPE
 
 logger = logging.getLogger(__name__)
 
 
 class ModelWatcher(BaseCallbackHandler):
-    """Sees every model call of the turn, however deeply nested."""
+    """Keeps every model call of the turn from using a history at the provider."""
 
     raise_error = run_inline = True
     ignore_chain = True
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
     def on_chat_model_start(self, *_: Any, **details: Any) -> None:
         if problem := fixed_history(details.get("invocation_params")):
             raise ApiError("turn_failed", f"The agent cannot be served. {problem}")
-        self._run.model_calls.before()
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         for generations in response.generations:
@@ -43,8 +39,6 @@ class ModelWatcher(BaseCallbackHandler):
             if isinstance(message, AIMessage):
                 # With this id, `use_previous_response_id` would send the provider's history.
                 message.response_metadata.pop("id", None)
-                usage: Any = message.usage_metadata or {"input_tokens": 0, "output_tokens": 0}
-                self._run.model_calls.after(usage["input_tokens"], usage["output_tokens"])
 
 
 # Unlike a callback in the graph's config, this also sees a call that names callbacks of its own.
@@ -52,20 +46,42 @@ WATCHER: ContextVar[ModelWatcher | None] = ContextVar("langgraph_watcher", defau
 register_configure_hook(WATCHER, inheritable=True)
 
 
-def install(agent: Any) -> None:
-    """Add the turn's instructions and tools last, where no middleware can replace them."""
+def install() -> None:
     wrap_function(ModelRetryMiddleware, "_format_failure_message", _given_up)
+
+
+def enter(agent: Any, takes_additions: bool = False) -> None:
+    """Add the turn's instructions and tools last, where no middleware can replace them."""
     step = model_step(agent)
-    for cell in step["_execute_model_sync"], step["_execute_model_async"]:
-        if not isinstance(cell.cell_contents, partial):
-            cell.cell_contents = partial(_call_model, cell.cell_contents, "tools" in agent.nodes)
+    for name, wrapper in ("_execute_model_sync", _ask), ("_execute_model_async", _aask):
+        if step and (takes_additions or not isinstance(step[name].cell_contents, partial)):
+            call = step[name].cell_contents
+            call = call.args[0] if isinstance(call, partial) else call
+            step[name].cell_contents = partial(wrapper, call, agent if takes_additions else None)
 
 
-def _call_model(
-    call: Callable[[ModelRequest], Any], runs_tools: bool, request: ModelRequest
-) -> Any:
-    if not (scope := SCOPE.get()):
-        return call(request)
+def _ask(call: Callable[[ModelRequest], Any], agent: Any, request: ModelRequest) -> Any:
+    with _asking(request):
+        return _noted(call(_with_additions(request, agent)))
+
+
+async def _aask(call: Callable[[ModelRequest], Any], agent: Any, request: ModelRequest) -> Any:
+    with _asking(request):
+        return _noted(await call(_with_additions(request, agent)))
+
+
+@contextmanager
+def _asking(request: ModelRequest) -> Iterator[None]:
+    token = ASKED.set(request.messages)
+    try:
+        yield
+    finally:
+        ASKED.reset(token)
+
+
+def _with_additions(request: ModelRequest, agent: Any) -> ModelRequest:
+    if not (agent and (scope := SCOPE.get())):
+        return request
     if extra := scope.run.instructions:
         own = request.system_message.content if request.system_message else ""
         content: Any = (
@@ -77,21 +93,16 @@ def _call_model(
     added = [
         {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
         for tool in scope.run.tools
-        if runs_tools
+        if "tools" in agent.nodes
     ]
     specs = [{"type": "function", "function": function} for function in added]
-    response = call(request.override(tools=[*request.tools, *specs]) if specs else request)
-    return _noted_later(scope, response) if isawaitable(response) else _noted(scope, response)
+    return request.override(tools=[*request.tools, *specs]) if specs else request
 
 
-def _noted(scope: Scope, response: Any) -> Any:
-    if response.structured_response is not None and not ENTERED.get():
+def _noted(response: Any) -> Any:
+    if response.structured_response is not None and (scope := SCOPE.get()) and not ENTERED.get():
         scope.parsed_from = deepcopy(response.result[0])
     return response
-
-
-async def _noted_later(scope: Scope, response: Awaitable[Any]) -> Any:
-    return _noted(scope, await response)
 
 
 def _given_up(describe: Any, error: Exception, attempts: int) -> Any:

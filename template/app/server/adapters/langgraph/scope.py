@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import AIMessage
+from langchain_core.tools import ToolException
 
 from ...core.events import ToolCall
 from ..contract import Run
 from ..tool_calls import result_text
+from ..tool_errors import tool_failure
 from .stores import Stores
 
 
@@ -43,6 +45,13 @@ class Scope:
     """The filters of helpers that came to light only when they ran."""
     parsed_from: AIMessage | None = None
     """The answer behind the structured response, as it was before any filter."""
+    failures: dict[int, tuple[Exception, str]] = field(default_factory=dict)
+    """What tools have raised, by its address, and what the model is told of each."""
+
+    def failure(self, error: Exception) -> str:
+        if id(error) not in self.failures:  # so that it is logged once
+            self.failures[id(error)] = error, tool_failure(error, ToolException)
+        return self.failures[id(error)][1]
 
     def progress(self, data: Any, call_id: str) -> None:
         """What a graph streams may be a piece of an answer or a result, which no filter sees."""

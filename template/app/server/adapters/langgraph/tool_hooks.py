@@ -23,8 +23,8 @@ from langgraph.types import Command, interrupt
 from ...core.errors import ToolError
 from ...core.events import ToolCall
 from ..contract import ExternalTool
-from ..tool_calls import as_call
-from ..tool_errors import is_correction, tool_failure
+from ..tool_calls import DENIED, as_call
+from ..tool_errors import is_correction
 from . import history, private
 from .revisions import text_of
 from .scope import ENTERED, SCOPE, Scope
@@ -73,7 +73,7 @@ def _outside(scope: Scope, call: Any, runtime: Any) -> Iterator[_Attempt]:
         raise
     except Exception as error:
         raise_if_fatal(error)
-        attempt.result = tool_message(call, tool_failure(error, ToolException), "error")
+        attempt.result = tool_message(call, scope.failure(error), "error")
     finally:
         ENTERED.reset(token)
     for where, write in _writes(place, attempt.result):
@@ -126,8 +126,7 @@ def _inside(scope: Scope, entered: ToolCall, request: Any) -> Iterator[_Attempt]
     calls, call, attempt = scope.run.tool_calls, request.tool_call, _Attempt(request)
     name = f"{entered.tool} {entered.id}"
     if isinstance(verdict := calls.before(entered), str):
-        in_client = entered.id in scope.run.answers.results
-        attempt.result = tool_message(call, verdict, "success" if in_client else "error")
+        attempt.result = given_instead(scope, call, verdict)
         yield attempt
         return
     if call["args"] == entered.arguments:  # or else the owner's middleware has had its say
@@ -141,6 +140,12 @@ def _inside(scope: Scope, entered: ToolCall, request: Any) -> Iterator[_Attempt]
         yield attempt
     except GraphInterrupt:
         calls.spent.pop(name, None)  # it has not ended: LangGraph enters it again to go on
+        raise
+    except GraphBubbleUp:  # a command to a graph further out
+        calls.after(entered.id, "")
+        raise
+    except Exception as error:
+        calls.after(entered.id, scope.failure(error))
         raise
     _tell_result(scope, entered, attempt.result)
 
@@ -177,20 +182,21 @@ async def _run_added(attempt: _Attempt) -> ToolMessage | None:
 
 def _handled(describe: Any, error: Exception, *, flag: Any) -> Any:
     """`handle_tool_errors=True` shows the model every error. A type or a function is a choice."""
-    if flag is not True or not SCOPE.get():
+    if flag is not True or not (scope := SCOPE.get()):
         return describe(error, flag=flag)
-    return _unless_meant(error) or describe(error, flag=flag)
+    return _unless_meant(scope, error) or describe(error, flag=flag)
 
 
 def _given_up(describe: Any, tool: str, error: Exception, attempts: int) -> Any:
-    return (SCOPE.get() and _unless_meant(error)) or describe(tool, error, attempts)
+    scope = SCOPE.get()
+    return (scope and _unless_meant(scope, error)) or describe(tool, error, attempts)
 
 
-def _unless_meant(error: Exception) -> str | None:
+def _unless_meant(scope: Scope, error: Exception) -> str | None:
     """What stands in for the framework's words, which quote the error, unless they may."""
     raise_if_fatal(error)
     meant = ToolError | ToolException | ToolInvocationError
-    return None if isinstance(error, meant) or is_correction(error) else tool_failure(error)
+    return None if isinstance(error, meant) or is_correction(error) else scope.failure(error)
 
 
 def raise_if_fatal(error: Exception, in_tool: bool = True) -> None:
@@ -199,6 +205,11 @@ def raise_if_fatal(error: Exception, in_tool: bool = True) -> None:
         raise error
     if scope := SCOPE.get():
         scope.stores.refuse_if_missed(error, in_tool)
+
+
+def given_instead(scope: Scope, call: Any, text: str) -> ToolMessage:
+    failed = call["id"] not in scope.run.answers.results and text.startswith(("Error:", DENIED))
+    return tool_message(call, text, "error" if failed else "success")
 
 
 def tool_message(call: Any, text: str, status: str = "success") -> ToolMessage:
