@@ -8,7 +8,7 @@ from tests.harness import FRAMEWORKS, Model, Server
 from tests.harness.stores import store_variables
 
 QUICK = re.compile(
-    r"tests/(turns|sessions|web|harness)/|tests/(adapters|providers)/test_(contract|reply|tool_calls|exchange|refusals|bursts)"
+    r"tests/(core|turns|window|conversations|sessions|web|harness)/|tests/tooling/test_server_types|tests/(adapters|providers)/test_(contract|reply|tool_calls|tool_errors|exchange|tickets|refusals|bursts)"
     r"|tests/conformance/.*-memory\b"
 )
 QUICK_FOR_ONE = re.compile(r"tests/(adapters|faithful)/|tests/alive/.*-openai\b")

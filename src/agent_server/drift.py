@@ -20,6 +20,7 @@ PROMISES = (
     *("recall", "state", "isolation", "order", "atomic", "bounded"),
     *("honest", "once", "private", "detached", "window", "quiet"),
 )
+SUITES = ("conformance", "adapters", "faithful", "alive", "providers")
 
 
 def report(frameworks: list[str], only: str) -> None:
@@ -74,10 +75,10 @@ def _raise_pins(starter: Path) -> None:
 
 
 def _run_tests(copy: Path, framework: str, only: str) -> dict[str, list[str]]:
-    """For each promise, or file of other tests: what each test said, which is "" if it passed."""
-    own = f"test_{framework.replace('-', '_')}.py"
-    chosen = f"{framework}-memory or {own} or (adapters and {framework})"
-    command = [sys.executable, "-m", "pytest", "tests/conformance", "tests/adapters", "-q"]
+    """For each promise, or group of other tests: what each test said, which is "" if it passed."""
+    named = f"({framework} or {framework.replace('-', '_')})"
+    chosen = f"{framework}-memory or ({named} and not conformance)"
+    command = [sys.executable, "-m", "pytest", *(f"tests/{name}" for name in SUITES), "-q"]
     command += ["--junitxml=results.xml", "-k", f"({chosen}) and ({only})" if only else chosen]
     environment = os.environ | {"CI": "true"}  # nothing may be skipped for want of a program
     done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
@@ -87,10 +88,17 @@ def _run_tests(copy: Path, framework: str, only: str) -> dict[str, list[str]]:
     for case in ElementTree.parse(copy / "results.xml").iter("testcase"):
         if case.find("skipped") is not None:
             continue
-        name, module = case.get("name", ""), case.get("classname", "").rpartition(".test_")[2]
+        name, place = case.get("name", ""), case.get("classname", "").removeprefix("tests.")
+        suite, _, module = place.partition(".test_")
         word = re.split(r"[_\[]", name)[1]
         problems = [*case.findall("failure"), *case.findall("error")]
         said = "".join(problem.get("message", "") for problem in problems).partition("\n")[0]
-        topic = word if word in PROMISES else module.replace("_", " ")
+        topic = (
+            word
+            if word in PROMISES
+            else module.replace("_", " ")
+            if suite == "conformance"
+            else suite
+        )
         results.setdefault(topic, []).append(f"{name}: {said[:160]}" if problems else "")
     return dict(sorted(results.items(), key=lambda item: item[0] not in PROMISES))

@@ -18,7 +18,7 @@ import json
 from app import agent
 from app.server.adapters.contract import Setup
 from app.server.core.errors import StartupError
-from app.server.selected import Adapter
+from app.server.project import adapter as Adapter
 
 def refusal(build):
     try:

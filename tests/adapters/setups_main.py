@@ -12,7 +12,7 @@ from app.server import Caller, create_app, current_turn
 from app.server.adapters.contract import RUN, ExternalTool, Setup
 from app.server.core.errors import StartupError
 from app.server.core.events import Answers, Decision, TextMessage
-from app.server.selected import Adapter
+from app.server.project import adapter as Adapter
 from app.server.turns.values import TurnRequest
 
 app = create_app(build_agent)

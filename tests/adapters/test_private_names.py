@@ -13,7 +13,7 @@ from autogen_core.tools import FunctionTool
 from app.agent import build_agent
 from app.server.adapters.contract import Setup
 from app.server.core.errors import StartupError
-from app.server.selected import Adapter
+from app.server.project import adapter as Adapter
 
 for kind, name in (FunctionTool, "_func"), (ChatAgentContainer, "_message_buffer"):
     construct = kind.__init__
@@ -32,7 +32,7 @@ for kind, name in (FunctionTool, "_func"), (ChatAgentContainer, "_message_buffer
 STRANDS = """
 from strands import Agent
 from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
+from app.server.project import adapter as Adapter
 
 def renamed(agent, *arguments, start=Agent.__init__, **options):
     start(agent, *arguments, **options)

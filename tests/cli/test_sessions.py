@@ -2,10 +2,8 @@
 
 import asyncio
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -50,8 +48,7 @@ def admin(monkeypatch, tmp_path):
 
     def on(kind="sqlite"):
         def run(*arguments):
-            selected = SimpleNamespace(Store=CLASSES[kind])
-            monkeypatch.setitem(sys.modules, "app.server.selected", selected)
+            monkeypatch.setattr("app.server.project.store", CLASSES[kind], raising=False)
             with environment(run.variables):
                 return CliRunner().invoke(commands, arguments, catch_exceptions=False)
 

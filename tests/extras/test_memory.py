@@ -1,13 +1,7 @@
 """The extra `memory` in a rendered project. tests/stores/test_memory.py has it on every store."""
 
-import runpy
-import shlex
-import sys
-from types import SimpleNamespace
-
 import pytest
 
-from tests.extras.services import with_extras
 from tests.harness import Call, Fail, error_code, new_id, render
 
 pytestmark = pytest.mark.xdist_group("extras-memory")
@@ -91,12 +85,3 @@ def test_a_failed_turn_writes_nothing_and_a_paused_one_is_saved(server, model, a
 def test_no_other_frameworks_bridge_is_rendered(server):
     bridges = server.project.path / "app/server/extras/memory/bridges"
     assert {path.stem for path in bridges.glob("*.py")} - {"openai_agents"} == {"__init__"}
-
-
-def test_the_command_that_adds_the_extra_keeps_the_others(monkeypatch):
-    folder = with_extras().path / "app/server"
-    answers = SimpleNamespace(**runpy.run_path(folder / "project.py"))
-    monkeypatch.setitem(sys.modules, "app.server.project", answers)
-    command = runpy.run_path(folder / "memory.py")["NO_MEMORY"].partition("with: ")[2]
-    extras = "extras=[chat-page, jwt, mcp, telemetry, memory]"
-    assert shlex.split(command) == ["uvx", "copier", "update", "--defaults", "--data", extras]

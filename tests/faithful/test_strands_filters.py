@@ -15,9 +15,9 @@ JUDGE_EACH = """
 import json
 from app.agent import HELD, LIVE
 from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
+from app.server.project import adapter
 
-judge = lambda group: {k: Adapter(build, Setup(memory=1)).filters for k, build in group.items()}
+judge = lambda group: {k: adapter(build, Setup(memory=1)).filters for k, build in group.items()}
 print(json.dumps([judge(LIVE), judge(HELD)]))
 """
 

@@ -3,8 +3,10 @@
 import asyncio
 from pathlib import Path
 
-from app.server.selected import Store
+from app.server import Settings, load_settings, project
+from app.server.stores.cache import Cache
 
+Store = type(project.store(load_settings(Settings), Cache(0, 0)))
 commit = Store.commit
 
 

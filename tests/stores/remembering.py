@@ -2,7 +2,6 @@
 
 import inspect
 from contextlib import asynccontextmanager
-from unittest import mock
 
 import httpx2
 from fastapi import FastAPI
@@ -11,6 +10,7 @@ from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome, refuse_name_clash
 from app.server.core.errors import StoreUnavailableError
 from app.server.core.events import Prompt
+from app.server.core.project import Project
 from app.server.core.settings import Settings
 from app.server.extras.memory import feature
 from app.server.stores.contract import MEMORY
@@ -29,12 +29,13 @@ class Replica:
     filters = ()
 
     def __init__(self, kind, own_tools):
-        self.server = Server(Settings(), CLASSES[kind], lambda _: self)
+        self.server = Server(
+            Settings(), CLASSES[kind], lambda _: self, project=Project(framework=self.framework)
+        )
         self.store = self.server.store
         self.app = FastAPI()
         self.app.state.server = self.server
-        with mock.patch.object(feature, "FRAMEWORK", self.framework):
-            self.server.add(feature.MemoryFeature(self.server), self.app)
+        self.server.add(feature.MemoryFeature(self.server), self.app)
         self.app.include_router(sessions.router)
         boundary.install(self.app)
         self.offered = {}

@@ -6,13 +6,14 @@ import itertools
 import re
 import shutil
 import tomllib
+from importlib.util import resolve_name
 
 import pytest
 from packaging.requirements import Requirement
 
 from agent_server.snapshots import read_files
 from agent_server.template import choices
-from tests.harness import FRAMEWORKS, ROOT, render
+from tests.harness import FRAMEWORKS, ROOT, Fail, Server, render
 from tests.harness.projects import run_copier, scratch_folder, template_copy
 from tests.tooling import programs
 from tests.tooling.repositories import run
@@ -67,8 +68,7 @@ def test_every_combination_renders_and_compiles(framework):
 def assert_holds_only_what_it_imports(files, count):
     pattern = r"app/server/(adapters|stores|protocols|extras)/\w+/"
     held = {path for path in files if re.match(pattern, path)}
-    nodes = ast.parse(files["app/server/selected.py"]).body
-    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules = imports_of("app/server/project.py", files)
     imported = {f"{module.replace('.', '/')}.py" for module in modules}
     assert held <= imported
     assert len(held) == count
@@ -79,24 +79,57 @@ def test_a_protocol_alone_has_all_the_shared_files_that_it_imports(protocol):
     files = read_files(render(protocols=(protocol,)).path)
     modules = {re.sub(r"(/__init__)?\.py$", "", path).replace("/", ".") for path in files}
     for path in (path for path in files if path.endswith(".py")):
-        for node in ast.walk(ast.parse(files[path])):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("app."):
-                named = {f"{node.module}.{alias.name}" for alias in node.names}
-                in_template = {n for n in named if is_module(n)}
-                assert {node.module, *in_template} <= modules, path
+        wanted = {name for name in imports_of(path, files) if name.startswith("app.")}
+        assert set(filter(is_module, wanted)) <= modules, path
 
 
 def test_the_default_project_imports_each_of_its_servers_modules():
     files = read_files(render().path)
-    code = b"".join(content for path, content in files.items() if path.endswith(".py")).decode()
-    imported = set()
-    for node in ast.walk(ast.parse(code)):
-        if isinstance(node, ast.ImportFrom):
-            imported |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    imported = {name for path in files if path.endswith(".py") for name in imports_of(path, files)}
     held = {p[:-3].replace("/", ".") for p in files if re.fullmatch(r"app/server/.*[^_]\.py", p)}
 
     by_name = {"app.server.providers.wires.openai", "app.server.web.connections"}
     assert held - imported == by_name
+
+
+def imports_of(path, files):
+    """The modules that a file imports from, and its names as if they were modules too."""
+    package = path.rpartition("/")[0].replace("/", ".")
+    for node in ast.walk(ast.parse(files[path])):
+        if isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+
+
+def test_the_server_runs_under_another_packages_name(model):
+    project = render("strands", "sqlite").copy()
+    (project.path / "helpdesk").mkdir()
+    package = shutil.move(project.path / "app", project.path / "helpdesk/serving")
+    for file in package.glob("*.py"):  # the owner's, and none of the server's
+        file.write_text(file.read_text().replace("from app.", "from helpdesk.serving."))
+    (project.path / "app.py").write_text("from helpdesk.serving.server.cli import cli\ncli()\n")
+    server = Server(project, **model.environment)
+    try:
+        assert server.ask(model.script("Hello."), "s")["result"] == "Hello."
+        assert server.post(model.script(Fail()), "s").status_code == 502
+        assert "the agent failed: the model provider answered HTTP 400" in server.log
+        assert "session='s' turn=1 outcome=completed" in server.log
+    finally:
+        server.kill()
+    assert "\ts\t1\t" in project.run("sessions", "list").stdout
+
+
+def test_no_server_file_names_the_package():
+    for path in (template_copy() / "template/app").glob("*/**/*.py"):
+        tree = ast.parse(path.read_text())
+        modules = [
+            n.module for n in ast.walk(tree) if isinstance(n, ast.ImportFrom) and not n.level
+        ]
+        texts = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant)]
+        named = [
+            t for t in (*modules, *texts) if re.match(r"app\.(server|demo|main|model)", str(t))
+        ]
+        assert not named, path
 
 
 def is_module(name):

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
-from app.server.core.settings import Settings, load_settings, model_name
+from app.server import Settings, load_settings, model_name
 
 
 @pytest.fixture(autouse=True)

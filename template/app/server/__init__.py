@@ -1,9 +1,9 @@
 """The template's server. These names, and any that README.md lists, are for your files."""
 
-from .application import create_app, run_turn
+from .application import create_app, model_name, run_turn
 from .core.context import Caller, current_turn
 from .core.errors import ApiError, GuardrailError, ToolError
-from .core.settings import Settings, load_settings, model_name, require_env
+from .core.settings import Settings, load_settings, require_env
 from .web.auth import current_caller
 
 __all__ = [

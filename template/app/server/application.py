@@ -10,11 +10,11 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
+from . import project
 from .core import logs
 from .core.context import LOCAL_USER, Caller, TurnContext
 from .core.errors import ApiError
 from .core.settings import Settings, load_settings
-from .project import NAME
 from .sessions import transcript
 from .stores.contract import is_valid_id
 from .turns.values import Feature
@@ -48,15 +48,18 @@ def create_app(
     `authenticate` takes the place of AGENT_AUTH. `context` makes the framework's own context
     object for each turn, from `current_turn()`.
     """
-    # Imported late, so that commands that serve nothing do not wait for the framework.
-    from . import selected
-
     settings = settings or load_settings(Settings)
     logs.configure(settings.log_level)
-    server = Server(settings, selected.Store, partial(selected.Adapter, build_agent), authenticate)
+    server = Server(
+        settings,
+        project.store,
+        partial(project.adapter, build_agent),
+        authenticate,
+        project.PROJECT,
+    )
     server.agent.setup.context = context
     app = FastAPI(
-        title=NAME,
+        title=server.project.name,
         lifespan=lambda _: server.serving(),
         redoc_url=None,
         # FastAPI reports to OpenTelemetry once that is set up. Its logs would quote requests.
@@ -69,8 +72,8 @@ def create_app(
     app.state.server = server
     for routes in (invocations, health, sessions):
         app.include_router(routes.router)
-    for make in selected.FEATURES:
-        server.add(make(server), app)
+    for feature in project.features(server):
+        server.add(feature, app)
     if lifespan:
         server.add(_OwnersLifespan(partial(lifespan, app)), app)
     boundary.install(app)
@@ -83,6 +86,11 @@ def create_app(
             expose_headers=["X-Session-Id", "X-Request-Id", "Retry-After"],
         )
     return app
+
+
+def model_name() -> str:
+    """`AGENT_MODEL`, or the model that the project was created with."""
+    return project.PROJECT.model_name
 
 
 async def run_turn(

@@ -1,8 +1,5 @@
 """Lets the template's code be imported in place. Copier renders project.py.jinja over it."""
 
-NAME = "template"
-DEFAULT_MODEL = "scripted"
-FRAMEWORK = "strands"
-PROVIDER = "openai"
-DURABLE = False
-EXTRAS = ""
+from .core.project import Project
+
+PROJECT = Project()

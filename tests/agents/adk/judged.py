@@ -15,7 +15,7 @@ from google.adk.workflow import node
 from google.genai.types import GenerateContentConfig, SafetySetting
 
 from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
+from app.server.project import adapter as Adapter
 
 
 def agent(name="a", **options):

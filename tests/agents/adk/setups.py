@@ -19,7 +19,7 @@ from app import probes
 from app.model import get_model
 from app.server import current_turn
 from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
+from app.server.project import adapter
 from app.tools import add_note, list_notes
 
 EDITED = bool(os.environ.get("EDITED"))
@@ -168,7 +168,7 @@ def without(holder, name):
     kept = getattr(holder, name)
     delattr(holder, name)
     try:
-        return Adapter(build_agent, Setup())
+        return adapter(build_agent, Setup())
     finally:
         setattr(holder, name, kept)
 
@@ -198,6 +198,6 @@ REFUSED = {
     "previous": lambda: agent("a", AgentTool(responses(previous_response_id="resp_1"))),
     "renamed": lambda: without(Runner, "_find_agent_to_run"),
     "unmarked": unmarked,
-    "context": lambda: Adapter(build_agent, Setup(context=dict)),
+    "context": lambda: adapter(build_agent, Setup(context=dict)),
     "nothing": lambda: None,
 }

@@ -12,7 +12,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 from app.model import get_model
 from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
+from app.server.project import adapter
 
 
 class Gate(m.HumanInTheLoopMiddleware):
@@ -88,5 +88,5 @@ HELD = {
 }
 
 if __name__ == "__main__":
-    judged = [{k: Adapter(v, Setup()).filters for k, v in each.items()} for each in (LIVE, HELD)]
+    judged = [{k: adapter(v, Setup()).filters for k, v in each.items()} for each in (LIVE, HELD)]
     print(json.dumps(judged))

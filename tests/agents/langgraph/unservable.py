@@ -14,7 +14,7 @@ from langgraph.store.memory import InMemoryStore
 
 from app.model import get_model
 from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
+from app.server.project import adapter
 
 
 class Topic(TypedDict):
@@ -39,7 +39,7 @@ def without(holder, name):
     kept = vars(holder)[name]
     delattr(holder, name)
     try:
-        Adapter(lambda: create_agent(get_model()), Setup())
+        adapter(lambda: create_agent(get_model()), Setup())
     finally:
         setattr(holder, name, kept)
 

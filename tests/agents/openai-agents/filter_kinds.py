@@ -22,7 +22,7 @@ from agents.mcp import MCPServerStdio
 from openai import AsyncOpenAI
 
 from app.server.adapters.contract import Setup
-from app.server.selected import Adapter
+from app.server.project import adapter as Adapter
 from app.tools import clear_notes
 
 

@@ -13,13 +13,14 @@ import typer
 import uvicorn
 
 from ..core import logs
+from ..core.owner import PACKAGE
 from ..core.settings import Settings, load_settings
-from ..project import DURABLE, PROVIDER
+from ..project import PROJECT
 from .workers import collect_less_often, run_workers
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-if DURABLE:
-    cli.add_typer(import_module("app.server.cli.sessions.commands").commands, name="sessions")
+if PROJECT.durable:
+    cli.add_typer(import_module(".sessions.commands", __name__).commands, name="sessions")
 
 
 @cli.command()
@@ -33,7 +34,7 @@ def serve(
     workers: Annotated[int | None, typer.Option(min=1, help="Needs a durable store.")] = None,
 ) -> None:
     """Start the server."""
-    if (workers or 1) > 1 and not DURABLE:
+    if (workers or 1) > 1 and not PROJECT.durable:
         raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
     settings = load_settings(Settings)
     logs.configure(settings.log_level)
@@ -43,15 +44,15 @@ def serve(
             from ...demo.script import demo_script
             from ...demo.server import scripted_model
 
-            os.environ.update(stack.enter_context(scripted_model(demo_script, PROVIDER)))
+            os.environ.update(stack.enter_context(scripted_model(demo_script, PROJECT.provider)))
             typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
-        run: Callable[..., None] = partial(uvicorn.run, "app.main:app")
+        run: Callable[..., None] = partial(uvicorn.run, f"{PACKAGE}.main:app")
         if not reload and (workers or int(os.environ.get("WEB_CONCURRENCY", 1))) > 1:
             run = run_workers
         run(
             host=host or settings.host,
             port=settings.port if port is None else port,
-            http="app.server.web.connections:Connection",
+            http=f"{PACKAGE}.server.web.connections:Connection",
             reload=reload,
             reload_dirs=[str(Path(__file__).parents[2])] if reload else None,
             workers=workers,

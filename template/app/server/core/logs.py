@@ -4,6 +4,7 @@ import logging
 import traceback
 
 from .errors import causes
+from .owner import PACKAGE
 
 LINE = "%(asctime)s %(levelname)s %(name)s %(message)s"
 
@@ -12,7 +13,7 @@ class QuietFormatter(logging.Formatter):
     """Keeps where and what kind. Libraries' messages and exception texts quote prompts and keys."""
 
     def format(self, record: logging.LogRecord) -> str:
-        ours = record.name.partition(".")[0] in ("app", "uvicorn")
+        ours = f"{record.name}.".startswith((f"{PACKAGE}.", "uvicorn."))
         if ours and not record.exc_info:
             return super().format(record)
         quiet = logging.makeLogRecord(vars(record) | {"exc_info": None, "exc_text": None})
@@ -33,5 +34,5 @@ def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter(LINE) if level == "debug" else QuietFormatter(LINE))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("app").setLevel(level.upper())
+    logging.getLogger(PACKAGE).setLevel(level.upper())
     logging.captureWarnings(True)  # pydantic quotes the values that it warns about

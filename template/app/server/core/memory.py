@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ..project import EXTRAS
-
 NO_MEMORY = (
-    "This needs the extra `memory`, which keeps data for each user. Commit your work, then add it "
-    f'with: uvx copier update --defaults --data "extras=[{", ".join([*EXTRAS.split(), "memory"])}]"'
+    "This needs the extra `memory`, which keeps data for each user. Commit your work, then choose "
+    "it in: uvx copier update --defaults --ask extras"
 )
 Namespace = tuple[str, ...]
 

@@ -5,12 +5,14 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
+PACKAGE = __name__.rsplit(".", 3)[0]
+"""The one that holds the server, and the owner's `main`."""
 SERVER = Path(__file__).parents[1]
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
 def is_servers(module: str | None) -> bool:
-    return f"{module}.".startswith(f"{__name__.rsplit('.', 2)[0]}.")
+    return f"{module}.".startswith(f"{PACKAGE}.server.")
 
 
 def is_owners(module: str | None) -> bool:

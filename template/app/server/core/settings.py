@@ -10,7 +10,6 @@ from dotenv import dotenv_values
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from ..project import DEFAULT_MODEL
 from .errors import StartupError
 
 MIB = 1024 * 1024
@@ -146,11 +145,6 @@ def load_env_file() -> None:
         if value and not os.environ.get(name.upper()):
             os.environ[name.upper()] = value
             os.environ.setdefault(name, value)
-
-
-def model_name() -> str:
-    """`AGENT_MODEL`, or the model that the project was created with."""
-    return os.environ.get("AGENT_MODEL", "").strip() or DEFAULT_MODEL
 
 
 def require_env(name: str) -> str:

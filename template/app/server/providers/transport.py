@@ -14,7 +14,6 @@ from importlib.util import find_spec
 from typing import Any
 
 from ..core.steps import Response
-from ..project import PROVIDER
 from ..window.messages import as_object
 from .bursts import Arrivals
 from .calls import ModelCall, ticket
@@ -32,8 +31,8 @@ OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
 
 
 @cache
-def install() -> None:
-    import_module(f"app.server.providers.wires.{PROVIDER.replace('-', '_')}").install()
+def install(provider: str) -> None:
+    import_module(f".wires.{provider.replace('-', '_')}", __package__).install()
     for name in filter(find_spec, ("httpx", "httpx2")):
         _hook_async(import_module(name))
         _hook_sync(import_module(name))

@@ -10,6 +10,7 @@ from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from ..adapters.failures import turn_failure
 from ..adapters.reply import Reply
 from ..core.context import CURRENT, TurnContext
+from ..core.project import Project
 from ..core.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -19,8 +20,8 @@ class Agent:
     adapter: Adapter
     """Set at start-up."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, project: Project) -> None:
+        self.settings, self.project = settings, project
         self.setup = Setup()
         self.tools: list[ExternalTool] = []
         """Offered to the agent on every turn."""

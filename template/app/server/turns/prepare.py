@@ -60,6 +60,7 @@ async def prepare(
     if isinstance(given, Prompt):
         attachments.accept(given.files, request.labelled if record.seed else ())
     window = await _window(session, origin, attachments)
+    window.model = agent.project.model_name
     if isinstance(given, Prompt):
         budget = window.storage_budget(session.max_bytes, head.fixed_size, origin.snapshots.size)
         record.warnings += [DROPPED] if window.begin(given.text, settings, budget) else []

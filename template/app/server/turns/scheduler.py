@@ -11,6 +11,7 @@ from typing import Any
 
 from ..core.context import Caller
 from ..core.errors import ApiError, TurnCancelledError
+from ..core.owner import PACKAGE
 from ..sessions import signals
 from ..sessions.leases import Sessions
 from ..stores.contract import Key
@@ -206,7 +207,7 @@ class Scheduler:
 
 
 def _log(turn: Turn) -> None:
-    logging.getLogger("app.turn").info(
+    logging.getLogger(f"{PACKAGE}.turn").info(
         "request_id=%s session=%r turn=%s outcome=%s seconds=%.3f",
         turn.request_id,
         turn.key.session_id,

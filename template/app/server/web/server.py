@@ -12,6 +12,7 @@ from fastapi import FastAPI, Request
 
 from ..adapters.contract import Adapter, Setup
 from ..core.context import ToolThreads, exits_contained
+from ..core.project import Project
 from ..core.settings import Settings
 from ..providers import transport
 from ..sessions.leases import Sessions
@@ -31,13 +32,14 @@ class Server:
         make_store: Callable[[Settings, Cache[Any]], Store],
         make_adapter: Callable[[Setup], Adapter],
         authenticate: auth.Authenticator | None = None,
+        project: Project | None = None,
     ) -> None:
-        self.settings = settings
+        self.settings, self.project = settings, project or Project()
         self.cache: Cache[Any] = Cache(settings.cache_max_sessions, settings.cache_max_bytes)
         self.store = make_store(settings, self.cache)
         self.features: list[Feature] = []
         self.sessions = Sessions(settings, self.store, self.cache, self._before_delete)
-        self.agent = Agent(settings)
+        self.agent = Agent(settings, self.project)
         self.turns = Scheduler(self.sessions, self.agent, self.features)
         self.watcher = Watcher(self.sessions, self.turns)
         self.authenticate = authenticate
@@ -68,7 +70,7 @@ class Server:
             self.authenticate = self.authenticate or auth.built_in(self.settings)
             if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
                 self.agent.adapter = self._make_adapter(self.agent.setup)
-                transport.install()
+                transport.install(self.project.provider)
                 self.agent.name_filters(self.agent.adapter.filters)
                 for feature in self.features:
                     feature.ready()

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from itertools import compress, takewhile
 
-from ..core.settings import model_name
 from . import history
 from .history import Span
 from .media import with_media
@@ -88,7 +87,7 @@ class ModelRequest:
 
     def keep(self) -> None:
         if self._capacity is not None:
-            self._window.capacity = {model_name(): self._capacity}
+            self._window.capacity = {self._window.model: self._capacity}
         kept = list(zip(self._originals, self._spans, strict=True))
         if self._is_crowded:
             hidden = takewhile(lambda span: span.entry.form == "hidden", self._spans[:-1])

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ..core.events import Recorded, Text, TextMessage, ToolCall
 from ..core.files import LABEL
-from ..core.settings import Settings, model_name
+from ..core.settings import Settings
 
 T = TypeVar("T")
 BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side
@@ -70,6 +70,7 @@ class Window(BaseModel):
     vetted: bool = True
     """False while the turns may hold what a provider's filter blocked."""
 
+    model: str = Field(default="", exclude=True)
     follows_block: bool = Field(default=False, exclude=True)
     """A filter refused the turn before this one."""
 
@@ -80,7 +81,7 @@ class Window(BaseModel):
     @property
     def room(self) -> int | None:
         """For the turns together, if that is known."""
-        capacity = self.capacity.get(model_name())
+        capacity = self.capacity.get(self.model)
         return None if capacity is None else capacity - self.usual_overhead
 
     def for_helper(self, messages: int) -> "Window":

@@ -10,10 +10,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, TextIO, cast
 
 import typer
 
+from ... import project
 from ...core.context import LOCAL_USER
 from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from ...core.settings import Settings, load_settings
@@ -150,9 +151,7 @@ def import_sessions(
 def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
     async def main() -> None:
         settings = load_settings(Settings)
-        from ...selected import Store  # late, since it imports the framework
-
-        store = Store(settings, Cache(0, 0))
+        store = cast(DurableStore, project.store(settings, Cache(0, 0)))
         await store.open()
         try:
             await work(store)
@@ -173,7 +172,7 @@ def _sessions(store: DurableStore) -> Sessions:
     settings = load_settings(Settings)
     settle = None
     with suppress(ModuleNotFoundError):  # the project has no such extra
-        memory = import_module("app.server.extras.memory.storage")
+        memory = import_module("...extras.memory.storage", __package__)
         storage = memory.Storage(settings, load_settings(memory.Limits), store)
         settle = storage.settle_with
     return Sessions(settings, store, Cache(0, 0), settle)

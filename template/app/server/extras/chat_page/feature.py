@@ -8,7 +8,6 @@ from fastapi.responses import JSONResponse
 
 from ...core.context import LOCAL_USER
 from ...core.settings import EnvSettings, load_settings
-from ...project import NAME
 from ...turns.values import Feature
 from ...web.auth import current_caller
 from ...web.server import Server, server_of
@@ -61,7 +60,7 @@ def _serve(app: FastAPI, file: Path) -> None:
     path = f"/chat-page/{file.relative_to(STATIC).as_posix()}"
     text = file.read_text(encoding="utf-8")
     if file.name == "index.html":
-        path, text = "/", text.replace("$NAME", html.escape(NAME))
+        path, text = "/", text.replace("$NAME", html.escape(app.title))
 
     async def send(request: Request) -> Response:
         return Response(text, headers=HEADERS, media_type=TYPES[file.suffix])

@@ -10,7 +10,6 @@ from fastapi import FastAPI
 
 from ...core.errors import ApiError
 from ...core.settings import load_settings
-from ...project import FRAMEWORK
 from ...sessions.views import HeldSession
 from ...stores.contract import Key
 from ...turns.values import Feature, Finished, Prepared
@@ -32,7 +31,7 @@ class MemoryFeature(Feature):
     def __init__(self, server: Server) -> None:
         self._server, self._settings = server, load_settings(MemorySettings)
         self._storage = Storage(server.settings, self._settings, server.store)
-        bridge = f"{bridges.__name__}.{FRAMEWORK.replace('-', '_')}"
+        bridge = f"{bridges.__name__}.{server.project.framework.replace('-', '_')}"
         server.agent.setup.memory = import_module(bridge) if find_spec(bridge) else bridges
         if server.settings.auth == "none" and server.authenticate is None:
             logger.warning(routes.NO_USER)

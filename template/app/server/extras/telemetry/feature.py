@@ -34,7 +34,7 @@ class TelemetryFeature(Feature):
         self._settings = load_settings(TelemetrySettings)
         self._metrics = Metrics(server.cache)
         self._local_only = auth.built_in(server.settings.model_copy(update={"auth": None}))
-        self._collector = _traces_endpoint()
+        self._service, self._collector = server.project.name, _traces_endpoint()
         # The SDK is slow to import.
         self._traces: Any = self._collector and import_module(f"{__package__}.traces")
 
@@ -50,8 +50,8 @@ class TelemetryFeature(Feature):
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
-        traces, with_content = self._traces, self._settings.trace_content
-        async with traces.exporting(self._collector, with_content) if traces else nullcontext():
+        options = self._service, self._collector, self._settings.trace_content
+        async with self._traces.exporting(*options) if self._traces else nullcontext():
             yield
 
     @contextmanager

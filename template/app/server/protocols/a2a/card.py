@@ -12,7 +12,6 @@ from pydantic import HttpUrl, field_validator
 
 from ...core.files import MEDIA, TEXT
 from ...core.settings import EnvSettings
-from ...project import NAME
 from ...web.requests import digest
 from .replies import JSON
 
@@ -25,7 +24,7 @@ BEARER = {
 
 class A2aSettings(EnvSettings):
     a2a_url: HttpUrl | None = None
-    a2a_description: str = f"{NAME} answers messages, and remembers each conversation."
+    a2a_description: str = ""
     a2a_card: str = "{}"
 
     @field_validator("a2a_card")
@@ -39,10 +38,11 @@ class A2aSettings(EnvSettings):
 
 
 class Card:
-    def __init__(self, settings: A2aSettings, needs_token: bool) -> None:
+    def __init__(self, name: str, settings: A2aSettings, needs_token: bool) -> None:
         self._url = str(settings.a2a_url or "")
         self._modified = formatdate(usegmt=True)
-        about = {"name": NAME, "description": settings.a2a_description}
+        usual = f"{name} answers messages, and remembers each conversation."
+        about = {"name": name, "description": settings.a2a_description or usual}
         fields = about | {
             "version": "1.0.0",
             "capabilities": {"streaming": True, "pushNotifications": False},

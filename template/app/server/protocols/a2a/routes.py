@@ -47,7 +47,7 @@ class A2aFeature(Feature):
         server = self._server
         app.state.a2a = JsonRpcDispatcher(Handler(server), CallContexts(), enable_v0_3_compat=True)
         needs_token = bool(server.authenticate) or server.settings.auth not in (None, "none")
-        card = Card(load_settings(A2aSettings), needs_token)
+        card = Card(app.title, load_settings(A2aSettings), needs_token)
         app.add_api_route(AGENT_CARD_WELL_KNOWN_PATH, card.read, name="read_card", tags=["a2a"])
         app.include_router(router)
 

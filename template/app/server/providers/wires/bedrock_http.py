@@ -15,10 +15,15 @@ from botocore.eventstream import EventStreamBuffer
 from botocore.httpsession import URLLib3Session
 from urllib3 import HTTPResponse
 
+from ...core.patches import Patch, verify
 from ...window.messages import Json
 from .. import transport
 from ..calls import ModelCall, ticket
 
+RELIED_ON = [
+    Patch("botocore.auth:SigV4Auth.add_auth", "self request"),
+    Patch("botocore.httpsession:URLLib3Session.send", "self request"),
+]
 STRING = 7  # a header's type
 
 
@@ -67,6 +72,7 @@ class Chunks(EventStream):
 
 
 def install() -> None:
+    verify("botocore", RELIED_ON)
     transport.SIGNERS.append(_sign_again)
     SigV4Auth.add_auth, URLLib3Session.send = _add_auth, _send
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from ...core.private import require_private
+from ...core.patches import Patch, verify
 from ..calls import ticket
 
 MODULE = "openai._utils._transform"
@@ -20,7 +20,7 @@ def skip_plain_fields() -> None:
     if not (find_spec("openai") and find_spec(MODULE)):  # then there is no such walk
         return
     sdk: Any = import_module(MODULE)
-    require_private("openai", (sdk, "async_transform"))
+    verify("openai", [Patch(f"{MODULE}:async_transform", "data expected_type")])
     original = sdk.async_transform
 
     async def transform(data: Any, expected_type: object) -> Any:
