@@ -114,9 +114,8 @@ class MafAdapter:
                 asked = map(Content.from_dict, run.state["waiting"])
                 responses = [approvals.response_to(stage, request) for request in asked]
             messages = [Message("user" if r.function_call else "tool", [r]) for r in responses]
-        response_format = agent.default_options.get("response_format")
-        performance = Performance(stage, Speech(run.reply), response_format)
-        async for _ in performance.updates(agent.run, messages, session):
+        performance = Performance(stage, Speech(run.reply), agent)
+        async for _ in performance.updates(messages, session):
             pass
         waiting = performance.requests + approvals.take_queued(agent, session)
         state = dump_session(session, self._prepared.histories[0])

@@ -9,8 +9,7 @@ from functools import cache, partial, wraps
 from typing import Any
 
 from agent_framework import (
-    ChatContext,
-    ChatMiddleware,
+    BaseChatClient,
     ChatMiddlewareLayer,
     ChatResponse,
     FunctionInvocationLayer,
@@ -18,23 +17,23 @@ from agent_framework import (
     ResponseStream,
 )
 
-from . import hosted
 from .gates import ONCE, Gate
 from .limits import lift_rounds
-from .reasoning import replayable
+from .model_calls import ticketed
 from .sharing import check_session
-from .speech import Speech, texts
-from .stage import STAGE, Next, Stage
+from .speech import Speech
+from .stage import AGENT, STAGE, Stage
 from .tools import StandIn, names_of
-
-OUTPUT_LIMIT = 8192
-SHORT_BY_DEFAULT = ("agent_framework_anthropic", "agent_framework_bedrock")
-"""The packages whose clients stop a reply at 1,024 tokens unless they are given a limit."""
 
 
 @cache
 def watch_clients() -> None:
-    for layer, wrap in ((FunctionInvocationLayer, _gated), (ChatMiddlewareLayer, _metered)):
+    layers = {
+        FunctionInvocationLayer: _gated,
+        ChatMiddlewareLayer: _shown,
+        BaseChatClient: ticketed,
+    }
+    for layer, wrap in layers.items():
         patched: Any = layer
         patched.get_response = wrap(patched.get_response)
 
@@ -54,26 +53,25 @@ def _gated(get_response: Callable[..., Any]) -> Callable[..., Any]:
     return gated
 
 
-def _metered(get_response: Callable[..., Any]) -> Callable[..., Any]:
+def _shown(get_response: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(get_response)
-    def metered(client: Any, messages: Sequence[Message], **kwargs: Any) -> Any:
+    def shown(client: Any, messages: Sequence[Message], **kwargs: Any) -> Any:
         if not (stage := STAGE.get()):
             return get_response(client, messages, **kwargs)
-        given = kwargs.pop("client_kwargs", None) or {}
-        speech = stage.served.get(given.get("session"))
+        given = kwargs.get("client_kwargs") or {}
+        speech = stage.served.get(given.get("session")) if AGENT in given else None
         for message in reversed(messages):
             if message.role != "tool":
                 break
             for content in message.contents:
                 (stage.show_result if speech else stage.reword)(content)
-        given = {**given, "middleware": [*given.get("middleware", ()), METER]}
-        response = get_response(client, messages, client_kwargs=given, **kwargs)
+        response = get_response(client, messages, **kwargs)
         if speech and isinstance(response, ResponseStream):
             tools = (kwargs.get("options") or {}).get("tools")
             response.with_result_hook(partial(_show_calls, stage, speech, tools))
         return response
 
-    return metered
+    return shown
 
 
 def _show_calls(
@@ -86,47 +84,3 @@ def _show_calls(
         stage.show_call(call)
     if tools and len(calls) > 1:  # beside a call that pauses, an unknown one would pause too
         tools += map(StandIn, {call.name or "" for call in calls} - names_of(tools))
-
-
-class Meter(ChatMiddleware):
-    """The last before the model."""
-
-    async def process(self, context: ChatContext, call_next: Next) -> None:
-        stage = STAGE.get()
-        assert stage
-        model_calls = stage.run.model_calls
-
-        def note(response: ChatResponse[Any]) -> None:
-            hosted.show_results(stage, [c for m in response.messages for c in m.contents])
-            if options.get("response_format"):
-                stage.written.update(texts(response.messages))
-            usage = response.usage_details or {}
-            model_calls.after(
-                usage.get("input_token_count") or 0, usage.get("output_token_count") or 0
-            )
-
-        context.options = options = dict(context.options or {})
-        if options.get("tools"):
-            options["tools"] = _offered(options["tools"])
-        bases = type(context.client).__mro__
-        is_short = any(base.__module__.startswith(SHORT_BY_DEFAULT) for base in bases)
-        if is_short and not options.get("max_tokens"):
-            options["max_tokens"] = OUTPUT_LIMIT
-        context.messages = replayable(context.messages, {base.__name__ for base in bases})
-        model_calls.before()
-        if context.session in stage.served:
-            context.messages = hosted.send_once(stage, context.messages)
-        await call_next()
-        if isinstance(context.result, ResponseStream):
-            context.result.with_result_hook(note)
-        elif context.result:
-            note(context.result)
-
-
-METER = Meter()
-
-
-def _offered(tools: Any) -> Any:
-    if not isinstance(tools, list):
-        return tools
-    return [tool for tool in tools if not isinstance(tool, StandIn)]

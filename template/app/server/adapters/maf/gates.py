@@ -15,6 +15,8 @@ from .stage import STAGE, Next
 from .tools import names_of, text_of
 
 OUTCOME = "agent_server_outcome"
+STOPPED = "Error: this call was stopped before it gave a result. It may have run."
+MISFIT = "Error: the tool did not run, since it cannot take these arguments."
 
 
 class Gate(FunctionMiddleware):
@@ -35,11 +37,15 @@ class Gate(FunctionMiddleware):
             context.arguments = verdict.arguments
         try:
             await call_next()
-        except (MiddlewareFailure, MiddlewareTermination, UserInputRequiredException):
+        except (MiddlewareFailure, MiddlewareTermination, UserInputRequiredException) as ending:
+            result = context.result if isinstance(ending, MiddlewareTermination) else None
+            has_none = result is None or getattr(result, "user_input_request", False)
+            tool_calls.after(call.id, STOPPED if has_none else text_of(result))
             raise
         except Exception as error:
             is_quoted = self._detailed and call.tool not in names_of(stage.run.tools)
             if is_quoted or private.is_about_arguments(error):
+                tool_calls.after(call.id, f"Error: {error}" if is_quoted else MISFIT)
                 raise
             text = tool_failure(error)
             tool_calls.after(call.id, text)

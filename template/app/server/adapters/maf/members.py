@@ -69,13 +69,13 @@ class Members:
     ) -> Any:
         stage, histories = self._stage, self._histories[agent.id]
         speech = Speech(stage.run.reply if name in self.speaking else None, name)
-        performance = Performance(stage, speech, agent.default_options.get("response_format"))
+        performance = Performance(stage, speech, agent)
 
         async def updates() -> AsyncIterator[AgentResponseUpdate]:
             if histories[0] not in session.state:
                 session.state |= _session(self.states().get(name, {})).state
             self._sessions[name] = session, histories
-            async for update in performance.updates(agent.run, messages, session):
+            async for update in performance.updates(messages, session):
                 yield update
             if queued := take_queued(agent, session):
                 performance.response.messages.append(Message("assistant", queued))

@@ -1,16 +1,23 @@
 """One run of an agent that the user deals with: the served one, or a member of a workflow."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import Any
 
-from agent_framework import AgentResponse, AgentResponseUpdate, AgentSession, Content, Message
+from agent_framework import (
+    Agent,
+    AgentResponse,
+    AgentResponseUpdate,
+    AgentSession,
+    Content,
+    Message,
+)
 
 from ...core.errors import ApiError
 from . import approvals
 from .history import SOURCE
 from .speech import Speech, texts
-from .stage import Stage
+from .stage import AGENT, Stage
 from .tools import function_tool
 
 NO_OBJECT = "The answer does not fit the agent's response_format, so `output` is its text."
@@ -20,18 +27,19 @@ class Performance:
     response: AgentResponse[Any]
     """Set once `updates` has ended."""
 
-    def __init__(self, stage: Stage, speech: Speech, response_format: Any) -> None:
+    def __init__(self, stage: Stage, speech: Speech, agent: Agent[Any]) -> None:
         self.requests: list[Content] = []
-        self._stage, self._speech, self._format = stage, speech, response_format
+        self._stage, self._speech, self._agent = stage, speech, agent
+        self._format = agent.default_options.get("response_format")
 
     async def updates(
-        self, agent_run: Callable[..., Any], messages: list[Message], session: AgentSession
+        self, messages: list[Message], session: AgentSession
     ) -> AsyncIterator[AgentResponseUpdate]:
         stage, speech = self._stage, self._speech
         answered = approvals.apply_reviews(stage, session, messages)
         stage.served[session] = speech
         spoke = False
-        async with agent_run(
+        async with self._agent.run(
             messages,
             stream=True,
             session=session,
@@ -39,6 +47,7 @@ class Performance:
             # With `store` on, the framework would leave history to the provider.
             options={"store": False, "instructions": stage.run.instructions},
             function_invocation_kwargs=dict(stage.kwargs),
+            client_kwargs={AGENT: self._agent.name or "agent"},
         ) as stream:
             async for update in stream:
                 speech.hear(update, self)

@@ -13,6 +13,8 @@ from ..tool_calls import as_call, result_text
 from .speech import Speech
 
 Next = Callable[[], Awaitable[None]]
+AGENT = "agent_server_agent"
+"""In `client_kwargs`: the name of a served agent, which only its own model calls carry."""
 REMOVED = "(The agent's middleware left this result out.)"
 
 
