@@ -10,6 +10,7 @@ from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
 from .. import inspection
@@ -89,6 +90,33 @@ def walk(root: Node) -> Iterator[Node]:
 def speakers(root: Node) -> Iterator[Node]:
     """Those that take part in the chat, which helpers do not."""
     return inspection.walk(root, lambda node: (*members(node), *wrapped(node).values()))
+
+
+def clients(node: Node) -> dict[str, Any]:
+    """Its model clients, by attribute."""
+    return {
+        name: value
+        for name, value in vars(node).items()
+        if value is not None and (name == "_model_client" or is_a(value, ChatCompletionClient))
+    }
+
+
+def chat_holders(root: Node) -> set[Node]:
+    """Those whose model calls are the conversation's. A team's own only choose who speaks.
+
+    Where an agent of the owner's has several models, any may be a guard with a smaller context.
+    """
+    agents = {node for node in speakers(root) if is_a(node, BaseChatAgent)}
+    holders = set(agents)
+    for node in filter(is_custom, agents):
+        inside = agents.intersection(speakers(node))
+        if len({_model(client) for each in inside for client in clients(each).values()}) > 1:
+            holders -= inside
+    return holders
+
+
+def _model(client: Any) -> object:
+    return getattr(client, "_raw_config", {}).get("model", id(client))
 
 
 def context_of(node: Node) -> Any:

@@ -6,12 +6,14 @@ from contextvars import ContextVar
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_core.models import ChatCompletionClient, SystemMessage
+from autogen_core.models import SystemMessage
 from autogen_core.tools import StaticWorkbench
 
 from . import needs_approval
 from .agents import (
     Node,
+    chat_holders,
+    clients,
     helpers,
     is_a,
     is_gated,
@@ -24,7 +26,7 @@ from .agents import (
 from .copies import Copies
 from .history import History
 from .limits import lift_default_limit
-from .models import Model
+from .model_calls import Model
 from .sharing import claim
 from .tools import Workbench
 from .turn import Json, Place, Turn
@@ -43,9 +45,9 @@ class Cast:
     def take_on(self, root: Node, screened: Container[Node]) -> None:
         """`root` is the turn's own copy of what `build_agent` returned."""
         self._built = set(self.copies.made)
-        in_chat, nodes = set(speakers(root)), list(walk(root))
-        for node in nodes:
-            self._watch(node, Place(True, in_chat=node in in_chat, is_screened=node in screened))
+        in_chat, holders = set(speakers(root)), chat_holders(root)
+        for node in list(walk(root)):
+            self._watch(node, Place(True, node in in_chat, node in holders, node in screened))
 
     async def find(self, given: Node) -> Node:
         """What runs in its place. Agents that the owner's functions call are first met here."""
@@ -80,9 +82,8 @@ class Cast:
         turn, run, in_chat = self.turn, self.turn.run, place.in_chat
         turn.places[node] = place
         lift_default_limit(node)
-        for name, value in vars(node).items():
-            if value is not None and (name == "_model_client" or is_a(value, ChatCompletionClient)):
-                vars(node)[name] = Model(value, turn)
+        for name, client in clients(node).items():
+            vars(node)[name] = Model(client, turn, node.name, not place.holds_chat)
         if not is_a(node, AssistantAgent):
             return
         takes_tools = in_chat and node._model_client.model_info["function_calling"]

@@ -20,6 +20,7 @@ from autogen_agentchat.agents import (
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, FunctionTool
 
 from .. import inspection
@@ -27,6 +28,7 @@ from ..tool_errors import tool_failure
 from . import private
 from .agents import context_of, is_custom, is_gated
 from .cast import CAST
+from .model_calls import streaming_with_ticket, with_ticket
 from .pauses import run_assistant, run_user_proxy
 from .rewinding import once, with_earlier_ids
 from .sharing import claim, keep_to_one_user
@@ -55,6 +57,9 @@ def install() -> None:
     _wrap(BaseTool, "run_json", _gating)
     _wrap(FunctionTool, "run", _gating)
     _wrap_agents(_subclasses(BaseChatAgent))
+    for kind in _subclasses(ChatCompletionClient)[1:]:
+        _wrap_client(kind)
+    ChatCompletionClient.__init_subclass__ = classmethod(_on_new_client_class)  # type: ignore[assignment]
     for kind in _subclasses(ChatCompletionContext):
         _wrap(kind, "add_message load_state", _on_own_context, True)
         _wrap(kind, "get_messages save_state clear", _on_own_context, False)
@@ -84,6 +89,19 @@ def _wrap_agents(kinds: Iterable[type]) -> None:
             _wrap(kind, "on_messages on_reset save_state load_state", _on_own_copy)
             if inspect.isasyncgenfunction(vars(kind).get("on_messages_stream")):
                 _wrap(kind, "on_messages_stream", _streaming)
+
+
+def _wrap_client(kind: type) -> None:
+    """Only a first implementation. An override, which may ask a guard, calls that."""
+    for name, wrapper in ("create", with_ticket), ("create_stream", streaming_with_ticket):
+        bases = (base for base in kind.__mro__[1:] if base is not ChatCompletionClient)
+        if not any(name in vars(base) for base in bases):
+            _wrap(kind, name, wrapper)
+
+
+def _on_new_client_class(kind: Any, **options: Any) -> None:
+    super(ChatCompletionClient, kind).__init_subclass__(**options)
+    _wrap_client(kind)
 
 
 def _noting(method: Method) -> Method:

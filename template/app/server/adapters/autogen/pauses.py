@@ -26,7 +26,6 @@ from ...core.events import ToolCall
 from ..contract import QUESTION
 from ..tool_calls import acknowledgement, as_call
 from .agents import is_a
-from .models import Model
 from .reasoning import without_reasoning
 from .tools import Batch
 from .turn import Json, Turn, dump, restore
@@ -113,7 +112,8 @@ def _prepare_replay(turn: Turn, view: Any, resume: Json) -> None:
         usage=RequestUsage(**resume["usage"]) if resume else RequestUsage(0, 0),
         cached=True,
     )
-    view._model_client = Model(view._model_client, turn, replay=result)
+    view._model_client = copy.copy(view._model_client)
+    view._model_client.replay = result
     view._max_tool_iterations = max(1, view._max_tool_iterations - resume.get("rounds", 0))
     bench.resumed = Batch(**resume.get("batch", {}))
     if resume:  # its context still has what the memories added
