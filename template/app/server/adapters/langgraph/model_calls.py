@@ -16,7 +16,6 @@ from langchain_core.runnables import ensure_config
 from langgraph.pregel import Pregel
 
 from ...core.events import Prompt
-from ...core.settings import model_name
 from ...providers.calls import ModelCall, ticket
 from ..inspection import walk
 from . import history, private
@@ -146,8 +145,8 @@ def _holds_conversation(scope: Scope, path: str, model: Any, messages: list[Any]
             return True
     # The owner's code may be asking a router or a judge. If that is the project's own model and is
     # given the prompt, what does not fit it does not fit the conversation either.
-    names = (value for value in vars(model).values() if isinstance(value, str))
+    names = (each.removeprefix("models/") for each in vars(model).values() if type(each) is str)
     prompt = scope.run.input.text if isinstance(scope.run.input, Prompt) else None
-    return any(name.removeprefix("models/") == model_name() for name in names) and any(
+    return scope.run.model_calls.window.model in names and any(
         history.is_prompt(m) or (isinstance(m, HumanMessage) and m.text == prompt) for m in messages
     )
