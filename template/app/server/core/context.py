@@ -60,7 +60,7 @@ class TurnContext:
 
 
 CURRENT: ContextVar[TurnContext] = ContextVar("turn")
-ON_TOOL_THREAD: ContextVar[bool] = ContextVar("on_tool_thread", default=False)
+_ON_TOOL_THREAD: ContextVar[bool] = ContextVar("on_tool_thread", default=False)
 
 
 def current_turn() -> TurnContext:
@@ -69,6 +69,11 @@ def current_turn() -> TurnContext:
         return CURRENT.get()
     except LookupError:
         raise RuntimeError("current_turn() works only while the server runs a turn") from None
+
+
+def on_tool_thread() -> bool:
+    """Or on a thread that one started. `asyncio.to_thread` brings a context of its own."""
+    return _ON_TOOL_THREAD.get() or threading.current_thread().name == ToolThreads.__name__
 
 
 class ToolThreads(ThreadPoolExecutor):
@@ -82,7 +87,7 @@ class ToolThreads(ThreadPoolExecutor):
         future: Future[T] = Future()
 
         def call() -> None:
-            ON_TOOL_THREAD.set(True)
+            _ON_TOOL_THREAD.set(True)
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(fn(*args, **kwargs))
@@ -92,7 +97,8 @@ class ToolThreads(ThreadPoolExecutor):
                 except BaseException as error:
                     future.set_exception(error)
 
-        threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
+        name = ToolThreads.__name__
+        threading.Thread(target=copy_context().run, args=(call,), name=name, daemon=True).start()
         return future
 
 

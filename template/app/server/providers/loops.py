@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
-from ..core.context import ON_TOOL_THREAD
+from ..core.context import on_tool_thread
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ async def sent_from(
 ) -> Any:
     """An httpx response, or as much of one as the transport reads."""
     # An async tool that calls a helper without `await` stops the loop, and would wait for itself.
-    if asyncio.get_running_loop() is home or not ON_TOOL_THREAD.get():
+    if asyncio.get_running_loop() is home or not on_tool_thread():
         return await send(request)
     request.headers["connection"] = "close"  # the client may be the tool's own, and end with it
     return _Relayed(home, await _on(home, send(request)))
