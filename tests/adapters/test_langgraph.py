@@ -205,8 +205,13 @@ def test_sessions_outlast_edits_but_not_a_foreign_state(serve, model, to, tmp_pa
     for session, state in zip(foreign, ([], {}, {"graphs": {}}), strict=True):
         server.ask(to("worker"), session)
         replace_state(server, session, state)
+    changed = {node: server.ask(to(node))["session_id"] for node in ("visit", "lasting")}
     server.restart(EDITED=1)
-    server.ask(second := to("worker"), plain)
+    for node, word in ("visit", "plain data"), ("lasting", "no longer reads"):
+        [warning] = server.ask(to("visit"), changed[node])["warnings"]
+        assert word in warning
+        assert "warnings" not in server.ask(to("visit"), changed[node])
+    assert "warnings" not in server.ask(second := to("worker"), plain)
     assert model.prompts_seen(second) == [first, second]
     assert model.asked(second)[-1].texts("system") == ["New instructions."]
     for session, approved in (yes, True), (no, False), (removed, True):

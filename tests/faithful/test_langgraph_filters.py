@@ -60,6 +60,28 @@ def test_a_question_shows_the_text_unless_a_filter_is_yet_to_run(site):
     assert chat.reply["result"] == "[hidden]. Sure? Good."
 
 
+@pytest.mark.parametrize("graph", ["straight", "beside", "nested"])
+def test_at_a_nodes_question_the_text_waits_for_a_node_that_is_sure_to_follow(site, graph):
+    chat = site.chat("filter_ahead")
+    streamed(chat, graph, f"It is {NUMBER}.")
+    assert (chat.reply["result"], len(chat.pauses)) == ("", 1)
+    streamed(chat, Respond("Yes"))
+    assert chat.reply["result"] == "It is [hidden]."
+
+
+def test_a_review_that_quotes_the_text_needs_no_reply(site):
+    chat = site.chat("filter_ahead")
+    assert chat.ask("quoted", 'A "draft".')["result"] == ""
+    assert "draft" in str(chat.pauses)
+    assert chat.answer(Respond("Yes"))["result"] == 'A "draft".'
+
+
+@pytest.mark.parametrize("graph", ["review", "loop", "jumping", "nested loop", "blank"])
+def test_a_conversation_or_a_review_shows_its_text(site, graph):
+    chat = site.chat("filter_ahead")
+    assert (chat.ask(graph, "A draft.")["result"], len(chat.pauses)) == ("A draft.", 1)
+
+
 def test_a_guard_that_wipes_an_exchange_leaves_no_reply(site):
     chat = site.chat("late_filter")
     chat.ask("Hello", "Earlier.")
@@ -82,14 +104,15 @@ def test_a_structured_response_follows_its_filtered_text(site):
     assert chat.reply["output"] == {"account": "[REDACTED_ACCOUNT]"}
 
 
-def test_the_filter_of_a_helper_that_a_tool_builds_is_heeded(site):
+@pytest.mark.parametrize("tool", ["delegate", "forward"])
+def test_the_filter_of_a_helper_in_a_tool_is_heeded(site, tool):
     chat = site.chat("unforeseen")
-    streamed(chat, "Pay", Call("delegate"), Call("lookup"), Call("pay"))
+    streamed(chat, "Pay", Call(tool), Call("lookup"), Call("pay"))
     streamed(chat, Approve("Paid.", "Done."))
     assert ("pay", {}, "Paid from [hidden]") in calls_of(chat.reply)
 
 
-@pytest.mark.parametrize("agent", ["approval", "per_call", "swarm"])
+@pytest.mark.parametrize("agent", ["approval", "per_call", "swarm", "unforeseen"])
 def test_an_agent_with_no_filter_streams_before_the_model_has_ended(site, agent):
     chat, gate = site.chat(agent), Gate()
     site.model.cue([say("First.", Call("teleport")), gate, "Second."])

@@ -65,7 +65,7 @@ LIVE = {
     "built in": lambda: agent(m.TodoListMiddleware(), m.ModelFallbackMiddleware(get_model())),
     "of agents": lambda: graph(agent()),
     "with tools": lambda: graph(ToolNode([])),
-    "with a helper": lambda: delegating(agent()),
+    "with a helper": lambda: delegating(agent(m.after_model(hook))),
 }
 HELD = {
     "hook.before_model": lambda: agent(m.before_model(hook)),
@@ -76,7 +76,7 @@ HELD = {
     "wrapper of": lambda: agent(m.ToolRetryMiddleware(), m.wrap_tool_call(wrapper)),
     "Gate": lambda: agent(Gate({"pay": True})),
     "PIIMiddleware[ip]": lambda: agent(m.PIIMiddleware("ip", apply_to_tool_results=True)),
-    "PIIMiddleware[url]": lambda: delegating(agent(m.PIIMiddleware("url", apply_to_output=True))),
+    "PIIMiddleware[url]": lambda: graph(agent(m.PIIMiddleware("url", apply_to_output=True))),
     "Wrapped": lambda: agent(model=Wrapped()),
     "model Wrapped": lambda: agent(m.ModelFallbackMiddleware(Wrapped())),
     "guardrails": lambda: agent(model=ChatOpenAI(extra_body={"guardrails": ["pii"]})),

@@ -29,6 +29,11 @@ class Visit:
     photo: bytes
 
 
+if EDITED:
+    Visit.__name__ = Visit.__qualname__ = "Stay"
+    Stay = Visit
+
+
 class State(MessagesState):
     notes: list[str]
     visits: Annotated[list[Visit], lambda old, new: (old + new)[-2:]]
@@ -106,7 +111,7 @@ def build_agent():
     graph.add_node(
         "notes", create_agent(model, notes, middleware=[gate("per_call")], state_schema=Notes)
     )
-    graph.add_node("lasting", create_agent(model, checkpointer=True))
+    graph.add_node("abiding" if EDITED else "lasting", create_agent(model, checkpointer=True))
     worker = create_agent(
         model,
         [probes.spend, probes.count] if EDITED else tools,

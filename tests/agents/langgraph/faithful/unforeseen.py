@@ -1,9 +1,16 @@
-"""A tool that builds a helper with a filter, which start-up cannot see."""
+"""Helpers with a filter: one that a tool builds, and one that start-up can see."""
 
 from langchain.agents import create_agent
 
 from app.faithful import late_filter
 from app.model import get_model
+
+clerk = late_filter.agent(late_filter.hide)
+
+
+async def forward() -> str:
+    """Ask the clerk."""
+    return (await clerk.ainvoke({"messages": ["Pay"]}))["messages"][-1].text
 
 
 async def delegate() -> str:
@@ -13,4 +20,4 @@ async def delegate() -> str:
 
 
 def build_agent():
-    return create_agent(get_model(), [delegate])
+    return create_agent(get_model(), [delegate, forward])

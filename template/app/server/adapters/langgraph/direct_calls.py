@@ -15,7 +15,7 @@ from ...core.events import ToolCall
 from ..tool_calls import as_call, result_text
 from . import history, private
 from .scope import ENTERED, SCOPE, Scope
-from .tool_hooks import given_instead, raise_if_fatal, show_results, tool_message
+from .tool_calls import given_instead, raise_if_fatal, show_results, tool_message
 
 
 def install(hand_built: Iterable[Any]) -> None:

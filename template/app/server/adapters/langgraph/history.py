@@ -17,7 +17,7 @@ from langgraph.types import Command
 
 from ...core.events import Prompt
 from ..contract import Run
-from .checkpoints import ROOT, TurnSaver
+from .state import ROOT, TurnSaver
 
 PROMPT = "prompt-"  # nodes write human messages too, so a turn's start is known by its id
 

@@ -19,8 +19,8 @@ from ...core.events import Prompt
 from ...providers.calls import ModelCall, ticket
 from ..inspection import walk
 from . import history, private
-from .checkpoints import path_of
 from .scope import ENTERED, SCOPE, Scope
+from .state import path_of
 
 Method = Callable[..., Any]
 ASKED: ContextVar[list[Any] | None] = ContextVar("langgraph_asked", default=None)

@@ -13,10 +13,10 @@ from ...core.errors import ApiError, TurnCancelledError
 from ...core.events import Decision, ToolCall
 from ..contract import QUESTION, Run
 from ..tool_calls import acknowledgement, as_call, denial, result_text
-from .checkpoints import TurnSaver
 from .history import histories, open_calls, set_arguments
 from .scope import Scope
-from .tool_hooks import GATE
+from .state import TurnSaver
+from .tool_calls import GATE
 
 SHARED_TASK = (
     "The turn was not saved: a tool paused while its ToolNode was running other calls, which "

@@ -21,9 +21,9 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Send
 
 from ..inspection import walk
-from . import filters, history, model_hooks, private, sharing
-from .checkpoints import ROOT, TurnSaver, path_of
+from . import filters, history, model_requests, private, sharing
 from .scope import SCOPE, Scope
+from .state import ROOT, TurnSaver, path_of
 
 SYNC_HOOKS: dict[Any, str] = {
     AgentMiddleware.awrap_model_call: "wrap_model_call",
@@ -45,7 +45,7 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     if not (scope := SCOPE.get()):
         return defaults(graph, config, **options)
     _note(scope, graph, config)
-    model_hooks.enter(graph)
+    model_requests.enter(graph)
     # A helper that is given a `thread_id` inherits nothing.
     config["configurable"] = scope.configurable | config["configurable"]
     if private.is_default_limit(limit := config["recursion_limit"]):

@@ -1,7 +1,7 @@
 """What the hooks know and learn during one turn. Outside a turn they do nothing."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -41,8 +41,11 @@ class Scope:
     """What such calls returned, in this turn and before the pause that it answers."""
     started: dict[str, Any] = field(default_factory=dict)
     """The graphs that have run, by the path of nodes to them."""
+    ran: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    asking: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By the path to a graph: its nodes that have ended, and those that have paused."""
     unforeseen: set[str] = field(default_factory=set)
-    """The filters of helpers that came to light only when they ran."""
+    """The filters of the helpers that have run. They judge a helper's own calls and progress."""
     parsed_from: AIMessage | None = None
     """The answer behind the structured response, as it was before any filter."""
     failures: dict[int, tuple[Exception, str]] = field(default_factory=dict)

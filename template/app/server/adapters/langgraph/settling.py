@@ -14,13 +14,11 @@ from ...core.events import ToolCall
 from ..contract import Run
 from ..tool_calls import as_call, recap
 from . import history, private, rewiring
-from .checkpoints import ROOT, TurnSaver, path_of
 from .scope import Scope
+from .state import ROOT, TRIGGERS, TurnSaver, path_of
 
 logger = logging.getLogger(__name__)
 NO_RESULT = "Error: the turn ended before this call had a result."
-TRIGGERS = ("branch:", "join:", "__pregel_tasks", "__start__")
-"""The channels that say which nodes run next."""
 Values = dict[str, Any]
 
 

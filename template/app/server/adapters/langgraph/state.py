@@ -13,11 +13,14 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     copy_checkpoint,
 )
+from langgraph.pregel import Pregel
 
 from .packing import Packer
 
 ROOT = ""
 INTERRUPT = "__interrupt__"
+TRIGGERS = ("branch:", "join:", "__pregel_tasks", "__start__")
+"""The channels that say which nodes run next."""
 
 
 @dataclass
@@ -47,6 +50,21 @@ class TurnSaver(BaseCheckpointSaver[int]):
         """The namespaces of the graphs that wait, or that hold one that does."""
         graphs = self.graphs.items()
         return [name for name, saved in graphs if not name or INTERRUPT in _channels(saved)]
+
+    def unused(self, root: Any) -> set[str]:
+        """The subgraphs and keys that are stored under a name that the graph does not have."""
+        found = set()
+        for name, saved in self.graphs.items():
+            graph = root
+            for node in filter(None, path_of(name).split("|")):
+                if not isinstance(graph, Pregel):
+                    break  # the owner's code chooses it
+                if not (graph := getattr(graph.nodes.get(node), "bound", None)):
+                    found.add(path_of(name))
+            if isinstance(graph, Pregel):
+                keys = saved.checkpoint["channel_values"].keys() - graph.channels.keys()
+                found |= {key for key in keys if not key.startswith(TRIGGERS)}
+        return found
 
     def drop_ended(self) -> None:
         """Forget the subgraph calls of every task that will not be entered again."""

@@ -1,0 +1,69 @@
+"""Graphs in which a node asks before a later one filters. The prompt names the graph."""
+
+from itertools import pairwise
+
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
+
+from app.faithful.late_filter import scrub
+from app.model import get_model
+
+
+def talk(state):
+    return {"messages": [get_model().invoke(state["messages"])]}
+
+
+def jump(state):
+    return Command(update=talk(state), goto="ask")
+
+
+def ask(state):
+    interrupt("A receipt?")
+
+
+def quote(state):
+    interrupt({"draft": state["messages"][-1].text})
+
+
+def wait(state):
+    interrupt(None)
+
+
+def idle(state):
+    return None
+
+
+def hide(state):
+    return scrub(state["messages"])
+
+
+def graph(*paths, review=None):
+    built = StateGraph(MessagesState)
+    for node in {node for path in paths for node in path}:
+        built.add_node(node)
+    built.add_edge(START, paths[0][0].__name__)
+    for start, end in (edge for path in paths for edge in pairwise(path)):
+        built.add_edge(start.__name__, end.__name__)
+    if review:
+        built.add_conditional_edges(review, lambda state: "hide", ["hide", END])
+    return built.compile()
+
+
+def build_agent():
+    inner = StateGraph(MessagesState).add_node("inner", graph([talk, ask])).add_node(hide)
+    looping = StateGraph(MessagesState).add_node("inner", graph([talk, ask, talk])).add_node(hide)
+    graphs = {
+        "straight": graph([talk, ask, hide]),
+        "beside": graph([talk, ask], [talk, idle, hide]),
+        "nested": inner.add_edge(START, "inner").add_edge("inner", "hide").compile(),
+        "quoted": graph([talk, quote], [hide], review="quote"),
+        "review": graph([talk, ask], [hide], review="ask"),
+        "loop": graph([talk, ask, talk]),
+        "jumping": graph([jump], [ask, jump]),
+        "nested loop": looping.add_edge(START, "inner").add_edge("inner", "hide").compile(),
+        "blank": graph([talk, wait, hide]),
+    }
+    root = StateGraph(MessagesState)
+    for name, each in graphs.items():
+        root.add_node(name, each)
+    return root.add_conditional_edges(START, lambda state: state["messages"][-1].text).compile()
