@@ -8,17 +8,19 @@ from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
 from autogen_agentchat.base import TerminationCondition
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
+from autogen_core import AgentId
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
+from ...core.owner import is_servers
 from .. import inspection
 
 Node = BaseChatAgent | BaseGroupChat
 SCALARS = {type(None), str, int, float, bool}
 """Most attributes are, and every turn goes through them several times."""
-STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.", "app.server.")
+STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.")
 
 
 def is_a(value: object, *kinds: type) -> bool:
@@ -147,7 +149,7 @@ def session_memories(node: Node) -> list[Any]:
 def is_stock(value: object) -> bool:
     """Whether its class is AutoGen's or the server's, with no method replaced on the object."""
     kind = type(value)
-    return kind.__module__.startswith(STOCK) and not any(
+    return (kind.__module__.startswith(STOCK) or is_servers(kind.__module__)) and not any(
         callable(item) and hasattr(kind, name) for name, item in vars(value).items()
     )
 
@@ -161,3 +163,21 @@ def is_custom(node: Node | None) -> bool:
 
 def has_own_state(node: Node) -> bool:
     return not type(node).save_state.__module__.startswith("autogen_agentchat.")
+
+
+def is_openai(client: Any) -> bool:
+    return any(kind.__name__ == "BaseOpenAIChatCompletionClient" for kind in type(client).__mro__)
+
+
+async def manager_of(team: Any) -> Any:
+    if not team._initialized:
+        await team._init(team._runtime)
+    address = AgentId(team._group_chat_manager_topic_type, team._team_id)
+    return await team._runtime.try_get_underlying_agent_instance(address, object)
+
+
+async def seat_of(team: Any, member: str) -> Any:
+    """What stands for a member in the team's runtime. Its id is also its topic."""
+    await manager_of(team)
+    address = AgentId(f"{member}_{team._team_id}", team._team_id)
+    return await team._runtime.try_get_underlying_agent_instance(address, object)

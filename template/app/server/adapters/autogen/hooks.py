@@ -25,15 +25,14 @@ from autogen_core.tools import BaseTool, FunctionTool
 
 from .. import inspection
 from ..tool_errors import tool_failure
-from . import private
 from .agents import context_of, is_custom, is_gated
-from .cast import CAST
 from .model_calls import streaming_with_ticket, with_ticket
 from .pauses import run_assistant, run_user_proxy
 from .rewinding import once, with_earlier_ids
+from .scope import APPROVED
 from .sharing import claim, keep_to_one_user
 from .teams import run_team
-from .turn import APPROVED
+from .turn_agents import AGENTS
 
 Method = Callable[..., Any]
 
@@ -66,7 +65,6 @@ def install() -> None:
     for kind in list[Any]((AssistantAgent, CodeExecutorAgent, SocietyOfMindAgent)):
         kind.model_context = property(_signed_context)
     if mcp := sys.modules.get("autogen_ext.tools.mcp"):
-        private.check_mcp(mcp.McpWorkbench)
         _wrap(mcp.McpWorkbench, "_format_errors", _hiding)
 
 
@@ -109,8 +107,8 @@ def _noting(method: Method) -> Method:
         method(node, *arguments, **options)
         if not type(node).__module__.startswith("autogen_agentchat."):
             _wrap_agents(type(node).__mro__)  # the class may be newer than the server
-        if cast := CAST.get():
-            cast.copies.made[id(node)] = node
+        if agents := AGENTS.get():
+            agents.copies.made[id(node)] = node
 
     return construct
 
@@ -118,7 +116,7 @@ def _noting(method: Method) -> Method:
 def _dating(method: Method) -> Method:
     def construct(memory: Any, *arguments: Any, **options: Any) -> None:
         method(memory, *arguments, **options)
-        if CAST.get():
+        if AGENTS.get():
             memory.of_a_turn = True
 
     return construct
@@ -126,8 +124,8 @@ def _dating(method: Method) -> Method:
 
 def _claiming(method: Method, writes: bool) -> Method:
     async def call(memory: Any, *arguments: Any, **options: Any) -> Any:
-        if cast := CAST.get():
-            claim(cast.turn, memory, cast.bridge, writes)
+        if agents := AGENTS.get():
+            claim(agents.scope, memory, agents.bridge, writes)
         return await method(memory, *arguments, **options)
 
     return call
@@ -135,8 +133,8 @@ def _claiming(method: Method, writes: bool) -> Method:
 
 def _gating(method: Method) -> Method:
     async def call(tool: Any, *arguments: Any, **options: Any) -> Any:
-        if (cast := CAST.get()) and not APPROVED.get() and is_gated(tool):
-            raise cast.turn.refuse(
+        if (agents := AGENTS.get()) and not APPROVED.get() and is_gated(tool):
+            raise agents.scope.refuse(
                 f"The tool {tool.name} needs approval, which the server can ask for only if it is "
                 "in the `tools` of an AssistantAgent, or in its StaticWorkbench."
             )
@@ -146,23 +144,23 @@ def _gating(method: Method) -> Method:
 
 
 def _hiding(method: Method) -> Method:
-    return lambda bench, error: tool_failure(error) if CAST.get() else method(bench, error)
+    return lambda bench, error: tool_failure(error) if AGENTS.get() else method(bench, error)
 
 
 def _signed_context(agent: Any) -> Any:
     """The turn's copy of an agent takes an `await` to load, so the context's methods find it."""
-    cast = CAST.get()
-    if not (cast and (agent in cast.turn.places or id(agent) in cast.copies.made)):
+    agents = AGENTS.get()
+    if not (agents and (agent in agents.scope.places or id(agent) in agents.copies.made)):
         vars(agent._model_context)["of_agent"] = agent
     return agent._model_context
 
 
 def _on_own_context(method: Method, writes: bool) -> Method:
     async def call(context: Any, *arguments: Any, **options: Any) -> Any:
-        if cast := CAST.get():
-            if (agent := vars(context).get("of_agent")) and agent not in cast.turn.places:
-                context = context_of(await cast.find(agent))
-            keep_to_one_user(cast.turn, context, writes)
+        if agents := AGENTS.get():
+            if (agent := vars(context).get("of_agent")) and agent not in agents.scope.places:
+                context = context_of(await agents.find(agent))
+            keep_to_one_user(agents.scope, context, writes)
         return await method(context, *arguments, **options)
 
     return call
@@ -170,8 +168,8 @@ def _on_own_context(method: Method, writes: bool) -> Method:
 
 def _on_own_copy(method: Method, erases: bool = False) -> Method:
     async def call(node: Any, *arguments: Any, **options: Any) -> Any:
-        if cast := CAST.get():
-            place = cast.turn.places[node := await cast.find(node)]
+        if agents := AGENTS.get():
+            place = agents.scope.places[node := await agents.find(node)]
             if erases and (place.resume is not None or place.repeat):
                 return None  # code that starts again after a pause has done this before
         return await method(node, *arguments, **options)
@@ -185,14 +183,14 @@ def _run_as_it_is(_: object, start: Method, *arguments: Any, **options: Any) -> 
 
 def _streaming(method: Method, run: Method | None = None) -> Method:
     async def stream(node: Any, *arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
-        if cast := CAST.get():
-            node = await cast.find(node)
-        if cast and run:
-            items = once(cast.turn, node, run(cast.turn, method, node, *arguments, **options))
+        if agents := AGENTS.get():
+            node = await agents.find(node)
+        if agents and run:
+            items = once(agents.scope, node, run(agents.scope, method, node, *arguments, **options))
         else:
             items = method(node, *arguments, **options)
-            if cast and is_custom(node) and _is_outermost(method, node):
-                items = with_earlier_ids(cast.turn.places[node], items)
+            if agents and is_custom(node) and _is_outermost(method, node):
+                items = with_earlier_ids(agents.scope.places[node], items)
         async with aclosing(items):
             async for item in items:
                 yield item

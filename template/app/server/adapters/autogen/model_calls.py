@@ -15,10 +15,9 @@ from autogen_core.models import ChatCompletionClient, CreateResult
 
 from ...providers.calls import ModelCall, ticket
 from ..contract import RUN
-from .agents import held
-from .private import is_openai
+from .agents import held, is_openai
 from .reasoning import LISTENER, Listener, listen_to_claude
-from .turn import Turn
+from .scope import Scope
 
 T = TypeVar("T")
 Method = Callable[..., Any]
@@ -56,9 +55,9 @@ REQUEST: ContextVar[Request | None] = ContextVar("request", default=None)
 class Model:
     """Stands for one agent's client in one turn."""
 
-    def __init__(self, client: Any, turn: Turn, agent: str, is_helper: bool) -> None:
-        self._wrapped = unwrapped(client)
-        self._turn, self._agent, self._is_helper = turn, agent, is_helper
+    def __init__(self, client: Any, scope: Scope, agent: str, is_helper: bool) -> None:
+        self._wrapped: Any = client._wrapped if isinstance(client, Model) else client
+        self._scope, self._agent, self._is_helper = scope, agent, is_helper
         self.replay: CreateResult | None = None
         """The reply that paused the last turn, which stands in for the next call."""
         listen_to_claude()
@@ -75,20 +74,20 @@ class Model:
     async def _call(
         self, messages: Any, options: dict[str, Any], stream: bool
     ) -> AsyncIterator[Any]:
-        turn, listener = self._turn, Listener()
+        scope, listener = self._scope, Listener()
         result: Any = self.replay
         if result:
             self.replay = None
             yield result
             return
-        if turn.error:
-            raise turn.error
+        if scope.error:
+            raise scope.error
         # Some providers refuse a history that has an empty reply, and would on every later turn.
         messages = [m for m in messages if not isinstance(m.content, str) or m.content.strip()]
         options = self._allow_added_tools(options)
-        options["cancellation_token"] = options.get("cancellation_token") or turn.token
+        options["cancellation_token"] = options.get("cancellation_token") or scope.token
         options["tools"] = tools = list(options.get("tools", ()))
-        is_helper = self._is_helper or bool(turn.run.tool_calls.around())
+        is_helper = self._is_helper or bool(scope.run.tool_calls.around())
         request = Request(self._agent, is_helper, self._wrapped, messages, tools, listener)
         try:
             if stream:
@@ -101,20 +100,20 @@ class Model:
             else:
                 result = await request.during(self._wrapped.create(messages, **options))
         except Exception as error:
-            turn.cause = error
+            scope.cause = error
             raise
         assert isinstance(result, CreateResult)
         if not request.tickets:  # it answered by itself, and could do so for ever
-            with turn.run.model_call(self._agent, helper=is_helper or result.cached) as call:
+            with scope.run.model_call(self._agent, helper=is_helper or result.cached) as call:
                 _count(call, result)
         if thought := result.thought:
             has_calls = not isinstance(result.content, str)
-            turn.spoken[thought] = listener.beside_calls(thought) if has_calls else ""
+            scope.spoken[thought] = listener.beside_calls(thought) if has_calls else ""
         yield result
 
     def _allow_added_tools(self, options: dict[str, Any]) -> dict[str, Any]:
         """Given a class for the output, OpenAI's SDK takes only strict tools. Its API takes any."""
-        kind, added = options.get("json_output"), {tool.name for tool in self._turn.run.tools}
+        kind, added = options.get("json_output"), {tool.name for tool in self._scope.run.tools}
         offered = {tool["name"] for tool in options.get("tools", ()) if isinstance(tool, dict)}
         if not (isinstance(kind, type) and added & offered and is_openai(self._wrapped)):
             return options
@@ -124,10 +123,6 @@ class Model:
             options | {"json_output": None},
             response_format={"type": "json_schema", "json_schema": described},
         )
-
-
-def unwrapped(client: Any) -> Any:
-    return client._wrapped if isinstance(client, Model) else client
 
 
 def with_ticket(method: Method) -> Method:

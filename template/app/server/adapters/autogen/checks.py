@@ -82,7 +82,7 @@ def _problem(node: Node, shared: dict[int, Any]) -> str | None:
             return (
                 f"The server cannot keep users apart in a {type(memory).__name__}. If all may "
                 "read it, or it does that itself, wrap it in shared_memory() from "
-                "app.server.adapters.autogen. Otherwise use the UserMemory of the extra `memory`."
+                f"{__package__}. Otherwise use the UserMemory of the extra `memory`."
             )
         if id(memory) in shared:
             return (

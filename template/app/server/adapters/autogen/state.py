@@ -30,21 +30,21 @@ from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
 
 from ...core.errors import UnreadableStateError
 from ...core.events import Answers
-from . import agents, private
-from .agents import Node, is_a, session_memories
+from . import agents
+from .agents import Node, is_a, manager_of, seat_of, session_memories
+from .scope import Json, Scope, restore
 from .settling import Settlement
-from .turn import Json, Turn, restore
 
 Path = tuple[str | int, ...]
 """The keys that lead to an entry of the stored tree."""
 
 
-class History:
+class State:
     """Loads a session into a newly built agent or team, and exports it after the turn."""
 
-    def __init__(self, turn: Turn, node: Node) -> None:
-        self._run = turn.run
-        self._places = turn.places
+    def __init__(self, scope: Scope, node: Node) -> None:
+        self._run = scope.run
+        self._places = scope.places
         self._node = node
         self._context = agents.context_of(node)
         self._initial = list(self._context._messages) if self._context else []
@@ -53,8 +53,8 @@ class History:
         self._memory = [list(memory.content) for memory in session_memories(node)]
         self._wrapped = agents.wrapped(node)
         inner = agents.helpers(node) | self._wrapped
-        self._inner = {name: History(turn, child) for name, child in inner.items()}
-        self._members = {member.name: History(turn, member) for member in agents.members(node)}
+        self._inner = {name: State(scope, child) for name, child in inner.items()}
+        self._members = {member.name: State(scope, member) for member in agents.members(node)}
         self._turns: list[int] = []
         self._earlier: list[Any] = []
         self._path: Path | None = None
@@ -79,7 +79,7 @@ class History:
             return restore(saved.get("task", ())) or None
         if isinstance(self._node, Swarm):
             # After a handoff to the user, a swarm takes only a handoff back.
-            speaker = (await private.manager(self._node))._current_speaker
+            speaker = (await manager_of(self._node))._current_speaker
             if await self._handed_to_user():
                 return [HandoffMessage(source="user", target=speaker, content=run.input.text)]
         return [*task, TextMessage(source="user", content=run.input.text)]
@@ -106,7 +106,7 @@ class History:
         if self._inner:
             saved["inner"] = {name: await child.export() for name, child in self._inner.items()}
         if isinstance(node, BaseGroupChat):
-            manager = await private.manager(node)
+            manager = await manager_of(node)
             saved["manager"] = dict(await manager.save_state())
             if is_a(node, GraphFlow):  # without these, a loop would not come round again
                 groups = manager._triggered_activation_groups
@@ -151,7 +151,7 @@ class History:
         seed = self._run.window(self._run.seed, lambda message: message.role == "user")
         texts: list[BaseChatMessage] = [TextMessage(source=m.role, content=m.content) for m in seed]
         if isinstance(self._node, BaseGroupChat):
-            manager = await private.manager(self._node)
+            manager = await manager_of(self._node)
             thread = [text.dump() for text in texts]
             await manager.load_state(await manager.save_state() | {"message_thread": thread})
             for name in self._members:
@@ -228,7 +228,7 @@ class History:
         for message in thread:
             message |= {k: _rename(message[k], names) for k in ("source", "target") if k in message}
         state = {key: _rename(value, names) for key, value in manager.items()}
-        live = await private.manager(team)
+        live = await manager_of(team)
         await live.load_state(await live.save_state() | state | {"message_thread": thread})
         for name, groups in state.get("triggered", {}).items():
             live._triggered_activation_groups[name] = set(groups)
@@ -241,7 +241,7 @@ class History:
             await self._members[name]._load(member, waiting + unread, (*path, "members", number))
 
     async def _handed_to_user(self) -> bool:
-        thread = (await private.manager(self._node))._message_thread
+        thread = (await manager_of(self._node))._message_thread
         targets = [message.target for message in thread if isinstance(message, HandoffMessage)]
         return bool(targets) and targets[-1] not in self._members
 
@@ -272,5 +272,5 @@ def _rename(value: Any, names: dict[str, str]) -> Any:
 
 async def _unread(team: Any, name: str) -> list[Any]:
     """The messages that a member will be given when it next speaks."""
-    messages: list[Any] = (await private.container(team, name))._message_buffer
+    messages: list[Any] = (await seat_of(team, name))._message_buffer
     return messages

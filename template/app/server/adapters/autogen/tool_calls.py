@@ -28,7 +28,7 @@ from .agents import (
     walk,
 )
 from .rewinding import attempt
-from .turn import APPROVED, IN_FUNCTION, Paused, Place, Turn
+from .scope import APPROVED, IN_FUNCTION, Paused, Place, Scope
 
 SCHEMAS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 NOT_ASKED = "Error: this call needs approval, and nobody was asked. Call the tool again."
@@ -51,11 +51,11 @@ class Workbench(StaticStreamWorkbench):
     """AutoGen passes a helper's messages on only from this class."""
 
     def __init__(
-        self, benches: Sequence[Any], added: Sequence[ExternalTool], turn: Turn, place: Place
+        self, benches: Sequence[Any], added: Sequence[ExternalTool], scope: Scope, place: Place
     ) -> None:
         tools = {name: tool for bench in benches for name, tool in bench_tools(bench).items()}
         super().__init__(list(tools.values()))
-        self._benches, self._named, self._turn, self._place = benches, tools, turn, place
+        self._benches, self._named, self._scope, self._place = benches, tools, scope, place
         self._added = {tool.name: tool for tool in added}
         self._owners: dict[str, Any] = {}
         self.pausing = {name for name, tool in tools.items() if is_gated(tool)}
@@ -81,34 +81,34 @@ class Workbench(StaticStreamWorkbench):
     async def call_tool_stream(
         self, name: str, arguments: Any = None, cancellation_token: Any = None, call_id: Any = None
     ) -> AsyncGenerator[Any, None]:
-        turn, call = self._turn, as_call(call_id, name, arguments)
+        scope, call = self._scope, as_call(call_id, name, arguments)
         try:
             task = asyncio.ensure_future(self._take_turns(call))
-            *messages, result = await turn.token.link_future(task)
+            *messages, result = await scope.token.link_future(task)
         except Paused:
             self.batch.paused = True
             yield _result(name, "")
             return
         except (Exception, asyncio.CancelledError) as error:
             # If this raised, even for a cancellation, AutoGen would wait for a result for ever.
-            text = "Cancelled." if turn.token.is_cancelled() else tool_failure(error)
+            text = "Cancelled." if scope.token.is_cancelled() else tool_failure(error)
             messages, result = [], _result(name, text, is_error=True)
-        if turn.token.is_cancelled():  # which says nothing of what the call has done
+        if scope.token.is_cancelled():  # which says nothing of what the call has done
             yield result
             return
         if result.is_error and (ran := self._approved_inside(name)):
             result = _result(name, f"{result.to_text()}\n{recap(ran)}", is_error=True)
         self.batch.results[call.id] = [result.to_text(), result.is_error]
-        if self.replaying and turn.keep:
-            await turn.keep()
-        turn.run.tool_calls.after(call.id, result.to_text())
+        if self.replaying and scope.keep:
+            await scope.keep()
+        scope.run.tool_calls.after(call.id, result.to_text())
         if name in self.pausing:
             is_unseen = self._place.is_screened and call.id not in self.batch.denied
-            turn.settled[call.id] = UNSEEN if is_unseen else result.to_text()
-            self._place.answered.append((call, turn.settled[call.id]))
+            scope.settled[call.id] = UNSEEN if is_unseen else result.to_text()
+            self._place.answered.append((call, scope.settled[call.id]))
         for message in messages:  # a team's termination condition reads them
             if _is_whole_message(message):
-                turn.seen.add(message.id)
+                scope.seen.add(message.id)
                 is_task = message.source == "user"  # which starts no turn of that team's thread
                 marked = {"metadata": message.metadata | {"helper": name}}
                 yield message.model_copy(update=marked) if is_task else message
@@ -117,7 +117,7 @@ class Workbench(StaticStreamWorkbench):
     def _approved_inside(self, name: str) -> list[tuple[ToolCall, str]]:
         """A helper that fails takes the news of these with it, and might be asked again."""
         helper = helper_of(self._named.get(name))
-        places = [self._turn.places[node] for node in walk(helper)] if helper else []
+        places = [self._scope.places[node] for node in walk(helper)] if helper else []
         return [ended for place in places for ended in place.answered]
 
     async def _take_turns(self, call: ToolCall) -> list[Any]:
@@ -127,14 +127,14 @@ class Workbench(StaticStreamWorkbench):
         if (helper := helper_of(self._named.get(call.tool))) is None:
             IN_FUNCTION.set(True)
             return await self._consent(call)
-        places = self._turn.places
+        places = self._scope.places
         async with places[helper].lock if _may_pause(helper) else nullcontext():
             if any(places[node].pause for node in walk(helper)):
                 raise Paused
             try:
-                async with attempt(self._turn, helper):
-                    if call.id in self.resumed.entered:
-                        APPROVED.set(call.tool in self.pausing)
+                async with attempt(self._scope, helper):
+                    if call.id in self.resumed.entered and call.tool in self.pausing:
+                        APPROVED.set(True)  # that was spent when the helper began
                         return await self._run(call.tool, call.arguments, call.id)
                     return await self._consent(call)
             except Paused:
@@ -142,7 +142,7 @@ class Workbench(StaticStreamWorkbench):
                 raise
 
     async def _consent(self, call: ToolCall) -> list[Any]:
-        verdict = self._turn.run.tool_calls.before(call)
+        verdict = self._scope.run.tool_calls.before(call)
         if isinstance(verdict, str):
             self.batch.denied += [call.id] if verdict.startswith(DENIED) else []
             return [_result(call.tool, verdict)]
@@ -157,7 +157,7 @@ class Workbench(StaticStreamWorkbench):
             call = self._added[name].call
             assert call, "a client's tool pauses the turn"
             return [_result(name, await call(dict(arguments)))]
-        given = name, arguments, self._turn.token_for_a_call(), call_id
+        given = name, arguments, self._scope.token_for_a_call(), call_id
         if is_a(bench, StaticWorkbench):
             argument_type = self._named[name].args_type().__name__ if name in self._named else None
 
@@ -173,8 +173,8 @@ class Workbench(StaticStreamWorkbench):
         items, is_helper = [], helper_of(self._named.get(name)) is not None
         async for item in bench.call_tool_stream(*given):
             items.append(item)
-            if _is_whole_message(item) and not (is_helper or self._turn.run.reply.held):
-                self._turn.run.progress(item.to_text(), call_id)
+            if _is_whole_message(item) and not (is_helper or self._scope.run.reply.held):
+                self._scope.run.progress(item.to_text(), call_id)
         return items
 
 

@@ -23,24 +23,23 @@ from .agents import (
     walk,
     wrapped,
 )
-from .copies import Copies
-from .history import History
 from .limits import lift_default_limit
 from .model_calls import Model
-from .sharing import claim
-from .tools import Workbench
-from .turn import Json, Place, Turn
+from .scope import Json, Place, Scope
+from .sharing import Copies, claim
+from .state import State
+from .tool_calls import Workbench
 
-CAST: ContextVar["Cast | None"] = ContextVar("cast", default=None)
+AGENTS: ContextVar["TurnAgents | None"] = ContextVar("agents", default=None)
 
 
-class Cast:
-    def __init__(self, turn: Turn, shared: Container[int], bridge: Any) -> None:
-        self.turn = turn
+class TurnAgents:
+    def __init__(self, scope: Scope, shared: Container[int], bridge: Any) -> None:
+        self.scope = scope
         self.copies = Copies(shared)
         self.bridge = bridge
         self._built: set[int] = set()
-        self._called: dict[str, History] = {}
+        self._called: dict[str, State] = {}
 
     def take_on(self, root: Node, screened: Container[Node]) -> None:
         """`root` is the turn's own copy of what `build_agent` returned."""
@@ -51,24 +50,24 @@ class Cast:
 
     async def find(self, given: Node) -> Node:
         """What runs in its place. Agents that the owner's functions call are first met here."""
-        for each in () if given in self.turn.places else walk(given):
+        for each in () if given in self.scope.places else walk(given):
             for memory in session_memories(each):
-                claim(self.turn, memory, self.bridge)
+                claim(self.scope, memory, self.bridge)
         node: Node = self.copies.own(given)
-        if node in self.turn.places:
+        if node in self.scope.places:
             return node
         nodes = list(walk(node))
         is_throwaway = id(node) in self.copies.made and id(node) not in self._built
-        if is_throwaway or any(each in self.turn.places for each in nodes):
+        if is_throwaway or any(each in self.scope.places for each in nodes):
             self._watch(node, Place(can_pause=False))
             for child in (*members(node), *helpers(node).values(), *wrapped(node).values()):
                 await self.find(child)
             return node
         for each in nodes:
             self._watch(each, Place(can_pause=False))
-        history = self._called[key := _key(node)] = History(self.turn, node)
+        state = self._called[key := _key(node)] = State(self.scope, node)
         if saved := self._saved().get(key):
-            await history.load(saved)
+            await state.load(saved)
         return node
 
     async def export(self) -> Json:
@@ -76,25 +75,25 @@ class Cast:
         return self._saved() | {key: await each.export() for key, each in self._called.items()}
 
     def _saved(self) -> Json:
-        return dict((self.turn.run.state or {}).get("called", {}))
+        return dict((self.scope.run.state or {}).get("called", {}))
 
     def _watch(self, node: Any, place: Place) -> None:
-        turn, run, in_chat = self.turn, self.turn.run, place.in_chat
-        turn.places[node] = place
+        scope, run, in_chat = self.scope, self.scope.run, place.in_chat
+        scope.places[node] = place
         lift_default_limit(node)
         for name, client in clients(node).items():
-            vars(node)[name] = Model(client, turn, node.name, not place.holds_chat)
+            vars(node)[name] = Model(client, scope, node.name, not place.holds_chat)
         if not is_a(node, AssistantAgent):
             return
         takes_tools = in_chat and node._model_client.model_info["function_calling"]
         # AutoGen would run handoffs itself, with no check.
         handoffs, node._handoff_tools = node._handoff_tools, []
-        turn.handoffs.update(node._handoffs)
+        scope.handoffs.update(node._handoffs)
         for tool in handoffs:
             if is_gated(node._handoffs.get(tool.name)):
                 needs_approval(tool)
         benches = [*node._workbench, StaticWorkbench(handoffs)]
-        node._workbench = [Workbench(benches, run.tools if takes_tools else (), turn, place)]
+        node._workbench = [Workbench(benches, run.tools if takes_tools else (), scope, place)]
         if run.instructions and in_chat:
             own = "\n\n".join(message.content for message in node._system_messages)
             node._system_messages = [SystemMessage(content=run.instructed(own))]

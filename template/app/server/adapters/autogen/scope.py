@@ -60,7 +60,7 @@ class Place:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Turn:
+class Scope:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.token = CancellationToken()
