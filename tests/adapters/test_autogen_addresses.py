@@ -34,6 +34,16 @@ for name in sys.argv[1:]:
     found[name] = read(get_model())
 print(json.dumps(found))
 """
+START_UP = """
+from app.agent import build_agent
+from app.server import project
+from app.server.adapters.contract import Setup
+from app.server.core.errors import StartupError
+try:
+    project.adapter(build_agent, Setup())
+except StartupError as error:
+    print(json.dumps(str(error)))
+"""
 EDITED = """
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 INFO = dict.fromkeys(["vision", "function_calling", "json_output", "structured_output", "family"])
@@ -63,6 +73,12 @@ def test_a_released_starter_keeps_to_the_configured_address(release):
     (project.path / "app/model.py").write_bytes(subprocess.check_output(show, cwd=ROOT))
     found = read(project, STARTER, *VENDORS, OPENAI_BASE_URL=OURS)
     assert found == {name: [OURS, "openai-key"] for name in VENDORS}
+
+
+def test_start_up_refuses_a_client_that_has_no_safe_address():
+    assert "set OPENAI_BASE_URL" in read(
+        render("autogen", "sqlite"), START_UP, AGENT_MODEL="claude-x"
+    )
 
 
 def test_each_key_goes_only_to_its_own_address_from_clients_made_before_the_server():

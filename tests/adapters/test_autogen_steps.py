@@ -80,7 +80,7 @@ def test_behind_a_guard_an_overflow_is_recovered_and_an_image_arrives(start, mod
     assert (reply["result"], has_image, reply["usage"]) == ("A picture.", True, usage_of(2))
 
 
-@pytest.mark.parametrize("setup", ["tools", "subclassed", "around"])
+@pytest.mark.parametrize("setup", ["tools", *GUARDED])
 def test_the_agents_own_call_says_how_the_reply_ended(start, setup):
     assert start(setup).ask(Reply("Cut sh", finish="length"))["finish_reason"] == "length"
 

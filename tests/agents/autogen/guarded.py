@@ -157,7 +157,9 @@ SETUPS = setups.SETUPS | {
     "of_answers": lambda: OfAnswers(teller()),
     "at_the_end": lambda: AtTheEnd(teller()),
     "with_calls": lambda: AtTheEnd(teller(), shows_calls=True),
-    "subclassed": lambda: Subclassed("sub", get_model(), tools=[pay], model_client_stream=True),
+    "subclassed": lambda: Subclassed(
+        "sub", get_model(), tools=[pay], model_client_stream=True, max_tool_iterations=2
+    ),
     "client": lambda: AssistantAgent(
         "scrubbed", Scrubbing(**get_model()._raw_config), tools=[pay], model_client_stream=True
     ),

@@ -1,9 +1,9 @@
 """An agent with AutoGen's own MCP workbench, whose server dies in a call."""
 
 import sys
+from functools import cache
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_ext.tools.mcp import McpWorkbench, StdioServerParams
 
 from app.model import get_model
 
@@ -14,10 +14,16 @@ server = FastMCP()
 server.add_tool(lambda: os._exit(1), "die")
 server.run()
 """
-BENCH = McpWorkbench(
-    StdioServerParams(command=sys.executable, args=["-c", SERVER], read_timeout_seconds=60)
-)
+
+
+@cache
+def bench():
+    from autogen_ext.tools.mcp import McpWorkbench, StdioServerParams  # after the server began
+
+    return McpWorkbench(
+        StdioServerParams(command=sys.executable, args=["-c", SERVER], read_timeout_seconds=60)
+    )
 
 
 def build_agent():
-    return AssistantAgent("assistant", get_model(), workbench=BENCH, max_tool_iterations=1)
+    return AssistantAgent("assistant", get_model(), workbench=bench(), max_tool_iterations=1)

@@ -1,7 +1,6 @@
 """AutoGen: an agent holds its conversation, so each turn builds one and loads the session."""
 
 import asyncio
-import sys
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial, reduce
@@ -12,7 +11,6 @@ from autogen_agentchat.agents import AssistantAgent
 
 from ...core.errors import ApiError
 from ...core.events import Answers
-from ...core.patches import verify
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import hooks
 from .agents import Node, own_tools, speakers, walk
@@ -24,7 +22,6 @@ from .filters import (
     needs_whole_run,
     screened,
 )
-from .patches import OPTIONAL
 from .rewinding import attempt
 from .scope import APPROVED, IN_FUNCTION, Json, Paused, Scope, dump
 from .state import State
@@ -35,11 +32,10 @@ class AutoGenAdapter:
     framework = "autogen"
 
     def __init__(self, build_agent: Callable[[], Node], setup: Setup) -> None:
-        for module in OPTIONAL.keys() & sys.modules.keys():
-            verify("autogen-ext", OPTIONAL[module])
         hooks.install()
         self._build_agent, self._bridge = build_agent, setup.memory
         sample, self._shared = examine(build_agent, setup)
+        hooks.install_optional()
         self.filters: Sequence[str] = immediate_filters(sample) + later_filters(sample)
         self._tools: dict[str, list[Any]] = {}
         for node in walk(sample):
@@ -83,6 +79,7 @@ class AutoGenAdapter:
         for inside in IN_FUNCTION, APPROVED:
             inside.set(False)  # a tool of another turn may have started this one
         run, root = scope.run, agents.copies.own(self._build_agent())
+        hooks.install_optional()
         later = later_filters(root)
         run.hold(filters := immediate_filters(root) + later)  # it may differ from the sample
         scope.is_filtered = bool(filters) and run.reply.held

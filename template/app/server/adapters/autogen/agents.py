@@ -103,18 +103,23 @@ def clients(node: Node) -> dict[str, Any]:
     }
 
 
-def chat_holders(root: Node) -> set[Node]:
-    """Those whose model calls are the conversation's. A team's own only choose who speaks.
+def chat_clients(root: Node, projects_model: str) -> dict[Node, set[str]]:
+    """By agent, the clients whose calls are the conversation's. A team's only chooses who speaks.
 
-    Where an agent of the owner's has several models, any may be a guard with a smaller context.
+    Where an agent of the owner's has several models, all but the project's may be guards.
     """
-    agents = {node for node in speakers(root) if is_a(node, BaseChatAgent)}
-    holders = set(agents)
-    for node in filter(is_custom, agents):
-        inside = agents.intersection(speakers(node))
-        if len({_model(client) for each in inside for client in clients(each).values()}) > 1:
-            holders -= inside
-    return holders
+    models = {
+        node: {name: _model(client) for name, client in clients(node).items()}
+        for node in speakers(root)
+        if is_a(node, BaseChatAgent)
+    }
+    found = {node: set(own) for node, own in models.items()}
+    for node in filter(is_custom, models):
+        inside = {each: models[each] for each in speakers(node) if each in models}
+        if len({model for own in inside.values() for model in own.values()}) > 1:
+            for each, own in inside.items():
+                found[each] = {name for name in own if own[name] == projects_model}
+    return found
 
 
 def _model(client: Any) -> object:

@@ -11,6 +11,7 @@ from autogen_agentchat.conditions import ExternalTermination
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import ChatCompletionClient
 
 from ...core.errors import StartupError
 from ...core.memory import NO_MEMORY
@@ -39,6 +40,8 @@ def examine(build_agent: Callable[[], Node], setup: Setup) -> tuple[Node, dict[i
     for node in walk(root):
         if reason := _problem(node, shared):
             raise StartupError(f"{type(node).__name__} {node.name!r} cannot be served. {reason}")
+        for client in inspection.walk(node, lambda o: held(o, ChatCompletionClient).values()):
+            getattr(client, "_client", None)  # addresses.py refuses at the first use
         if isinstance(node, UserProxyAgent) and _has_own_input(node):
             logger.warning("%s asks the client, so its input_func is not called", node.name)
     return root, shared

@@ -1,4 +1,4 @@
-"""Wraps the methods by which AutoGen's agents and teams are run. Outside a turn nothing changes.
+"""Wraps the methods that run AutoGen's agents, teams and clients. Outside a turn nothing changes.
 
 They are wrapped on the classes, since a tool's code may run an agent that nothing else leads to.
 """
@@ -23,10 +23,12 @@ from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, FunctionTool
 
+from ...core.patches import verify
 from .. import inspection
 from ..tool_errors import tool_failure
 from .agents import context_of, is_custom, is_gated
 from .model_calls import streaming_with_ticket, with_ticket
+from .patches import MCP, OPTIONAL
 from .pauses import run_assistant, run_user_proxy
 from .rewinding import once, with_earlier_ids
 from .scope import APPROVED
@@ -64,8 +66,19 @@ def install() -> None:
         _wrap(kind, "get_messages save_state clear", _on_own_context, False)
     for kind in list[Any]((AssistantAgent, CodeExecutorAgent, SocietyOfMindAgent)):
         kind.model_context = property(_signed_context)
-    if mcp := sys.modules.get("autogen_ext.tools.mcp"):
-        _wrap(mcp.McpWorkbench, "_format_errors", _hiding)
+
+
+def install_optional() -> None:
+    """After each `build_agent`, which may be the first to import these modules."""
+    for module in OPTIONAL.keys() & sys.modules.keys():
+        _install_for(module)
+
+
+@cache
+def _install_for(module: str) -> None:
+    verify("autogen-ext", OPTIONAL[module])
+    if module == MCP:
+        _wrap(sys.modules[module].McpWorkbench, "_format_errors", _hiding)
 
 
 def _wrap(kind: type, names: str, wrapper: Callable[..., Method], *options: Any) -> None:
@@ -97,7 +110,7 @@ def _wrap_client(kind: type) -> None:
             _wrap(kind, name, wrapper)
 
 
-def _on_new_client_class(kind: Any, **options: Any) -> None:
+def _on_new_client_class(kind: Any, /, **options: Any) -> None:
     super(ChatCompletionClient, kind).__init_subclass__(**options)
     _wrap_client(kind)
 

@@ -33,8 +33,6 @@ class Place:
 
     can_pause: bool
     in_chat: bool = False
-    holds_chat: bool = False
-    """Its model calls are the conversation's, and not a helper's."""
     is_screened: bool = False
     """Only what the owner's code passes on of its messages may be shown."""
     resume: Json | None = None

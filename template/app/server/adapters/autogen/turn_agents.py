@@ -12,7 +12,7 @@ from autogen_core.tools import StaticWorkbench
 from . import needs_approval
 from .agents import (
     Node,
-    chat_holders,
+    chat_clients,
     clients,
     helpers,
     is_a,
@@ -44,9 +44,11 @@ class TurnAgents:
     def take_on(self, root: Node, screened: Container[Node]) -> None:
         """`root` is the turn's own copy of what `build_agent` returned."""
         self._built = set(self.copies.made)
-        in_chat, holders = set(speakers(root)), chat_holders(root)
+        in_chat = set(speakers(root))
+        own = chat_clients(root, self.scope.run.model_calls.window.model)
         for node in list(walk(root)):
-            self._watch(node, Place(True, node in in_chat, node in holders, node in screened))
+            place = Place(True, in_chat=node in in_chat, is_screened=node in screened)
+            self._watch(node, place, own.get(node, ()))
 
     async def find(self, given: Node) -> Node:
         """What runs in its place. Agents that the owner's functions call are first met here."""
@@ -77,12 +79,12 @@ class TurnAgents:
     def _saved(self) -> Json:
         return dict((self.scope.run.state or {}).get("called", {}))
 
-    def _watch(self, node: Any, place: Place) -> None:
+    def _watch(self, node: Any, place: Place, of_chat: Container[str] = ()) -> None:
         scope, run, in_chat = self.scope, self.scope.run, place.in_chat
         scope.places[node] = place
         lift_default_limit(node)
         for name, client in clients(node).items():
-            vars(node)[name] = Model(client, scope, node.name, not place.holds_chat)
+            vars(node)[name] = Model(client, scope, node.name, is_helper=name not in of_chat)
         if not is_a(node, AssistantAgent):
             return
         takes_tools = in_chat and node._model_client.model_info["function_calling"]
