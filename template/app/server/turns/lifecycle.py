@@ -56,7 +56,8 @@ class Lifecycle:
             try:
                 finished = await execute(prepared, run, agent)
             except UnreadableStateError as unreadable:
-                resume, prepared = None, await self._prepare_again(session, prepared, unreadable)
+                resume = None  # nothing has run, even if the next line raises
+                prepared = await self._prepare_again(session, prepared, unreadable)
                 finished = await execute(prepared, run := new_run(prepared, agent), agent)
             await self._await_store(session, turn)
             if resume:
