@@ -14,9 +14,18 @@ SENT = b'{"input":"Refund sent"}'
 
 
 @pytest.fixture(scope="module")
-def server(serve_module):
-    project = render("langgraph", "sqlite").with_agent("steps")
+def project():
+    return render("langgraph", "sqlite").with_agent("steps")
+
+
+@pytest.fixture(scope="module")
+def server(serve_module, project):
     return serve_module(project, AGENT_MAX_MODEL_CALLS=LIMIT)
+
+
+@pytest.fixture(scope="module")
+def hand_built(serve_module, project):
+    return serve_module(project, HAND_BUILT=1)
 
 
 @pytest.fixture
@@ -64,8 +73,9 @@ def test_a_callbacks_own_request_is_untouched(server, model, tickets):
     assert bodies == [SENT, SENT]
 
 
-@pytest.mark.parametrize("way", ["hook", "wrap", "chat"])
-def test_the_conversations_call_is_known_beside_a_guard(server, model, way):
+@pytest.mark.parametrize("way", ["hook", "wrap", "chat", "hooked-subgraph"])
+def test_the_conversations_call_is_known_beside_a_guard(server, hand_built, model, way):
+    server = server if way in ("hook", "wrap") else hand_built
     (session, prompts), image = long_chat(server), files.png()
     upload = files.upload("a.png", image)
     text = f"{way} {new_id()} routed"
@@ -79,8 +89,9 @@ def test_the_conversations_call_is_known_beside_a_guard(server, model, way):
     assert not remembers(server, model, session, prompts)
 
 
-@pytest.mark.parametrize("way", ["tool", "hook", "wrap", "chat"])
-def test_a_helper_that_overflows_costs_no_history(server, model, way):
+@pytest.mark.parametrize("way", ["tool", "hook", "wrap", "thread", "chat"])
+def test_a_helper_that_overflows_costs_no_history(server, hand_built, model, way):
+    server = hand_built if way == "chat" else server
     (session, prompts), name = long_chat(server), new_id()
     task = model.script("Short.", prompt=f"check {name}", rules=SMALL)
     steps = [Call("summarise", {"task": task})] if way == "tool" else []

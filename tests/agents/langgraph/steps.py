@@ -1,6 +1,7 @@
-"""An agent with guards and helpers. A prompt that begins with "chat" goes to a plain node."""
+"""An agent with guards and helpers. With HAND_BUILT, a plain node takes "chat" prompts."""
 
 import asyncio
+import os
 from contextlib import suppress
 
 import httpx
@@ -12,6 +13,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from app.model import get_model
@@ -94,6 +96,17 @@ def around(request, handler):
     return handler(request)
 
 
+judge = create_agent(small, checkpointer=InMemorySaver())
+
+
+@before_model
+def judged(state, runtime):
+    if (last := state["messages"][-1]).type == "human" and last.text.startswith("thread"):
+        name = last.text.split()[1]
+        asked = {"messages": [*state["messages"], f"check {name}"]}
+        judge.invoke(asked, {"configurable": {"thread_id": name}})
+
+
 def chat(state):
     if "routed" in (prompt := state["messages"][-1].text):
         small.invoke([*state["messages"], f"check {prompt.split()[1]}"])
@@ -107,6 +120,8 @@ def route(state):
 def build_agent():
     gate = HumanInTheLoopMiddleware({"refund": True})
     tools = [refund, watched, summarise, elsewhere, helper]
-    agent = create_agent(get_model(), tools, middleware=[gate, guard, around])
+    agent = create_agent(get_model(), tools, middleware=[gate, guard, judged, around])
+    if not os.environ.get("HAND_BUILT"):
+        return agent
     graph = StateGraph(MessagesState).add_node("agent", agent).add_node(chat)
     return graph.add_conditional_edges(START, route).compile()

@@ -72,13 +72,11 @@ class LangGraphAdapter:
         self.filters: Sequence[str] = list(dict.fromkeys(each.name for each in found))
         self._filters_late = any(each.is_late for each in found)
         self._judged = {graph.builder for graph in speaking}
-        self._agents = [graph for graph in parts if private.model_step(graph)]
-        for agent in self._agents:
-            model_requests.enter(agent, takes_additions=True)
+        self._agents = {graph.builder for graph in parts if private.model_step(graph)}
         model_requests.install()
         model_calls.install()
         tool_calls.install()
-        direct_calls.install(graph for graph in parts if graph not in self._agents)
+        direct_calls.install(graph for graph in parts if graph.builder not in self._agents)
         rewiring.install()
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
@@ -140,14 +138,14 @@ class LangGraphAdapter:
         turn = current_turn()
         context = self._context(turn) if self._context else None
         given = configurable.values(turn, context, self._graph)
-        return Scope(run, self._stores, context, given, self._judged)
+        return Scope(run, self._stores, context, given, self._judged, self._agents)
 
     def _output(self, scope: Scope, saver: TurnSaver) -> Any:
         structured, messages = saver.values[STRUCTURED], saver.values["messages"]
         source = scope.parsed_from if scope.run.reply.held else None
         # A node may keep an agent's answer out of the messages, and pass on only its object.
         ids = [getattr(message, "id", None) for message in messages]
-        if source and (self._graph in self._agents or source.id in ids):
+        if source and (self._graph.builder in self._agents or source.id in ids):
             return revisions.filtered_output(structured, source, messages)
         return structured
 

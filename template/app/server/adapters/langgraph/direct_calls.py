@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 
 from ...core.events import ToolCall
 from ..tool_calls import as_call, result_text
@@ -94,8 +94,9 @@ def _noting_failure(scope: Scope, call_id: str) -> Iterator[None]:
     except GraphInterrupt:
         raise
     except Exception as error:
-        is_command = isinstance(error, GraphBubbleUp)
-        scope.run.tool_calls.after(call_id, "" if is_command else scope.failure(error))
+        if not is_invalid_resume(error):  # which leaves it paused
+            is_command = isinstance(error, GraphBubbleUp)
+            scope.run.tool_calls.after(call_id, "" if is_command else scope.failure(error))
         raise
 
 

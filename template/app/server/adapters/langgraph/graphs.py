@@ -66,7 +66,7 @@ def _leads_to(holder: Any) -> Iterator[Any]:
         case RunnableBinding():
             yield holder.bound
         case MethodType():
-            yield holder.__self__
+            yield from (holder.__self__, holder.__func__)
         case FunctionType() if is_owners(holder.__module__):
             yield from (each for each in holder.__globals__.values() if not _is_code(each))
         case dict():

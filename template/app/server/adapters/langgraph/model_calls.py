@@ -23,8 +23,8 @@ from .scope import ENTERED, SCOPE, Scope
 from .state import path_of
 
 Method = Callable[..., Any]
-ASKED: ContextVar[list[Any] | None] = ContextVar("langgraph_asked", default=None)
-"""The messages that a `create_agent` graph is sending, past all its middleware."""
+ASKED: ContextVar[tuple[object, list[Any]]] = ContextVar("langgraph_asked")
+"""The `create_agent` graph, by its builder, that is sending these messages past its middleware."""
 _covered: set[Method] = set()
 
 
@@ -137,9 +137,10 @@ def _holds_conversation(scope: Scope, path: str, model: Any, messages: list[Any]
     if ENTERED.get() or not graph or any(each and private.model_step(each) for each in above):
         return False  # in a tool, or in an agent's hook
     if private.model_step(graph):
-        last = [getattr(message, "id", None) for message in (ASKED.get() or [])[-1:]]
-        if last != [message.id for message in messages[-1:]]:
-            return False  # its middleware asks, or a callback
+        builder, sent = ASKED.get((None, []))
+        last = [getattr(message, "id", None) for message in sent[-1:]]
+        if builder is not graph.builder or last != [message.id for message in messages[-1:]]:
+            return False  # middleware asks, or a callback, or an agent with a thread of its own
         outer = (each and each.nodes.get(name) for each, name in zip(above, nodes, strict=False))
         if all(node and isinstance(node.bound, Pregel) for node in outer):
             return True

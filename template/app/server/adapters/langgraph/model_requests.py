@@ -50,37 +50,35 @@ def install() -> None:
     wrap_function(ModelRetryMiddleware, "_format_failure_message", _given_up)
 
 
-def enter(agent: Any, takes_additions: bool = False) -> None:
-    """Add the turn's instructions and tools last, where no middleware can replace them."""
-    step = model_step(agent)
+def enter(graph: Any) -> None:
+    """Stand between an agent's middleware and its model, where nothing replaces what is added."""
+    step = model_step(graph)
     for name, wrapper in ("_execute_model_sync", _ask), ("_execute_model_async", _aask):
-        if step and (takes_additions or not isinstance(step[name].cell_contents, partial)):
-            call = step[name].cell_contents
-            call = call.args[0] if isinstance(call, partial) else call
-            step[name].cell_contents = partial(wrapper, call, agent if takes_additions else None)
+        if step and not isinstance(call := step[name].cell_contents, partial):
+            step[name].cell_contents = partial(wrapper, call, graph.builder)
 
 
-def _ask(call: Callable[[ModelRequest], Any], agent: Any, request: ModelRequest) -> Any:
-    with _asking(request):
-        return _noted(call(_with_additions(request, agent)))
+def _ask(call: Callable[[ModelRequest], Any], builder: Any, request: ModelRequest) -> Any:
+    with _asking(builder, request) as changed:
+        return _noted(call(changed))
 
 
-async def _aask(call: Callable[[ModelRequest], Any], agent: Any, request: ModelRequest) -> Any:
-    with _asking(request):
-        return _noted(await call(_with_additions(request, agent)))
+async def _aask(call: Callable[[ModelRequest], Any], builder: Any, request: ModelRequest) -> Any:
+    with _asking(builder, request) as changed:
+        return _noted(await call(changed))
 
 
 @contextmanager
-def _asking(request: ModelRequest) -> Iterator[None]:
-    token = ASKED.set(request.messages)
+def _asking(builder: Any, request: ModelRequest) -> Iterator[ModelRequest]:
+    token = ASKED.set((builder, request.messages))
     try:
-        yield
+        yield _with_additions(request, builder)
     finally:
         ASKED.reset(token)
 
 
-def _with_additions(request: ModelRequest, agent: Any) -> ModelRequest:
-    if not (agent and (scope := SCOPE.get())):
+def _with_additions(request: ModelRequest, builder: Any) -> ModelRequest:
+    if not ((scope := SCOPE.get()) and builder in scope.agents):
         return request
     if extra := scope.run.instructions:
         own = request.system_message.content if request.system_message else ""
@@ -93,7 +91,7 @@ def _with_additions(request: ModelRequest, agent: Any) -> ModelRequest:
     added = [
         {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
         for tool in scope.run.tools
-        if "tools" in agent.nodes
+        if "tools" in builder.nodes
     ]
     specs = [{"type": "function", "function": function} for function in added]
     return request.override(tools=[*request.tools, *specs]) if specs else request

@@ -25,6 +25,8 @@ class Scope:
     configurable: dict[str, Any]
     judged: Collection[Any]
     """The builders of the graphs whose filters were named at start-up."""
+    agents: Collection[Any]
+    """The builders of those that get the turn's instructions and tools."""
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     edits: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
     """By call id and tool: an approver's arguments that no middleware will apply."""

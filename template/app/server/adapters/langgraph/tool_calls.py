@@ -145,7 +145,8 @@ def _inside(scope: Scope, entered: ToolCall, request: Any) -> Iterator[_Attempt]
         calls.after(entered.id, "")
         raise
     except Exception as error:
-        calls.after(entered.id, scope.failure(error))
+        if not is_invalid_resume(error):  # which leaves it paused
+            calls.after(entered.id, scope.failure(error))
         raise
     _tell_result(scope, entered, attempt.result)
 
