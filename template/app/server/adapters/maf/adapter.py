@@ -23,23 +23,24 @@ from ...core.context import current_turn
 from ...core.errors import GuardrailError
 from ...core.events import Prompt
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from . import approvals, private
+from . import pauses
 from .attributes import Attributes
-from .clients import watch_clients
 from .copies import separate_workflows
+from .events import Events
 from .history import new_message, trim
-from .performance import Performance
+from .model_calls import watch_model_calls
 from .preparation import Preparation
-from .sessions import (
+from .runs import AgentRun
+from .scope import SCOPE, Scope
+from .settling import settle
+from .sharing import check_user, disown_sessions
+from .state import (
     dump_session,
     load_session,
     reading_state,
     with_state_of,
 )
-from .settling import settle
-from .sharing import check_user, disown_sessions
-from .speech import Speech
-from .stage import STAGE, Stage
+from .tool_calls import watch_tool_calls
 from .tools import names_of, tools_of
 from .workflows import WorkflowTurn
 
@@ -50,8 +51,8 @@ class MafAdapter:
     def __init__(
         self, build_agent: Callable[[], Agent[Any] | WorkflowAgent | Workflow], setup: Setup
     ) -> None:
-        private.check()
-        watch_clients()
+        watch_model_calls()
+        watch_tool_calls()
         self._context = setup.context
         self._prepared = Preparation(build_agent(), setup.memory)
         self.filters: Sequence[str] = self._prepared.filters
@@ -69,15 +70,15 @@ class MafAdapter:
     async def run(self, run: Run) -> Outcome:
         check_user(self._prepared.providers)
         identities = {current_turn().user, current_turn().session_id}
-        STAGE.set(stage := Stage(run, self._kwargs(), identities))
+        SCOPE.set(scope := Scope(run, self._kwargs(), identities))
         agent, session = self._prepared.agent, self._load(run)
         identities.add(session.session_id)
         prompt = run.input.text if isinstance(run.input, Prompt) else ""
         try:
             with self._attributes.watched(prompt, identities):
                 if isinstance(agent, WorkflowAgent):
-                    return await WorkflowTurn(stage, agent, self._prepared).run(session)
-                return await self._run_agent(stage, agent, session)
+                    return await WorkflowTurn(scope, agent, self._prepared).run(session)
+                return await self._run_agent(scope, agent, session)
         except MiddlewareFailure:
             raise GuardrailError from None
 
@@ -104,22 +105,22 @@ class MafAdapter:
             trim(run, session, histories)
         return session
 
-    async def _run_agent(self, stage: Stage, agent: Agent[Any], session: AgentSession) -> Outcome:
-        run = stage.run
+    async def _run_agent(self, scope: Scope, agent: Agent[Any], session: AgentSession) -> Outcome:
+        run = scope.run
         if isinstance(run.input, Prompt):
             messages = [new_message("user", run.input.text)]
         else:
             run.keep_state(partial(with_state_of, session, self._prepared.histories[0]))
             with reading_state():
                 asked = map(Content.from_dict, run.state["waiting"])
-                responses = [approvals.response_to(stage, request) for request in asked]
+                responses = [pauses.response_to(scope, request) for request in asked]
             messages = [Message("user" if r.function_call else "tool", [r]) for r in responses]
-        performance = Performance(stage, Speech(run.reply), agent)
-        async for _ in performance.updates(messages, session):
+        agent_run = AgentRun(scope, Events(run.reply), agent)
+        async for _ in agent_run.updates(messages, session):
             pass
-        waiting = performance.requests + approvals.take_queued(agent, session)
+        waiting = agent_run.requests + pauses.take_queued(agent, session)
         state = dump_session(session, self._prepared.histories[0])
         if not waiting:
-            return Outcome(state, output=performance.output)
+            return Outcome(state, output=agent_run.output)
         state["waiting"] = [request.to_dict() for request in waiting]
-        return approvals.paused(stage, state, waiting)
+        return pauses.paused(scope, state, waiting)

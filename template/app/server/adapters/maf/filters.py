@@ -25,7 +25,7 @@ from agent_framework import (
 from ...core.errors import ApiError, GuardrailError
 from . import private
 from .replays import Either, Replay, Response, content_of, finished
-from .stage import STAGE, Next, Stage
+from .scope import SCOPE, Next, Scope
 from .views import AgentView, ChatView, share
 
 UNSUPPORTED = (AssertionError, NotImplementedError)
@@ -64,12 +64,12 @@ class _Filter:
         self.own = middleware
 
     async def process(self, context: Any, call_next: Next) -> None:
-        if not (stage := STAGE.get()) or not context.stream:
+        if not (scope := SCOPE.get()) or not context.stream:
             await _code(self.own)(context, call_next)
             return
-        passage = _Passage(stage, self.own, context, call_next)
+        passage = _Passage(scope, self.own, context, call_next)
         response = await passage.filtered()
-        if response is None and context.session in stage.served:
+        if response is None and context.session in scope.served:
             raise GuardrailError from None
         context.result = response and Replay(response)
         if passage.ending:
@@ -87,12 +87,12 @@ class _ChatFilter(_Filter, ChatMiddleware):
 class _Passage:
     """One response's way through one middleware."""
 
-    def __init__(self, stage: Stage, middleware: Any, context: Any, call_next: Next) -> None:
+    def __init__(self, scope: Scope, middleware: Any, context: Any, call_next: Next) -> None:
         self.ending: MiddlewareTermination | None = None
-        self._stage, self._middleware = stage, middleware
+        self._scope, self._middleware = scope, middleware
         self._context, self._call_next = context, call_next
         self._is_agents = isinstance(context, AgentContext)
-        self._speech = stage.served.get(context.session)
+        self._events = scope.served.get(context.session)
         self._fields = vars(context) | {"messages": list(context.messages)}
         self._input = content_of(context.messages)
         self._response: Response | None = None
@@ -111,7 +111,7 @@ class _Passage:
         if lost := [request for request in self._requests if request.id not in kept]:
             response = copy.copy(response)  # a filter that keeps only text must not end a pause
             response.messages = [*response.messages, Message("assistant", lost)]
-        self._stage.revise_calls(self._call_ids, response)
+        self._scope.revise_calls(self._call_ids, response)
         return response
 
     async def _in_its_form(self) -> Response | None:
@@ -189,14 +189,14 @@ class _Passage:
 
     def _overhear(self, update: Any) -> None:
         """So that the reply keeps its order, and can go out live if the owner wants that."""
-        if not self._speech:
+        if not self._events:
             return
-        self._speech.hear(update, self._middleware)
+        self._events.hear(update, self._middleware)
         for content in update.contents if self._is_agents else ():
             if content.type in ("function_call", "function_result"):
                 self._call_ids.add(content.call_id)
             if content.type == "function_result":
-                self._stage.show_result(content)
+                self._scope.show_result(content)
 
     async def _whole(self, result: Any) -> Response | None:
         if isinstance(result, ResponseStream):

@@ -18,7 +18,7 @@ from agent_framework import (
 from ...core.events import Answers
 from ..contract import Run, refuse_name_clash
 from . import private
-from .stage import STAGE, Next
+from .scope import SCOPE, Next
 from .tools import names_of, stand_ins, tools_of
 
 SOURCE = "agent_server"
@@ -54,9 +54,9 @@ class LocalHistory(ContextProvider, ChatMiddleware):
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, **_: Any
     ) -> None:
-        if not (stage := STAGE.get()) or session not in stage.served:
+        if not (scope := SCOPE.get()) or session not in scope.served:
             return
-        run = stage.run
+        run = scope.run
         context.extend_middleware(SOURCE, self)
         names = names_of([*tools_of(agent), *context.tools])
         refuse_name_clash(run.tools, names)  # providers add theirs too late for `check_tools`

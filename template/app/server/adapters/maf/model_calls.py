@@ -1,21 +1,27 @@
 """Gives each model call of a turn its ticket.
 
 The framework has no middleware for all clients, and a helper's client may be known only to a
-tool's body or be made there. So the classes that every client inherits are wrapped, once.
+tool's body or be made there. So the class that every client inherits is wrapped, once.
 """
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from functools import wraps
+from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import cache, wraps
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agent_framework import ChatResponse, ChatResponseUpdate, Message, ResponseStream
+from agent_framework import (
+    BaseChatClient,
+    ChatResponse,
+    ChatResponseUpdate,
+    Message,
+    ResponseStream,
+)
 
 from ...providers.calls import ticket
 from . import hosted
+from .events import texts
 from .reasoning import replayable
-from .speech import texts
-from .stage import AGENT, STAGE, Stage
+from .scope import AGENT, SCOPE, Scope
 from .tools import StandIn
 
 OUTPUT_LIMIT = 8192
@@ -25,20 +31,24 @@ _asked: WeakKeyDictionary[Any, set[int]] = WeakKeyDictionary()
 """The identities of each call's messages."""
 
 
-def ticketed(get_response: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(get_response)
-    def with_ticket(client: Any, *args: Any, **kwargs: Any) -> Any:
-        stage = STAGE.get()
-        return get_response(_Ticketed(client, stage) if stage else client, *args, **kwargs)
+@cache
+def watch_model_calls() -> None:
+    patched: Any = BaseChatClient
+    get_response = patched.get_response
 
-    return with_ticket
+    @wraps(get_response)
+    def ticketed(client: Any, *args: Any, **kwargs: Any) -> Any:
+        scope = SCOPE.get()
+        return get_response(_Ticketed(client, scope) if scope else client, *args, **kwargs)
+
+    patched.get_response = ticketed
 
 
 class _Ticketed:
     """Stands in for a client at its last step, so the ticket covers no middleware or compaction."""
 
-    def __init__(self, client: Any, stage: Stage) -> None:
-        self._client, self._stage = client, stage
+    def __init__(self, client: Any, scope: Scope) -> None:
+        self._client, self._scope = client, scope
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._client, name)
@@ -46,7 +56,7 @@ class _Ticketed:
     def _inner_get_response(
         self, *, messages: Sequence[Message], stream: bool, options: Mapping[str, Any], **more: Any
     ) -> Any:
-        agent, stage = more.pop(AGENT, None), self._stage
+        agent, scope = more.pop(AGENT, None), self._scope
         # A client of the owner's, such as a router, may hand its call on to another.
         is_handed_on = (outer := ticket()) in _asked and _asked[outer] <= set(map(id, messages))
         messages, options = _fitted(type(self._client), messages, options)
@@ -58,9 +68,9 @@ class _Ticketed:
 
         if is_handed_on:
             return ask()
-        call = stage.run.model_call(agent or "helper", helper=not agent)
+        call = scope.run.model_call(agent or "helper", helper=not agent)
         if agent:
-            messages = hosted.send_once(stage, messages)
+            messages = hosted.send_once(scope, messages)
         _asked[call] = set(map(id, messages))
         ended: list[ChatResponse[Any]] = []
 
@@ -68,9 +78,9 @@ class _Ticketed:
             usage = response.usage_details or {}
             call.count(usage.get("input_token_count") or 0, usage.get("output_token_count") or 0)
             if agent:
-                hosted.show_results(stage, [c for m in response.messages for c in m.contents])
+                hosted.show_results(scope, [c for m in response.messages for c in m.contents])
             if options.get("response_format"):
-                stage.written.update(texts(response.messages))
+                scope.written.update(texts(response.messages))
             return response
 
         async def whole() -> ChatResponse[Any]:

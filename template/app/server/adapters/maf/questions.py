@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from ...core.events import Decision
 from ..tool_calls import result_text
-from .speech import texts
+from .events import texts
 
 REVIEWS = ("AgentRequestInfoResponse", "MagenticPlanReviewResponse")
 """The orchestrations' answers that hold messages: feedback, or none to go on."""

@@ -10,7 +10,7 @@ from agent_framework import AgentResponse, AgentSession, Content, Message
 from ...core.events import ToolCall
 from ..contract import Run
 from ..tool_calls import as_call, result_text
-from .speech import Speech
+from .events import Events
 
 Next = Callable[[], Awaitable[None]]
 AGENT = "agent_server_agent"
@@ -19,13 +19,13 @@ REMOVED = "(The agent's middleware left this result out.)"
 
 
 @dataclass
-class Stage:
+class Scope:
     run: Run
     kwargs: dict[str, Any]
     """The owner's context, which tools find in `ctx.kwargs`."""
     identities: set[str]
     """The user, and the ids of the session and of the framework's sessions."""
-    served: dict[AgentSession | None, Speech] = field(default_factory=dict)
+    served: dict[AgentSession | None, Events] = field(default_factory=dict)
     """The running agents that the user deals with, by their sessions. Helpers are not here."""
     calls: dict[str, ToolCall] = field(default_factory=dict)
     """Those that were shown, by id."""
@@ -72,7 +72,7 @@ class Stage:
             result.result, result.items = text, [Content.from_text(text)]
 
 
-STAGE: ContextVar[Stage | None] = ContextVar("stage", default=None)
+SCOPE: ContextVar[Scope | None] = ContextVar("scope", default=None)
 
 
 def tool_call(call: Content) -> ToolCall:

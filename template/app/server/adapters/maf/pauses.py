@@ -10,9 +10,9 @@ from ...core.errors import ApiError
 from ...core.events import ToolCall
 from ..contract import Outcome
 from ..tool_calls import denial, result_text
-from . import private
 from .filters import unwrapped
-from .stage import Stage, tool_call
+from .patches import QUEUE
+from .scope import Scope, tool_call
 
 CHANGED = "Not run: the agent changed the arguments after the approval, and asks again."
 
@@ -32,22 +32,22 @@ def take_queued(agent: Agent[Any], session: AgentSession) -> list[Content]:
     for middleware in map(unwrapped, agent.middleware or ()):
         if isinstance(middleware, ToolApprovalMiddleware):
             state = session.state.get(middleware.source_id, {})
-            queued += state.pop(private.QUEUE, [])
+            queued += state.pop(QUEUE, [])
     return [Content.from_dict(request) for request in queued]
 
 
-def paused(stage: Stage, state: Any, requests: Iterable[Content]) -> Outcome:
+def paused(scope: Scope, state: Any, requests: Iterable[Content]) -> Outcome:
     """A tool of the owner's that has no function asks the user for its result."""
     calls, questions = [], {}
     for request in requests:
         calls.append(call := waiting_call(request))
-        if not request.function_call and call.tool not in stage.run.client_tools:
-            questions[call.id] = stage.calls.get(call.id, call).arguments
+        if not request.function_call and call.tool not in scope.run.client_tools:
+            questions[call.id] = scope.calls.get(call.id, call).arguments
     return Outcome(state, calls, questions)
 
 
-def response_to(stage: Stage, request: Content) -> Content:
-    answers, call = stage.run.answers, waiting_call(request)
+def response_to(scope: Scope, request: Content) -> Content:
+    answers, call = scope.run.answers, waiting_call(request)
     if request.function_call:
         return request.to_function_approval_response(answers.decisions[call.id].approved)
     if decision := answers.decisions.get(call.id):
@@ -57,15 +57,15 @@ def response_to(stage: Stage, request: Content) -> Content:
     return Content.from_function_result(call.id, id=request.id, result=text)
 
 
-def apply_reviews(stage: Stage, session: AgentSession, messages: list[Message]) -> set[str | None]:
+def apply_reviews(scope: Scope, session: AgentSession, messages: list[Message]) -> set[str | None]:
     """The framework knows only yes and no, so add the rest. Returns the calls' `Content.id`s."""
     contents = (content for message in messages for content in message.contents)
     calls = [c.function_call for c in contents if c.type == "function_approval_response"]
     for call in filter(None, calls):
-        if not (decision := stage.run.answers.decisions.get(call.call_id or "")):
+        if not (decision := scope.run.answers.decisions.get(call.call_id or "")):
             continue
         if not decision.approved:
-            stage.wordings[call.id] = denial(decision)
+            scope.wordings[call.id] = denial(decision)
         elif decision.arguments is not None:
             if call.hosted:
                 message = "The provider runs this tool, so its arguments cannot be changed."

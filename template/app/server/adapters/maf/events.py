@@ -7,7 +7,7 @@ from agent_framework import AgentResponseUpdate, Message
 from ..reply import Reply
 
 
-class Speech:
+class Events:
     def __init__(self, reply: Reply | None, speaker: str | None = None) -> None:
         """With no `reply`, nobody hears it."""
         self._reply, self._speaker = reply, speaker

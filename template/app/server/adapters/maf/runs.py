@@ -14,57 +14,57 @@ from agent_framework import (
 )
 
 from ...core.errors import ApiError
-from . import approvals
+from . import pauses
+from .events import Events, texts
 from .history import SOURCE
-from .speech import Speech, texts
-from .stage import AGENT, Stage
+from .scope import AGENT, Scope
 from .tools import function_tool
 
 NO_OBJECT = "The answer does not fit the agent's response_format, so `output` is its text."
 
 
-class Performance:
+class AgentRun:
     response: AgentResponse[Any]
     """Set once `updates` has ended."""
 
-    def __init__(self, stage: Stage, speech: Speech, agent: Agent[Any]) -> None:
+    def __init__(self, scope: Scope, events: Events, agent: Agent[Any]) -> None:
         self.requests: list[Content] = []
-        self._stage, self._speech, self._agent = stage, speech, agent
+        self._scope, self._events, self._agent = scope, events, agent
         self._format = agent.default_options.get("response_format")
 
     async def updates(
         self, messages: list[Message], session: AgentSession
     ) -> AsyncIterator[AgentResponseUpdate]:
-        stage, speech = self._stage, self._speech
-        answered = approvals.apply_reviews(stage, session, messages)
-        stage.served[session] = speech
+        scope, events = self._scope, self._events
+        answered = pauses.apply_reviews(scope, session, messages)
+        scope.served[session] = events
         spoke = False
         async with self._agent.run(
             messages,
             stream=True,
             session=session,
-            tools=[function_tool(tool) for tool in stage.run.tools],
+            tools=[function_tool(tool) for tool in scope.run.tools],
             # With `store` on, the framework would leave history to the provider.
-            options={"store": False, "instructions": stage.run.instructions},
-            function_invocation_kwargs=dict(stage.kwargs),
+            options={"store": False, "instructions": scope.run.instructions},
+            function_invocation_kwargs=dict(scope.kwargs),
             client_kwargs={AGENT: self._agent.name or "agent"},
         ) as stream:
             async for update in stream:
-                speech.hear(update, self)
+                events.hear(update, self)
                 for content in update.contents:
                     if content.user_input_request:
                         self._wait_for(content, answered)
                     elif content.type == "function_result":
-                        speech.pause()
-                        stage.show_result(content)
+                        events.pause()
+                        scope.show_result(content)
                 if not spoke and update.text:
                     spoke = True
                     await asyncio.sleep(0)  # a buffered stream never lets the text out
                 yield update
             self.response = await stream.get_final_response()
-        stage.show_answers(messages)
-        speech.finish(self.response.messages)
-        del stage.served[session]
+        scope.show_answers(messages)
+        events.finish(self.response.messages)
+        del scope.served[session]
         session.state.pop(SOURCE, None)
 
     @property
@@ -80,9 +80,9 @@ class Performance:
         try:
             return AgentResponse[Any](messages=[answer], response_format=self._format).value
         except ValueError:
-            model_calls = self._stage.run.model_calls
+            model_calls = self._scope.run.model_calls
             # A refusal, a cut answer or a middleware's own words are the reply all the same.
-            if model_calls.finish != "stop" or self.text not in self._stage.written:
+            if model_calls.finish != "stop" or self.text not in self._scope.written:
                 model_calls.warnings.add(NO_OBJECT)
                 return None
             raise ApiError(
@@ -100,11 +100,11 @@ class Performance:
         return results[-1].result if results else None
 
     def _wait_for(self, request: Content, answered: set[str | None]) -> None:
-        if not approvals.is_about_a_call(request):
+        if not pauses.is_about_a_call(request):
             raise ApiError(
                 "turn_failed", f"The agent asked for {request.type}, which no client can answer."
             )
         if (call := request.function_call) and call.id in answered:
-            self._stage.run.reply.result(call.call_id or "", approvals.CHANGED)
-            self._stage.show_call(call)
+            self._scope.run.reply.result(call.call_id or "", pauses.CHANGED)
+            self._scope.show_call(call)
         self.requests.append(request)
