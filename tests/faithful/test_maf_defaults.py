@@ -1,6 +1,7 @@
 """Agent Framework: with nothing set, no job is cut short, and users share nothing."""
 
 import json
+import re
 
 import pytest
 
@@ -76,15 +77,16 @@ def test_a_step_at_module_level_helps_each_user_alone(site):
         assert chat.questions[1].texts("user") == [secret]
 
 
-def test_a_provider_may_keep_words_only_under_their_user(site):
+def test_a_providers_attributes_are_its_turns_own(site):
     first, other = site.chat("shared"), site.chat("shared")
-    first.ask("I like tea")
-    assert "Diary.lines" in first.post("My PIN is 1234", context={"careless": True}).text
+    first.ask("I like tea", Call("move", {"city": "Oslo"}), context={"plan": "gold"})
+    assert first.runs == [["after_run", {"city": "Oslo"}]]
     other.ask("Hello")
-    assert "Diary: []" in heard(other)
+    assert "Diary: [] none None" in heard(other)
     later = site.chat("shared", user=first.user)
     later.ask("Hello")
-    assert "Diary: ['I like tea']" in heard(later)
+    assert "Diary: ['I like tea'] none None" in heard(later)
+    assert set(re.findall(r"changed Diary\.(\w+)", site.server.log)) == {"lines", "profile", "city"}
 
 
 def test_a_workspace_in_memory_is_part_of_the_session(site):

@@ -15,7 +15,8 @@ RUN_ONCE = [
     *("hook_on_the_stream", "wraps_the_stream", "for_both"),
 ]
 RUN_AGAIN = [
-    *("unless_a_stream", "by_exact_type", "if_streamed", "unless_whole", "insists_on_a_stream")
+    *("unless_a_stream", "by_exact_type", "by_exact_type_if_any", "if_streamed", "unless_whole"),
+    "insists_on_a_stream",
 ]
 
 
@@ -35,7 +36,8 @@ def test_every_idiom_redacts(site, agent, place):
         frames = chat.stream("My account?", f"It is {NUMBER}.", **using(idiom, place))
         assert (chat.reply["result"], chat.reply["output"]) == ("It is [hidden].",) * 2, idiom
         assert NUMBER not in json.dumps(chat.transcript()), idiom
-        assert (len(chat.questions), len(chat.runs) == 1) == (1, idiom in RUN_ONCE), idiom
+        runs = 1 if idiom in RUN_ONCE else 3 if idiom.startswith("unless") else 2
+        assert (len(chat.questions), len(chat.runs)) == (1, runs), idiom
         if agent == "idioms_live":
             assert "replace" in kinds(frames), idiom
         else:

@@ -73,6 +73,12 @@ async def by_exact_type(context, call_next):
         in_place(context.result.messages)
 
 
+async def by_exact_type_if_any(context, call_next):
+    await call_next()
+    if context.result and type(context.result) in (AgentResponse, ChatResponse):
+        in_place(context.result.messages)
+
+
 async def result_hook(context, call_next):
     context.stream_result_hooks.append(new_response)
     await call_next()

@@ -24,7 +24,7 @@ from ...core.errors import GuardrailError
 from ...core.events import Prompt
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import pauses
-from .attributes import Attributes
+from .attributes import own_attributes, separate
 from .copies import separate_workflows
 from .events import Events
 from .history import new_message, trim
@@ -56,7 +56,7 @@ class MafAdapter:
         self._context = setup.context
         self._prepared = Preparation(build_agent(), setup.memory)
         self.filters: Sequence[str] = self._prepared.filters
-        self._attributes = Attributes(self._prepared.providers)
+        self._providers = separate(self._prepared.providers)
         separate_workflows()
         disown_sessions()
 
@@ -73,9 +73,8 @@ class MafAdapter:
         SCOPE.set(scope := Scope(run, self._kwargs(), identities))
         agent, session = self._prepared.agent, self._load(run)
         identities.add(session.session_id)
-        prompt = run.input.text if isinstance(run.input, Prompt) else ""
         try:
-            with self._attributes.watched(prompt, identities):
+            with own_attributes(scope, self._providers):
                 if isinstance(agent, WorkflowAgent):
                     return await WorkflowTurn(scope, agent, self._prepared).run(session)
                 return await self._run_agent(scope, agent, session)

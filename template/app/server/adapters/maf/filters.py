@@ -2,8 +2,8 @@
 
 The server always streams. Middleware written for `await agent.run()` expects a whole response, and
 other middleware expects a stream. So `call_next` waits for the response, and gives an object that
-is both. Middleware that asks for the form and then does nothing is shown the same response again,
-as only a stream and as only a response.
+is both. No one answer suits both `if context.stream` and `if not context.stream`, so middleware that
+asks for the form and then does nothing is shown the same response again, in the other form.
 """
 
 import copy
@@ -127,8 +127,8 @@ class _Passage:
                 refusals.append(error)
             if self.ending:
                 return response if view.left() or form is Either else None
-            if form is Either and view.wants_another_form():
-                forms += [Replay, copy.copy] if view.has_tested_type() else [Replay]
+            if form is Either and not view.has_acted():
+                forms += view.other_forms()
             if response and self._response:
                 self._response, self._content = response, content_of(response.messages)
         if len(refusals) == len(forms):

@@ -35,6 +35,8 @@ class Scope:
     """This turn's own of the workflows that its tools share with other sessions."""
     written: set[str] = field(default_factory=set)
     """The texts of models that were given a `response_format`, before any middleware."""
+    attributes: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """This turn's own of the owner's context providers, by each one's `id()`."""
     hosted: list[ToolCall] = field(default_factory=list)
     """Approved calls that the provider is running."""
 

@@ -22,7 +22,7 @@ from ..tool_errors import tool_failure
 from . import private
 from .events import Events
 from .limits import lift_rounds
-from .scope import AGENT, SCOPE, Next, Scope
+from .scope import SCOPE, Next, Scope
 from .sharing import check_session
 from .tools import StandIn, names_of, text_of
 
@@ -59,7 +59,7 @@ def _shown(get_response: Callable[..., Any]) -> Callable[..., Any]:
         if not (scope := SCOPE.get()):
             return get_response(client, messages, **kwargs)
         given = kwargs.get("client_kwargs") or {}
-        events = scope.served.get(given.get("session")) if AGENT in given else None
+        events = scope.served.get(given.get("session"))
         for message in reversed(messages):
             if message.role != "tool":
                 break
