@@ -16,7 +16,8 @@ from app.server.project import adapter as Adapter
 from app.server.turns.values import TurnRequest
 
 app = create_app(build_agent)
-run_adapter = Adapter.run
+Served = type(Adapter(build_agent, Setup()))
+run_adapter = Served.run
 
 
 @cache
@@ -47,7 +48,7 @@ async def run_chosen(_, run):
     return await run_adapter(chosen, run)
 
 
-Adapter.run = run_chosen
+Served.run = run_chosen
 
 
 @app.post("/results/{session}")

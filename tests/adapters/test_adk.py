@@ -258,9 +258,6 @@ def test_state_that_does_not_fit_is_an_error(start, model, damage):
     [
         ("approval", "cannot pause inside the AgentTool b"),
         ("step", "cannot resume steps below the single-turn agent once"),
-        ("renamed", "google-adk 2.17"),
-        ("renamed", "has no Runner._find_agent_to_run"),
-        ("unmarked", "has no FunctionTool._require_confirmation"),
         ("context", "remove `context=`"),
         ("history", "AgentTool(agent)"),
         ("memory", "needs the extra `memory`"),

@@ -9,7 +9,6 @@ from google.adk.apps import App
 from google.adk.integrations.openai import OpenAIResponsesLlm
 from google.adk.models import LlmResponse
 from google.adk.plugins import BasePlugin
-from google.adk.runners import Runner
 from google.adk.tools import FunctionTool, ToolContext, load_memory
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.workflow import JoinNode
@@ -163,22 +162,6 @@ def app():
     return App(name="mine", root_agent=root, plugins=[Signing("signing")])
 
 
-def without(holder, name):
-    """Start up on an ADK that lacks a private name."""
-    kept = getattr(holder, name)
-    delattr(holder, name)
-    try:
-        return adapter(build_agent, Setup())
-    finally:
-        setattr(holder, name, kept)
-
-
-def unmarked():
-    tool = gated(probes.spend)
-    del tool._require_confirmation
-    return agent("a", AgentTool(agent("b", tool)))
-
-
 def responses(**arguments):
     return agent("fixed", model=OpenAIResponsesLlm(model="any", extra_request_args=arguments))
 
@@ -196,8 +179,6 @@ REFUSED = {
     "user_key": lambda: agent("a", output_key="user:last"),
     "conversation": lambda: responses(conversation="conv_1"),
     "previous": lambda: agent("a", AgentTool(responses(previous_response_id="resp_1"))),
-    "renamed": lambda: without(Runner, "_find_agent_to_run"),
-    "unmarked": unmarked,
     "context": lambda: adapter(build_agent, Setup(context=dict)),
     "nothing": lambda: None,
 }

@@ -7,8 +7,8 @@ from typing import Any
 from google.adk.agents import Context
 from google.adk.events import Event
 from google.adk.workflow import FunctionNode
+from google.adk.workflow._errors import NodeInterruptedError
 
-from . import private
 from .stored import Stored, dump, load, results_in
 
 
@@ -42,7 +42,7 @@ class Helpers:
                 self._generators.add(context.function_call_id)
             try:
                 return await run_node(node, *args, **options)
-            except private.errors.NodeInterruptedError:
+            except NodeInterruptedError:
                 settled.set()
                 for sibling in siblings:
                     await sibling.wait()

@@ -10,6 +10,7 @@ from functools import cache, wraps
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from google.adk.flows.llm_flows.core._model_call import ADK_AGENT_NAME_LABEL_KEY
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.genai.types import GenerateContentResponseUsageMetadata as Tokens
 
@@ -17,8 +18,6 @@ from ...providers.calls import ModelCall, ticket
 from ..contract import RUN
 
 Responses = AsyncGenerator[LlmResponse, None]
-AGENT_LABEL = "adk_agent_name"
-"""ADK puts it on an agent's request once the callbacks, which may send it to a guard, are done."""
 CONVERSATION: ContextVar[LlmRequest | None] = ContextVar("conversation", default=None)
 """The latest request of an agent that holds the conversation."""
 _COUNTED_INSIDE: WeakKeyDictionary[ModelCall, Tokens | None] = WeakKeyDictionary()
@@ -43,7 +42,8 @@ def _ticketed(generate: Callable[..., Responses]) -> Callable[..., Responses]:
     @wraps(generate)
     async def ticketed(model: BaseLlm, llm_request: LlmRequest, *args: Any, **options: Any) -> Any:
         responses, outer = generate(model, llm_request, *args, **options), ticket()
-        agent = ((llm_request.config and llm_request.config.labels) or {}).get(AGENT_LABEL)
+        # ADK labels an agent's request after the callbacks, which may send it to a guard.
+        agent = (getattr(llm_request.config, "labels", None) or {}).get(ADK_AGENT_NAME_LABEL_KEY)
         name = agent or "model"
         # A model that hands its request on, as FallbackModel does, makes one call of it.
         if (run := RUN.get()) and not (outer and outer.step.name == name):

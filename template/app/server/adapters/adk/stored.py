@@ -62,6 +62,11 @@ def plain(value: Any) -> Any:
     )
 
 
+def text_of(event: Event) -> str:
+    parts = event.content.parts or [] if event.content else []
+    return "".join(part.text for part in parts if part.text and not part.thought)
+
+
 def result_shown(result: Any) -> str:
     """Without the object that ADK wants around a tool's text."""
     match result:

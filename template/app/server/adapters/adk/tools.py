@@ -12,7 +12,6 @@ from google.genai.types import FunctionDeclaration
 
 from ...core.context import current_turn
 from ..contract import RUN, ExternalTool
-from . import private
 from .agents import tools_of
 
 
@@ -71,7 +70,7 @@ def own_tools(node: BaseNode) -> dict[str | None, Any]:
 
 
 def parameters(tool: BaseTool) -> dict[str, Any] | None:
-    if not (declared := private.declaration(tool)):
+    if not (declared := tool._get_declaration()):
         return None
     schema = declared.parameters_json_schema
     if schema is None and declared.parameters:

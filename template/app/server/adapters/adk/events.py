@@ -5,31 +5,32 @@ from typing import Any
 
 from google.adk.agents import LlmAgent
 from google.adk.events import Event
+from google.adk.utils._schema_utils import validate_schema
+from google.adk.workflow.utils._workflow_hitl_utils import confirmation_interrupt_id
 
 from ...core.errors import ApiError, GuardrailError
 from ...core.events import ToolCall
-from ..contract import QUESTION, Outcome, Run
+from ..contract import QUESTION, Outcome
 from ..tool_calls import as_call, result_text
-from . import private
 from .pauses import CONFIRMATION, CREDENTIAL, Pause, pause_of
-from .plugin import FirstPlugin
-from .stored import plain, result_shown
+from .scope import Scope
+from .stored import plain, result_shown, text_of
 
 FILTERED = {"SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR"}
 
 
-class Reporter:
-    def __init__(
-        self, run: Run, plugin: FirstPlugin, unanswered: set[str | None], is_team: bool
-    ) -> None:
-        self._run = run
-        self._agents, self._helpers = plugin.agents, plugin.helpers
-        self._unanswered = unanswered
+class Events:
+    def __init__(self, scope: Scope, is_team: bool) -> None:
+        self._run, self._agents, self._helpers = scope.run, scope.agents, scope.helpers
+        self._unanswered, self._replaced = scope.unanswered, scope.closings.replaced
         self._is_team = is_team
         self._pauses: dict[str, Pause] = {}
         self._calls: dict[str, ToolCall | Pause] = {}
         """Those that wait only if their tool gave no result."""
-        self._streaming: set[tuple[str, str]] = set()
+        self._streaming: dict[tuple[str, str], str] = {}
+        """The key of each open message, by its author and place."""
+        self._keys: dict[str, str] = {}
+        """By an event's id, which is its message's key unless pieces came first."""
         self._last: Event | None = None
         self._answer: Event | None = None
         self._returned: Event | None = None
@@ -39,13 +40,13 @@ class Reporter:
         is_held = self._run.reply.unjudged
         if not event.partial:
             self._add_results(event)
-        elif is_held and isinstance(self._agents.get(event.author), LlmAgent):
+        elif is_held and self._is_of_model(event.author):
             return  # only what the filters let through comes whole
         if not self._helpers.runs(event.node_info.path):
             self._add_text(event)
             self._note_ending(event)
-        elif (call_id := self._helpers.generator_of(event)) and _text(event) and not is_held:
-            self._run.progress(_text(event), call_id)
+        elif (call_id := self._helpers.generator_of(event)) and text_of(event) and not is_held:
+            self._run.progress(text_of(event), call_id)
         if not event.partial:
             self._add_calls(event)
 
@@ -58,8 +59,9 @@ class Reporter:
         return bool(self._pauses or self._unanswered)
 
     def outcome(self, state: Any, filters_later: bool) -> Outcome:
-        for key in self._streaming:  # a callback dropped the whole reply
-            self._run.reply.revise("", key)
+        for (author, _), key in self._streaming.items():
+            if self._is_of_model(author):  # a callback dropped the whole reply
+                self._run.reply.revise("", key)
         if (last := self._last) and not (last.content and last.content.parts):
             self._end_without_message(last)
         waiting = [call for name, call in self._calls.items() if name in self._unanswered]
@@ -92,7 +94,7 @@ class Reporter:
         for response in event.get_function_responses():
             if response.id and response.id not in waiting:  # those have only a placeholder
                 self._add_result(response.id, response.response or {})
-        step = private.interrupts.confirmation_interrupt_id(event.node_info.path)
+        step = confirmation_interrupt_id(event.node_info.path)
         if step in self._run.answers and not (event.content or event.error_code):
             self._add_result(step, event.output)
 
@@ -101,20 +103,26 @@ class Reporter:
         self._run.reply.result(call_id, text)
 
     def _add_text(self, event: Event) -> None:
-        text, key, speaker = _text(event), (event.author, event.node_info.path), self._name(event)
+        reply, text, place = self._run.reply, text_of(event), (event.author, event.node_info.path)
         if event.partial:
-            self._run.reply.say(text, key, speaker)
-            # Other code may stream a message without repeating it whole.
-            if isinstance(self._agents.get(event.author), LlmAgent):
-                self._streaming.add(key)
-        else:
-            self._run.reply.end(text if text or key in self._streaming else None, key, speaker)
-            self._streaming.discard(key)
+            reply.say(text, self._streaming.setdefault(place, event.id), self._name(event))
+            return
+        for earlier in self._replaced.get(event.id, ()):
+            reply.revise("", self._keys.get(earlier.id, earlier.id))
+            if self._returned and self._returned.id == earlier.id:
+                self._returned = event
+        key = self._keys[event.id] = self._streaming.pop(place, event.id)
+        is_whole = text or self._is_of_model(event.author)
+        reply.end(text if is_whole else None, key, self._name(event))
+
+    def _is_of_model(self, author: str) -> bool:
+        """Other code may stream a message without repeating it whole."""
+        return isinstance(self._agents.get(author), LlmAgent)
 
     def _note_ending(self, event: Event) -> None:
         if not event.partial and (event.content or event.error_code or event.output is not None):
             self._last = event
-            if _text(event) or event.output is not None or _last_word(event) is not None:
+            if text_of(event) or event.output is not None or _last_word(event) is not None:
                 self._answer = event
             if any("/" not in path for path in event.node_info.output_for or ()):
                 self._returned = event
@@ -129,14 +137,14 @@ class Reporter:
             self._run.reply.end(result_text(output), speaker=self._name(last))
 
     def _output(self, event: Event) -> Any:
-        agent, text = self._agents.get(event.author), _text(event)
+        agent, text = self._agents.get(event.author), text_of(event)
         if not (isinstance(agent, LlmAgent) and text):
             if isinstance(agent, LlmAgent) and not event.get_function_responses():
                 return None  # a filter took the text that this was made from
             return (text or _last_word(event)) if event.output is None else plain(event.output)
         if agent.output_schema:  # from the text, since filters leave `event.output` as it was
             with suppress(ValueError):  # a callback may have answered in the model's place
-                return private.schemas.validate_schema(agent.output_schema, text)
+                return validate_schema(agent.output_schema, text)
         return text
 
     def _name(self, event: Event) -> str | None:
@@ -144,11 +152,6 @@ class Reporter:
             return None
         is_agent = event.author in self._agents  # a function writes under its workflow's name
         return event.author if is_agent else event.node_info.name or event.author
-
-
-def _text(event: Event) -> str:
-    parts = event.content.parts or [] if event.content else []
-    return "".join(part.text for part in parts if part.text and not part.thought)
 
 
 def _last_word(event: Event) -> Any:
