@@ -260,8 +260,6 @@ def test_what_sessions_would_share_or_lose_is_refused():
         "previous response": "fixed `previous_response_id`",
         "computer": "ComputerProvider",
         "stored prompt": "OpenAIResponsesModel",
-        "renamed private name": "openai-agents 0.",
     }
     assert reasons.pop("nested agent") is None
-    assert "has no FunctionTool._agent_instance" in reasons["renamed private name"]
     assert {name: text for name, text in reasons.items() if expected[name] not in str(text)} == {}

@@ -23,25 +23,28 @@ def fail(chat, decision):
 
 def test_changed_fields_last_and_the_factorys_are_fresh(site):
     chat = site.chat("desk")
-    chat.ask("Work", Call("work"), "Done.", context={"plan": "gold", "key": "first-key"})
+    sent = {"plan": "gold", "key": "first-key", "product": "tea-7"}
+    chat.ask("Work", Call("work"), "Done.", context=sent)
     for _ in range(2):
-        assert look(chat, plan="gold", key="other-key") == {
+        assert look(chat, plan="gold", key="other-key", product="jam-2") == {
             "token": f"key-of-{chat.user}",
             "plan": "gold",
             "stage": "open",
             "balance": 50,
             "ticket": "T-1",
-            "header": f"key-of-{chat.user} other-key",
+            "header": f"key-of-{chat.user} other-key from-environment",
+            "accounts": [{"pin": "from-vault", "used": True}],
+            "keys": ["tea-7"],
             "months": [5, 5],
             "numbers": [7],
             "items": ["tea"],
-            "options": "{'api_key': 'other-key', 'tags': {'urgent'}, "
+            "options": "{'api_key': SecretStr('**********'), 'tags': {'urgent'}, "
             "'due': datetime.date(2030, 6, 1), 'size': <Size.BIG: 'big'>}",
             "is_global": True,
         }
         saved = snapshot(chat).lower()
         assert [
-            text for text in ("key-of-", "first-key", "other-key", "gold") if text in saved
+            text for text in ("key-of-", "first-key", "other-key", "gold", "from-") if text in saved
         ] == []
     assert look(chat, paid=5)["balance"] == 6
     assert look(site.chat("desk", chat.user))["ticket"] is None
@@ -56,6 +59,7 @@ def test_a_field_that_cannot_be_saved_fails_the_turn(site):
 def test_an_approved_call_sees_the_changes_and_its_own_outlast_a_failure(site):
     chat = site.chat("desk")
     chat.ask("Pay", Call("work"), Call("pay"), context={"plan": "gold"})
+    assert "from-" not in snapshot(chat)
     fail(chat, Approve(Fail()))
     assert chat.runs == [["pay", {"plan": "changed"}]]
     seen = look(chat, plan="gold")

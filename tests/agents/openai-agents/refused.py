@@ -1,6 +1,6 @@
 from unittest.mock import Mock
 
-from agents import Agent, Computer, ComputerTool, FunctionTool, Handoff, ModelSettings, RunConfig
+from agents import Agent, Computer, ComputerTool, Handoff, ModelSettings, RunConfig
 from agents.sandbox import SandboxAgent, SandboxRunConfig
 
 
@@ -10,20 +10,6 @@ def nested(**options):
 
 def settings(**options):
     return Agent(name="a", handoffs=[Agent(name="b", model_settings=ModelSettings(**options))])
-
-
-def before_a_rename():
-    """Start-up checks names before it builds the agent, so this breaks the next builder."""
-    as_tool = Agent.as_tool
-
-    def renamed(*args):
-        tool = as_tool(*args)
-        del tool._agent_instance, FunctionTool._agent_instance
-        return tool
-
-    agent = nested()
-    Agent.as_tool = renamed
-    return agent
 
 
 BUILDERS = {
@@ -36,6 +22,5 @@ BUILDERS = {
     "previous response": lambda: settings(extra_args={"previous_response_id": "resp_1"}),
     "computer": lambda: Agent(name="a", tools=[ComputerTool(Mock(Computer))]),
     "stored prompt": lambda: Agent(name="a", prompt={"id": "pmpt_1"}),
-    "nested agent": before_a_rename,
-    "renamed private name": nested,
+    "nested agent": nested,
 }

@@ -1,17 +1,19 @@
 """A context that tools fill in over a conversation, beside what its factory takes from the request."""
 
+import os
 import threading
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
 from agents import Agent, RunContextWrapper, function_tool
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from app.model import get_model
 from app.oracle import ran
 
 STOCK = {"tea": 9}
+os.environ["DESK_SETTING"] = "from-environment"
 
 
 class Size(StrEnum):
@@ -36,6 +38,10 @@ class Desk:
     balance: int
     stock: dict
     options: dict
+    setting: str
+    accounts: list[dict]
+    key: str
+    keys: list[str] = field(default_factory=list)
     ticket: str | None = None
     header: str = ""
     lines: list[Line] = field(default_factory=list)
@@ -46,8 +52,10 @@ class Desk:
 
 async def make_context(turn):
     sent = turn.context
-    options = {"api_key": sent.get("key"), "tags": set(), "old": 1}
-    return Desk(turn.token, sent.get("plan"), "new", sent.get("paid", 0) + 1, STOCK, options)
+    options = {"api_key": SecretStr(sent.get("key", "")), "tags": set(), "old": 1}
+    accounts = [{"pin": "from-vault", "used": False}]
+    given = options, os.environ["DESK_SETTING"], accounts, sent.get("product", "")
+    return Desk(turn.token, sent.get("plan"), "new", sent.get("paid", 0) + 1, STOCK, *given)
 
 
 CREATE_APP = {"context": make_context}
@@ -58,7 +66,9 @@ def work(ctx: RunContextWrapper[Desk]) -> str:
     """Change fields of every kind."""
     desk = ctx.context
     desk.ticket, desk.stage, desk.plan, desk.balance = "T-1", "open", "changed", 50
-    desk.header = f"{desk.token} {desk.options['api_key']}"
+    desk.header = f"{desk.token} {desk.options['api_key'].get_secret_value()} {desk.setting}"
+    desk.accounts[0]["used"] = True
+    desk.keys.append(desk.key)
     desk.token = desk.token.upper()
     desk.lines.append(Line(day=date(2030, 5, 17)))
     desk.by_number[7] = desk.lines[0]
@@ -90,7 +100,7 @@ def pay(ctx: RunContextWrapper[Desk]) -> str:
 def look(ctx: RunContextWrapper[Desk]) -> str:
     """Note the fields."""
     desk = ctx.context
-    plain = ("token", "plan", "stage", "balance", "ticket", "header")
+    plain = ("token", "plan", "stage", "balance", "ticket", "header", "accounts", "keys")
     ran(
         "look",
         **{name: getattr(desk, name) for name in plain},

@@ -1,24 +1,21 @@
 """Puts each call of a `Model` under a ticket, whether a runner makes it or the owner's own code."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from functools import wraps
 from typing import Any
 
 from agents import Model, ModelResponse
+from agents.run import CallModelData, ModelInputData
+from openai.resources.responses import AsyncResponses
 
 from ...providers.calls import ModelCall, ticket
 from ..inspection import walk
+from .patches import MODEL_PARAMETERS
 from .scope import SCOPE
+from .team import Team
 
-PARAMETERS = (
-    "system_instructions",
-    "input",
-    "model_settings",
-    "tools",
-    "output_schema",
-    "handoffs",
-)
 _WRAPPERS: set[Callable[..., Any]] = set()
 
 
@@ -28,22 +25,45 @@ def install() -> None:
     for kind in kinds[1:]:
         _wrap(kind)
     kinds[0].__init_subclass__ = classmethod(_wrap_new)
+    _wrap_method(AsyncResponses, "compact", _whole)  # for a session that compacts itself
 
 
-def _wrap_new(kind: Any, **options: Any) -> None:
+def edit_input(team: Team, data: CallModelData[Any]) -> ModelInputData:
+    scope, instructions = SCOPE.get(), data.model_data.instructions
+    if scope and scope.run.instructions and team.speaks(data.agent):
+        instructions = scope.run.instructed(instructions)
+    return ModelInputData(_with_distinct_call_ids(data.model_data.input), instructions)
+
+
+def _with_distinct_call_ids(items: list[Any]) -> list[Any]:
+    """Some models number their calls from 0 each time, and the SDK drops what it takes for repeats."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for index, item in enumerate(items):
+        if call_id := item.get("call_id"):
+            if repeats := seen[item["type"], call_id]:
+                items[index] = item | {"call_id": f"{call_id}_{repeats}"}
+            seen[item["type"], call_id] += 1
+    return items
+
+
+def _wrap_new(kind: Any, /, **options: Any) -> None:
     super(Model, kind).__init_subclass__(**options)
     _wrap(kind)
 
 
 def _wrap(kind: type) -> None:
-    for name, wrapped in (("get_response", _whole), ("stream_response", _streamed)):
-        if (own := getattr(kind, name)) not in _WRAPPERS:
-            setattr(kind, name, wrapper := wraps(own)(wrapped(own)))
-            _WRAPPERS.add(wrapper)
+    _wrap_method(kind, "get_response", _whole)
+    _wrap_method(kind, "stream_response", _streamed)
+
+
+def _wrap_method(kind: type, name: str, wrapped: Callable[[Any], Any]) -> None:
+    if (own := getattr(kind, name)) not in _WRAPPERS:
+        setattr(kind, name, wrapper := wraps(own)(wrapped(own)))
+        _WRAPPERS.add(wrapper)
 
 
 def _whole(own: Callable[..., Any]) -> Callable[..., Any]:
-    async def get_response(model: Model, /, *args: Any, **kwargs: Any) -> Any:
+    async def get_response(model: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not (call := _begin(args, kwargs)):
             return await own(model, *args, **kwargs)
         with call:
@@ -55,7 +75,7 @@ def _whole(own: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _streamed(own: Callable[..., Any]) -> Callable[..., Any]:
-    def stream_response(model: Model, /, *args: Any, **kwargs: Any) -> Any:
+    def stream_response(model: Any, /, *args: Any, **kwargs: Any) -> Any:
         events = own(model, *args, **kwargs)
         return _counted(call, events) if (call := _begin(args, kwargs)) else events
 
@@ -75,7 +95,7 @@ def _begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ModelCall | None:
     """None outside a turn, and where one model hands its call on to another, as a fallback does."""
     if not (scope := SCOPE.get()):
         return None
-    given = dict(zip(PARAMETERS, args, strict=False)) | kwargs
+    given = dict(zip(MODEL_PARAMETERS.split()[1:], args, strict=False)) | kwargs
     if (outer := ticket()) and any(
         given.get(name) is scope.requests.get(outer, {}).get(name, outer)
         for name in ("tools", "handoffs")

@@ -1,4 +1,4 @@
-"""Puts the server's check before each function tool, and adds the turn's own tools."""
+"""Puts the server's check before each tool, and adds the turn's own tools."""
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -19,10 +19,12 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 
-from ..contract import RUN, ExternalTool, Run, refuse_name_clash
+from ..contract import ExternalTool, refuse_name_clash
 from ..tool_calls import TOOL_GONE, as_call
 from ..tool_errors import tool_failure
 from . import built_in, private
+from .items import running_call
+from .scope import SCOPE
 from .team import Team
 
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
@@ -32,30 +34,39 @@ TRIPWIRES = (
     ToolInputGuardrailTripwireTriggered,
     ToolOutputGuardrailTripwireTriggered,
 )
-NOT_AS_APPROVED = "Error: these are not the arguments that were approved, so the tool did not run."
 
 
-def equip(team: Team) -> None:
+def equip_team(team: Team) -> None:
     for agent in team.agents.values():
-        _intercept_tools(agent, team.speaks(agent))
-        built_in.hide_errors(agent)
+        equip(agent, team.speaks(agent))
     for tool in team.function_tools():
         if not private.handles_failures(tool):
             tool.on_invoke_tool = _catching(tool.on_invoke_tool)
 
 
-def objection(run: Run, context: ToolContext[Any]) -> str | None:
-    """The result to give instead of running this call, if any."""
-    call = as_call(context.tool_call_id, context.tool_name, context.tool_arguments)
-    verdict = run.tool_calls.before(call)
-    if isinstance(verdict, str):
-        return verdict
-    # An approver's edit is in the call by now: see paused.py.
-    return None if verdict is call or verdict == call else NOT_AS_APPROVED
+def equip(agent: Agent, speaks: bool = False) -> None:
+    """A clone with more tools would not do: handoffs lead to the originals."""
+
+    async def get_all_tools(run_context: Any) -> list[Tool]:
+        built_in.equip(agent.tools)
+        tools = await type(agent).get_all_tools(agent, run_context)
+        if speaks and (scope := SCOPE.get()):
+            added = scope.run.tools
+            refuse_name_clash(added, {t.name for t in tools})  # MCP names are known only now
+            tools = [*tools, *map(_function_tool, added)]
+        for tool in tools:
+            if isinstance(tool, FunctionTool) and not is_checked(tool):
+                tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), CHECK]
+        return tools
+
+    if speaks or "get_all_tools" not in vars(agent):
+        agent.get_all_tools = get_all_tools  # type: ignore[method-assign]
 
 
 def is_checked(tool: Tool) -> bool:
-    return isinstance(tool, FunctionTool) and CHECK in (tool.tool_input_guardrails or ())
+    if isinstance(tool, FunctionTool):
+        return CHECK in (tool.tool_input_guardrails or ())
+    return built_in.is_checked(tool)
 
 
 def describe_failure(failure: ToolErrorFormatterArgs[Any]) -> str | None:
@@ -63,28 +74,14 @@ def describe_failure(failure: ToolErrorFormatterArgs[Any]) -> str | None:
 
 
 def _check(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-    if (run := RUN.get()) and (result := objection(run, data.context)) is not None:
+    if (scope := SCOPE.get()) and (
+        result := scope.objection(running_call(data.context))
+    ) is not None:
         return ToolGuardrailFunctionOutput.reject_content(result)
     return ToolGuardrailFunctionOutput.allow()
 
 
 CHECK = ToolInputGuardrail[Any](_check, "server")
-
-
-def _intercept_tools(agent: Agent, speaks: bool) -> None:
-    """A clone with more tools would not do: handoffs lead to the originals."""
-
-    async def get_all_tools(run_context: Any) -> list[Tool]:
-        tools = await type(agent).get_all_tools(agent, run_context)
-        if speaks and (run := RUN.get()):
-            refuse_name_clash(run.tools, {t.name for t in tools})  # MCP names are known only now
-            tools = [*tools, *map(_function_tool, run.tools)]
-        for tool in tools:
-            if isinstance(tool, FunctionTool) and not is_checked(tool):
-                tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), CHECK]
-        return tools
-
-    agent.get_all_tools = get_all_tools  # type: ignore[method-assign]
 
 
 def _function_tool(tool: ExternalTool) -> FunctionTool:

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from agents.tool_context import ToolContext
 from pydantic import BaseModel
 
 from ...core.events import ToolCall
@@ -17,7 +18,6 @@ ARGUMENTS = {
     "computer_call": "action",
 }
 """By the type of a call that runs in this process: the field that says what to do."""
-BUILT_IN = ARGUMENTS.keys() - {"function_call", "custom_tool_call"}
 
 
 def as_dict(item: Any) -> dict[str, Any]:
@@ -32,6 +32,10 @@ def read_call(raw_item: Any) -> ToolCall:
         item.get("name") or item["type"].removesuffix("_call"),
         item.get("actions") or item.get("operations") or given,
     )
+
+
+def running_call(context: ToolContext[Any]) -> ToolCall:
+    return as_call(context.tool_call_id, context.tool_name, context.tool_arguments)
 
 
 def edit_call(item: dict[str, Any], arguments: dict[str, Any]) -> None:

@@ -7,17 +7,9 @@ from agents import Agent, RunResultStreaming, RunState
 
 from ...core.errors import ApiError
 from ...core.events import ToolCall
-from ..contract import Run
 from ..tool_calls import denial
-from .built_in import is_as_approved
-from .calls import (
-    ARGUMENTS,
-    BUILT_IN,
-    as_dict,
-    edit_call,
-    read_call,
-)
-from .tools import NOT_AS_APPROVED
+from .items import ARGUMENTS, edit_call, read_call
+from .scope import Scope
 
 AGENT_REFERENCES = ("agent", "current_agent", "source_agent", "target_agent")
 
@@ -42,8 +34,9 @@ def waiting_calls(result: RunResultStreaming) -> list[ToolCall]:
 
 
 async def load(
-    run: Run, agent: Agent, history: list[Any], renamed: dict[str, str], context: Any
+    scope: Scope, agent: Agent, history: list[Any], renamed: dict[str, str], context: Any
 ) -> RunState[Any]:
+    run = scope.run
     saved = run.state["paused"]
     _rename_agents(saved, renamed)
     for call_id, decision in run.answers.decisions.items():
@@ -56,9 +49,8 @@ async def load(
             raise LookupError("it waits for another call")
         if (said := run.answers.decisions.get(call_id)) and not said.approved:
             state.reject(item, rejection_message=denial(said))
-        elif as_dict(item.raw_item)["type"] in BUILT_IN and not is_as_approved(run, item.raw_item):
-            state.reject(item, rejection_message=NOT_AS_APPROVED)
         else:
+            scope.model_items[call_id] = item.raw_item
             state.approve(item)
     return state
 

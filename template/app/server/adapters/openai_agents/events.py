@@ -18,12 +18,12 @@ from agents import (
 from pydantic_core import to_jsonable_python
 
 from ..tool_calls import result_text
-from .calls import ARGUMENTS, as_dict, read_call
+from .items import ARGUMENTS, as_dict, read_call
 from .scope import SCOPE, Scope
 from .team import Team
 
 
-class Narrator:
+class Events:
     """Each answer of the model is one message. Hooks may rewrite it after it has streamed, so its
     items are read again when the next answer begins or the run ends."""
 

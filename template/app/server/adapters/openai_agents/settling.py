@@ -7,8 +7,8 @@ from typing import Any
 from ...core.events import ToolCall
 from ..contract import Run
 from ..tool_calls import recap, result_text
-from . import paused, private
-from .calls import ARGUMENTS, edit_call, output_item, read_call
+from . import pauses, private
+from .items import ARGUMENTS, edit_call, output_item, read_call
 
 Settled = list[tuple[ToolCall, str]]
 
@@ -16,7 +16,7 @@ Settled = list[tuple[ToolCall, str]]
 def settle(run: Run) -> dict[str, Any]:
     """The state as if the paused turn had ended with its calls' results."""
     state = dict(run.state)
-    own, *nested = paused.states(saved := state.pop("paused"))
+    own, *nested = pauses.states(saved := state.pop("paused"))
     items, left = _answer(_items(own), [*run.settled])
     if untold := [*(each for helper in nested for each in _approved(run, helper)), *left]:
         items.append({"role": "assistant", "content": recap(untold)})
