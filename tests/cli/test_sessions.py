@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -16,8 +18,9 @@ from app.server.core.settings import Settings
 from app.server.extras.memory.items import Entry, Limits
 from app.server.extras.memory.storage import Storage
 from app.server.sessions.formats import Head, decode, encode
+from app.server.sessions.values import StoredValue
 from app.server.stores.agentcore.manifests import place_of
-from app.server.stores.contract import Key, memory_key
+from app.server.stores.contract import POINTERS, SIGNALS, Key, memory_key, shelf
 from app.server.web.requests import digest
 from tests.harness import FRAMEWORKS, render
 from tests.harness.stores import DURABLE_STORES, store_variables
@@ -28,6 +31,7 @@ from tests.stores.storage import (
     SHARED,
     agentcore_memory,
     environment,
+    eventually,
     opened,
     stored_bytes,
     with_store,
@@ -39,6 +43,18 @@ LINES = [(FIXTURES / f"{name}.jsonl").read_text().strip() for name in sorted(FRA
 
 def changed(line, **fields):
     return json.dumps(json.loads(line) | fields)
+
+
+def value_line(user, name, space, value):
+    """As format 2 exported it."""
+    head = encode(Head(notes=value, updated_at=1))
+    names = {"user": shelf(user, space), "session_id": name}
+    return changed(LINES[0], **names, crc32=zlib.crc32(head), head=head.decode(), parts={})
+
+
+def values_in(export):
+    lines = map(json.loads, export.stdout.splitlines())
+    return {line["session_id"]: decode(StoredValue, line["head"].encode()).notes for line in lines}
 
 
 @pytest.fixture
@@ -95,10 +111,30 @@ def test_list_show_and_delete(admin, kind):
 
 @pytest.mark.parametrize("kind", DURABLE_STORES)
 def test_a_protocols_pointer_moves_with_its_user_and_is_not_listed(admin, kind):
-    run, pointer = admin(kind), changed(LINES[0], user="ana\x1f")
-    run.load(pointer)
-    assert run("export", "--user", "ana").stdout.splitlines() == [pointer]
+    run, pointer = admin(kind), value_line("ana", "to", POINTERS, {"replays": ["chat"]})
+    run.load(pointer, value_line("ana", "chat", SIGNALS, {"title": "Stale"}))
+    assert values_in(run("export", "--user", "ana")) == {"to": {"replays": ["chat"]}}
     assert run("list").stdout == ""
+
+
+@pytest.mark.parametrize("kind", DURABLE_STORES)
+def test_an_imported_pointer_joins_the_one_that_is_there(admin, kind):
+    def lines(session, turn):
+        return [
+            value_line("ana", "to", POINTERS, {"replays": [session]}),
+            value_line("ana", "alias", POINTERS, {"responses": [session, turn]}),
+            value_line("ana", "tokens", "counters", {session: turn}),
+        ]
+
+    run = admin(kind)
+    run.load(*lines("twin", 2))
+    assert run.load(*lines("chat", 1)).stderr == "1 imported, 2 already there\n"
+    assert run.load(*lines("chat", 1)).stderr == "0 imported, 3 already there\n"
+    assert values_in(run("export")) == {
+        "to": {"replays": ["twin", "chat"]},
+        "alias": {"responses": ["twin", 2]},
+        "tokens": {"twin": 2},
+    }
 
 
 def remember(kind, run, user, *texts):
@@ -173,6 +209,53 @@ async def test_erasing_a_user_stops_their_first_turn(admin, kind, moment, monkey
     assert stored_bytes(kind, run.variables) == 0
 
 
+@pytest.mark.parametrize(
+    ("kind", "first"),
+    [*((kind, "runs") for kind in DURABLE_STORES), *((kind, "waits") for kind in SHARED)],
+)
+async def test_erasing_a_user_stops_their_queued_turn(admin, kind, first, monkeypatch):
+    """The turn ahead of it may be waiting for a slot, with nothing written."""
+    monkeypatch.setattr("app.server.stores.agentcore.store.CHECK_SECONDS", 0.2)
+    run, begun, finish, ran = admin(kind), asyncio.Event(), asyncio.Event(), []
+
+    async def work(_):
+        begun.set()
+        await finish.wait()
+
+    async def is_settled():
+        keys = [key async for key in server.store.keys(unwritten=True) if key.user == "local"]
+        return keys and (first == "runs" or len(keys) == 2)
+
+    async with replica(kind, run.variables | {"AGENT_MAX_RUNNING_TURNS": "1"}) as server:
+        running = asyncio.create_task(server.turn(work, "local" if first == "runs" else "ben", "a"))
+        await begun.wait()
+        queued = [server.start_in_background(ran.append, "a") for _ in range(2)]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(eventually(is_settled), 10)
+        await asyncio.to_thread(run, "erase-user", "local")
+        if first == "waits":
+            await asyncio.gather(queued[0].result(), return_exceptions=True)
+            finish.set()
+        await asyncio.gather(running, *(t.result() for t in queued), return_exceptions=True)
+    assert (ran, (await asyncio.to_thread(run, "export", "--user", "local")).stdout) == ([], "")
+
+
+@pytest.mark.parametrize("kind", SHARED)
+async def test_a_turn_that_comes_just_after_a_delete_begins_the_session_anew(kind):
+    begun, variables = asyncio.Event(), store_variables(kind)
+
+    async def work(_):
+        begun.set()
+        await asyncio.Event().wait()
+
+    async with replica(kind, variables) as one, replica(kind, variables) as other:
+        deleted = one.start_in_background(work, "a")
+        await begun.wait()
+        await other.request("DELETE", "/sessions/a")
+        assert (await one.start_in_background(lambda _: None, "a").result()).turn == 1
+        assert deleted.outcome == "cancelled"
+
+
 @pytest.mark.parametrize("kind", SHARED)
 async def test_erasing_a_user_stops_a_turn_that_has_written_nothing(admin, kind):
     run = admin(kind)
@@ -213,8 +296,7 @@ def test_a_delete_takes_the_session_out_of_pointers_as_they_are_stored(admin, ki
 
     with_store(kind, run.variables, fill)
     assert run("delete", "chat").exit_code == 0
-    left = map(json.loads, run("export").stdout.splitlines())
-    assert {line["session_id"]: decode(Head, line["head"].encode()).notes for line in left} == {
+    assert values_in(run("export")) == {
         "replays:shared": {"replays": ["other"]},
         "caresp_2": {"responses": ["other", 1]},
     }

@@ -5,6 +5,7 @@ import random
 from app.server.adapters.contract import Outcome
 from app.server.core.errors import ApiError
 from app.server.core.events import Answers, ToolCall
+from app.server.stores import deltas
 from app.server.stores.cache import Cache
 from tests.turns.in_process import keep_checkpoints, make_server, start
 
@@ -20,6 +21,7 @@ class Site:
         self.server.agent.adapter.run = self._run
         self.chance, self.given, self.reads = random.Random(seed), None, []
         store, read = self.server.store, self.server.store.read
+        store.delta = deltas.make
         if durable:  # so that a cache stands before the store
             store.durable = store.shared = True
             self.restart()

@@ -3,8 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-from app.server.sessions import deltas
 from app.server.sessions.formats import Head, decode, snapshot_name, unseal
+from app.server.sessions.snapshots import apply_delta, is_delta
 from app.server.stores.contract import Key
 
 KEY = Key("ana", "a")
@@ -29,5 +29,5 @@ def newest_snapshot(path, session):
     head, text = decode(Head, data), b""
     for turn in head.chain(max(head.checkpoints)):
         body = unseal(parts[snapshot_name(turn)])
-        text = deltas.apply(text, body, check=True) if deltas.is_delta(body) else body
+        text = apply_delta(text, body, check=True) if is_delta(body) else body
     return text.decode()

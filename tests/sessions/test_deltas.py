@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.server.sessions import deltas
+from app.server.sessions.snapshots import apply_delta
+from app.server.stores import deltas
 
 # Few distinct blocks, so that they repeat and move.
 BLOCKS = [random.Random(size).randbytes(size) for size in (1, 31, 32, 33, 200, 5000)]
@@ -17,7 +18,7 @@ TEXTS = st.lists(st.sampled_from([*BLOCKS, b"\n", b"[", b"x" * 70]) | st.binary(
 
 def size_of_delta(old, new):
     delta = deltas.make(old, new)
-    assert deltas.apply(old, delta, check=True) == new
+    assert apply_delta(old, delta, check=True) == new
     return len(delta)
 
 
@@ -30,7 +31,7 @@ def test_any_bytes_come_back(old, new):
 def test_a_delta_refuses_other_bytes():
     delta = deltas.make(BLOCKS[-1], BLOCKS[-1] + b"more")
     with pytest.raises(ValueError, match="other bytes"):
-        deltas.apply(BLOCKS[-1][::-1], delta, check=True)
+        apply_delta(BLOCKS[-1][::-1], delta, check=True)
 
 
 def messages(numbers, size=1000):

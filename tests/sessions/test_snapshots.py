@@ -9,9 +9,11 @@ from app.server import Caller
 from app.server.cli.sessions.archive import export_session, import_session
 from app.server.core.errors import ApiError
 from app.server.core.events import Answers, Decision, Prompt
+from app.server.core.settings import Settings
 from app.server.sessions import snapshots, transcript
 from app.server.sessions.erasure import erase
 from app.server.sessions.formats import encode
+from app.server.stores.agentcore.store import AgentCoreStore
 from app.server.turns import spoken
 from app.server.turns.values import TurnRequest
 from tests.sessions.site import WINDOW, Site
@@ -103,7 +105,7 @@ async def test_a_restored_backup_is_not_mixed_with_what_was_cached():
 
 async def test_a_store_whose_old_parts_expire_gets_whole_snapshots():
     site = Site(durable=True)
-    site.server.store.shared = False  # as AgentCore Memory
+    site.server.store.delta = AgentCoreStore(Settings(), None).delta
     await site.talk(5)
     assert audited(site.server)[0].chain(5) == [5]
 

@@ -14,6 +14,7 @@ from app.server.core.project import Project
 from app.server.core.settings import Settings
 from app.server.extras.memory import feature
 from app.server.stores.contract import MEMORY
+from app.server.turns.replicas import ACROSS_REPLICAS
 from app.server.turns.values import TurnRequest
 from app.server.web import boundary
 from app.server.web.routes import sessions
@@ -30,7 +31,11 @@ class Replica:
 
     def __init__(self, kind, own_tools):
         self.server = Server(
-            Settings(), CLASSES[kind], lambda _: self, project=Project(framework=self.framework)
+            Settings(),
+            CLASSES[kind],
+            lambda _: self,
+            project=Project(framework=self.framework),
+            coordination=ACROSS_REPLICAS if CLASSES[kind].shared else None,
         )
         self.store = self.server.store
         self.app = FastAPI()

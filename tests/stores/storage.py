@@ -100,6 +100,9 @@ def stored_bytes(kind, variables):
         return sum(len(item["blob"]) for event in events for item in event["payload"]) * 3 // 4
     sizes = """SELECT 1 + coalesce(length(head), 0) AS size FROM agent_sessions
         UNION ALL SELECT 1 + length(data) FROM agent_parts"""
+    if kind == "sqlite":  # without the padding
+        for column in ("head", "data"):
+            sizes = sizes.replace(f"length({column})", f"length({column}) - instr({column}, x'09')")
     return int(sql(kind, variables, f"SELECT coalesce(sum(size), 0) FROM ({sizes}) AS sizes"))
 
 

@@ -56,7 +56,7 @@ async def test_an_empty_store(store):
 async def test_a_commit_puts_replaces_and_drops(store):
     every_byte = bytes(range(256))
     await write(store, KEY, put={"keep": every_byte, "swap": b"1", "drop": b"1", "both": b"1"})
-    put = {"swap": b"2", "both": b"2", "empty": b""}
+    put = {"swap": b"2", "both": b"2", "empty": b"", "blank": b" " * 600 + b"\t1"}
     await write(store, KEY, every_byte, 2, put, drop=["drop", "both", "unknown"])
     assert await store.head(KEY) == (await store.acquire(KEY)).head == every_byte
     assert await store.read(KEY, ["keep", "drop", "unknown", *put]) == {"keep": every_byte, **put}

@@ -12,7 +12,6 @@ import pytest
 
 from app.server.stores.contract import Key
 from app.server.stores.sqlite import store as sqlite_store
-from app.server.stores.sqlite import traces
 from tests.conformance.steps import history
 from tests.harness import error_code, new_id, render
 from tests.harness.projects import scratch_folder
@@ -100,7 +99,6 @@ async def test_a_delete_with_no_room_to_zero_at_once_still_does(monkeypatch):
     async with opened("sqlite", variables) as store:
         await write(store, key := Key("ana", "chat"), put={"a": b"secret" * 200_000})
         monkeypatch.setattr(sqlite_store, "_transact", transact)
-        monkeypatch.setattr(traces, "QUICKLY_REWRITTEN", 0)
         assert await store.delete(key)
         await store.scrub()
         assert not any(b"secret" in file.read_bytes() for file in folder.iterdir())

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from app.server.core.errors import ApiError, StoreUnavailableError
-from app.server.sessions import vigil
 from app.server.stores.contract import Key
 from tests.harness.stores import Redis
 from tests.stores.storage import SHARED, eventually
@@ -91,7 +90,7 @@ async def test_a_cancel_reaches_a_holder_whose_lease_ran_out(start):
 async def test_a_silent_holder_is_interrupted_but_only_a_turn_overtakes_it(
     start, monkeypatch, is_overtaken
 ):
-    monkeypatch.setattr(vigil, "POLLS", 2)
+    monkeypatch.setattr("app.server.stores.shared.POLLS", 2)
     a, b = await start(lease_seconds=0.3), await start()
     job = await Job().begin(a)
     is_back = await lapse(a)

@@ -10,7 +10,7 @@ import pytest
 
 from app.server.sessions.erasure import erase
 from app.server.stores.contract import Key
-from app.server.stores.sqlite import traces
+from app.server.stores.sqlite import padding, traces
 from tests.harness import error_code
 from tests.stores.storage import eventually, opened, write
 
@@ -50,11 +50,8 @@ async def tell(replica):
     await replica.turn(work, user=KEY.user, session=KEY.session_id)
 
 
-@pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("what", ["session", "turn", "retention", "item", "forgotten", "memory"])
-async def test_what_is_deleted_beside_another_worker(start, file, monkeypatch, what, is_large):
-    if is_large:
-        monkeypatch.setattr(traces, "QUICKLY_REWRITTEN", 0)
+async def test_what_is_deleted_beside_another_worker(start, file, what):
     writer, one = await start(), await start()
     if what in ("session", "turn", "retention"):
         await tell(writer)
@@ -79,23 +76,65 @@ async def test_what_is_deleted_beside_another_worker(start, file, monkeypatch, w
     assert not holds(file)
 
 
-async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file):
-    """Zeroing alone leaves a piece of about one session in fifty."""
+async def chat_at_random(store, steps):
     choice, turns = random.Random(1), {}
+    for step in range(steps):
+        if len(turns) < 5 or choice.random() < 0.2:
+            turns[f"<{step:06}>"] = 0
+        name = choice.choice([*turns][-20:])
+        turn = turns[name] = turns[name] + 1
+        head, record, state = (name.encode() * choice.randint(4, n) for n in (110, 190, 750))
+        put = {f"turn/{turn}": record, f"snapshot/{turn}": state}
+        await write(store, Key("ana", name[1:-1]), head, 1, put, [f"snapshot/{turn - 1}"])
+    return choice.sample([*turns], len(turns) // 2)
+
+
+@pytest.mark.parametrize("page_size", [padding.PAGE_SIZE, 4096])
+async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file, monkeypatch, page_size):
+    """Zeroing alone leaves a piece of about one session in fifty."""
+    monkeypatch.setattr(padding, "PAGE_SIZE", page_size)
     async with opened("sqlite", variables | {"AGENT_SQLITE_SYNCHRONOUS": "normal"}) as store:
-        for step in range(1500):
-            if len(turns) < 5 or choice.random() < 0.2:
-                turns[f"<{step:06}>"] = 0
-            name = choice.choice([*turns][-20:])
-            turn = turns[name] = turns[name] + 1
-            head, record, state = (name.encode() * choice.randint(40, n) for n in (110, 190, 750))
-            put = {f"turn/{turn}": record, f"snapshot/{turn}": state}
-            await write(store, Key("ana", name[1:-1]), head, 1, put, [f"snapshot/{turn - 1}"])
-        gone = choice.sample([*turns], len(turns) // 2)
+        gone, statements = await chat_at_random(store, 1500), []
+        store._writer._db.set_trace_callback(statements.append)
         for name in gone:
             await store.delete(Key("ana", name[1:-1]))
         await store.scrub()
         assert [name for name in gone if holds(file, name)] == []
+        assert "VACUUM" not in statements
+
+
+def is_in_a_moving_page(file, text):
+    with closing(sqlite3.connect(file)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        [[size]] = db.execute("PRAGMA page_size")
+        pages = db.execute("SELECT pageno FROM dbstat WHERE pagetype != 'overflow'").fetchall()
+    data = file.read_bytes()
+    return any(text in data[(page - 1) * size : page * size] for (page,) in pages)
+
+
+@pytest.mark.parametrize("name", ["a", "𐍈" * 220, "𐍈" * 256], ids=len)
+async def test_text_of_any_length_is_only_in_pages_that_never_move(variables, file, name):
+    async with opened("sqlite", variables | {"AGENT_SQLITE_SYNCHRONOUS": "normal"}) as store:
+        for size in (*range(4, 4200, 97), 2043, 2044, 2045):
+            text = b"SEEN".ljust(size, b"N")
+            await write(store, Key(name, f"{name}{size}"), text, put={"a": text})
+            assert await store.swap(Key(name, f"{name}{size}", "counters"), None, text, 1)
+    assert not is_in_a_moving_page(file, b"SEEN")
+
+
+async def test_the_first_start_moves_an_earlier_servers_text_there(variables, file):
+    async with opened("sqlite", variables) as store:
+        await write(store, KEY, put={"a": b""})
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript("""UPDATE agent_sessions SET head = CAST('SEEN' AS BLOB);
+            UPDATE agent_parts SET data = 'SEEN too'; PRAGMA user_version = 0""")
+    assert is_in_a_moving_page(file, b"SEEN")
+    async with opened("sqlite", variables) as store:
+        assert (await store.head(KEY), await store.read(KEY, ["a"])) == (
+            b"SEEN",
+            {"a": b"SEEN too"},
+        )
+    assert not is_in_a_moving_page(file, b"SEEN")
 
 
 async def test_a_delete_is_not_acknowledged_while_a_backup_pins_the_log(start, file, monkeypatch):

@@ -56,6 +56,7 @@ def create_app(
         partial(project.adapter, build_agent),
         authenticate,
         project.PROJECT,
+        project.COORDINATION,
     )
     server.agent.setup.context = context
     app = FastAPI(

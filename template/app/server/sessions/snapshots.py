@@ -1,6 +1,7 @@
 """Reads and writes a session's snapshots. Most are a delta on that of the turn before."""
 
 import json
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,6 @@ from pydantic_core import from_json, to_json
 
 from ..core.errors import UnreadableStateError
 from ..window.window import Window
-from . import deltas
 from .formats import Checkpoint, seal, snapshot_name, unseal
 from .views import HeldSession
 
@@ -93,10 +93,9 @@ class Snapshots:
     def add(self, turn: int, checkpoint: Checkpoint, body: bytes, keeps_older: bool) -> bytes:
         """Puts the checkpoint in the head, and returns its part."""
         base, stored, store = self._base, body, self._session.store
-        # Memory gains only if it keeps several. AgentCore, the durable store that is not shared,
-        # lets old parts expire.
-        if base and len(body) > LEAST_SAVING and (store.shared if store.durable else keeps_older):
-            delta = deltas.make(base.body, body)
+        # Memory gains only if it keeps several.
+        if base and len(body) > LEAST_SAVING and (store.durable or keeps_older):
+            delta = store.delta(base.body, body) or body
             if len(delta) + LEAST_SAVING < len(body) and self._may_grow(base, delta, body):
                 stored, checkpoint.base = delta, base.turn
         if not checkpoint.paused:
@@ -145,8 +144,24 @@ class Snapshots:
             if snapshot_name(turn) not in parts and self._session.may_expire(turn):
                 raise ExpiredStateError
             body = unseal(parts.get(snapshot_name(turn)))
-            if base := last if deltas.is_delta(body) else None:
+            if base := last if is_delta(body) else None:
                 # The last check vouches for all that came before.
-                body = deltas.apply(base.body, body, check=turn == chain[-1])
+                body = apply_delta(base.body, body, check=turn == chain[-1])
             last = Whole(turn, body)
         return base, last
+
+
+def is_delta(body: bytes) -> bool:
+    return body.startswith(b"[")
+
+
+def apply_delta(old: bytes, delta: bytes, *, check: bool) -> bytes:
+    line, _, added = delta.partition(b"\n")
+    checksum, *pieces = json.loads(line.decode())
+    if check and checksum != zlib.crc32(old):
+        raise ValueError("the delta was made from other bytes")
+    view, taken = memoryview(old), 0
+    joined: list[bytes | memoryview] = []
+    for count, start, end in pieces:
+        joined += added[taken : (taken := taken + count)], view[start:end]
+    return b"".join([*joined, added[taken:]])

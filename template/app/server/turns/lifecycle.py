@@ -14,7 +14,7 @@ from ..core.errors import (
     UnreadableStateError,
     internal_error,
 )
-from ..sessions.leases import RENEW_SECONDS
+from ..sessions.holding import RENEW_SECONDS
 from ..sessions.views import HeldSession
 from . import resumes
 from .agent import Agent
@@ -80,7 +80,7 @@ class Lifecycle:
         finally:
             timer.cancel()
             turn.seal()
-            journal.close(error)
+            await journal.close(error)
 
     def _time_limit(self, turn: Turn) -> asyncio.TimerHandle:
         name = "background_timeout_seconds" if turn.background else "turn_timeout_seconds"

@@ -4,16 +4,16 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
 from ..core.context import Caller
 from ..core.errors import ApiError, TurnCancelledError
 from ..core.owner import PACKAGE
-from ..sessions import signals
 from ..sessions.leases import Sessions
+from ..sessions.views import HeldSession
 from ..stores.contract import Key
 from .agent import Agent
 from .journal import Journal
@@ -22,8 +22,12 @@ from .slots import FULL, Slots
 from .turn import Turn
 from .values import Feature, Plan, TurnRequest
 
+DELETED = "The session was deleted"
+
 
 class Scheduler:
+    _journal_type = Journal
+
     def __init__(self, sessions: Sessions, agent: Agent, features: Sequence[Feature]) -> None:
         self.changed_at = time.time()
         """When it last went from idle to busy, or back."""
@@ -78,30 +82,16 @@ class Scheduler:
         return turn
 
     async def cancel(self, key: Key, number: int | None = None) -> bool:
-        """Stop the session's running turn, in whichever process has it, if it has that number."""
+        """Stop the session's running turn, if it has that number."""
+        turn = next(iter(self._active.get(key, ())), None)
         if number is not None:
-            if journal := self.running(key):
-                turn = journal.turn
-                return turn.record.turn == number and turn.stop(TurnCancelledError())
-            session = await self._sessions.find(key)
-            is_it = session and session.head.running and session.head.running.turn == number
-            return bool(is_it) and await self._cancel_elsewhere(key)
-        first = next(iter(self._active.get(key, ())), None)
-        # Also one that still waits for the lease, whose holder may be a dead process.
-        stopped = first is not None and first.stop(TurnCancelledError())
-        if first and first.held_at is not None:
-            return stopped
-        return (
-            await self._sessions.store.cancel(key) or stopped or await self._cancel_elsewhere(key)
-        )
-
-    async def _cancel_elsewhere(self, key: Key) -> bool:
-        await self._sessions.vigil.abandoned_at(key)  # a lease that ran out takes no mark
-        return await self._sessions.store.cancel(key)
+            journal = self.running(key)
+            turn = journal.turn if journal and journal.turn.record.turn == number else None
+        return turn is not None and turn.stop(TurnCancelledError())
 
     async def delete(self, key: Key) -> bool:
         waiting = list(self._active.get(key, []))
-        stopped = [turn.stop(TurnCancelledError("The session was deleted")) for turn in waiting]
+        stopped = [turn.stop(TurnCancelledError(DELETED)) for turn in waiting]
         return await self._sessions.delete(key) or any(stopped)
 
     def open(self) -> None:
@@ -178,32 +168,22 @@ class Scheduler:
 
     async def _admit(self, turn: Turn, ask: TurnRequest | Plan) -> None:
         turn.allow_stop()
-        waited_for: list[asyncio.Task[str | None]] = []
-
-        def on_wait() -> None:
-            if self._sessions.store.shared and not waited_for:
-                waited_for.append(asyncio.create_task(self._announce(turn.key)))
-
-        async with self._sessions.hold(turn.key, turn.stop, on_wait) as session:
+        async with self._hold(turn) as session:
             turn.note_held()
-            if waited_for and (incarnation := await waited_for[0]):
-                await signals.take(self._sessions, turn.key)
-                if incarnation != session.head.incarnation:
-                    raise TurnCancelledError("The session was deleted")
             # Under the lease, so that it keeps its place and any replica can cancel it.
             await self._slots.wait(turn.key, self._settings.turn_timeout_seconds)
-            journal = self._journals[turn.key] = Journal(self._sessions, session, turn)
+            journal = self._journals[turn.key] = self._journal_type(self._sessions, session, turn)
             await self._lifecycle.run(session, journal, ask)
 
-    async def _announce(self, key: Key) -> str | None:
-        """The incarnation that a turn waits for, so that it notices a delete sent to another
-        process. A first turn that fails must then leave its session, or it would look deleted."""
-        with suppress(ApiError):
-            if session := await self._sessions.find(key):
-                if not session.head.turn:
-                    await signals.send(self._sessions, key, waiting=True)
-                return session.head.incarnation
-        return None
+    @asynccontextmanager
+    async def _hold(self, turn: Turn) -> AsyncIterator[HeldSession]:
+        """A turn must not begin anew a session that `agent sessions` deleted while it waited."""
+        journal = self._journals.get(turn.key)
+        ahead = journal if journal and not journal.turn.sealed else None
+        async with self._sessions.hold(turn.key, turn.stop) as session:
+            if ahead and ahead.found_deleted:
+                raise TurnCancelledError(DELETED)
+            yield session
 
 
 def _log(turn: Turn) -> None:

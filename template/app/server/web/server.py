@@ -16,12 +16,12 @@ from ..core.project import Project
 from ..core.settings import Settings
 from ..providers import transport
 from ..sessions.leases import Sessions
+from ..sessions.retention import expire_idle
 from ..stores.cache import Cache
 from ..stores.contract import Key, Store
 from ..turns.agent import Agent
-from ..turns.scheduler import Scheduler
 from ..turns.values import Feature
-from ..turns.watching import Watcher
+from ..turns.watching import Coordination
 from . import auth
 
 
@@ -33,6 +33,7 @@ class Server:
         make_adapter: Callable[[Setup], Adapter],
         authenticate: auth.Authenticator | None = None,
         project: Project | None = None,
+        coordination: Coordination | None = None,
     ) -> None:
         self.settings, self.project = settings, project or Project()
         self.cache: Cache[Any] = Cache(settings.cache_max_sessions, settings.cache_max_bytes)
@@ -40,8 +41,9 @@ class Server:
         self.features: list[Feature] = []
         self.sessions = Sessions(settings, self.store, self.cache, self._before_delete)
         self.agent = Agent(settings, self.project)
-        self.turns = Scheduler(self.sessions, self.agent, self.features)
-        self.watcher = Watcher(self.sessions, self.turns)
+        scheduler, watcher = coordination or Coordination()
+        self.turns = scheduler(self.sessions, self.agent, self.features)
+        self.watcher = watcher(self.sessions, self.turns)
         self.authenticate = authenticate
         self._make_adapter = make_adapter
         self._starting = asyncio.Lock()
@@ -77,7 +79,7 @@ class Server:
             if self.agent.tools:
                 self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:
-                stack.callback(asyncio.create_task(self.sessions.expire_idle(seconds)).cancel)
+                stack.callback(asyncio.create_task(expire_idle(self.store, seconds)).cancel)
             self.turns.open()
             stack.push_async_callback(self.turns.drain)
             yield

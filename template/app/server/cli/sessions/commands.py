@@ -23,14 +23,9 @@ from ...sessions.formats import Head, decode, iso_time
 from ...sessions.leases import Sessions
 from ...sessions.views import Session
 from ...stores.cache import Cache
-from ...stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key, scrub
-from .archive import (
-    DurableStore,
-    LeavesRemains,
-    export_session,
-    import_session,
-    subject,
-)
+from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
+from ...stores.durable import DurableStore
+from .archive import export_session, import_session, subject
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
@@ -90,16 +85,16 @@ def erase_user(user: str) -> None:
     async def work(store: DurableStore) -> None:
         keys: set[Key] = set()
         for _ in range(2):  # again, for what running turns wrote meanwhile
-            async for key in store.keys(unwritten=True):
-                if key.user == user:
-                    keys.add(key)
-                    if key.space != MEMORY:
-                        await store.delete(key)
+            found = [key async for key in store.keys(unwritten=True) if key.user == user]
+            keys.update(found)
+            # Signals first, since a queued turn may learn of the delete from them.
+            for key in sorted(found, key=lambda key: key.space != SIGNALS):
+                if key.space != MEMORY:
+                    await store.delete(key)
         if memory_key(user) in keys:
             await store.delete(memory_key(user))  # last, since a running turn could still write it
-        if isinstance(store, LeavesRemains):
-            await store.erase_remains(user)
-        await scrub(store)
+        await store.erase_remains(user)
+        await store.scrub()
         if not keys:
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
         sessions = sum(key.space == SESSIONS for key in keys)

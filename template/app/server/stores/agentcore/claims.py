@@ -1,4 +1,4 @@
-"""A lock between processes, for a user's memory, which all of their sessions write.
+"""A lock between processes, for what all of a user's sessions write, such as their memory.
 
 Each contender writes a claim and then lists the claims. Of two at once, at least the later one
 sees the other, and withdraws. So does one whose list lags, and lacks even its own claim.

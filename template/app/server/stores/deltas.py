@@ -2,6 +2,7 @@
 
 A delta is a line of JSON, then the bytes that are new. The line has the CRC-32 of the old bytes,
 then a triple for each piece: how many new bytes come before it, its start and its end.
+`sessions/snapshots.py` reads them, in every project.
 """
 
 import json
@@ -39,22 +40,6 @@ def make(old: bytes, new: bytes) -> bytes:
         misses = 0
     line = json.dumps([zlib.crc32(old), *pieces], separators=(",", ":"))
     return b"".join([line.encode(), b"\n", *added, new[done:]])
-
-
-def is_delta(body: bytes) -> bool:
-    return body.startswith(b"[")
-
-
-def apply(old: bytes, delta: bytes, *, check: bool) -> bytes:
-    line, _, added = delta.partition(b"\n")
-    checksum, *pieces = json.loads(line.decode())
-    if check and checksum != zlib.crc32(old):
-        raise ValueError("the delta was made from other bytes")
-    view, taken = memoryview(old), 0
-    joined: list[bytes | memoryview] = []
-    for count, start, end in pieces:
-        joined += added[taken : (taken := taken + count)], view[start:end]
-    return b"".join([*joined, added[taken:]])
 
 
 def _extent(old: memoryview, found: int, new: bytes, place: int, back: int) -> tuple[int, int]:
