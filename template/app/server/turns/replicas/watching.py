@@ -45,7 +45,9 @@ class SharedWatcher(Watcher):
 
     async def _elsewhere(self, session: Session, attempt: Attempt) -> Followed | None:
         opening = await self.opening(session, attempt)
-        return opening and Elsewhere(self, self._sessions, self._turns, session.key, opening)
+        if opening is None:
+            return None
+        return Elsewhere(self, self._sessions, self._turns, session.key, opening)
 
 
 class Elsewhere:
