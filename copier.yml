@@ -15,14 +15,9 @@ _exclude:
   - "{% if store | default('memory') == 'memory' %}/app/server/cli/sessions{% endif %}"
   - "{% if store | default('memory') not in ['postgres', 'redis'] %}/app/server/stores/pool.py{% endif %}"
   - "{% if store | default('memory') == 'memory' %}/app/server/stores/durable.py{% endif %}"
-  - |-
-    {% set rewinds = store | default("memory") == "memory" and protocols | default([]) | reject("eq", "a2a") | list %}
-    {% if not rewinds %}/app/server/stores/memory/rewinding.py{% endif %}
-    {% if store | default("memory") in ["memory", "agentcore"] %}
-    /app/server/stores/shared.py
-    /app/server/turns/replicas
-    {% if not rewinds %}/app/server/stores/deltas.py{% endif %}
-    {% endif %}
+  - "{% if store | default('memory') in ['memory', 'agentcore'] %}/app/server/stores/shared.py{% endif %}"
+  - "{% if store | default('memory') in ['memory', 'agentcore'] %}/app/server/turns/replicas{% endif %}"
+  - "{% if store | default('memory') == 'agentcore' or store | default('memory') == 'memory' and protocols | default([]) in [[], ['a2a']] %}/app/server/stores/deltas.py{% endif %}"
   - "{% if not protocols | default([]) %}/app/server/protocols{% endif %}"
   - "{% if 'ag-ui' not in protocols | default([]) %}/app/server/protocols/ag_ui{% endif %}"
   - "{% if 'responses' not in protocols | default([]) %}/app/server/protocols/responses{% endif %}"

@@ -94,8 +94,8 @@ class Snapshots:
         """Puts the checkpoint in the head, and returns its part."""
         base, stored, store = self._base, body, self._session.store
         # Memory gains only if it keeps several.
-        if base and len(body) > LEAST_SAVING and (store.durable or keeps_older):
-            delta = store.delta(base.body, body) or body
+        if base and store.delta and len(body) > LEAST_SAVING and (store.durable or keeps_older):
+            delta = store.delta(base.body, body)
             if len(delta) + LEAST_SAVING < len(body) and self._may_grow(base, delta, body):
                 stored, checkpoint.base = delta, base.turn
         if not checkpoint.paused:

@@ -1,6 +1,6 @@
 """The contract between sessions and their storage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
@@ -12,6 +12,7 @@ POINTERS, SIGNALS = "pointers", "signals"
 MEMORY = "memory"
 """The space of what is kept about a user. A head there is JSON, and lists its own `parts`."""
 SEPARATOR = "\x1f"  # unprintable, so no user's name has it
+Delta = Callable[[bytes, bytes], bytes]
 
 
 class Key(NamedTuple):
@@ -85,6 +86,8 @@ class Store(Protocol):
     """Whether several processes may serve one session from it."""
     expires: ClassVar[bool] = False
     """Whether the storage drops each part by its own age, also from a session that is in use."""
+    delta: Delta | None = None
+    """Makes a snapshot from pieces of the one before, if the store keeps them that way."""
 
     async def open(self) -> None:
         """Connect and migrate, or raise StartupError."""
@@ -152,10 +155,6 @@ class Store(Protocol):
     async def scrub(self) -> None:
         """Take what is deleted out of any files that are ours. Too slow for every turn."""
         return
-
-    def delta(self, old: bytes, new: bytes) -> bytes | None:
-        """`new` as pieces of `old`, if the store keeps snapshots that way."""
-        return None
 
 
 @runtime_checkable

@@ -22,6 +22,7 @@ class Term(NamedTuple):
 
 class SharedStore(DurableStore):
     shared: ClassVar[bool] = True
+    delta = staticmethod(deltas.make)
     _judged = 0.0
     """A lease that ran out before this has had its chance, so a crash costs one wait."""
 
@@ -41,6 +42,3 @@ class SharedStore(DurableStore):
             term = await self.term(key)
         self._judged = max(self._judged, first.now)
         return None if term.ends >= first.now else term.ends
-
-    def delta(self, old: bytes, new: bytes) -> bytes:
-        return deltas.make(old, new)

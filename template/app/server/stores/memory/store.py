@@ -10,7 +10,7 @@ from typing import Any
 from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
 from ...core.settings import Settings
 from ..cache import Cache
-from ..contract import MEMORY, SESSIONS, Change, Key, Lease, Listed, Store
+from ..contract import MEMORY, SESSIONS, Change, Delta, Key, Lease, Listed, Store
 from ..workers import require_one_worker
 
 VALUES_PER_SESSION = 32
@@ -25,8 +25,9 @@ class Stored:
 
 
 class MemoryStore(Store):
-    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, cache: Cache[Any], delta: Delta | None = None) -> None:
+        """`delta` is worth having only where a protocol keeps several snapshots of a session."""
+        self._settings, self.delta = settings, delta
         # What is kept about users is never evicted: a write is refused when there is no room.
         self._memories: Cache[Stored] = Cache(sys.maxsize, sys.maxsize)
         # Each space of values has a bound of its own, and takes no session's place.

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
 from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
 from ..cache import Cache
-from ..contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
 from ..shared import SharedStore, Term
 from . import schema, search, traces
 from .padding import unpadded
@@ -152,8 +152,9 @@ class SqliteStore(SharedStore):
                 return False
             db.execute(f"DELETE FROM agent_sessions WHERE {KEY}", key.stored)
             if new is not None:
-                sql = """INSERT INTO agent_sessions (user_id, session_id, head, updated_at)
-                    VALUES (?, ?, padded(?), ?)"""
+                head = "?" if key.space == POINTERS else "padded(?)"  # many, and with no text
+                sql = f"""INSERT INTO agent_sessions (user_id, session_id, head, updated_at)
+                    VALUES (?, ?, {head}, ?)"""
                 db.execute(sql, (*key.stored, new, updated_at))
             return True
 

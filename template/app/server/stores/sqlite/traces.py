@@ -51,6 +51,7 @@ class Scrubber:
     async def rewrite_if_quick(self) -> None:
         def rewrite(db: Connection) -> None:
             if _size(db) <= QUICKLY_REWRITTEN and _has_room(self._path, _size(db)):
+                db.execute("PRAGMA temp_store = MEMORY")
                 db.execute("VACUUM")
 
         await self._writer.run(rewrite)
