@@ -89,6 +89,12 @@ def test_an_answer_and_its_output(site, kind):
     assert chat.reply["result"] in ("It is [hidden].", "It is ####-####-####.")
 
 
+def test_a_subclass_that_hides_only_a_calls_arguments(site):
+    chat = start(site, "arguments")
+    reply = chat.ask("Which?", Call("lookup", {"hint": NUMBER}), "Found.")
+    assert reply["tool_calls"][0]["arguments"] == {"hint": "[hidden]"}
+
+
 def test_a_failed_resume(site):
     chat = start(site, "end")
     chat.ask("Pay", say(f"From {NUMBER}.", Call("pay")))

@@ -1,10 +1,12 @@
 """No helper carries one user's words to another, wherever a tool keeps it or runs it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.faithful import Call, To, on
 from tests.faithful.test_strands import sent
-from tests.harness import error_code
+from tests.harness import Gate, error_code
 
 pytestmark = on("strands")
 
@@ -41,7 +43,7 @@ def test_a_shared_helper_does_not_run_in_a_thread_outside_the_turn(site, way):
     ida, joe = site.chat("guests"), site.chat("guests")
     response = consult(ida, "class", "walnuts", way=way, brief=True)
     assert "HELPER" not in sent(ida)
-    assert "copy_context" in (response.text if way == "pool" else site.server.log)
+    assert "copy_context" in response.text
     assert answered(consult(joe, "class", "lanterns"))
     assert "walnuts" not in sent(joe)
 
@@ -50,6 +52,7 @@ def test_a_shared_helper_does_not_run_in_a_thread_outside_the_turn(site, way):
     ("place", "way", "remedy"),
     [
         ("thread_cache", "pool", "copy_context"),
+        ("worker_cache", "queue", "copy_context"),
         ("late", "", "constructor"),
         ("stored", "", "current_turn().user"),
     ],
@@ -61,6 +64,24 @@ def test_a_helper_that_one_user_has_filled_is_refused_to_the_next(site, place, w
     assert error_code(response) == (502, "turn_failed")
     assert remedy in response.text
     assert "HELPER" not in sent(joe)
+
+
+def test_a_worker_and_its_helper_from_a_turn_that_still_runs_serve_no_other(site):
+    model, gate = site.model, Gate()
+
+    def post(text, *steps):
+        call = Call("consult", {"place": "own_worker_cache", "text": text, "way": "late queue"})
+        body = {"prompt": model.script(call, *steps)}
+        return site.chat("guests").request("POST", "/invocations", json=body)
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(post, model.script("Hm"), gate, "Done.")
+        gate.wait()
+        second = post(text := model.script())
+        gate.open()
+        assert answered(first.result())
+    assert not model.asked(text)
+    assert "copy_context" in second.text
 
 
 @pytest.mark.parametrize(("place", "remedy"), [("managed", "anew"), ("memory", "per_user")])
@@ -84,11 +105,19 @@ def test_a_gates_verdict_is_not_another_sessions(site):
     assert site.chat("classified").ask("Pay", large, "Paid.")["approvals"]
 
 
-def test_a_turn_does_not_start_from_what_a_route_told_a_helper(site):
+def test_a_policys_count_of_calls_is_each_sessions_own(site):
+    ida, joe = site.chat("rationed"), site.chat("rationed")
+    for chat, runs in (ida, 1), (joe, 1), (ida, 0):
+        chat.ask("Pay", Call("pay"), "Well.")
+        assert len(chat.runs) == runs
+
+
+@pytest.mark.parametrize(("path", "place"), [("/own", "routed"), ("/blocking", "class")])
+def test_a_turn_does_not_start_from_what_a_route_told_a_helper(site, path, place):
     chat = site.chat("guests")
     for text in "walnuts", "more":
-        response = chat.request("POST", "/own", json={"text": text})
+        response = chat.request("POST", path, json={"text": text})
         assert response.is_success, response.text
     assert site.model.questions[-1].texts("user") == ["walnuts", "more"]
-    assert answered(consult(chat, "routed", "lanterns"))
+    assert answered(consult(chat, place, "lanterns"))
     assert "walnuts" not in sent(chat)

@@ -2,6 +2,7 @@
 
 from strands import Agent
 from strands.agent.state import AgentState
+from strands.interventions import InterventionHandler
 from strands.models.openai_responses import OpenAIResponsesModel
 from strands.multiagent import Swarm
 from strands.session import FileSessionManager
@@ -32,6 +33,12 @@ class OwnStore:
         pass
 
 
+class Dogwood(InterventionHandler):
+    """Stands for DogwoodAuthorization, whose engine is not installed."""
+
+    name, _policies = "dogwood-authorization", "permit(principal, action, resource) when temporal"
+
+
 def agent(**options):
     return Agent(**{"model": get_model()} | options)
 
@@ -48,6 +55,7 @@ BUILDERS = {
     "AgentState": lambda: agent(state=STATE),
     "The Swarm": lambda: Swarm([agent()], session_manager=FileSessionManager("two", "sessions")),
     "the extra `memory`": lambda: agent(memory_manager={"stores": [FileMemoryStore(name="a")]}),
+    "Dogwood": lambda: agent(interventions=[Dogwood()]),
     "per_user": lambda: agent(memory_manager={"stores": [OwnStore()]}),
     "session_manager": lambda: agent(session_manager=FileSessionManager("one", "sessions")),
     "background_tasks": lambda: agent(background_tasks=True),

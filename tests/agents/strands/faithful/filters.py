@@ -91,6 +91,13 @@ class Quiet(Agent):
             yield event
 
 
+class Discreet(Agent):
+    async def stream_async(self, *arguments, **options):
+        async for event in super().stream_async(*arguments, **options):
+            is_call = "toolUse" in event.get("message", {}).get("content", [{}])[-1]
+            yield {"message": hidden(event["message"])} if is_call else event
+
+
 class Hide(InterventionHandler):
     name = "hide"
 
@@ -137,6 +144,7 @@ BUILDERS = {
     "end": lambda: agent(at_the_end),
     "added": lambda: agent(added_late),
     "subclass": lambda: agent(kind=Quiet),
+    "arguments": lambda: agent(kind=Discreet),
     "member": lambda: graph(Swarm([agent(at_the_end)])),
     "node": lambda: graph(agent(), after_node),
     "intervention": lambda: agent(interventions=[Hide()]),

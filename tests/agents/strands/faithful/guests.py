@@ -16,7 +16,7 @@ from strands.session import FileSessionManager
 from app.model import get_model
 from app.server import current_turn
 
-POOL, JOBS = ThreadPoolExecutor(1), queue.SimpleQueue()
+POOL = ThreadPoolExecutor(1)
 MODEL = OpenAIModel(**get_model().config)  # with a client for each call, which any loop can use
 ROLES = "user", "assistant"
 
@@ -59,6 +59,8 @@ PLACES = {
     "package": lambda: package.clerk,
     "cache": cache(helper),
     "thread_cache": cache(helper),
+    "worker_cache": cache(helper),
+    "own_worker_cache": cache(helper),
     "team": cache(lambda: Swarm([helper()])),
     "new": helper,
     "routed": ROUTED,
@@ -70,16 +72,22 @@ PLACES = {
 }
 
 
-def work():
+def work(jobs):
     while True:
-        job, done = JOBS.get()
+        job, done = jobs.get()
         try:
             done.set_result(job())
         except Exception as error:
             done.set_exception(error)
 
 
-threading.Thread(target=work, daemon=True).start()
+@cache
+def worker(way):
+    threading.Thread(target=work, args=[jobs := queue.SimpleQueue()], daemon=True).start()
+    return jobs
+
+
+worker("queue")  # any other starts in the turn that first needs it
 
 
 @tool
@@ -95,8 +103,8 @@ def consult(place: str, text: str, way: str = "", brief: bool = False) -> str:
             found.messages += [{"role": r, "content": [{"text": text}]} for r in ROLES]
         return str(found(text))
 
-    if way == "queue":
-        JOBS.put((job, done := Future()))
+    if way.endswith("queue"):
+        worker(way).put((job, done := Future()))
         return done.result()
     if way == "copied":
         return POOL.submit(copy_context().run, job).result()
@@ -111,3 +119,7 @@ def extend(app):
     @app.post("/own")
     async def own(body: dict):
         return str(await ROUTED().invoke_async(body["text"]))
+
+    @app.post("/blocking")
+    def blocking(body: dict):
+        return str(Desk.clerk(body["text"]))

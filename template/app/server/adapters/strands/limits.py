@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from inspect import signature
 from typing import Any
@@ -17,17 +17,14 @@ UNLIMITED = {
     "node_timeout": None,
 }
 DEFAULTS = {name: signature(Swarm).parameters[name].default for name in UNLIMITED}
-_chosen: WeakKeyDictionary[Swarm, set[str]] = WeakKeyDictionary()
+chosen: WeakKeyDictionary[Swarm, set[str]] = WeakKeyDictionary()
+"""The options that each was made with."""
 Cycles = Callable[..., AsyncGenerator[Any, None]]
-
-
-def note_chosen(swarm: Swarm, options: Iterable[str]) -> None:
-    _chosen[swarm] = set(options)
 
 
 def lift(swarm: Swarm) -> None:
     for name, default in DEFAULTS.items():
-        if getattr(swarm, name) == default and name not in _chosen.get(swarm, ()):
+        if getattr(swarm, name) == default and name not in chosen.get(swarm, ()):
             setattr(swarm, name, UNLIMITED[name])
 
 

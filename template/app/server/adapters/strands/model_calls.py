@@ -1,5 +1,6 @@
 """Gives a ticket to each model call that no agent makes."""
 
+from contextlib import closing
 from functools import wraps
 from typing import Any
 
@@ -13,6 +14,8 @@ def wrap_models(kind: Any = Model) -> None:
     """A tool, a summariser or a classifier may ask a model with no agent around it."""
     for name in {"stream", "structured_output"} & vars(kind).keys():
         setattr(kind, name, _with_ticket(getattr(kind, name)))
+    if "_compact" in vars(kind):
+        kind._compact = _counted(kind._compact)
     for each in kind.__subclasses__():
         wrap_models(each)
     if kind is Model:
@@ -29,5 +32,20 @@ def _with_ticket(method: Any) -> Any:
     def ask(*arguments: Any, **options: Any) -> Any:
         events = method(*arguments, **options)
         return scope.ticketed(events) if (scope := SCOPE.get()) and not ticket() else events
+
+    return ask
+
+
+def _counted(compact: Any) -> Any:
+    """Anthropic's own summary is no ordinary reply, so its request is left unread."""
+
+    @wraps(compact)
+    async def ask(*arguments: Any, **options: Any) -> Any:
+        if not (scope := SCOPE.get()):
+            return await compact(*arguments, **options)
+        with closing(scope.run.model_call("model", helper=True)) as call:
+            if usage := (summary := await compact(*arguments, **options)).usage:
+                call.count(usage["inputTokens"], usage["outputTokens"])
+            return summary
 
     return ask

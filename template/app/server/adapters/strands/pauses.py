@@ -13,7 +13,8 @@ from strands.tools.tools import PythonAgentTool
 from ...core.events import ToolCall
 from ..contract import QUESTION, ExternalTool, Outcome, Run
 from ..tool_calls import acknowledgement
-from .calls import Calls, result
+from .messages import result
+from .tool_calls import Calls
 
 IN_CLIENT, APPROVAL = "client_result", "server_approval"
 # An interrupt has no field for its call. Inside a helper, its id also has a prefix.

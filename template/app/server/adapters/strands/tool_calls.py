@@ -1,10 +1,12 @@
 """Passes the tool calls of one turn, helpers' too, through the core."""
 
-from collections.abc import AsyncGenerator
+import asyncio
+from collections.abc import AsyncGenerator, Callable
 from copy import deepcopy
 from traceback import walk_tb
 from typing import Any
 
+from strands import Agent
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
 from strands.middleware import ExecuteToolContext, ToolResultEvent
 
@@ -13,17 +15,19 @@ from ...core.events import ToolCall
 from ..contract import Run
 from ..tool_calls import result_text
 from ..tool_errors import MISTAKES, tool_failure
-from .progress import Yields
-from .speech import Speech, call_of, result_of
+from .events import Events
+from .messages import call_of, result, result_of
+from .sharing import MixesSessionsError
 
 # A ValueError from these tells the model what was wrong with its own call.
 EXPLAINS_ITSELF = ("strands.tools.decorator", "strands.memory.", "strands.vended_")
 TOOLS_PACKAGE = "strands_tools."
 IN_HELPER = "(A helper's result is not shown, since the agent's filters do not see it.)"
+WAIT_SECONDS = 0.05
 
 
 class Calls:
-    def __init__(self, run: Run, speech: Speech) -> None:
+    def __init__(self, run: Run, events: Events) -> None:
         self.seen: dict[str, ToolCall] = {}
         self.gates: dict[str, set[str]] = {}
         """By call id, the names of the interrupts that only ask whether it may run."""
@@ -32,7 +36,7 @@ class Calls:
         self.resuming: set[str] = set()
         self.hides_yields = False
         """Set once a tool runs an agent with filters, whose raw words it might yield."""
-        self._run, self._speech = run, speech
+        self._run, self._events = run, events
         self._in_helpers: list[str] = []
         self._approved: dict[str, ToolCall] = {}
         self._verdicts: dict[str, ToolCall | str] = {}
@@ -59,14 +63,16 @@ class Calls:
             _set_arguments(event, approved)
         call = self.seen[event.tool_use["toolUseId"]] = call_of(event.tool_use)
         self.gates[call.id] = {gate.name for gate in event.agent._intervention_registry.handlers}
-        self._speech.show(call)
+        self._events.show(call)
 
     async def execute(self, context: ExecuteToolContext, proceed: Any) -> AsyncGenerator[Any, None]:
         """The innermost middleware, so a retry by another comes through here again."""
         call = call_of(context.tool_use)
         verdict = self._verdicts.pop(call.id, None)
         if verdict is None:
-            verdict = call if call.id in self.resuming else self._run.tool_calls.before(call)
+            is_spent = f"{call.tool} {call.id}" in self._run.tool_calls.spent
+            goes_on = is_spent and call.id in self.resuming  # it was approved before it paused
+            verdict = call if goes_on else self._run.tool_calls.before(call)
         self.resuming.discard(call.id)
         if isinstance(verdict, str):
             yield ToolResultEvent(result(call.id, verdict))
@@ -92,12 +98,13 @@ class Calls:
             is_owners = all(tool.name != event.tool_use["name"] for tool in self._run.tools)
             event.result["content"] = [{"text": tool_failure(error, corrects=is_owners)}]
 
-    def after_filters(self, event: AfterToolCallEvent, is_shown: bool) -> None:
+    def after_filters(self, event: AfterToolCallEvent, speakers: set[Agent]) -> None:
+        is_shown = event.agent in speakers
         call_id, text = result_of(event.result)
         self.running.discard(call_id)
         self._run.tool_calls.after(call_id, text)
         if (is_shown or call_id in self._run.answers) and not event.retry:
-            self._speech.result(call_id, text)
+            self._events.result(call_id, text)
             self._in_helpers += [] if is_shown else [call_id]
 
     def close(self) -> None:
@@ -106,7 +113,7 @@ class Calls:
 
     @property
     def _is_guarded(self) -> bool:
-        return self._run.reply.held and self._speech.is_filtered
+        return self._run.reply.held and self._events.is_filtered
 
     def _report(self, data: Any, call_id: str) -> None:
         """No filter sees a yield, which may be a piece of the result."""
@@ -114,13 +121,42 @@ class Calls:
             self._run.progress(result_text(data), call_id)
 
 
-def result(call_id: str, text: str, status: Any = "success") -> Any:
-    return {"toolUseId": call_id, "status": status, "content": [{"text": text}]}
+class Yields:
+    """A generator tool's, as progress. The last is the result, which no client may see before the
+    owner's filters have. So each waits a moment, to see whether the tool ends."""
+
+    def __init__(self, report: Callable[[Any], None]) -> None:
+        self._report = report
+        self._waiting: list[Any] = []
+        self._has_helper = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def take(self, event: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if event.get("type") != "tool_stream":
+            self._waiting.clear()
+            return
+        self._send()
+        data = event["tool_stream_event"]["data"]
+        if not self._is_helpers(data):
+            self._waiting.append(data)
+            self._timer = asyncio.get_running_loop().call_later(WAIT_SECONDS, self._send)
+
+    def _is_helpers(self, data: Any) -> bool:
+        """A helper's events come this way too, from its first on. Its words are not the user's."""
+        self._has_helper |= isinstance(data, dict) and "init_event_loop" in data
+        return self._has_helper and not isinstance(data, str)
+
+    def _send(self) -> None:
+        while self._waiting:
+            self._report(self._waiting.pop())
 
 
 def is_refusal(error: BaseException) -> bool:
     """Strands would show it to the model as a tool's failure, and go on."""
-    return any(isinstance(c, ApiError) and c.code == "guardrail_tripped" for c in causes(error))
+    own = (cause for cause in causes(error) if isinstance(cause, ApiError))
+    return any(c.code == "guardrail_tripped" or isinstance(c, MixesSessionsError) for c in own)
 
 
 def _set_arguments(event: BeforeToolCallEvent, call: ToolCall) -> None:

@@ -1,25 +1,18 @@
 """Tells the reply what the top agent, or each member of a team, says and calls."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 from uuid import uuid4
 
 from strands import Agent
 from strands.agent import AgentResult
-from strands.interrupt import Interrupt
 
 from ...core.events import ToolCall
 from ..reply import Reply
-from ..tool_calls import as_call, result_text
-from .snapshots import last_exchange
+from .messages import call_of, last_exchange, result_of, text_of
 
 
-class Ending(NamedTuple):
-    interrupts: Sequence[Interrupt] = ()
-    output: Any = None
-
-
-class Speech:
+class Events:
     def __init__(self, reply: Reply) -> None:
         self.is_filtered = False
         self.keys: dict[str, str] = {}
@@ -35,6 +28,8 @@ class Speech:
         """The key of a message that no call has followed."""
         self._said: dict[str, Any] = {}
         self._unshown: dict[str, ToolCall] = {}
+        self._uses: dict[Agent, list[Any]] = {}
+        """Its calls as its events had them, which a subclass may have filtered."""
         self._rewritten: dict[str, str] = {}
         """What is left of a text in the history, where a filter changed only its events."""
         self._shown: set[str] = set()
@@ -120,6 +115,7 @@ class Speech:
         for block in message["content"]:
             if "toolUse" in block:
                 self._answers.pop(agent, None)
+                self._uses.setdefault(agent, []).append(block)
                 self._unshown[block["toolUse"]["toolUseId"]] = call_of(block["toolUse"])
             elif "toolResult" in block:
                 if call := self._unshown.get(block["toolResult"]["toolUseId"]):
@@ -129,6 +125,8 @@ class Speech:
 
     def _review(self, agent: Agent) -> None:
         """Takes this exchange from the history, where a filter may have replaced any part."""
+        for block in self._uses.pop(agent, ()):
+            self._revise(block)
         for message in last_exchange(agent.messages) if self.is_filtered else ():
             if (key := self._key(message)) and not isinstance(self._said.get(key), AgentResult):
                 self._said[key] = message
@@ -148,20 +146,6 @@ class Speech:
     def _left(self, message: Any) -> str:
         text = text_of(message)
         return self._rewritten.get(text, text) if self.is_filtered else text
-
-
-def text_of(message: Any) -> str:
-    blocks = (b.get("citationsContent", {}).get("content", [b]) for b in message["content"])
-    return "".join(part.get("text", "") for parts in blocks for part in parts)
-
-
-def call_of(use: Any) -> ToolCall:
-    return as_call(use["toolUseId"], use["name"], use["input"])
-
-
-def result_of(result: Any) -> tuple[str, str]:
-    parts = [part.get("text", part.get("json", f"[{min(part)}]")) for part in result["content"]]
-    return result["toolUseId"], "\n".join(map(result_text, parts))
 
 
 def _told(block: Any) -> ToolCall | tuple[str, str] | None:
