@@ -16,7 +16,7 @@ from strands.vended_interventions.hitl.hitl import _create_stdio_ask
 from .sharing import kind_of
 
 DEFAULT_WINDOW = vars(SlidingWindowConversationManager()).items()
-READS_STDIN = _create_stdio_ask(False).__code__
+READS_STDIN = cast(Any, _create_stdio_ask(False)).__code__
 
 
 def replace_defaults(agent: Agent) -> None:

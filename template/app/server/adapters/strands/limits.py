@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import wraps
 from inspect import signature
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -32,6 +33,7 @@ def as_loop(recurse: Cycles) -> Cycles:
     """Each cycle ends by calling the next, which would reach Python's limit after about 300."""
     wants_more: dict[int, bool] = {}
 
+    @wraps(recurse)
     async def cycles(*arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
         key = id(options.get("structured_output_context") or options)  # new for each run
         is_within = key in wants_more

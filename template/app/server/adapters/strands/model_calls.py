@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 from strands.models import Model
 
@@ -19,10 +19,10 @@ def wrap_models(kind: Any = Model) -> None:
     for each in kind.__subclasses__():
         wrap_models(each)
     if kind is Model:
-        kind.__init_subclass__ = classmethod(_when_defined)
+        cast(Any, Model).__init_subclass__ = classmethod(_when_defined)
 
 
-def _when_defined(kind: Any, **options: Any) -> None:
+def _when_defined(kind: Any, /, **options: Any) -> None:
     super(Model, kind).__init_subclass__(**options)
     wrap_models(kind)
 

@@ -1,6 +1,6 @@
 """Everything in Strands that this adapter replaces, or uses though it is private."""
 
-from importlib.util import find_spec
+import sys
 from pkgutil import resolve_name
 from types import SimpleNamespace
 from typing import Any
@@ -68,10 +68,11 @@ RELIED_ON: list[Private | Called] = [
         lambda kind: kind(),
     ),
 ]
-if find_spec("anthropic"):
+# These need packages of their own, and are loaded only if the owner uses them.
+if "strands.models.anthropic" in sys.modules:
     PARAMETERS = "self messages tool_specs system_prompt system_prompt_content instructions"
     RELIED_ON.append(Patch("strands.models.anthropic:AnthropicModel._compact", PARAMETERS))
-if find_spec("cedarpy"):
+if "strands.vended_interventions.cedar" in sys.modules:
     PERMIT = "permit(principal, action, resource);"
     CEDAR = "strands.vended_interventions.cedar:CedarAuthorization"
     RELIED_ON.append(Private(CEDAR, "_call_counts", lambda kind: kind(policies=PERMIT)))
