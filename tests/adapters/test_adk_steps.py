@@ -141,6 +141,7 @@ def test_a_feature_answers_a_tool_call_in_any_runner(start, model):
     [
         ("by_key", "It is [hidden]."),
         ("by_events", "Withheld."),
+        ("in_place", "It is [hidden]."),
         ("by_flag", "Withheld."),
         ("of_group", "It is [hidden]."),
         ("in_workflow", "It is [hidden]."),

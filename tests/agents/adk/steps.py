@@ -145,6 +145,12 @@ def withhold(callback_context):
         return message("Withheld.", "model")
 
 
+def edit(callback_context):
+    for event in callback_context.session.events:
+        for part in event.content.parts if event.content else ():
+            part.text = part.text and part.text.replace(NUMBER, "[hidden]")
+
+
 def flag(callback_context, llm_response):
     callback_context.state["temp:unsafe"] = NUMBER in str(llm_response.content)
 
@@ -180,6 +186,7 @@ SETUPS = {
     "guarded": lambda: desk(Guarded(model=get_model().model)),
     "by_key": lambda: writer(redact_key),
     "by_events": lambda: writer(withhold),
+    "in_place": lambda: writer(edit),
     "by_flag": lambda: writer(withhold_flagged, after_model_callback=flag),
     "of_group": group,
     "in_workflow": lambda: Workflow(name="flow", edges=[("START", group())]),

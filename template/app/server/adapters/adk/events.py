@@ -29,8 +29,8 @@ class Events:
         """Those that wait only if their tool gave no result."""
         self._streaming: dict[tuple[str, str], str] = {}
         """The key of each open message, by its author and place."""
-        self._keys: dict[str, str] = {}
-        """By an event's id, which is its message's key unless pieces came first."""
+        self._said: dict[str, tuple[Event, str]] = {}
+        """Each message's event and key, by the event's id. That is the key if no piece came."""
         self._last: Event | None = None
         self._answer: Event | None = None
         self._returned: Event | None = None
@@ -59,6 +59,8 @@ class Events:
         return bool(self._pauses or self._unanswered)
 
     def outcome(self, state: Any, filters_later: bool) -> Outcome:
+        for event, key in self._said.values() if self._run.reply.unjudged else ():
+            self._run.reply.revise(text_of(event), key)  # a callback may have edited it since
         for (author, _), key in self._streaming.items():
             if self._is_of_model(author):  # a callback dropped the whole reply
                 self._run.reply.revise("", key)
@@ -108,10 +110,12 @@ class Events:
             reply.say(text, self._streaming.setdefault(place, event.id), self._name(event))
             return
         for earlier in self._replaced.get(event.id, ()):
-            reply.revise("", self._keys.get(earlier.id, earlier.id))
+            reply.revise("", self._said.pop(earlier.id, (earlier, earlier.id))[1])
             if self._returned and self._returned.id == earlier.id:
                 self._returned = event
-        key = self._keys[event.id] = self._streaming.pop(place, event.id)
+        key = self._streaming.pop(place, event.id)
+        if text:
+            self._said[event.id] = event, key
         is_whole = text or self._is_of_model(event.author)
         reply.end(text if is_whole else None, key, self._name(event))
 
