@@ -24,10 +24,26 @@ _exclude:
   - "{% if 'chat-completions' not in protocols | default([]) %}/app/server/protocols/chat_completions{% endif %}"
   - "{% if 'a2a' not in protocols | default([]) %}/app/server/protocols/a2a{% endif %}"
   - "{% if not protocols | default([]) | select('in', ['responses', 'chat-completions']) | list %}/app/server/protocols/openai{% endif %}"
-  - "{% if not protocols | default([]) | select('in', ['responses', 'chat-completions']) | list %}/app/server/protocols/replays.py{% endif %}"
   - "{% if not protocols | default([]) | select('in', ['responses', 'ag-ui']) | list %}/app/server/protocols/revisions.py{% endif %}"
   - "{% if protocols | default([]) == ['a2a'] %}/app/server/protocols/[!_]*.py{% endif %}"
-  - "{% if 'responses' not in protocols | default([]) %}/app/server/sessions/erasure.py{% endif %}"
+  - "{% if not protocols | default([]) %}/app/server/conversations{% endif %}"
+  - "{% if 'ag-ui' not in protocols | default([]) %}/app/server/conversations/threads.py{% endif %}"
+  - "{% if 'chat-completions' not in protocols | default([]) %}/app/server/conversations/chats.py{% endif %}"
+  - "{% if not protocols | default([]) | select('in', ['responses', 'chat-completions']) | list %}/app/server/conversations/words.py{% endif %}"
+  - "{% if not protocols | default([]) | select('in', ['responses', 'a2a']) | list %}/app/server/conversations/addresses.py{% endif %}"
+  - "{% if protocols | default([]) == ['a2a'] %}/app/server/conversations/refusals.py{% endif %}"
+  - |-
+    {% if 'a2a' not in protocols | default([]) %}
+    /app/server/conversations/cancelling.py
+    /app/server/conversations/deliveries.py
+    /app/server/conversations/tasks.py
+    {% endif %}
+    {% if 'responses' not in protocols | default([]) %}
+    /app/server/conversations/deleting.py
+    /app/server/conversations/replays.py
+    /app/server/conversations/responses.py
+    /app/server/sessions/erasure.py
+    {% endif %}
   - "{% if not extras | default([]) %}/app/server/extras{% endif %}"
   - "{% if 'chat-page' not in extras | default([]) %}/app/server/extras/chat_page{% endif %}"
   - "{% if 'jwt' not in extras | default([]) %}/app/server/extras/jwt{% endif %}"

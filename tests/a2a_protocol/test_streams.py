@@ -4,10 +4,11 @@ import asyncio
 
 from a2a.types import StreamResponse
 
+from app.server.conversations.addresses import Address
+from app.server.conversations.tasks import Exchange
 from app.server.core.events import Reasoning, Replace, Text
 from app.server.protocols.a2a import routes
 from app.server.protocols.a2a.streams import Live
-from app.server.protocols.a2a.tasks import Address, Exchange
 from app.server.sessions.formats import Record
 from app.server.stores.contract import Key
 from tests.a2a_protocol.clients import assembled

@@ -4,7 +4,8 @@ import base64
 
 import pytest
 
-from app.server.protocols.responses import retries, schemas
+from app.server.protocols.responses import inputs, schemas
+from app.server.web.requests import digest
 from tests.harness import Call, Fail, new_id
 from tests.harness.files import as_prompt, pdf, png, received, upload
 from tests.protocols.chats import Chat
@@ -131,7 +132,7 @@ def test_responses_refuses_what_it_cannot_use_before_any_model_call(server, mode
 
 def test_digests_cover_files_and_are_as_released_without_them():
     def of(*parts):
-        return retries._digest(schemas.parse({"input": [user("Look.", *parts)]}))
+        return digest(inputs.meaning(schemas.parse({"input": [user("Look.", *parts)]})))
 
     assert of() == "e769e9085020943b23f29764d9eca3d8"  # as commit 36094ad made it
     assert of(image(png())) != of(image(png()))

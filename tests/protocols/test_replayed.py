@@ -6,7 +6,7 @@ import openai
 import pytest
 from openai.types.responses import ResponseItemList
 
-from app.server.protocols.responses.origins import GONE
+from app.server.protocols.responses.listing import GONE
 from app.server.sessions.views import now
 from tests.protocols.replaying import PICK, approval, connected, references, result, user, words
 from tests.protocols.test_storage import events_in
@@ -33,7 +33,7 @@ async def test_a_history_may_lose_its_start_but_any_other_change_is_imported(cli
     assert client.agent.heard == ["a", "milk and eggs", "c", "d"]
     await client.say([*history[:2], user("milk"), *history[3:]], "d")
     assert client.agent.heard == ["a", "Reply 1.", "milk", "Reply 2.", "c", "Reply 3.", "d"]
-    assert "as text" in client.response["warnings"][0]
+    assert "from the text" in client.response["warnings"][0]
     await client.say([*history[:2], *history[4:]], "d")
     assert client.agent.heard == ["a", "Reply 1.", "c", "Reply 3.", "d"]
 

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from app.server.protocols.responses import retries, schemas
+from app.server.protocols.responses import inputs, schemas
 from app.server.protocols.revisions import revised
+from app.server.web.requests import digest
 from tests.conformance.steps import runs
 from tests.harness import Blocked, Call, Fail, Reply, Rules, Tokens, new_id, say
 from tests.protocols.chats import Chat
@@ -169,7 +170,8 @@ def test_responses_passes_on_edits_and_reasons(server, model, effect, form):
 def test_the_digest_of_a_stored_request_has_not_changed():
     said = {"type": "mcp_approval_response", "approval_request_id": "a", "approve": False}
     body = schemas.parse({"input": [said | {"reason": "No"}], "conversation": "c"})
-    assert retries._digest(body) == "ad3a09cb3ec5683cc39a90147ed79f71"  # as commit 36094ad made it
+    released = "ad3a09cb3ec5683cc39a90147ed79f71"  # as commit 36094ad made it
+    assert digest(inputs.meaning(body)) == released
 
 
 @pytest.mark.parametrize("mode", ["live", "checked"])

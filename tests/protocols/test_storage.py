@@ -9,8 +9,10 @@ import pytest
 from fastapi import FastAPI
 
 from app.server.core.errors import StoreUnavailableError
-from app.server.protocols.ag_ui import routes as ag_ui
-from app.server.protocols.responses import routes as responses
+from app.server.protocols.a2a.routes import A2aFeature
+from app.server.protocols.ag_ui.routes import AgUiFeature
+from app.server.protocols.chat_completions.routes import ChatCompletionsFeature
+from app.server.protocols.responses.routes import ResponsesFeature
 from app.server.stores.contract import Key
 from app.server.turns import feed
 from app.server.web import auth, boundary
@@ -24,7 +26,7 @@ KEY = Key(auth.LOCAL_USER, "t")
 async def serving(**settings):
     app, server = FastAPI(), make_server(**settings)
     app.state.server, server.authenticate = server, auth.built_in(server.settings)
-    for make in (ag_ui.AgUiFeature, responses.ResponsesFeature):
+    for make in (AgUiFeature, ResponsesFeature, ChatCompletionsFeature, A2aFeature):
         server.add(make(server), app)
     boundary.install(app)
     transport = httpx2.ASGITransport(app)

@@ -22,6 +22,7 @@ from google.protobuf.message import DecodeError
 from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
+from ...conversations import tasks
 from ...core.errors import ApiError
 from ...core.settings import load_settings
 from ...sessions.views import HeldSession
@@ -32,7 +33,6 @@ from ...web.replies import KEEPALIVE, EventStream, data_frame
 from ...web.requests import read_json
 from ...web.routes.schemas import ERRORS, json_body
 from ...web.server import Server
-from . import tasks
 from .card import PATH, A2aSettings, Card
 from .handler import CALLER, REQUEST_ID, Handler
 
@@ -52,7 +52,7 @@ class A2aFeature(Feature):
         app.include_router(router)
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
-        await tasks.keep_failure(self._server, prepared.turn, session)
+        await tasks.keep_failure(self._server.sessions, prepared.turn, session)
         return prepared
 
 

@@ -6,12 +6,14 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from a2a.types import Artifact, Part, TaskArtifactUpdateEvent, TaskStatusUpdateEvent
 from google.protobuf.json_format import ParseDict
 
+from ...conversations import tasks
+from ...conversations.addresses import Address
+from ...conversations.tasks import Exchange
 from ...core.events import Event, Progress, Replace, Text
 from ...sessions.formats import Record
 from ...turns.watching import Watcher
 from ...web.server import Server
-from . import replies, tasks
-from .tasks import Address, Exchange
+from . import replies
 
 Update = TaskArtifactUpdateEvent | TaskStatusUpdateEvent
 POLL_SECONDS = 0.5

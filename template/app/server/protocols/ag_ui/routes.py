@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any
 
 from ag_ui.core import RunAgentInput
 from fastapi import APIRouter, FastAPI, Request, Response
 
+from ...conversations.refusals import Refusals
 from ...core.context import Caller
 from ...core.errors import ApiError, internal_error
 from ...core.settings import load_settings
@@ -26,7 +27,6 @@ from .messages import Messages
 from .page import AgUiSettings, Briefing, PageState
 from .parts import upgrade
 from .planner import NothingToRunError, Planner
-from .refused import Refusals
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["ag-ui"], responses=ERRORS)
@@ -80,7 +80,8 @@ def _parse(caller: Caller, raw: dict[str, Any]) -> tuple[RunAgentInput, Key]:
 def _start(request: Request, caller: Caller, raw: dict[str, Any]) -> Response:
     (body, key), server = _parse(caller, raw), server_of(request)
     state = PageState(body.state, server.agent.adapter.framework)
-    planner = Planner(body, Refusals(server.sessions, key), request.app.state.ag_ui_briefing, state)
+    refusals = Refusals(server.sessions, key.user, key.session_id)
+    planner = Planner(body, refusals, request.app.state.ag_ui_briefing, state)
     turn = server.turns.start(caller, key.session_id, request.state.request_id, planner.plan)
     if turn.error:  # too busy, which a load balancer must see as a 429
         raise turn.error
@@ -116,8 +117,8 @@ async def _run_frames(request: Request, planner: Planner, turn: Turn) -> Frames:
             break
         except ApiError as error:
             if turn.feed.events or not planner.can_do_with_less(error):
-                with suppress(ApiError):  # the next run will fail too, and try again
-                    await planner.note_failure(error)
+                if planner.saves and not planner.prompt_waits:
+                    await planner.refusals.note(turn)
                 raise
         else:
             records.append(turn.record)
@@ -139,9 +140,6 @@ async def _turn_frames(planner: Planner, turn: Turn, messages: Messages) -> Fram
         yield encode(*(made for event in events for made in messages.add(event))) or KEEPALIVE
     yield encode(*messages.end_turn())
     yield encode(*warnings(await turn.result()))
-    if planner.saves and not turn.replayed:
-        with suppress(ApiError):  # the turn is saved all the same
-            await planner.refusals.saved()
     shared = planner.state.saved if turn.replayed else turn.shared
     if shared or planner.state.saved or planner.rewound or planner.imported:
         yield encode(planner.state.snapshot(shared))

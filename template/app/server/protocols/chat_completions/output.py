@@ -102,11 +102,12 @@ class Completion:
         return {name: value for name, value in extras.items() if value}
 
 
-def contents(turn: Turn, streamed: bool) -> set[str]:
+def contents(turn: Turn, streamed: bool) -> list[str]:
     """The reply as its client may hold it."""
     record = turn.record
     sent = turn.feed.events if streamed else record.events
-    return {_written(events) + _ending(record) for events in (sent, record.events)}
+    ending = _ending(record) + "".join(call.id for call in client_calls(record))
+    return [_written(events) + ending for events in (sent, record.events)]
 
 
 def client_calls(record: Record) -> list[ToolCall]:

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
+from ...conversations.retries import Retries
 from ...core.errors import ApiError
 from ...core.settings import EnvSettings, load_settings
 from ...turns.values import Feature
@@ -30,10 +31,11 @@ class ChatCompletionsFeature(Feature):
     rewinds = True
 
     def __init__(self, server: Server) -> None:
-        self._settings = load_settings(ChatSettings)
+        self._settings, self._retries = load_settings(ChatSettings), Retries(server)
 
     def routes(self, app: FastAPI) -> None:
-        app.state.chat_client_tools, app.state.started_chains = self._settings.chat_client_tools, {}
+        app.state.chat_client_tools = self._settings.chat_client_tools
+        app.state.chat_retries = self._retries
         models.install(app, TASKS)
         app.include_router(router)
 

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from fastapi import Request
 
+from ...conversations.responses import OWN_ID, PLATFORM_ID
 from ...core.errors import ApiError
-from .stored import OWN_ID, PLATFORM_ID
 
 
 def response_id(request: Request) -> str | None:

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ...conversations.responses import facts
 from ...core.events import (
     Event,
     Progress,
@@ -18,9 +19,9 @@ from ...core.events import (
 from ...sessions.formats import Record
 from ...web.routes.schemas import Json
 from ..revisions import revised
+from .ids import call_ids
 from .replay import restored
 from .schemas import FIXED, SERVER_LABEL
-from .stored import call_ids, facts
 
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 PROGRESS = "keepalive"

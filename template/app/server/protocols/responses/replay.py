@@ -7,6 +7,7 @@ stood, and empty events hold those places.
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from ...conversations.responses import facts
 from ...core.events import (
     Event,
     Progress,
@@ -20,7 +21,6 @@ from ...core.events import (
 from ...sessions.formats import Record
 from ...turns import shapes
 from ..revisions import revised
-from .stored import facts
 
 Gap = tuple[int, int, str, int | str]
 """A position, a count and a kind of event, then a text's final length or a speaker's name."""

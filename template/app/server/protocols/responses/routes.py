@@ -6,6 +6,9 @@ from collections.abc import AsyncGenerator
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
+from ...conversations import deleting, responses
+from ...conversations.addresses import Address
+from ...conversations.retries import Retries
 from ...core.errors import ApiError
 from ...core.settings import load_settings
 from ...turns.values import Feature
@@ -16,14 +19,7 @@ from ...web.routes.schemas import BEARER, json_body
 from ...web.server import Server, server_of
 from ..openai import models
 from ..openai.errors import OpenAIRoute
-from . import (
-    background,
-    deleting,
-    foundry,
-    listing,
-    schemas,
-    stored,
-)
+from . import foundry, listing, schemas
 from .output import final_response
 from .planner import Planner
 from .settings import ResponsesSettings, settings_of
@@ -40,10 +36,10 @@ class ResponsesFeature(Feature):
     rewinds = True
 
     def __init__(self, server: Server) -> None:
-        self._settings = load_settings(ResponsesSettings)
+        self._settings, self._retries = load_settings(ResponsesSettings), Retries(server)
 
     def routes(self, app: FastAPI) -> None:
-        app.state.responses, app.state.started_chains = self._settings, {}
+        app.state.responses, app.state.responses_retries = self._settings, self._retries
         models.install(app)
         app.include_router(router, prefix="/v1")
         app.include_router(router)
@@ -100,7 +96,7 @@ async def read_response(
         raise ApiError("invalid_request", "stream: send true or false.")
     if not re.fullmatch(r"-?\d{1,12}", starting_after, re.ASCII):
         raise ApiError("invalid_request", "starting_after: send an event's sequence_number.")
-    turn = await background.find(server_of(request).watcher, address)
+    turn = await responses.find(server_of(request).watcher, address)
     if stream.lower() == "true":
         return EventStream(None, _ended(request, frames(turn, request_id, int(starting_after))))
     return JSONResponse(current_response(turn, request_id))
@@ -118,7 +114,7 @@ async def list_input_items(
 ) -> Response:
     """A page of what a response was made from: its own input, and the turns that led to it."""
     address, watcher = await _address(request, response_id), server_of(request).watcher
-    turn = await background.find(watcher, address)
+    turn = await responses.find(watcher, address)
     session = await watcher.look(address.key)
     page = listing.page(await listing.all_input(session, turn.record), after, limit, order)
     return JSONResponse(page | {"warnings": session.warnings} if session.warnings else page)
@@ -129,7 +125,7 @@ async def list_input_items(
 )
 async def cancel_response(request: Request, response_id: str) -> Response:
     """Stop a background response and roll its turn back. One that has ended stays as it is."""
-    turn = await background.cancel(server_of(request), await _address(request, response_id))
+    turn = await responses.cancel(server_of(request), await _address(request, response_id))
     return JSONResponse(current_response(turn, request.state.request_id))
 
 
@@ -144,6 +140,6 @@ def _ended(request: Request, events: AsyncGenerator[bytes, None]) -> AsyncGenera
     return with_done(events) if settings_of(request).responses_done else events
 
 
-async def _address(request: Request, response_id: str) -> stored.Address:
+async def _address(request: Request, response_id: str) -> Address:
     caller = await current_caller(request)
-    return await stored.address(server_of(request).sessions, caller.user, response_id)
+    return await responses.address_of(server_of(request).sessions, caller.user, response_id)

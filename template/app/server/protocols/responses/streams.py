@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 
+from ...conversations.responses import facts, is_background
 from ...core.errors import ApiError
 from ...core.events import Event
 from ...turns.turn import Turn
@@ -10,10 +11,8 @@ from ...turns.watching import Ended, Followed
 from ...web.replies import KEEPALIVE, data_frame
 from ...web.routes.schemas import Json
 from ..openai.errors import problem
-from .background import is_background
 from .output import Output, final_response
 from .replay import restored
-from .stored import facts
 
 FAILURE_NUMBER = 1_000_000_000
 """A failed turn's events are not kept, so its ending needs a number above any that it had used."""

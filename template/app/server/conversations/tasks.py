@@ -4,56 +4,43 @@ Its id names the session and its first turn, so it needs no index. A turn that f
 record, so the session's head keeps the latest failures.
 """
 
-import base64
-import re
-import secrets
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from a2a.types import TaskState
-from a2a.utils.errors import TaskNotFoundError
-
-from ...core.errors import NoSessionError
-from ...sessions.formats import Failure, Head, Record
-from ...sessions.views import HeldSession, Session
-from ...stores.contract import Key, is_valid_id
-from ...turns.turn import Turn
-from ...turns.watching import Watcher
-from ...web.server import Server
+from ..core.errors import ApiError, NoSessionError
+from ..sessions.formats import Failure, Head, Record, decode
+from ..sessions.leases import Sessions
+from ..sessions.views import HeldSession, Session
+from ..stores.contract import Key
+from ..turns.turn import Turn
+from ..turns.watching import Watcher
+from .addresses import Address
+from .retries import Sent
 
 NOTES = "a2a"
 """In a record: its `task`, its `message` id and, for an answer, what was `said`."""
 SAVED, FAILED = "a2a_saved", "a2a_failed"
 """In a head: how many of its tasks have a record, and the failures."""
 REMEMBERED = 16
-ID = re.compile(r"task_([\w-]{1,1400})_([1-9]\d{0,8})_[0-9a-f]{16}", re.ASCII)
-ENDINGS = {
-    "cancelled": TaskState.TASK_STATE_CANCELED,
-    "guardrail_tripped": TaskState.TASK_STATE_REJECTED,
-}
+PREFIX = "task_"
+HEADS = 500
 
 
-@dataclass(frozen=True)
-class Address:
+class NoTaskError(ApiError):
+    def __init__(self) -> None:
+        super().__init__("not_found", "Task not found")
+
+
+class Outline(NamedTuple):
+    """What a session's head says of its tasks."""
+
     key: Key
-    turn: int
-    id: str
-
-    @classmethod
-    def new(cls, key: Key, turn: int) -> Self:
-        # The random end tells it from a failed task, or an erased session's, with the same turn.
-        session = base64.urlsafe_b64encode(key.session_id.encode()).decode().rstrip("=")
-        return cls(key, turn, f"task_{session}_{turn}_{secrets.token_hex(8)}")
-
-    @classmethod
-    def of(cls, user: str, task_id: str) -> Self:
-        with suppress(ValueError):
-            if found := ID.fullmatch(task_id):
-                session_id = base64.urlsafe_b64decode(found[1] + "==").decode()
-                if is_valid_id(session_id):
-                    return cls(Key(user, session_id), int(found[2]), task_id)
-        raise TaskNotFoundError
+    changed_at: int
+    """None of them has changed later."""
+    saved: int | None
+    """How many there are, unless one runs or has failed."""
 
 
 @dataclass(frozen=True)
@@ -67,18 +54,6 @@ class Exchange:
     """Of the turn after `records`. If that only answered a question, the task still waits."""
     waits: bool = False
     at: int = 0
-
-    @property
-    def state(self) -> TaskState:
-        if self.running:
-            return TaskState.TASK_STATE_WORKING
-        if self.waits:
-            return TaskState.TASK_STATE_INPUT_REQUIRED
-        if self.failure:
-            return ENDINGS.get(self.failure.code, TaskState.TASK_STATE_FAILED)
-        if self.records[-1].approvals:  # its pause is gone, and not by this protocol
-            return TaskState.TASK_STATE_CANCELED
-        return TaskState.TASK_STATE_COMPLETED
 
     @property
     def has_ended(self) -> bool:
@@ -114,7 +89,7 @@ class Context:
         traces: list[Record | Failure]
         traces = [*records, *failures(session.head), self.running or Record()]
         ids = {task_of(each) for each in traces} - {""}
-        addresses = (Address.of(session.key.user, task_id) for task_id in ids)
+        addresses = (address_of(session.key.user, task_id) for task_id in ids)
         places = {record.turn: place for place, record in enumerate(records)}
         found = (
             self._exchange(it, records[places.get(it.turn, len(records)) :]) for it in addresses
@@ -131,19 +106,18 @@ class Context:
             turn = record.parent
         return ""
 
-    async def taken(self, message_key: str) -> tuple[Address, int] | None:
+    async def taken(self, sent: Sent) -> tuple[Address, int] | None:
         """The task that has taken a message, and the number of the turn that it began."""
         head = self.session.head
         attempts: list[tuple[tuple[str, str] | None, int, Record | Failure]]
         attempts = [(each.attempt.key, each.attempt.turn, each) for each in failures(head)]
         if head.running and self.running:
             attempts.append((head.running.key, head.running.turn, self.running))
-        if saved := head.idempotency.get(message_key):
-            [record] = await self.session.records([saved[1]])
-            attempts.append(((message_key, saved[0]), record.turn, record))
+        if saved := sent.answered_by(head):
+            attempts.append((sent.idempotency, saved, (await self.session.records([saved]))[0]))
         for key, turn, trace in attempts:
-            if key and key[0] == message_key:
-                return Address.of(self.session.key.user, task_of(trace)), turn
+            if key and key[0] == sent.key:
+                return address_of(self.session.key.user, task_of(trace)), turn
         return None
 
     def _exchange(self, address: Address, following: list[Record]) -> Exchange | None:
@@ -166,10 +140,31 @@ class Context:
         return Exchange(address, records, None, failure, waits, at) if records or failure else None
 
 
+def address_of(user: str, task_id: str) -> Address:
+    if not (address := Address.of(user, task_id, PREFIX)):
+        raise NoTaskError
+    return address
+
+
+async def outlines(sessions: Sessions, user: str, session_id: str) -> AsyncIterator[Outline]:
+    """Of the session with this id, or with none, of all that may have tasks."""
+    if session_id and (session := await sessions.find(Key(user, session_id))):
+        yield _outline(session.key, session.head)
+    before = None
+    while not session_id and (rows := await sessions.store.page(user, HEADS, before)):
+        for row in rows:
+            with suppress(ApiError):  # one damaged session must not hide the rest
+                if (
+                    found := _outline(Key(user, row.session_id), decode(Head, row.head))
+                ).saved != 0:
+                    yield found
+        before = rows[-1][:2]
+
+
 async def find(watcher: Watcher, address: Address) -> Exchange:
     context = await Context.read(watcher, address.key)
     if not (exchange := context and await context.task(address)):
-        raise TaskNotFoundError
+        raise NoTaskError
     return exchange
 
 
@@ -195,16 +190,26 @@ def remember(head: Head, failure: Failure) -> None:
     head.notes[FAILED] = [each.model_dump(mode="json", exclude={"tool_calls"}) for each in kept]
 
 
-async def keep_failure(server: Server, turn: Turn, session: HeldSession) -> None:
+async def keep_failure(sessions: Sessions, turn: Turn, session: HeldSession) -> None:
     """Before any turn, of any protocol, since it clears the session's last error."""
     failure = session.head.last_error
     if failure and task_of(failure):
         remember(session.head, failure)
         notes = session.head.notes  # where the turn's plan may have put some for its commit
-        stored = (await server.sessions.read(session.key)).head.notes
+        stored = (await sessions.read(session.key)).head.notes
         with turn.uninterrupted():
             await session.annotate(notes=stored | {FAILED: notes[FAILED]})
         session.head.notes = notes
+
+
+def _outline(key: Key, head: Head) -> Outline:
+    """A turn that is not saved leaves `updated_at`."""
+    unsaved = [each.at for each in failures(head)] + (
+        [head.running.started_at] if head.running else []
+    )
+    return Outline(
+        key, max([head.updated_at, *unsaved]), None if unsaved else head.notes.get(SAVED, 0)
+    )
 
 
 def _with(kept: list[Failure], failure: Failure) -> list[Failure]:
