@@ -83,11 +83,10 @@ def test_a_tool_of_the_clients_own_with_nothing_stored(chat, model, server):
     before = server.http.get("/sessions").json()
     first = model.script(Call("pick_colour", {"hint": "warm"}))
     assert chat.say(first).startswith(f"re: {first}")
-    [resumed] = model.questions[-1].texts("user")
-    step = json.loads(resumed.splitlines()[-1])
-    assert (step["tool"], step["result"], chat.ran) == ("pick_colour", "red", ["warm"])
+    assert (model.saw(first)[-1], chat.ran) == (("tool", "red"), ["warm"])
     chat.say(second := model.script())
-    assert "\n\n".join(model.prompts_seen(second)) == f"{resumed}\n\n{second}"
+    assert model.prompts_seen(second) == [first, second]
+    assert ("tool", "red") in model.saw(second)
     assert server.http.get("/sessions").json() == before
 
 

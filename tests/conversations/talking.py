@@ -28,8 +28,8 @@ class Agent:
             self.gate = None
             await gate.wait()
         self.imported = run.state is None and bool(run.seed)
-        seed = [[m.content, None] for m in run.seed if m.role == "user" and m.content != "approve"]
-        self.state = run.state or seed
+        said = (m.content for m in run.seed if m.role == "user" and m.content != "approve")
+        self.state = run.state or [[text, None] for text in said if "Paid." not in text]
         if isinstance(run.input, Answers):
             self.paid += run.input.decisions["c"].approved
             run.reply.result("c", "Paid.")

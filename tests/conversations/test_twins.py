@@ -109,7 +109,9 @@ async def test_nor_is_it_added_to_a_conversation(http):
     items = []
     for prompt in "abcd":
         items += [{"role": "user", "content": prompt}]
-        assert (await http.post("/responses", json={"input": items, "conversation": "t"})).is_success
+        assert (
+            await http.post("/responses", json={"input": items, "conversation": "t"})
+        ).is_success
         items += [{"role": "assistant", "content": "OK."}]
     for sent, status in ((items[:4], 400), (items[-4:], 200)):
         body = {"input": [*sent, {"role": "user", "content": "e"}], "conversation": "t"}

@@ -165,6 +165,18 @@ def test_a_background_response_is_polled_and_answered(server, replica, model, ef
     assert refusal(sdk(server).retrieve, done.id, starting_after="x")[2] == "starting_after"
 
 
+def test_a_reader_on_another_replica_gets_a_pauses_items(server, replica, model, effect):
+    prompt = model.script(gate := Gate(), Call("spend", {"path": str(effect)}))
+    begun = respond(server, prompt, background=True)
+    gate.wait()
+    events = iter(sdk(replica).retrieve(begun.id, stream=True))
+    assert next(events).type == "response.created"
+    gate.open()
+    *earlier, last = events
+    done = [event.item for event in earlier if event.type == "response.output_item.done"]
+    assert (done, done[-1].type) == (last.response.output, "mcp_approval_request")
+
+
 def test_cancelled_and_failed_responses_stay_readable(server, replica, model):
     asked = {"conversation": new_id(), "background": True}
     prompt = model.script(gate := Gate(), Fail())

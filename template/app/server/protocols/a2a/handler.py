@@ -96,7 +96,10 @@ class Handler(RequestHandler):
             if exchange.has_ended:
                 raise errors.TaskNotCancelableError("The task has ended already.")
             exchange = await cancelling.cancel(self._server, exchange)
-            if exchange.has_ended and replies.state(exchange) != types.TASK_STATE_CANCELED:
+            if (
+                exchange.has_ended
+                and replies.state(exchange) != types.TaskState.TASK_STATE_CANCELED
+            ):
                 raise errors.TaskNotCancelableError("The task ended before it could be cancelled.")
             return await self._task(exchange)
 
@@ -138,8 +141,8 @@ def _translated(context: ServerCallContext) -> Iterator[None]:
         yield
     except errors.A2AError:
         raise
-    except NotWaitingError as error:
-        raise errors.UnsupportedOperationError(error.message) from None
+    except NotWaitingError as refused:
+        raise errors.UnsupportedOperationError(refused.message) from None
     except Exception as raised:
         if not isinstance(raised, ApiError):
             logger.exception("request_id=%s failed", context.state[REQUEST_ID])

@@ -121,7 +121,7 @@ class Planner:
                 call_id: self._result(message, labelled) for call_id, message in results.items()
             }
             return TurnRequest(
-                Answers(approvals, texts), idempotency=receipt and receipt.idempotency
+                Answers(approvals, texts), idempotency=receipt.idempotency if receipt else None
             )
         asks = bool(body.messages) and body.messages[-1].role == "user"
         if goes_on and unknown and not (asks and has_news):  # refused, with the reason why

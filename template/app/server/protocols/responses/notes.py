@@ -50,7 +50,7 @@ class AsCalls(Feature):
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         tools = {tool.name for tool in prepared.request.client_tools}
-        notes = {}
+        notes: dict[str, list[Step]] = {}
         for steps in self._notes:
             own = [s if s.shown.get("tool") in tools else Step(s.shown) for s in steps]
             notes |= {note(steps): own} if any(step.call_id for step in own) else {}

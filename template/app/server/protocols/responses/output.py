@@ -101,7 +101,9 @@ class Output:
             item = {"type": "function_call_output", "id": self._id("fco"), "status": "completed"}
             yield from self._whole(item | {"call_id": call.id, "output": event.result})
 
-    def end(self) -> Iterator[Json]:
+    def end(self, saved: Record) -> Iterator[Json]:
+        """A reader in another process began with the record as the turn did."""
+        self._record = saved
         yield from self._close(status_of(self._record))
         for call, call_id in zip(self._record.client_calls, call_ids(self._record), strict=True):
             self._steps += 1
@@ -242,7 +244,7 @@ def final_response(record: Record, live: Sequence[Event] = ()) -> Json:
     output = Output(record)
     for event in restored(record, live):
         list(output.add(event))
-    list(output.end())
+    list(output.end(record))
     return output.response(status_of(record))
 
 

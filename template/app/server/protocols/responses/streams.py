@@ -80,7 +80,7 @@ async def frames(turn: Followed, request_id: str, after: int = -1) -> AsyncGener
         return
     rest = restored(turn.record, seen)[0 if is_held else len(seen) :]
     yield numbers.encode(made for event in rest for made in output.add(event))
-    yield numbers.encode(output.end())
+    yield numbers.encode(output.end(turn.record))
     response = final_response(turn.record, seen)
     yield numbers.encode([{"type": f"response.{response['status']}", "response": response}])
 
