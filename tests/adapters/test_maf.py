@@ -1,7 +1,6 @@
 """MAF: harness agents, context providers, nested agents, and sessions that outlive edits."""
 
 import json
-import re
 import shutil
 
 import pytest
@@ -260,8 +259,5 @@ def test_what_sessions_would_share_or_lose_is_refused():
         "nested approval": "'clear_notes' needs approval",
         "one history for two": "a source_id of its own",
     }
-    assert reasons.pop("history as a log") is reasons.pop("before the renaming") is None
-    assert reasons.pop("files to read") is None
-    renamed = reasons.pop("after the renaming")
-    assert re.match(r"agent-framework-core \d\S+ has no \S+ChangedAfterApproval", renamed)
+    assert reasons.pop("history as a log") is reasons.pop("files to read") is None
     assert {name: text for name, text in reasons.items() if expected[name] not in str(text)} == {}

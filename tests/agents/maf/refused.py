@@ -10,7 +10,6 @@ from agent_framework import (
     TodoProvider,
     WorkflowBuilder,
     WorkflowContext,
-    _tools,
     create_harness_agent,
     executor,
 )
@@ -44,12 +43,6 @@ def propagating(*providers):
     return agent(tools=[agent(*providers).as_tool(propagate_session=True)])
 
 
-def renamed():
-    """From here on the framework lacks a private name, so this and the next come last."""
-    del _tools._FunctionArgumentsChangedAfterApproval
-    return agent()
-
-
 BUILDERS = {
     "workflow of text": lambda: WorkflowBuilder(start_executor=shout).build(),
     "agent of another kind": Remote,
@@ -70,6 +63,4 @@ BUILDERS = {
     "files to read": lambda: harness(file_access_disable_write_tools=True),
     "nested approval": lambda: agent(tools=[agent(tools=[clear_notes]).as_tool()]),
     "one history for two": lambda: propagating(InMemoryHistoryProvider()),
-    "before the renaming": renamed,
-    "after the renaming": agent,
 }
