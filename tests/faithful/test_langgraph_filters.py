@@ -60,7 +60,7 @@ def test_a_question_shows_the_text_unless_a_filter_is_yet_to_run(site):
     assert chat.reply["result"] == "[hidden]. Sure? Good."
 
 
-@pytest.mark.parametrize("graph", ["straight", "beside", "nested"])
+@pytest.mark.parametrize("graph", ["straight", "beside", "parallel", "nested"])
 def test_at_a_nodes_question_the_text_waits_for_a_node_that_is_sure_to_follow(site, graph):
     chat = site.chat("filter_ahead")
     streamed(chat, graph, f"It is {NUMBER}.")

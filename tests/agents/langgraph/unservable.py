@@ -2,19 +2,15 @@
 
 import operator
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
 from langgraph.pregel.remote import RemoteGraph
 from langgraph.store.memory import InMemoryStore
 
 from app.model import get_model
-from app.server.adapters.contract import Setup
-from app.server.project import adapter
 
 
 class Topic(TypedDict):
@@ -34,16 +30,6 @@ def graph(state, node=lambda state: {}):
     return StateGraph(state).add_node("node", node).add_edge(START, "node")
 
 
-def without(holder, name):
-    """As after a release of the framework that renames it."""
-    kept = vars(holder)[name]
-    delattr(holder, name)
-    try:
-        adapter(lambda: create_agent(get_model()), Setup())
-    finally:
-        setattr(holder, name, kept)
-
-
 BUILDERS = {
     "compile()": lambda: graph(MessagesState),
     "no `messages`": lambda: graph(Topic).compile(),
@@ -57,7 +43,4 @@ BUILDERS = {
         MessagesState, RemoteGraph("agent", url="http://127.0.0.1:1")
     ).compile(),
     "conversation": lambda: create_agent(ChatOpenAI(model_kwargs={"conversation": "conv_1"})),
-    f"{version('langgraph-prebuilt')} has no ToolNode._arun_one": lambda: without(
-        ToolNode, "_arun_one"
-    ),
 }

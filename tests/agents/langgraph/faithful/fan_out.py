@@ -11,6 +11,8 @@ from langgraph.types import CachePolicy, interrupt
 from app.model import get_model
 from app.oracle import Ask, Respond, ran
 
+SETTINGS = {"stream_text": "live"}  # or the greeting would wait for the last node
+
 
 class State(TypedDict):
     messages: Annotated[list, TranscriptChannel]

@@ -55,6 +55,7 @@ def build_agent():
     graphs = {
         "straight": graph([talk, ask, hide]),
         "beside": graph([talk, ask], [talk, idle, hide]),
+        "parallel": graph([idle, ask], [idle, talk, hide]),
         "nested": inner.add_edge(START, "inner").add_edge("inner", "hide").compile(),
         "quoted": graph([talk, quote], [hide], review="quote"),
         "review": graph([talk, ask], [hide], review="ask"),

@@ -37,7 +37,7 @@ def install() -> None:
         _cover(kind)
 
 
-def _cover(kind: Any, **_: Any) -> None:
+def _cover(kind: Any, /, **_: Any) -> None:
     for name, wrapper in WRAPPERS.items():
         method = getattr(kind, name, None)
         # LangChain tells whether a model streams by whether it still has the default.

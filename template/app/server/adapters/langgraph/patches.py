@@ -55,7 +55,9 @@ RELIED_ON: list[Private | Called] = [
     Called("langgraph._internal._serde:build_serde_allowlist", "schemas"),
     Private("langgraph._internal._config", "DEFAULT_RECURSION_LIMIT"),
     Private("langgraph._internal._typing", "MISSING"),
-    Private("langgraph._internal._runnable:RunnableCallable", "func afunc", lambda kind: kind(str)),
+    Private(
+        "langgraph._internal._runnable:RunnableCallable", "func afunc", lambda kind: kind(repr)
+    ),
     Private(TOOL_NODE, "_wrap_tool_call _awrap_tool_call", lambda kind: kind([])),
     # The variables of its model node. The last two are replaced in each agent.
     Private(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, partial, partialmethod
+from functools import cache, partial, wraps
 from types import CellType, FunctionType
 from typing import Any
 
@@ -30,13 +30,19 @@ def wrap(holder: type, name: str, wrapper: Callable[..., Any]) -> None:
 
     The wrapper gets the original method after `self`.
     """
-    setattr(holder, name, partialmethod(wrapper, getattr(holder, name)))
+    method = getattr(holder, name)
+
+    @wraps(method)
+    def wrapped(self: Any, /, *given: Any, **options: Any) -> Any:
+        return wrapper(self, method, *given, **options)
+
+    setattr(holder, name, wrapped)
 
 
 @cache
 def wrap_function(holder: Any, name: str, wrapper: Callable[..., Any]) -> None:
     """The same for a static method or a module's function. The wrapper gets the original first."""
-    wrapped = partial(wrapper, getattr(holder, name))
+    wrapped = wraps(function := getattr(holder, name))(partial(wrapper, function))
     setattr(holder, name, staticmethod(wrapped) if isinstance(holder, type) else wrapped)
 
 
