@@ -10,7 +10,13 @@ from autogen_agentchat.conditions import MaxMessageTermination
 from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_agentchat.tools import AgentTool
-from autogen_core.models import ChatCompletionClient, CreateResult, RequestUsage, UserMessage
+from autogen_core.models import (
+    AssistantMessage,
+    ChatCompletionClient,
+    CreateResult,
+    RequestUsage,
+    UserMessage,
+)
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from openai import AsyncOpenAI
 
@@ -84,7 +90,9 @@ async def refund(task: str, url: str) -> str:
 
 
 async def ask_small(texts: list[str]) -> str:
-    return (await SMALL.create(said(*texts))).content
+    messages = said(*texts)
+    messages[1::2] = [AssistantMessage(content=text, source="model") for text in texts[1::2]]
+    return (await SMALL.create(messages)).content
 
 
 async def ask_stream(task: str) -> str:
