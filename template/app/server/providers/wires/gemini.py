@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ...core.events import Finish, Usage
 from ...core.files import MEDIA
-from ...core.private import require_private
+from ...core.patches import Private, verify
 from ...window.messages import Block, Json, Media, Message
 from .. import transport
 from ..contract import Answer
@@ -25,7 +25,7 @@ def install() -> None:
     # Google's SDK takes aiohttp in place of httpx whenever some other package has installed it.
     client: Any = sys.modules.get("google.genai._api_client")
     if client:
-        require_private("google-genai", (client, "has_aiohttp"))
+        verify("google-genai", [Private(client.__name__, "has_aiohttp")])
         client.has_aiohttp = False
 
 
