@@ -11,7 +11,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from google.adk.flows.llm_flows.core._model_call import ADK_AGENT_NAME_LABEL_KEY
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.genai.types import GenerateContentResponseUsageMetadata as Tokens
 
 from ...providers.calls import ModelCall, ticket
