@@ -90,7 +90,7 @@ def test_a_model_of_another_api_in_a_turn_with_an_image(server, model, way, answ
     assert reply["usage"]["output_tokens"] == (110 if way == "other" else 15)
 
 
-@pytest.mark.parametrize("way", ["agent", "bare", "structured"])
+@pytest.mark.parametrize("way", ["agent", "bare", "subclass", "structured"])
 def test_every_call_counts(server, model, way):
     tasks = [model.script('{"good": true}') for _ in range(MODEL_CALLS + 1)]
     reply = server.ask(model.script(consult(tasks.pop(), way), "Done."), new_id())

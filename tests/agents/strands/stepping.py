@@ -30,6 +30,11 @@ class OtherApi(OpenAIModel):
         yield {"metadata": {"usage": usage, "metrics": {"latencyMs": 1}}}
 
 
+class Passing(OpenAIModel):
+    def stream(self, *arguments, **options):
+        return super().stream(*arguments, **options)
+
+
 def said(text):
     return [{"role": "user", "content": [{"text": text}]}]
 
@@ -52,6 +57,8 @@ async def consult(text: str, way: str) -> str:
     """Ask a model."""
     if way == "bare":
         return await ask_bare(get_model(), text)
+    if way == "subclass":
+        return await ask_bare(Passing(model_id="small"), text)
     if way == "structured":
         model = OpenAIModel(model_id="small")
         return str([event async for event in model.structured_output(Verdict, said(text))])

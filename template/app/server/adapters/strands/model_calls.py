@@ -1,7 +1,8 @@
 """Gives a ticket to each model call that no agent makes."""
 
-from contextlib import closing
-from functools import wraps
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, closing
+from functools import partial, wraps
 from typing import Any, cast
 
 from strands.models import Model
@@ -30,10 +31,17 @@ def _when_defined(kind: Any, /, **options: Any) -> None:
 def _with_ticket(method: Any) -> Any:
     @wraps(method)
     def ask(*arguments: Any, **options: Any) -> Any:
-        events = method(*arguments, **options)
-        return scope.ticketed(events) if (scope := SCOPE.get()) and not ticket() else events
+        start = partial(method, *arguments, **options)
+        return scope.ticketed(_late(start)) if (scope := SCOPE.get()) and not ticket() else start()
 
     return ask
+
+
+async def _late(start: Any) -> AsyncGenerator[Any, None]:
+    """Under the ticket, so that a method which only calls another takes no second one."""
+    async with aclosing(start()) as events:
+        async for event in events:
+            yield event
 
 
 def _counted(compact: Any) -> Any:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from itertools import count
 from types import new_class
 from typing import Any, get_args
@@ -283,7 +283,7 @@ def _set(part: object, name: str, value: Any) -> None:
         _attributes(part)[name] = value
 
 
-@cache
+@lru_cache  # bounded, since build_agent may define a class each time
 def _per_place(kind: type) -> type:
     methods = {"__getattribute__": _get, "__setattr__": _set}
     return new_class(kind.__name__, (kind,), exec_body=lambda body: body.update(methods))

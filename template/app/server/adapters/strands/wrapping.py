@@ -11,6 +11,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import cache, wraps
 from typing import Any
+from weakref import WeakSet
 
 from strands import Agent
 from strands.event_loop import event_loop
@@ -22,6 +23,8 @@ from . import limits, sharing
 from .model_calls import wrap_models
 from .scope import SCOPE, Scope
 from .tool_calls import is_refusal
+
+_wrapped: WeakSet[type] = WeakSet()
 
 
 async def _outside_turn(runner: Any, events: Any) -> AsyncGenerator[Any, None]:
@@ -75,17 +78,16 @@ def _on_server_loop(method: Any) -> Any:
 
 
 def wrap_stream(kind: type) -> None:
-    _wrap_stream(next(each for each in kind.__mro__ if "stream_async" in vars(each)))
+    owner: Any = next(each for each in kind.__mro__ if "stream_async" in vars(each))
 
-
-@cache
-def _wrap_stream(kind: Any) -> None:
-    @wraps(method := kind.stream_async)
+    @wraps(method := owner.stream_async)
     def stream(runner: Any, *arguments: Any, **options: Any) -> Any:
         scope, events = SCOPE.get(), method(runner, *arguments, **options)
         return _in_turn(scope, runner, events) if scope else _outside_turn(runner, events)
 
-    kind.stream_async = stream
+    if owner not in _wrapped:
+        _wrapped.add(owner)
+        owner.stream_async = stream
 
 
 def _when_made(method: Any) -> Any:
