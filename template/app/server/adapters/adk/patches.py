@@ -29,7 +29,7 @@ MEMORIES = "google.adk.memory:InMemoryMemoryService"
 ARTIFACTS = "google.adk.artifacts:InMemoryArtifactService"
 USER = "self app_name user_id"
 
-RELIED_ON = [
+RELIED_ON: list[Private | Called] = [
     # model_calls.py. It replaces the method in each subclass.
     Patch("google.adk.models:BaseLlm.generate_content_async", "self llm_request stream"),
     Patch("google.adk.models:BaseLlm.__pydantic_init_subclass__", ""),

@@ -148,6 +148,7 @@ def reach_all_calls() -> None:
             plugins.insert(0, OwnRunnerHooks("agent_server"))
         return run_async(runner, **options)
 
+    @wraps(run_impl)
     def run_function(node: FunctionNode, **given: Any) -> Items:
         return _run_function(node, run_impl, **given)
 
