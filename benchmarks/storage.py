@@ -19,12 +19,13 @@ ALLOWED_WRITE = 3 * TURN_BYTES + 4000
 STORED_TURNS = 60
 # Enough for the default window to fill, and then for a whole snapshot to be among the writes.
 FILLING_TURNS, COUNTED_TURNS = 75, 150
+# Without padding, which fills pages that SQLite writes whole either way.
 COUNTER = """
     CREATE TABLE IF NOT EXISTS written (size);
     CREATE TRIGGER IF NOT EXISTS part_written AFTER INSERT ON agent_parts
-    BEGIN INSERT INTO written VALUES (length(new.data)); END;
+    BEGIN INSERT INTO written VALUES (length(new.data) - instr(new.data, x'09')); END;
     CREATE TRIGGER IF NOT EXISTS head_written AFTER UPDATE OF head ON agent_sessions
-    BEGIN INSERT INTO written VALUES (length(new.head)); END;
+    BEGIN INSERT INTO written VALUES (length(new.head) - instr(new.head, x'09')); END;
 """
 WRITTEN = "SELECT coalesce(sum(size), 0) FROM written"
 STORED = """SELECT (SELECT coalesce(sum(length(head)), 0) FROM agent_sessions)

@@ -65,9 +65,8 @@ class Sessions:
         # Signals first, since a queued turn may learn of the delete from them.
         await self.values.update(key._replace(space=SIGNALS), lambda _: None)
         found = await self.discard(key)
-        if key.space == "sessions":
-            await self.forget(key)
-            await self.store.scrub()
+        await self.forget(key)
+        await self.store.scrub()
         return found
 
     async def discard(self, key: Key) -> bool:

@@ -17,7 +17,7 @@ from ..core.errors import (
 )
 from ..core.settings import Settings
 from ..stores.cache import Cache
-from ..stores.contract import SESSIONS, Change, Key, Lease, Store
+from ..stores.contract import Change, Key, Lease, Store
 from ..window.messages import Media
 from .formats import (
     Ending,
@@ -195,7 +195,7 @@ class HeldSession(Session):
                 raise SessionFullError
             await self._write(change, release)
             self._drop, self._put = [], {}
-        if release and not put and self.key.space == SESSIONS:  # it was held to take something out
+        if release and not put:  # it was held to take something out
             await self.store.scrub()
 
     async def release(self) -> None:

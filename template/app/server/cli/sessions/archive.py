@@ -1,4 +1,4 @@
-"""Moves whole sessions, values and users' memories in and out of a store, each as one line of JSON."""
+"""Moves sessions, values and memories in and out of a store, each as one line of JSON."""
 
 import json
 import zlib

@@ -7,7 +7,7 @@ See "Cell Payload Overflow Pages" in https://sqlite.org/fileformat2.html.
 
 from sqlite3 import Connection
 
-PAGE_SIZE = 2048  # for a new file: a row takes at least one
+PAGE_SIZE = 1024  # for a new file: a row takes at least one
 START, END = b" " * 32, b"\t"  # JSON allows both
 
 
