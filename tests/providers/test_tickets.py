@@ -103,7 +103,8 @@ async def test_a_feature_sees_each_step_and_can_answer_it(http, sent):
             tools.after("c1", result := "Found.")
         return said, result, tools.started, calls.usage.input_tokens
 
-    assert await turn(first := Recorder()) == (REPLY, "Found.", {"c1"}, 3)
+    first = Recorder()
+    assert await turn(first) == (REPLY, "Found.", {"c1"}, 3)
     model, tool = first.steps
     assert (model.kind, model.name, model.request["messages"]) == (
         "model",
