@@ -67,6 +67,13 @@ def test_what_long_instructions_displace_comes_back_without_them(chat, turns):
     assert len(chat.say("after")) == 8 + turns + 1
 
 
+def test_it_comes_back_to_a_chat_whose_usual_instructions_are_not_known(chat):
+    for turn in chat.window.turns:  # as when it began from text, or was stored in format 2
+        turn.overhead = None
+    assert len(chat.say("long", "i" * 17_000)) < 4
+    assert len(chat.say("after")) == 10
+
+
 def test_a_helper_that_overflows_costs_the_conversation_nothing(chat):
     chat.say("help", helper_task={"role": "user", "content": "Sum this up."})
     assert chat.refusals
