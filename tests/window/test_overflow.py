@@ -17,6 +17,7 @@ class Chat:
 
     def __init__(self):
         self.window, self.history, self.refusals = Window(), [], 0
+        self.model, self.limit = "usual", LIMIT
 
     def say(self, prompt, instructions="Be brief.", calls=1, helper_task=None):
         """Returns the prompts that the model last got."""
@@ -33,8 +34,8 @@ class Chat:
         self.window.turns[-1].size += 1000
         return [message["content"] for message in sent if message["role"] == "user"]
 
-    def ask(self, messages, limit=LIMIT, is_helper=False):
-        body = {"messages": messages}
+    def ask(self, messages, limit=None, is_helper=False):
+        body, limit = {"model": self.model, "messages": messages}, limit or self.limit
         request = ModelRequest(ChatCompletions(), body, self.window, {}, None, is_helper)
         while (size := len(json.dumps(sent := request.body(alternate=False)))) > limit:
             self.refusals += 1
@@ -72,6 +73,15 @@ def test_it_comes_back_to_a_chat_whose_usual_instructions_are_not_known(chat):
         turn.overhead = None
     assert len(chat.say("long", "i" * 17_000)) < 4
     assert len(chat.say("after")) == 10
+
+
+def test_the_size_of_one_turns_smaller_model_does_not_bind_the_usual_one(chat):
+    chat.model, chat.limit = "small", LIMIT // 5
+    kept = len(chat.say("cheap"))
+    chat.model, chat.limit = "usual", LIMIT
+    for number in range(8):
+        seen = chat.say(f"after {number}")
+    assert len(seen) == kept + 8
 
 
 def test_a_helper_that_overflows_costs_the_conversation_nothing(chat):
