@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from app.demo.conversation import Call, Message, Question
+from .conversation import Call, Message, Question
 
 COMMANDS = [
     (r"(?:add (?:a )?note|note|remember)\b:?\s*(?P<text>.+)", "add_note"),

@@ -12,13 +12,13 @@ from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from app.demo.conversation import RawReply, Script
+from .conversation import RawReply, Script
 
 
 @contextmanager
 def scripted_model(script: Script, provider: str) -> Iterator[dict[str, str]]:
     """Yields the environment variables that point the provider's client at the script."""
-    wire = import_module(f"app.demo.wires.{provider.replace('-', '_')}")
+    wire = import_module(f".wires.{provider.replace('-', '_')}", __package__)
     app = Starlette(
         routes=wire.routes(script),
         exception_handlers={

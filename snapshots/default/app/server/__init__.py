@@ -1,10 +1,10 @@
 """The template's server. These names, and any that README.md lists, are for your files."""
 
-from app.server.application import create_app, run_turn
-from app.server.context import Caller, current_turn
-from app.server.errors import ApiError, GuardrailError, ToolError
-from app.server.settings import Settings, load_settings, model_name, require_env
-from app.server.web.auth import current_caller
+from .application import create_app, model_name, run_turn
+from .core.context import Caller, current_turn
+from .core.errors import ApiError, GuardrailError, ToolError
+from .core.settings import Settings, load_settings, require_env
+from .web.auth import current_caller
 
 __all__ = [
     "ApiError",

@@ -10,19 +10,28 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from app.server import logs
-from app.server.context import LOCAL_USER, Caller, TurnContext
-from app.server.errors import ApiError
-from app.server.project import NAME
-from app.server.sessions import transcript
-from app.server.settings import Settings, load_settings
-from app.server.stores.contract import is_valid_id
-from app.server.web import boundary
-from app.server.web.auth import Authenticator
-from app.server.web.requests import checked_session_id, validate
-from app.server.web.routes import health, invocations, sessions
-from app.server.web.routes.schemas import Invocation
-from app.server.web.server import Server
+from . import project
+from .core import logs
+from .core.context import LOCAL_USER, Caller, TurnContext
+from .core.errors import ApiError
+from .core.settings import Settings, load_settings
+from .sessions import transcript
+from .stores.contract import is_valid_id
+from .turns.values import Feature
+from .web import boundary
+from .web.auth import Authenticator
+from .web.requests import checked_session_id, validate
+from .web.routes import health, invocations, sessions
+from .web.routes.schemas import Invocation
+from .web.server import Server
+
+
+class _OwnersLifespan(Feature):
+    def __init__(self, make: Callable[[], AbstractAsyncContextManager[object]]) -> None:
+        self._make = make
+
+    def lifespan(self) -> AbstractAsyncContextManager[object]:
+        return self._make()
 
 
 def create_app(
@@ -39,15 +48,19 @@ def create_app(
     `authenticate` takes the place of AGENT_AUTH. `context` makes the framework's own context
     object for each turn, from `current_turn()`.
     """
-    # Imported late, so that commands that serve nothing do not wait for the framework.
-    from app.server import selected
-
     settings = settings or load_settings(Settings)
     logs.configure(settings.log_level)
-    server = Server(settings, selected.Store, partial(selected.Adapter, build_agent), authenticate)
+    server = Server(
+        settings,
+        project.store,
+        partial(project.adapter, build_agent),
+        authenticate,
+        project.PROJECT,
+        project.COORDINATION,
+    )
     server.agent.setup.context = context
     app = FastAPI(
-        title=NAME,
+        title=server.project.name,
         lifespan=lambda _: server.serving(),
         redoc_url=None,
         # FastAPI reports to OpenTelemetry once that is set up. Its logs would quote requests.
@@ -60,10 +73,10 @@ def create_app(
     app.state.server = server
     for routes in (invocations, health, sessions):
         app.include_router(routes.router)
-    for install in selected.FEATURES:
-        install(app, server)
+    for feature in project.features(server):
+        server.add(feature, app)
     if lifespan:
-        server.lifespans.append(partial(lifespan, app))
+        server.add(_OwnersLifespan(partial(lifespan, app)), app)
     boundary.install(app)
     if settings.cors_origins:
         app.add_middleware(
@@ -74,6 +87,11 @@ def create_app(
             expose_headers=["X-Session-Id", "X-Request-Id", "Retry-After"],
         )
     return app
+
+
+def model_name() -> str:
+    """`AGENT_MODEL`, or the model that the project was created with."""
+    return project.PROJECT.model_name
 
 
 async def run_turn(

@@ -10,8 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from app.demo.server import scripted_model
-from app.server import Caller
-from app.server.project import PROVIDER
+from app.server import Caller, project
 from tests.server.model import Model
 from tests.server.store import MemoryStore
 
@@ -67,11 +66,13 @@ def pytest_load_initial_conftests(early_config):
         del os.environ[name]
     stack = ExitStack()
     early_config.add_cleanup(stack.close)
-    os.environ.update(VARIABLES | stack.enter_context(scripted_model(MODEL, PROVIDER)))
+    os.environ.update(
+        VARIABLES | stack.enter_context(scripted_model(MODEL, project.PROJECT.provider))
+    )
     no_servers = Path(stack.enter_context(TemporaryDirectory()), "mcp.json")
     no_servers.write_text('{"mcpServers": {}}', "utf-8")
     os.environ["AGENT_MCP_CONFIG"] = str(no_servers)
-    import_module("app.server.selected").Store = MemoryStore
+    project.store = MemoryStore
 
 
 @pytest.fixture(scope="session")

@@ -3,15 +3,18 @@
 
 import heapq
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
-from app.server.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
-from app.server.settings import Settings
+from app.server.core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from app.server.core.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed
+from app.server.stores.contract import MEMORY, SESSIONS, Change, Delta, Key, Lease, Listed, Store
 from app.server.stores.workers import require_one_worker
+
+VALUES_PER_SESSION = 32
 
 
 @dataclass
@@ -22,16 +25,17 @@ class Stored:
     parts_size: int = 0
 
 
-class MemoryStore:
-    durable: ClassVar[bool] = False
-    shared: ClassVar[bool] = False
-    expires: ClassVar[bool] = False
-
-    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
-        self._settings = settings
-        self._sessions: Cache[Stored] = cache
+class MemoryStore(Store):
+    def __init__(self, settings: Settings, cache: Cache[Any], delta: Delta | None = None) -> None:
+        """`delta` is worth having only where a protocol keeps several snapshots of a session."""
+        self._settings, self.delta = settings, delta
         # What is kept about users is never evicted: a write is refused when there is no room.
         self._memories: Cache[Stored] = Cache(sys.maxsize, sys.maxsize)
+        # Each space of values has a bound of its own, and takes no session's place.
+        bound = VALUES_PER_SESSION * cache.max_count, cache.max_bytes // 8
+        self._homes: dict[str, Cache[Stored]] = defaultdict(
+            lambda: Cache(*bound), {SESSIONS: cache, MEMORY: self._memories}
+        )
         self._leases: dict[Key, Lease] = {}
         self._cancelled: set[Key] = set()
 
@@ -55,18 +59,20 @@ class MemoryStore:
         if key in self._leases:
             return None
         lease = self._leases[key] = Lease(key, "", await self.head(key))
-        self._home(key.space).count_lookup(hit=lease.head is not None)
+        self._homes[key.space].count_lookup(hit=lease.head is not None)
         return lease
 
-    async def renew(self, lease: Lease) -> None:
-        if self._leases.get(lease.key) is not lease:
-            raise LeaseLostError
-        if lease.key in self._cancelled:
-            raise TurnCancelledError
+    async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
+        lost = {lease for lease in leases if self._leases.get(lease.key) is not lease}
+        return {
+            lease: LeaseLostError() if lease in lost else TurnCancelledError()
+            for lease in leases
+            if lease in lost or lease.key in self._cancelled
+        }
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         await self.renew(lease)
-        home = self._home(lease.key.space)
+        home = self._homes[lease.key.space]
         stored = home.get(lease.key) or Stored()
         if home is self._memories:
             self._check_room(stored, change)
@@ -89,15 +95,24 @@ class MemoryStore:
             self._cancelled.add(key)
         return key in self._leases
 
+    async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
+        home = self._homes[key.space]
+        if await self.head(key) != old:
+            return False
+        home.pop(key)
+        if new is not None:
+            home.put(key, Stored(new, updated_at), len(new))
+        return True
+
     async def delete(self, key: Key) -> bool:
-        return await self.cancel(key) | self._home(key.space).pop(key)
+        return await self.cancel(key) | self._homes[key.space].pop(key)
 
     async def head(self, key: Key) -> bytes | None:
-        stored = self._home(key.space).get(key)
+        stored = self._homes[key.space].get(key)
         return stored.head if stored else None
 
     async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
-        parts = (self._home(key.space).get(key) or Stored()).parts
+        parts = (self._homes[key.space].get(key) or Stored()).parts
         return {name: parts[name] for name in names if name in parts}
 
     async def page(
@@ -105,7 +120,7 @@ class MemoryStore:
     ) -> list[Listed]:
         rows = (
             Listed(stored.updated_at, key.session_id, stored.head)
-            for key, stored in self._home(space).items()
+            for key, stored in self._homes[space].items()
             if (key.user, key.space) == (user, space)
         )
         return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
@@ -113,13 +128,11 @@ class MemoryStore:
     async def expire(self, before: int, limit: int) -> int:
         idle = [
             key
-            for key, stored in (*self._sessions.items(), *self._memories.items())
+            for home in self._homes.values()
+            for key, stored in home.items()
             if stored.updated_at < before and key not in self._leases
         ]
-        return sum(self._home(key.space).pop(key) for key in idle[:limit])
-
-    def _home(self, space: str) -> Cache[Stored]:
-        return self._memories if space == MEMORY else self._sessions
+        return sum(self._homes[key.space].pop(key) for key in idle[:limit])
 
     def _check_room(self, stored: Stored, change: Change) -> None:
         freed = sum(len(stored.parts.get(name, b"")) for name in {*change.drop, *change.put})

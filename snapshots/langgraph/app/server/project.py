@@ -1,8 +1,55 @@
-"""The answers that the code needs. `copier update` changes them."""
+"""What this project's answers chose. `copier update` writes it.
 
-NAME = "My Agent"  # fmt: skip
-DEFAULT_MODEL = "claude-sonnet-4-6"  # fmt: skip
-FRAMEWORK = "langgraph"
-PROVIDER = "anthropic"
-DURABLE = True
-EXTRAS = "memory telemetry"
+Its imports are late, so that a command waits only for what it uses.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .adapters.contract import Adapter, Setup
+from .core.patches import verify
+from .core.project import Project
+from .core.settings import Settings
+from .stores.cache import Cache
+from .stores.contract import Store
+from .turns.replicas import ACROSS_REPLICAS
+from .turns.values import Feature
+from .web.server import Server
+
+PROJECT = Project(
+    name="My Agent",
+    model="claude-sonnet-4-6",
+    framework="langgraph",
+    provider="anthropic",
+    durable=True,
+)  # fmt: skip
+COORDINATION = ACROSS_REPLICAS
+
+
+def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
+    from .adapters.langgraph.patches import PACKAGE, RELIED_ON
+
+    verify(PACKAGE, RELIED_ON)
+    from .adapters.langgraph.adapter import LangGraphAdapter
+
+    return LangGraphAdapter(build_agent, setup)
+
+
+def store(settings: Settings, cache: Cache[Any]) -> Store:
+    from .stores.postgres.store import PostgresStore
+
+    return PostgresStore(settings, cache)
+
+
+def features(server: Server) -> list[Feature]:
+    from .extras.memory.feature import MemoryFeature
+    from .extras.telemetry.feature import TelemetryFeature
+    from .protocols.ag_ui.routes import AgUiFeature
+    from .protocols.responses.routes import ResponsesFeature
+
+    return [
+        AgUiFeature(server),
+        ResponsesFeature(server),
+        MemoryFeature(server),
+        TelemetryFeature(server),
+    ]

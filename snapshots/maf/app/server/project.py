@@ -1,8 +1,59 @@
-"""The answers that the code needs. `copier update` changes them."""
+"""What this project's answers chose. `copier update` writes it.
 
-NAME = "My Agent"  # fmt: skip
-DEFAULT_MODEL = "gpt-5.4-mini"  # fmt: skip
-FRAMEWORK = "maf"
-PROVIDER = "azure-openai"
-DURABLE = True
-EXTRAS = "chat-page jwt mcp memory telemetry"
+Its imports are late, so that a command waits only for what it uses.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .adapters.contract import Adapter, Setup
+from .core.patches import verify
+from .core.project import Project
+from .core.settings import Settings
+from .stores.cache import Cache
+from .stores.contract import Store
+from .turns.replicas import ACROSS_REPLICAS
+from .turns.values import Feature
+from .web.server import Server
+
+PROJECT = Project(
+    name="My Agent",
+    model="gpt-5.4-mini",
+    framework="maf",
+    provider="azure-openai",
+    durable=True,
+)  # fmt: skip
+COORDINATION = ACROSS_REPLICAS
+
+
+def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
+    from .adapters.maf.patches import PACKAGE, RELIED_ON
+
+    verify(PACKAGE, RELIED_ON)
+    from .adapters.maf.adapter import MafAdapter
+
+    return MafAdapter(build_agent, setup)
+
+
+def store(settings: Settings, cache: Cache[Any]) -> Store:
+    from .stores.sqlite.store import SqliteStore
+
+    return SqliteStore(settings, cache)
+
+
+def features(server: Server) -> list[Feature]:
+    from .extras.chat_page.feature import ChatPageFeature
+    from .extras.jwt.feature import JwtFeature
+    from .extras.mcp.feature import McpFeature
+    from .extras.memory.feature import MemoryFeature
+    from .extras.telemetry.feature import TelemetryFeature
+    from .protocols.a2a.routes import A2aFeature
+
+    return [
+        A2aFeature(server),
+        ChatPageFeature(server),
+        JwtFeature(server),
+        McpFeature(server),
+        MemoryFeature(server),
+        TelemetryFeature(server),
+    ]

@@ -1,8 +1,55 @@
-"""The answers that the code needs. `copier update` changes them."""
+"""What this project's answers chose. `copier update` writes it.
 
-NAME = "My Agent"  # fmt: skip
-DEFAULT_MODEL = "gpt-5.4-mini"  # fmt: skip
-FRAMEWORK = "openai-agents"
-PROVIDER = "openai"
-DURABLE = True
-EXTRAS = "mcp memory summaries"
+Its imports are late, so that a command waits only for what it uses.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .adapters.contract import Adapter, Setup
+from .core.patches import verify
+from .core.project import Project
+from .core.settings import Settings
+from .stores.cache import Cache
+from .stores.contract import Store
+from .turns.replicas import ACROSS_REPLICAS
+from .turns.values import Feature
+from .web.server import Server
+
+PROJECT = Project(
+    name="My Agent",
+    model="gpt-5.4-mini",
+    framework="openai-agents",
+    provider="openai",
+    durable=True,
+)  # fmt: skip
+COORDINATION = ACROSS_REPLICAS
+
+
+def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
+    from .adapters.openai_agents.patches import PACKAGE, RELIED_ON
+
+    verify(PACKAGE, RELIED_ON)
+    from .adapters.openai_agents.adapter import OpenAIAgentsAdapter
+
+    return OpenAIAgentsAdapter(build_agent, setup)
+
+
+def store(settings: Settings, cache: Cache[Any]) -> Store:
+    from .stores.redis.store import RedisStore
+
+    return RedisStore(settings, cache)
+
+
+def features(server: Server) -> list[Feature]:
+    from .extras.mcp.feature import McpFeature
+    from .extras.memory.feature import MemoryFeature
+    from .extras.summaries.feature import SummariesFeature
+    from .protocols.responses.routes import ResponsesFeature
+
+    return [
+        ResponsesFeature(server),
+        McpFeature(server),
+        MemoryFeature(server),
+        SummariesFeature(server),
+    ]

@@ -1,8 +1,53 @@
-"""The answers that the code needs. `copier update` changes them."""
+"""What this project's answers chose. `copier update` writes it.
 
-NAME = "My Agent"  # fmt: skip
-DEFAULT_MODEL = "global.anthropic.claude-sonnet-4-6"  # fmt: skip
-FRAMEWORK = "strands"
-PROVIDER = "bedrock"
-DURABLE = True
-EXTRAS = "jwt memory"
+Its imports are late, so that a command waits only for what it uses.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .adapters.contract import Adapter, Setup
+from .core.patches import verify
+from .core.project import Project
+from .core.settings import Settings
+from .stores.cache import Cache
+from .stores.contract import Store
+from .turns.values import Feature
+from .turns.watching import Coordination
+from .web.server import Server
+
+PROJECT = Project(
+    name="My Agent",
+    model="global.anthropic.claude-sonnet-4-6",
+    framework="strands",
+    provider="bedrock",
+    durable=True,
+)  # fmt: skip
+COORDINATION = Coordination()
+
+
+def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
+    from .adapters.strands.patches import PACKAGE, RELIED_ON
+
+    verify(PACKAGE, RELIED_ON)
+    from .adapters.strands.adapter import StrandsAdapter
+
+    return StrandsAdapter(build_agent, setup)
+
+
+def store(settings: Settings, cache: Cache[Any]) -> Store:
+    from .stores.agentcore.store import AgentCoreStore
+
+    return AgentCoreStore(settings, cache)
+
+
+def features(server: Server) -> list[Feature]:
+    from .extras.jwt.feature import JwtFeature
+    from .extras.memory.feature import MemoryFeature
+    from .protocols.ag_ui.routes import AgUiFeature
+
+    return [
+        AgUiFeature(server),
+        JwtFeature(server),
+        MemoryFeature(server),
+    ]

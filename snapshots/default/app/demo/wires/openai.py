@@ -7,9 +7,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from app.demo.conversation import RefusalError, Script
-from app.demo.wires.openai_chat import chat_completions
-from app.demo.wires.openai_responses import Responses
+from ..conversation import RefusalError, Script
+from .openai_chat import chat_completions
+from .openai_responses import Responses
 
 
 def environment(url: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
-from app.demo.conversation import (
+from ..conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     THOUGHT,

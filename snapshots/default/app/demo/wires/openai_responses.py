@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.responses import JSONResponse, Response
 
-from app.demo.conversation import (
+from ..conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     Call,
@@ -19,7 +19,7 @@ from app.demo.conversation import (
     pieces,
     sse,
 )
-from app.demo.wires.openai_chat import text_of
+from .openai_chat import text_of
 
 Json = dict[str, Any]
 USAGE = {

@@ -5,12 +5,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from app.server.adapters.reply import Reply
-from app.server.adapters.tool_calls import ToolCalls
-from app.server.context import TurnContext
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt, TextMessage, ToolCall
-from app.server.providers.calls import ModelCalls
+from ..core.context import TurnContext
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt, TextMessage, ToolCall
+from ..providers.calls import ModelCall, ModelCalls
+from ..window.window import last_turns
+from .reply import Reply
+from .tool_calls import ToolCalls
 
 T = TypeVar("T")
 QUESTION = "interrupt"
@@ -77,9 +78,12 @@ class Run:
     settled: Sequence[tuple[ToolCall, str]] = ()
     """With a prompt: `state` is of a pause that ended unfinished, and its calls had these results.
     Put them into the history, with these arguments, and forget the pause. Nothing of it runs."""
-    keep_state: Callable[[Callable[[Any], Any]], None] = lambda update: None
-    """On a resume, takes a function that writes what tools have stored so far into a fresh copy of
-    `state`, and returns that. It is called before model calls, on their threads, and on failure."""
+    state_updates: list[Callable[[Any], Any]] = field(default_factory=list)
+
+    def keep_state(self, update: Callable[[Any], Any]) -> None:
+        """On a resume: `update` writes what tools have stored so far into a fresh copy of `state`,
+        and returns that. It is called before model calls, on their threads, and on failure."""
+        self.state_updates[:] = [update]
 
     @property
     def answers(self) -> Answers:
@@ -89,17 +93,23 @@ class Run:
     def client_tools(self) -> set[str]:
         return {tool.name for tool in self.tools if tool.call is None}
 
+    def model_call(self, agent: str, *, helper: bool) -> ModelCall:
+        """The ticket for one call, or an error if the turn may make no more.
+
+        A `helper` is anything but an agent that holds the conversation: a tool's agent, a guard,
+        a selector, a summariser. When in doubt, it is one, and then cannot cost any history.
+        """
+        return self.model_calls.begin(agent, helper, self.tool_calls.around())
+
     def instructed(self, own: str | None) -> str:
         """The agent's instructions, then the turn's."""
         return "\n\n".join(filter(None, (own, self.instructions)))
 
     def window(self, history: Sequence[T], starts_turn: Callable[[T], bool]) -> list[T]:
         """The whole turns of `history` that the model may see beside this one."""
-        starts = [index for index, item in enumerate(history) if starts_turn(item)]
-        keep = self.history_turns - 1
-        if isinstance(self.input, Answers) or keep < 0 or len(starts) <= keep:
+        if isinstance(self.input, Answers) or not self.history_turns:
             return list(history)
-        return list(history[starts[-keep] :]) if keep else []
+        return last_turns(history, starts_turn, self.history_turns - 1)
 
 
 RUN: ContextVar[Run | None] = ContextVar("run", default=None)
@@ -124,7 +134,7 @@ class Adapter(Protocol):
     async def run(self, run: Run) -> Outcome:
         """Run one turn. Many run at once, so nothing of a session may outlive the call.
 
-        Pass every model call through `run.model_calls` and every tool call through
+        Make every model call under `run.model_call` and pass every tool call through
         `run.tool_calls`, helpers' too, and tell `run.reply` what the user is to see.
 
         Raise if the turn did not finish; its state is not saved, and nothing needs undoing. Raise

@@ -4,8 +4,8 @@ import logging
 import re
 from typing import Any
 
-from app.server.errors import ApiError, causes
-from app.server.providers.refusals import as_error, classify
+from ..core.errors import ApiError, causes
+from ..providers.refusals import as_error, classify
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from app.server.events import (
+from ..core.events import (
     Event,
     Reasoning,
     Recorded,
@@ -16,7 +16,7 @@ from app.server.events import (
     ToolCall,
     ToolResult,
 )
-from app.server.providers.contract import NOT_RUN, UNFINISHED
+from ..window.messages import NOT_RUN, UNFINISHED
 
 MAX_DEPTH = 64
 

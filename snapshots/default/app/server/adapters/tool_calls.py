@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from app.server.events import Answers, Decision, ToolCall
-from app.server.providers.contract import UNFINISHED
+from ..core.events import Answers, Decision, ToolCall
+from ..core.steps import Step, Steps
+from ..window.messages import UNFINISHED
 
 DENIED = "The user denied this tool call."
 TOOL_GONE = "Error: this tool no longer exists."
@@ -19,15 +20,20 @@ class ToolCalls:
     the approved calls that have begun, and is saved for as long as the exchange is paused."""
 
     def __init__(
-        self, answers: Answers, asked: Iterable[ToolCall], spent: dict[str, str] | None = None
+        self,
+        answers: Answers,
+        asked: Iterable[ToolCall],
+        spent: dict[str, str] | None = None,
+        steps: Steps | None = None,
     ) -> None:
+        self._steps = steps or Steps()
         self.spent = {} if spent is None else spent
         self.started: set[str] = set()
         self.ended: dict[str, str] = {}
         self._answers = answers
         self._waiting = {call.id: call for call in asked if call.id in answers}
         self._running: dict[str, str] = {}
-        self._open: dict[str, None] = {}
+        self._open: dict[str, Step] = {}
         self._denied: dict[str, str] = {}
 
     @property
@@ -47,19 +53,28 @@ class ToolCalls:
         elif name in self._denied or name in self.spent:
             return (self.spent | self._denied)[name]
         if not call.tool.endswith(UNFINISHED):
+            self._open[call.id] = step = self._steps.begin("tool", call.tool, call.id)
+            if isinstance(given := self._steps.answer(step, call.arguments), str):
+                self.after(call.id, given)
+                return given
             self.started.add(call.id)
-            self._open[call.id] = None
             _CALL.set(call.id)
         return call
+
+    def around(self) -> str:
+        """The id of the call that this code is known to run for, if any."""
+        return _CALL.get() if _CALL.get() in self._open else ""
 
     def current(self) -> str:
         """The id of the call that this code runs for. Some frameworks' hooks have a context of
         their own, and then the latest call that has not ended is the best guess."""
-        return _CALL.get() if _CALL.get() in self._open else next(reversed([*self._open]), "")
+        return self.around() or next(reversed([*self._open]), "")
 
     def after(self, call_id: str, result: str) -> None:
         """A call that `before` let run has ended."""
-        self._open.pop(call_id, None)
+        if step := self._open.pop(call_id, None):
+            step.reply = result
+            self._steps.end(step)
         if name := self._running.pop(call_id, None):
             self.spent[name] = self.ended[call_id] = result
 

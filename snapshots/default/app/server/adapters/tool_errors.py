@@ -1,18 +1,14 @@
 """What the model is told of a tool that raised. An exception's text may hold secrets."""
 
 import logging
-import sys
-import sysconfig
 from dis import opname
-from pathlib import Path
 
-from app.server.errors import ToolError, causes
+from ..core.errors import ToolError, causes
+from ..core.owner import is_owners, is_owners_file
 
 logger = logging.getLogger(__name__)
 MISTAKES = (ValueError, TypeError, LookupError)
 """The built-in ways to say that an argument is wrong."""
-SERVER = Path(__file__).parents[1]
-STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
 def tool_failure(
@@ -31,8 +27,7 @@ def is_correction(error: BaseException) -> bool:
     if kind.__module__ == "builtins":
         is_fitting = isinstance(error, MISTAKES)
     else:
-        home = getattr(sys.modules.get(kind.__module__), "__file__", None)
-        is_fitting = _is_owners(home) and not isinstance(error, OSError)
+        is_fitting = is_owners(kind.__module__) and not isinstance(error, OSError)
     if not (is_fitting and _is_raised_by_owner(error)):
         return False
     _, *wrapped = causes(error)
@@ -47,16 +42,9 @@ def _is_raised_by_owner(error: BaseException) -> bool:
     if not place:
         return False
     code = place.tb_frame.f_code
-    return _is_owners(code.co_filename) and opname[code.co_code[place.tb_lasti]] == "RAISE_VARARGS"
-
-
-def _is_owners(file: str | None) -> bool:
-    if not file or not (path := Path(file)).is_file():
-        return False
-    if path.is_relative_to(SERVER.parent):  # which may itself be installed
-        return not path.is_relative_to(SERVER)
-    is_installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not (is_installed or path.is_relative_to(STANDARD_LIBRARY))
+    return (
+        is_owners_file(code.co_filename) and opname[code.co_code[place.tb_lasti]] == "RAISE_VARARGS"
+    )
 
 
 def _quotes(error: BaseException, cause: BaseException) -> bool:

@@ -12,14 +12,15 @@ from typing import Annotated
 import typer
 import uvicorn
 
-from app.server import logs
-from app.server.cli.workers import collect_less_often, run_workers
-from app.server.project import DURABLE, PROVIDER
-from app.server.settings import Settings, load_settings
+from ..core import logs
+from ..core.owner import PACKAGE
+from ..core.settings import Settings, load_settings
+from ..project import PROJECT
+from .workers import collect_less_often, run_workers
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-if DURABLE:
-    cli.add_typer(import_module("app.server.cli.sessions.commands").commands, name="sessions")
+if PROJECT.durable:
+    cli.add_typer(import_module(".sessions.commands", __name__).commands, name="sessions")
 
 
 @cli.command()
@@ -33,25 +34,25 @@ def serve(
     workers: Annotated[int | None, typer.Option(min=1, help="Needs a durable store.")] = None,
 ) -> None:
     """Start the server."""
-    if (workers or 1) > 1 and not DURABLE:
+    if (workers or 1) > 1 and not PROJECT.durable:
         raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
     settings = load_settings(Settings)
     logs.configure(settings.log_level)
     collect_less_often()
     with ExitStack() as stack:
         if demo:
-            from app.demo.script import demo_script
-            from app.demo.server import scripted_model
+            from ...demo.script import demo_script
+            from ...demo.server import scripted_model
 
-            os.environ.update(stack.enter_context(scripted_model(demo_script, PROVIDER)))
+            os.environ.update(stack.enter_context(scripted_model(demo_script, PROJECT.provider)))
             typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
-        run: Callable[..., None] = partial(uvicorn.run, "app.main:app")
+        run: Callable[..., None] = partial(uvicorn.run, f"{PACKAGE}.main:app")
         if not reload and (workers or int(os.environ.get("WEB_CONCURRENCY", 1))) > 1:
             run = run_workers
         run(
             host=host or settings.host,
             port=settings.port if port is None else port,
-            http="app.server.web.connections:Connection",
+            http=f"{PACKAGE}.server.web.connections:Connection",
             reload=reload,
             reload_dirs=[str(Path(__file__).parents[2])] if reload else None,
             workers=workers,
@@ -69,7 +70,7 @@ def chat(
     ] = None,
 ) -> None:
     """Talk to a running server from the terminal."""
-    from app.server.cli.chat import Chat
+    from .chat import Chat
 
     url = url or f"http://127.0.0.1:{load_settings(Settings).port}"
     sys.exit(Chat(url, session, key).run())

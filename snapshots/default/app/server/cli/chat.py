@@ -10,9 +10,9 @@ from urllib.parse import quote
 import httpx2
 import typer
 
-from app.server.cli.chat_input import read_prompt, respond
-from app.server.cli.chat_output import Printer, show
-from app.server.files import File
+from ..core.files import File
+from .chat_input import read_prompt, respond
+from .chat_output import Printer, show
 
 REJOIN_SECONDS = (0.2, 0.5, 1, 2, 4, 8, 15, 30)
 GATEWAY_ERRORS = (502, 503, 504)

@@ -6,9 +6,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from app.server.cli.chat_output import CONTROL_CHARACTERS, as_text, show, signature
-from app.server.errors import ApiError
-from app.server.files import File
+from ..core.errors import ApiError
+from ..core.files import File
+from .chat_output import CONTROL_CHARACTERS, as_text, show, signature
 
 YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 

@@ -10,6 +10,8 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from ..core.owner import PACKAGE
+
 
 def collect_less_often() -> None:
     """By default Python looks for garbage many times in each turn, and all through start-up."""
@@ -28,7 +30,7 @@ def load_app() -> Any:
     """A worker that ends with any other status is started again, without end."""
     collect_less_often()
     try:
-        return import_module("app.main").app
+        return import_module(".main", PACKAGE).app
     except SystemExit as error:
         print(error, file=sys.stderr)
     except Exception:

@@ -10,7 +10,8 @@ from functools import reduce
 from operator import getitem
 from typing import Any, Self
 
-from app.server.providers.contract import Framing, Json
+from ..window.messages import Json
+from .contract import Framing
 
 AHEAD = 256
 VARYING = {"obfuscation": None, "sequence_number": None}

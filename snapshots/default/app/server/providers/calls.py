@@ -1,21 +1,25 @@
-"""The one place that sees each model call before it is sent, and after it ends."""
+"""A ticket for each model call. Only a request that is made under one is read or changed."""
 
+import asyncio
 import hashlib
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, Self, TypeVar
 
-from app.server.errors import ApiError
-from app.server.events import Finish, Usage
-from app.server.files import unsupported
-from app.server.providers.contract import Answer, Media
-from app.server.providers.window import Window
-from app.server.settings import Settings, model_name
+from ..core.errors import ApiError
+from ..core.events import Finish, Usage
+from ..core.files import unsupported
+from ..core.settings import Settings
+from ..core.steps import Step, Steps
+from ..window.messages import Media
+from ..window.window import Window
+from .contract import Answer
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class ModelCalls:
@@ -24,24 +28,26 @@ class ModelCalls:
 
     def __init__(
         self,
-        limits: Settings,
-        session: tuple[str, ...],
+        settings: Settings,
+        session: Sequence[str],
+        window: Window,
+        *,
+        steps: Steps,
+        usage: Usage,
+        media: dict[str, Media],
         stop: Callable[[ApiError], None],
         think: Callable[[str], None],
+        exchange: Callable[..., Any] | None = None,
         background: bool = False,
     ) -> None:
-        self.limits = limits
-        self.limit, self._limit_name = limits.model_call_limit(background)
+        self.settings, self.window, self.media = settings, window, media
+        self.steps, self.usage = steps, usage
+        self.stop, self.think, self.exchange = stop, think, exchange
+        self.limit, self._limit_name = settings.model_call_limit(background)
         """A framework's own default limit must not come before it."""
-        self.on_call: Callable[[], None] = lambda: None
-        self.window = Window()
-        self.media: dict[str, Media] = {}
-        self.think = think
-        self.exchange: Callable[..., Any] | None = None
-        """Makes each call's Exchange, for an extra that has a kind of its own."""
-        self.usage = Usage()
+        self.loop = asyncio.get_running_loop()
         self.finish: Finish = "stop"
-        self.filtered = self.follows_block = False
+        self.filtered = False
         self.warnings: set[str] = set()
         self.refusal: ApiError | None = None
         """Once set, no call is let through."""
@@ -50,60 +56,28 @@ class ModelCalls:
         self.cut_calls = 0
         self.consents: set[str] = set()
         """Approvals of the provider's own tools that it may have acted on."""
-        self.signers: dict[str, object] = {}
-        """By the signature that each made, for providers that sign a request's body."""
-        self.expected = 0
-        """Calls that have begun. With none, a request to a provider is some tool's own."""
         self._session = session
-        self._stop = stop
-        self._count = self._metered = 0
+        self._count = 0
 
     @property
     def cache_key(self) -> str:
         return hashlib.sha256(json.dumps(self._session).encode()).hexdigest()[:32]
 
-    def before(self) -> None:
-        """The framework is about to call a model. Raises if it must not."""
+    def begin(self, agent: str, is_helper: bool, parent: str = "") -> "ModelCall":
+        """Raises if the turn may make no more."""
         self._count += 1
-        self.on_call()
         if not self.refusal and (refusal := self._over_limit()):
             self.refusal = refusal
-            self._stop(refusal)
+            self.stop(refusal)
         if self.refusal:
             raise ApiError(self.refusal.code, self.refusal.message)
-        self.expected, self.failure = self.expected + 1, None
-
-    def answered(self, answer: Answer, room: int | None, warnings: set[str]) -> None:
-        """The provider's reply has ended, and the framework is about to get the last of it."""
-        self.expected, self._metered, self.failure = self.expected - 1, self._metered + 1, None
-        self.usage.add(answer.usage)
-        self.finish = "stop" if answer.has_calls else answer.finish or "stop"
-        self.finish = "refusal" if answer.refused else self.finish
-        self.filtered = answer.filtered
-        self.warnings |= warnings
-        self.window.vetted |= not answer.filtered
-        if room is not None:
-            self.window.room = {model_name(): room}
-        if answer.reasoning and answer.has_calls:
-            self.window.turns[-1].reasoning[next(iter(answer.calls.values())).id] = answer.reasoning
-
-    def after(self, input_tokens: int, output_tokens: int) -> None:
-        """The framework's own count, for a call that went by in a format that we do not read."""
-        if self._metered:
-            self._metered -= 1
-            return
-        self.expected = max(0, self.expected - 1)
-        self.usage.add(Usage(input_tokens, output_tokens))
-        if self.failure:
-            return
-        _warn_once()
-        for name in self.window.turns[-1].media if self.window.turns else ():
-            self._stop(unsupported(self.media[name].name, "its client uses an unknown API"))
+        self.failure = None
+        return ModelCall(self, self.steps.begin("model", agent, parent, is_helper))
 
     def _over_limit(self) -> ApiError | None:
-        calls, tokens = self.limit, self.limits.max_turn_tokens
-        if self._count > calls:
-            message = f"The turn needed more than {calls} model calls ({self._limit_name})."
+        tokens = self.settings.max_turn_tokens
+        if self._count > self.limit:
+            message = f"The turn needed more than {self.limit} model calls ({self._limit_name})."
             return ApiError("model_call_limit", message)
         if tokens and self.usage.input_tokens + self.usage.output_tokens > tokens:
             message = f"The turn needed more than {tokens} tokens (AGENT_MAX_TURN_TOKENS)."
@@ -111,7 +85,90 @@ class ModelCalls:
         return None
 
 
-CALLS: ContextVar[ModelCalls | None] = ContextVar("model_calls", default=None)
+class ModelCall:
+    """The ticket. Use it in a `with` around the call, or pass the call's stream through it.
+
+    Where a framework has only callbacks, `open` it in the call's context and `close` it from any.
+    """
+
+    def __init__(self, calls: ModelCalls, step: Step) -> None:
+        self.calls, self.step = calls, step
+        self.signers: dict[str, object] = {}
+        """By the signature that each made, for providers that sign a request's body."""
+        self._was_read = self._is_over = False
+
+    def __enter__(self) -> Self:
+        self._token = _TICKET.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _TICKET.reset(self._token)
+        self.close()
+
+    def open(self) -> None:
+        _TICKET.set(self)
+
+    def close(self) -> None:
+        self._is_over = True
+        self.calls.steps.end(self.step)
+
+    async def stream(self, pieces: AsyncIterable[T]) -> AsyncGenerator[T, None]:
+        """Whoever takes the pieces may make requests of its own, so it never has the ticket."""
+        iterator = aiter(pieces)
+        try:
+            while True:
+                token = _TICKET.set(self)
+                try:
+                    piece = await anext(iterator)
+                except StopAsyncIteration:
+                    return
+                finally:
+                    _TICKET.reset(token)
+                yield piece
+        finally:
+            self.close()
+            if isinstance(iterator, AsyncGenerator):
+                await iterator.aclose()
+
+    def count(self, input_tokens: int, output_tokens: int) -> None:
+        """The framework's own figures, for a call that went by in a format that is not read."""
+        if self._was_read:
+            return
+        self._add(Usage(input_tokens, output_tokens))
+        if self.step.is_helper or self.calls.failure:
+            return
+        _warn_once()
+        for name in self.calls.window.turns[-1].media:
+            name = self.calls.media[name].name
+            self.calls.stop(unsupported(name, "its client uses an unknown API"))
+
+    def answered(self, answer: Answer, warnings: set[str]) -> None:
+        """The provider's reply has ended, and the framework is about to get the last of it."""
+        calls = self.calls
+        self._was_read = self._is_over = True
+        self._add(answer.usage)
+        calls.failure = None
+        if answer.reasoning and answer.has_calls:
+            first = next(iter(answer.calls.values()))
+            calls.window.turns[-1].reasoning[first.id] = answer.reasoning
+        if not self.step.is_helper:
+            finish = "stop" if answer.has_calls else answer.finish or "stop"
+            calls.finish, calls.filtered = "refusal" if answer.refused else finish, answer.filtered
+            calls.warnings |= warnings
+            calls.window.vetted |= not answer.filtered
+
+    def _add(self, usage: Usage) -> None:
+        self.step.usage.add(usage)
+        self.calls.usage.add(usage)
+
+
+_TICKET: ContextVar[ModelCall | None] = ContextVar("model_call", default=None)
+
+
+def ticket() -> ModelCall | None:
+    """That of the model call which this code is making."""
+    call = _TICKET.get()
+    return None if call is None or call._is_over else call
 
 
 @cache

@@ -13,14 +13,16 @@ from itertools import takewhile
 
 from pydantic_core import to_json
 
-from app.server.errors import ApiError
-from app.server.files import unsupported
-from app.server.providers import refusals
-from app.server.providers.bursts import joined
-from app.server.providers.calls import ModelCalls
-from app.server.providers.contract import UNFINISHED, Answer, Json, Wire, as_object
-from app.server.providers.history import distinct
-from app.server.providers.request import BLOCKED, ModelRequest
+from ..core.errors import ApiError
+from ..core.files import unsupported
+from ..core.steps import Response
+from ..window.history import distinct
+from ..window.messages import UNFINISHED, Json, as_object
+from ..window.request import BLOCKED, ModelRequest
+from . import refusals
+from .bursts import joined
+from .calls import ModelCall
+from .contract import Answer, Wire
 
 RETRY_SECONDS = (0.25, 1)
 LONGEST_WAIT = 2
@@ -37,12 +39,16 @@ of one role in a row."""
 
 
 class Exchange:
-    def __init__(self, calls: ModelCalls, wire: Wire, url: str, body: Json, retries: bool) -> None:
+    def __init__(self, call: ModelCall, wire: Wire, url: str, body: Json, retries: bool) -> None:
         """`retries`: whether the client repeats a throttled request by itself."""
         self.status = 200
         """For the framework. An error inside a stream becomes a 400, which none overlooks."""
-        self._calls, self._wire, self._url = calls, wire, url
-        self._request = ModelRequest(wire, body, calls)
+        self.call, self._calls, self._wire, self._url = call, call.calls, wire, url
+        window, media, settings = call.calls.window, call.calls.media, call.calls.settings
+        self._is_helper = call.step.is_helper
+        self._request = ModelRequest(
+            wire, body, window, media, settings.max_tool_result_bytes, self._is_helper
+        )
         self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
         self._client_retries = retries
         self._consents = _consents(body)
@@ -51,15 +57,17 @@ class Exchange:
         self._cache_to_blame: bool | None = None
         """After a refusal that names no field: whether leaving out caching was remedy enough."""
 
-    def body(self) -> bytes:
-        """The next attempt's."""
+    def attempt(self) -> bytes | Response:
+        """The body to send next, or the reply that a feature gives in the provider's place."""
         if self._consents & self._calls.consents:
             self._calls.failure = ApiError("turn_failed", NOT_REPEATED)
             raise self._calls.failure
         self._calls.consents |= self._consents
         body = self._request.body(alternate="roles" in self._quirks)
-        if self._calls.limits.prompt_cache and "cache" not in self._quirks:
+        if self._calls.settings.prompt_cache and "cache" not in self._quirks:
             body = self._wire.cached(body, self._url, self._calls.cache_key)
+        if isinstance(given := self._calls.steps.answer(self.call.step, body), Response):
+            return given
         try:
             return to_json(body)
         except ValueError:  # a lone surrogate, which no provider takes
@@ -72,6 +80,7 @@ class Exchange:
         self._unread, self._quiet_since = bytearray(), time.monotonic()
         self._held: list[tuple[bytes, Json | None]] = []
         self._framing = self._wire.framing(self._streams)
+        self._content_type, self._passed = headers.get("content-type", ""), bytearray()
         self._retry_after: int | None = None
         with suppress(ValueError):  # absent, or a date
             self._retry_after = abs(int(headers.get("retry-after", "")))
@@ -81,7 +90,10 @@ class Exchange:
         self._unread += chunk
         answer, passed = self._answer, []
         quiet = time.monotonic() - self._quiet_since
-        suspect = not (self._calls.window.vetted or self._sent) and quiet < SUSPECT_SECONDS
+        suspect = (
+            not (self._calls.window.vetted or self._is_helper or self._sent)
+            and quiet < SUSPECT_SECONDS
+        )
         for frame, event in self._framing.split(self._unread, ended) if self.status == 200 else ():
             if event and event.get("error"):
                 answer.error = json.dumps(event)
@@ -93,7 +105,7 @@ class Exchange:
             ):
                 passed += self._held
                 self._held, self._sent = [], True
-        path = self._wire.text_path if self._calls.limits.join_text else ()
+        path = self._wire.text_path if self._calls.settings.join_text else ()
         ready = joined(passed, path, self._framing)
         if answer.thoughts:
             self._calls.think("".join(answer.thoughts))
@@ -103,6 +115,7 @@ class Exchange:
             ready += self._framing.join(self._wire.heartbeat)
         if ready:
             self._quiet_since = time.monotonic()
+            self._passed += ready if self._calls.steps.keeps_replies else b""
         return ready
 
     def end(self) -> bytes | float:
@@ -119,7 +132,10 @@ class Exchange:
         elif answer.filtered and not self._sent and self._request.drop_suspects():
             return 0
         else:
-            return self._accept()
+            rest = self._accept()
+            if self._calls.steps.keeps_replies:
+                self.call.step.reply = Response(self._content_type, bytes(self._passed + rest))
+            return rest
         if not self._sent and (wait := self._remedy(kind, text)) is not None:
             return wait
         failure = refusals.as_error(kind, self._retry_after)
@@ -155,7 +171,7 @@ class Exchange:
                 changed = request.drop_media() or request.flatten()
             case "blocked":
                 of_prompt = self.status != 200 or self._answer.prompt_blocked
-                changed = request.drop_suspects(again=self._calls.follows_block and of_prompt)
+                changed = request.drop_suspects(of_prompt)
             case "thoughts":
                 changed = request.drop_thoughts() or request.flatten()
             case _:
@@ -174,7 +190,7 @@ class Exchange:
             request.warnings.clear()
         else:
             request.keep()
-        self._calls.answered(answer, request.room, request.warnings)
+        self.call.answered(answer, request.warnings)
         # Frameworks take a reply with no text that ends in any unusual way for a failure.
         if not changed and (answer.finish == "stop" or (answer.spoke and not answer.calls)):
             return b"".join(frame for frame, _ in self._held)

@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from app.server.providers.contract import Framing, Json, as_object
+from ..window.messages import Json, as_object
+from .contract import Framing
 
 FRAME_END = re.compile(rb"\n\r?\n")
 DATA = re.compile(rb"^data: ?(.*)$", re.M)

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from app.server.errors import ApiError, GuardrailError
+from ..core.errors import ApiError, GuardrailError
 
 Kind = Literal[
     "busy",

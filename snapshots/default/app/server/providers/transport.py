@@ -1,7 +1,7 @@
 """Passes the model calls that httpx and httpx2 send through an Exchange.
 
 The owner makes the clients, often inside a library, so this wraps their classes' public `send`.
-Any other request, and any request outside a turn, is sent as before.
+A request that is made under no ticket is sent as before.
 """
 
 import asyncio
@@ -13,14 +13,16 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from app.server.project import PROVIDER
-from app.server.providers.bursts import Arrivals
-from app.server.providers.calls import CALLS
-from app.server.providers.contract import Wire, as_object
-from app.server.providers.exchange import Exchange
+from ..core.steps import Response
+from ..window.messages import as_object
+from .bursts import Arrivals
+from .calls import ModelCall, ticket
+from .contract import Wire
+from .exchange import Exchange
+from .loops import sent_from
 
 Headers = dict[str, str]
-Sign = Callable[[str, Headers, bytes], Headers]
+Sign = Callable[[ModelCall, str, Headers, bytes], Headers]
 WIRES: list[Wire] = []
 SIGNERS: list[Sign] = []
 """For providers whose authentication covers the body."""
@@ -29,29 +31,28 @@ OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
 
 
 @cache
-def install() -> None:
-    import_module(f"app.server.providers.wires.{PROVIDER.replace('-', '_')}").install()
+def install(provider: str) -> None:
+    import_module(f".wires.{provider.replace('-', '_')}", __package__).install()
     for name in filter(find_spec, ("httpx", "httpx2")):
         _hook_async(import_module(name))
         _hook_sync(import_module(name))
 
 
 def exchange_for(url: str, read_body: Callable[[], bytes], retries: bool) -> Exchange | None:
-    if not (calls := CALLS.get()) or calls.expected < 1:
+    if not (call := ticket()):
         return None
     url = url.partition("?")[0]
     for wire in WIRES:
         if wire.path.search(url) and (body := as_object(read_body())):
-            return (calls.exchange or Exchange)(calls, wire, url, body, retries)
+            return (call.calls.exchange or Exchange)(call, wire, url, body, retries)
     return None
 
 
-def attempt(exchange: Exchange, url: str, given: Mapping[str, str]) -> tuple[Headers, bytes]:
-    body = exchange.body()
+def signed(call: ModelCall, url: str, given: Mapping[str, str], body: bytes) -> Headers:
     headers = passed_on(given) | {"content-length": str(len(body))}
     for sign in SIGNERS:
-        headers = sign(url, headers, body)
-    return headers, body
+        headers = sign(call, url, headers, body)
+    return headers
 
 
 def passed_on(headers: Mapping[str, str]) -> Headers:
@@ -61,11 +62,17 @@ def passed_on(headers: Mapping[str, str]) -> Headers:
 
 
 def relay(
-    exchange: Exchange, send: Callable[[], tuple[int, Any, Iterator[bytes], Callable[[], None]]]
+    exchange: Exchange,
+    send: Callable[[bytes], tuple[int, Any, Iterator[bytes], Callable[[], None]]],
 ) -> tuple[Headers, Iterator[bytes], Callable[[], None]]:
     """For blocking clients. `send` gives a status, headers, the body and a way to close it."""
     while True:
-        status, headers, chunks, close = send()
+        if isinstance(body := exchange.attempt(), Response):
+            status, headers = 200, {"content-type": body.content_type}
+            chunks: Iterator[bytes] = iter([body.body])
+            close: Callable[[], None] = lambda: None  # noqa: E731
+        else:
+            status, headers, chunks, close = send(body)
         exchange.open(status, headers)
         try:
             first = next(filter(None, map(exchange.feed, chunks)), None)
@@ -93,8 +100,8 @@ def _exchange_of(request: Any) -> Exchange | None:
     return exchange_for(str(request.url), lambda: request.content, retries)
 
 
-def _next_request(exchange: Exchange, request: Any) -> Any:
-    headers, body = attempt(exchange, str(request.url), request.headers)
+def _with_body(exchange: Exchange, request: Any, body: bytes) -> Any:
+    headers = signed(exchange.call, str(request.url), request.headers, body)
     return type(request)(
         request.method, request.url, headers=headers, content=body, extensions=request.extensions
     )
@@ -107,8 +114,8 @@ def _hook_sync(httpx: Any) -> None:
         if not (exchange := _exchange_of(request)):
             return original(client, request, stream=stream, **options)
 
-        def once() -> tuple[int, Any, Iterator[bytes], Callable[[], None]]:
-            sent = original(client, _next_request(exchange, request), stream=True, **options)
+        def once(body: bytes) -> tuple[int, Any, Iterator[bytes], Callable[[], None]]:
+            sent = original(client, _with_body(exchange, request, body), stream=True, **options)
             return sent.status_code, sent.headers, sent.iter_bytes(), sent.close
 
         headers, chunks, close = relay(exchange, once)
@@ -140,7 +147,13 @@ def _hook_async(httpx: Any) -> None:
         if not (exchange := _exchange_of(request)):
             return await original(client, request, stream=stream, **options)
         while True:
-            sent = await original(client, _next_request(exchange, request), stream=True, **options)
+            if isinstance(body := exchange.attempt(), Response):
+                kind = {"content-type": body.content_type}
+                sent = httpx.Response(200, headers=kind, content=body.body)
+            else:
+                sending = partial(original, client, stream=True, **options)
+                changed = _with_body(exchange, request, body)
+                sent = await sent_from(exchange.call.calls.loop, sending, changed)
             exchange.open(sent.status_code, sent.headers)
             chunks, first = Arrivals(sent.aiter_bytes()), b""
             try:

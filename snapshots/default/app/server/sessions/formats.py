@@ -15,9 +15,9 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from app.server.adapters.contract import QUESTION
-from app.server.errors import ApiError
-from app.server.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
+from ..adapters.contract import QUESTION
+from ..core.errors import ApiError
+from ..core.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
 
 FORMAT = 3
 USUAL_FORMAT = 2

@@ -1,25 +1,28 @@
-"""What protocols keep in the space `pointers`, and how a deleted session is taken out of it.
+"""What conversations keep in the space `pointers`, and how a deleted session is taken out of it.
 
-The forms are here, since a session can be deleted where its protocol is not loaded.
+The forms are here, since a session can be deleted where no protocol is loaded.
 """
 
 import hashlib
 from typing import Any
 
-from app.server.stores.contract import POINTERS, Key
+from ..stores.contract import POINTERS, Key
 
-REPLAYS = "replays"
-"""The ids of the sessions whose transcripts open alike."""
+REPLAYS, SHARED = "replays", "shared"
+"""The ids of the sessions whose transcripts open alike, and whether there have been several."""
 ALIAS = "responses"
-"""The session's id and the turn that a host's id of a response stands for."""
+"""The session's id and the turn that a host's id of a response stands for, or a client's key."""
 REFUSED, REFUSED_IN = "refused", "refused_in"
-"""The digests of a user's refused messages, and by digest the sessions that they were sent in."""
+"""The digests of refused messages, and by digest the sessions that they were sent in."""
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def beside(thread: Key) -> Key:
-    """Where an AG-UI thread's refused messages wait until it has a saved turn."""
-    digest = hashlib.sha256(thread.session_id.encode()).hexdigest()[:32]
-    return Key(thread.user, f"ag_ui:{digest}", POINTERS)
+    """Where an AG-UI thread's refused messages are."""
+    return Key(thread.user, f"ag_ui:{digest(thread.session_id)}", POINTERS)
 
 
 def without(notes: dict[str, Any], session_id: str) -> dict[str, Any]:

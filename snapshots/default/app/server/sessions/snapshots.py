@@ -1,16 +1,17 @@
 """Reads and writes a session's snapshots. Most are a delta on that of the turn before."""
 
 import json
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from pydantic_core import from_json, to_json
 
-from app.server.errors import UnreadableStateError
-from app.server.sessions import deltas
-from app.server.sessions.formats import Checkpoint, seal, snapshot_name, unseal
-from app.server.sessions.views import HeldSession
+from ..core.errors import UnreadableStateError
+from ..window.window import Window
+from .formats import Checkpoint, seal, snapshot_name, unseal
+from .views import HeldSession
 
 LEAST_SAVING = 2048
 # A chain begins anew with a whole snapshot before it has more than:
@@ -35,8 +36,8 @@ class Snapshot:
     """`ToolCalls.spent`, while the exchange is paused."""
     withheld: list[dict[str, Any]] = field(default_factory=list)
     """`Reply.withhold`, while the exchange is paused."""
-    window: Any = None
-    """A `Window`. Without one, it is worked out from the transcript."""
+    window: Window | None = None
+    """Without one, it is worked out from the transcript."""
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
@@ -45,17 +46,20 @@ class Snapshot:
         except ValueError:  # it is twice as fast as `json`, but does not go as deep
             saved = json.loads(body)
         snapshot = cls(saved["framework"], saved["native"], saved["state"], saved["shared"])
-        snapshot.spent, snapshot.window = saved.get("spent", {}), saved.get("window")
-        snapshot.withheld = saved.get("withheld", [])
+        snapshot.spent, snapshot.withheld = saved.get("spent", {}), saved.get("withheld", [])
+        if (window := saved.get("window")) is not None:
+            snapshot.window = Window.model_validate(window)
         return snapshot
 
     def dump(self) -> bytes:
+        window = self.window and self.window.model_dump(mode="json", exclude_defaults=True)
+        fields = vars(self) | {"window": window}
         # Pydantic is much faster, but only `json` refuses a set or a date, which would come back
         # as another type.
         with suppress(ValueError):
-            if from_json(body := to_json(vars(self))) == vars(self):
+            if from_json(body := to_json(fields)) == fields:
                 return body
-        text = json.dumps(vars(self), ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
         return text.encode(errors="replace")  # a lone surrogate would fail every later model call
 
 
@@ -75,7 +79,6 @@ class Snapshots:
         """Of the loaded snapshot, were it stored whole."""
 
     async def load(self, turn: int, framework: str) -> Snapshot:
-        self.forget()
         try:
             base, last = await self._read(turn)
             snapshot = Snapshot.parse(last.body)
@@ -87,17 +90,12 @@ class Snapshots:
         self.size = len(last.body)
         return snapshot
 
-    def forget(self) -> None:
-        """The turn does not go on from what was loaded."""
-        self._base, self.size = None, 0
-
     def add(self, turn: int, checkpoint: Checkpoint, body: bytes, keeps_older: bool) -> bytes:
         """Puts the checkpoint in the head, and returns its part."""
         base, stored, store = self._base, body, self._session.store
-        # Memory gains only if it keeps several. AgentCore, the durable store that is not shared,
-        # lets old parts expire.
-        if base and len(body) > LEAST_SAVING and (store.shared if store.durable else keeps_older):
-            delta = deltas.make(base.body, body)
+        # Memory gains only if it keeps several.
+        if base and store.delta and len(body) > LEAST_SAVING and (store.durable or keeps_older):
+            delta = store.delta(base.body, body)
             if len(delta) + LEAST_SAVING < len(body) and self._may_grow(base, delta, body):
                 stored, checkpoint.base = delta, base.turn
         if not checkpoint.paused:
@@ -146,8 +144,24 @@ class Snapshots:
             if snapshot_name(turn) not in parts and self._session.may_expire(turn):
                 raise ExpiredStateError
             body = unseal(parts.get(snapshot_name(turn)))
-            if base := last if deltas.is_delta(body) else None:
+            if base := last if is_delta(body) else None:
                 # The last check vouches for all that came before.
-                body = deltas.apply(base.body, body, check=turn == chain[-1])
+                body = apply_delta(base.body, body, check=turn == chain[-1])
             last = Whole(turn, body)
         return base, last
+
+
+def is_delta(body: bytes) -> bool:
+    return body.startswith(b"[")
+
+
+def apply_delta(old: bytes, delta: bytes, *, check: bool) -> bytes:
+    line, _, added = delta.partition(b"\n")
+    checksum, *pieces = json.loads(line.decode())
+    if check and checksum != zlib.crc32(old):
+        raise ValueError("the delta was made from other bytes")
+    view, taken = memoryview(old), 0
+    joined: list[bytes | memoryview] = []
+    for count, start, end in pieces:
+        joined += added[taken : (taken := taken + count)], view[start:end]
+    return b"".join([*joined, added[taken:]])

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from app.server.events import Text, TextMessage, ToolResult
-from app.server.sessions.formats import Attachment, Record, describe_call
-from app.server.sessions.views import Session
+from ..core.events import Text, TextMessage, ToolResult
+from .formats import Attachment, Record, describe_call
+from .views import Session
 
 TITLE_LENGTH = 80
 

@@ -3,22 +3,23 @@
 import asyncio
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from app.server.errors import (
+from ..core.errors import (
     ApiError,
     InterruptedTurnError,
-    LeaseLostError,
     NoSessionError,
     SessionFullError,
-    StoreUnavailableError,
 )
-from app.server.providers.contract import Media
-from app.server.sessions.formats import (
+from ..core.settings import Settings
+from ..stores.cache import Cache
+from ..stores.contract import Change, Key, Lease, Store
+from ..window.messages import Media
+from .formats import (
     Ending,
     Failure,
     Head,
@@ -31,9 +32,6 @@ from app.server.sessions.formats import (
     record_name,
     snapshot_name,
 )
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Store, scrub
 
 EXPIRED = "Older turns of this session have expired from its store, and are left out."
 
@@ -129,8 +127,6 @@ class HeldSession(Session):
         # The memory store would drop a session that is larger than its cache.
         self._capacity = sys.maxsize if store.durable else cache.max_bytes
         self.released = False
-        self.parting: Callable[[HeldSession], Awaitable[None]] | None = None
-        """What to write if the turn ends unsaved. It gets the session as it is in the store."""
         self.certain = True
         """False once a write has failed, which may have landed or ended the lease."""
         self._lease = lease
@@ -199,8 +195,13 @@ class HeldSession(Session):
                 raise SessionFullError
             await self._write(change, release)
             self._drop, self._put = [], {}
-        if release and not put and self.key.space == SESSIONS:  # it was held to take something out
-            await scrub(self.store)
+        if release and not put:  # it was held to take something out
+            await self.store.scrub()
+
+    async def release(self) -> None:
+        if not self.released:
+            await self.store.release(self._lease)
+            self.released = True
 
     async def confirm(self) -> None:
         """Raises unless the store answers, and the lease is still this one."""
@@ -236,20 +237,6 @@ class HeldSession(Session):
 
     async def _write(self, change: Change, release: bool) -> None:
         self.certain = False
-        try:
-            await self.store.commit(self._lease, change, release=release)
-        except StoreUnavailableError:
-            await self._commit_again(change, release)
+        await self.store.commit_surely(self._lease, change, release, record_name(self.head.turn))
         self.certain, self.released, self._stored = True, release, change.head
         self._attempts.difference_update(change.drop)
-
-    async def _commit_again(self, change: Change, release: bool) -> None:
-        """A broken connection leaves it unknown whether the write landed, so find out."""
-        try:
-            await self.store.commit(self._lease, change, release=release)
-        except LeaseLostError:
-            # Our own first attempt may be what ended the lease. Records are never rewritten.
-            name = record_name(self.head.turn)
-            landed = await self.store.read(self.key, [name])
-            if name not in change.put or landed.get(name) != change.put[name]:
-                raise

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
-from app.server.stores.contract import Key
+from .contract import Key
 
 V = TypeVar("V")
 SHARE = 0.25

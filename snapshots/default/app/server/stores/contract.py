@@ -1,15 +1,18 @@
 """The contract between sessions and their storage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
-from app.server.errors import ApiError
+from ..core.errors import ApiError
 
-SESSIONS, POINTERS, SIGNALS = "sessions", "pointers", "signals"
+SESSIONS = "sessions"
+POINTERS, SIGNALS = "pointers", "signals"
+"""Spaces of values, as is any that is not named here."""
 MEMORY = "memory"
 """The space of what is kept about a user. A head there is JSON, and lists its own `parts`."""
 SEPARATOR = "\x1f"  # unprintable, so no user's name has it
+Delta = Callable[[bytes, bytes], bytes]
 
 
 class Key(NamedTuple):
@@ -22,6 +25,10 @@ class Key(NamedTuple):
     def stored(self) -> tuple[str, str]:
         """The two names that durable stores and exports keep it under."""
         return shelf(self.user, self.space), self.session_id
+
+    @property
+    def is_value(self) -> bool:
+        return self.space not in (SESSIONS, MEMORY)
 
     @classmethod
     def from_stored(cls, names: Sequence[str]) -> Self:
@@ -64,27 +71,23 @@ class Listed(NamedTuple):
     head: bytes
 
 
-class Term(NamedTuple):
-    """In seconds since 1970, by the store's clock."""
-
-    ends: float
-    """0 if nobody has the lease."""
-    now: float
-
-
 class Store(Protocol):
     """Keeps, for each key, a small head and named parts. It never looks inside either.
+
+    A session is written under a lease. A value is a head alone, and is written by `swap`.
 
     Each method is atomic, holds no connection once it returns, and raises StoreUnavailableError
     within seconds if the storage fails. While the storage answers others, a call waits its turn.
     Keys are compared exactly.
     """
 
-    durable: ClassVar[bool]
-    shared: ClassVar[bool]
+    durable: ClassVar[bool] = False
+    shared: ClassVar[bool] = False
     """Whether several processes may serve one session from it."""
-    expires: ClassVar[bool]
+    expires: ClassVar[bool] = False
     """Whether the storage drops each part by its own age, also from a session that is in use."""
+    delta: Delta | None = None
+    """Makes a snapshot from pieces of the one before, if the store keeps them that way."""
 
     async def open(self) -> None:
         """Connect and migrate, or raise StartupError."""
@@ -97,8 +100,11 @@ class Store(Protocol):
     async def acquire(self, key: Key) -> Lease | None:
         """Lease a session, existing or not, for `lease_seconds`. None while another holds it."""
 
-    async def renew(self, lease: Lease) -> None:
-        """Keep the lease, or raise as `commit` would. Called twice a second, so it is cheap."""
+    async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
+        """Keep the leases, and return what `commit` would raise for those that are refused.
+
+        Called twice a second, so it is cheap, and goes ahead of the calls that wait.
+        """
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         """Write all of the change or none of it, and end the lease if `release`.
@@ -112,6 +118,9 @@ class Store(Protocol):
 
     async def cancel(self, key: Key) -> bool:
         """Mark the session's live lease as cancelled. False if there is none."""
+
+    async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
+        """Replace a value if it is still `old`. None is no value, and they are never both None."""
 
     async def delete(self, key: Key) -> bool:
         """Erase the head and all parts, and `cancel`. False if there was nothing to do."""
@@ -127,31 +136,25 @@ class Store(Protocol):
         """A user's keys in a space by falling (updated_at, session_id), starting below `before`."""
 
     async def expire(self, before: int, limit: int) -> int:
-        """Erase up to `limit` unleased sessions last written before a time. Returns how many."""
+        """Erase up to `limit` unleased keys last written before a time. Returns how many."""
 
+    # A store inherits the rest.
 
-@runtime_checkable
-class BulkRenewal(Protocol):
-    """For a store whose calls may have to wait in line."""
+    async def renew(self, lease: Lease) -> None:
+        for refusal in (await self.renew_all([lease])).values():
+            raise refusal
 
-    async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
-        """`renew` in one call that goes ahead of the line. Returns the refusals."""
+    async def commit_surely(self, lease: Lease, change: Change, release: bool, proof: str) -> None:
+        """`commit`, even if a reply is lost. `proof` names a part that is never rewritten."""
+        await self.commit(lease, change, release=release)
 
-
-@runtime_checkable
-class Lapsing(Protocol):
-    """For a store whose leases run out."""
-
-    async def term(self, key: Key) -> Term:
-        """When the key's lease ends, or ended. Asking leaves it with its holder."""
-
-
-@runtime_checkable
-class Scrubbing(Protocol):
-    """For a store whose files are ours."""
+    async def abandoned_at(self, key: Key) -> float | None:
+        """When the lease ran out, or 0 if no other process has it. None if its holder lives."""
+        return 0
 
     async def scrub(self) -> None:
-        """Take all that has been deleted or dropped out of the files. Too slow for every turn."""
+        """Take what is deleted out of any files that are ours. Too slow for every turn."""
+        return
 
 
 @runtime_checkable
@@ -160,12 +163,6 @@ class TextSearch(Protocol):
 
     async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
         """The places of the texts that have any of the words, best first and then in order."""
-
-
-async def scrub(store: Store) -> None:
-    """Call it before a delete is acknowledged."""
-    if isinstance(store, Scrubbing):
-        await store.scrub()
 
 
 def is_valid_id(text: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 
-from app.server.errors import StartupError
+from ..core.errors import StartupError
 
 
 def require_one_worker(why: str) -> None:

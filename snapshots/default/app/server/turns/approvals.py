@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from app.server.adapters.contract import Outcome
-from app.server.adapters.reply import encodable
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt, ToolCall
-from app.server.sessions.formats import Head, Record
-from app.server.turns.request import TurnRequest
+from ..adapters.contract import Outcome
+from ..adapters.reply import encodable
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt, ToolCall
+from ..sessions.formats import Head, Record
+from .values import TurnRequest
 
 REMEMBERED_APPROVALS = 64  # an older one is still refused, as unknown
 NOT_RUN = "The client did not run this tool."
@@ -66,11 +66,6 @@ def resumed(paused: Record, answers: Answers, schemas: Schemas) -> list[ToolCall
             _check_arguments(approval, decision.arguments, schemas(call.tool) or {})
             edited[call.id] = replace(call, arguments=decision.arguments)
     return [edited.get(call.id, call) for call, result in paused.calls() if result is None]
-
-
-def is_conversation(answers: Answers) -> bool:
-    """Words that answer questions consent to no call, so a failure may leave their pause open."""
-    return all(not isinstance(said.answer, bool | None) for said in answers.decisions.values())
 
 
 def mark_used(head: Head, paused: Record) -> None:

@@ -1,27 +1,34 @@
 """A turn's files: checked before any model call, stored once, and committed with the turn."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
-from app.server.errors import ApiError
-from app.server.files import File, unsupported
-from app.server.providers import transport
-from app.server.providers.calls import ModelCalls
-from app.server.providers.contract import Media
-from app.server.providers.window import MAX_MEDIA, MAX_MEDIA_BYTES
-from app.server.sessions.formats import Attachment, Record, encode
-from app.server.sessions.views import HeldSession
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt
+from ..core.files import File, unsupported
+from ..providers import transport
+from ..sessions.formats import Attachment, Record, encode
+from ..sessions.views import HeldSession
+from ..window.messages import Media
+from ..window.window import MAX_MEDIA, MAX_MEDIA_BYTES, Window
 
 
 class Attachments:
-    def __init__(self, session: HeldSession, calls: ModelCalls, record: Record) -> None:
+    def __init__(self, session: HeldSession, record: Record) -> None:
+        self.media: dict[str, Media] = {}
+        """By id, those that the model may be sent."""
         self._session = session
-        self._calls = calls
         self._record = record
         self._new: dict[str, bytes] = {}
 
-    def accept(self, files: list[File]) -> None:
-        """A prompt's. Raises if any is more than the model or the session can take."""
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Of all the session's files, by id."""
+        return self._session.head.files | {name: len(data) for name, data in self._new.items()}
+
+    def accept(self, files: list[File], of_seed: Iterable[File]) -> None:
+        """Raises if a prompt's are more than the model or the session can take."""
         media = sum(len(file.data) for file in files if file.is_media) * 4 // 3
         if len(files) > MAX_MEDIA or media > MAX_MEDIA_BYTES:
             raise ApiError(
@@ -30,46 +37,45 @@ class Attachments:
                 "PDFs as base64.",
             )
         self._record.files = [self._add(file) for file in files]
+        for file in of_seed:
+            with self._optional():
+                self._record.seed_files.append(self._add(file))
 
-    def accept_labelled(self, files: Iterable[File], of_seed: bool) -> None:
-        """One that the model or the session cannot take must not cost the rest of the history."""
-        for file in files:
-            try:
-                if of_seed:
-                    self._record.seed_files.append(self._add(file))
-                else:
-                    self.attach(file)
-            except ApiError as error:
-                self._record.warnings.append(f"The agent does not see a file. {error.message}")
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        """Of all the session's files, by id."""
-        return self._session.head.files | {name: len(data) for name, data in self._new.items()}
-
-    async def load(self, given: list[File] | None) -> list[File]:
+    async def load(
+        self, window: Window, given: Prompt | Answers, of_results: Iterable[File]
+    ) -> list[File]:
         """Ready the window's images and PDFs. Returns the prompt's files, also on a resume."""
-        window, media = self._calls.window, self._calls.media
-        running = window.turns[-1]
-        if given is not None:
-            running.files = [file.id for file in given]
-            window.add_media({file.id: len(media[file.id].data) for file in given if file.is_media})
+        media, running = self.media, window.turns[-1]
+        if isinstance(given, Prompt):
+            running.files = [file.id for file in given.files]
+            window.add_media({f.id: len(media[f.id].data) for f in given.files if f.is_media})
         shown = {name for turn in window.turns if turn.form != "hidden" for name in turn.media}
         media |= await self._session.files({*shown, *running.files} - media.keys())
-        if given is not None:
-            return given
+        if isinstance(given, Prompt):
+            return given.files
+        for file in of_results:
+            with self._optional():
+                self.attach(file, window)
         stored = (media[name] for name in running.files if name in media)
         return [File(each.name, each.media_type, base64.b64decode(each.data)) for each in stored]
 
-    def attach(self, file: File) -> None:
+    def attach(self, file: File, window: Window) -> None:
         """A tool's, from any thread."""
         self._record.tool_files.append(self._add(file))
         if file.is_media:
-            self._calls.window.add_media({file.id: len(self._calls.media[file.id].data)})
+            window.add_media({file.id: len(self.media[file.id].data)})
 
     def commit(self) -> None:
         for file_id, stored in self._new.items():
             self._session.add_file(file_id, stored)
+
+    @contextmanager
+    def _optional(self) -> Iterator[None]:
+        """A file that the model or the session cannot take must not cost the text around it."""
+        try:
+            yield
+        except ApiError as error:
+            self._record.warnings.append(f"The agent does not see a file. {error.message}")
 
     def _add(self, file: File) -> Attachment:
         if file.is_media and not any(file.media_type in w.media_types for w in transport.WIRES):
@@ -86,7 +92,7 @@ class Attachments:
                     "It still takes text.",
                 )
             self._new[file.id] = stored
-        self._calls.media[file.id] = media
+        self.media[file.id] = media
         return Attachment(
             id=file.id, name=file.name, media_type=file.media_type, size=len(file.data)
         )

@@ -3,13 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from app.server.context import Caller
-from app.server.errors import IdempotencyConflictError, NoSessionError, TurnCancelledError
-from app.server.sessions.formats import Attempt, Record
-from app.server.stores.contract import Key
-from app.server.turns.request import Plan, TurnRequest
-from app.server.turns.scheduler import Scheduler
-from app.server.turns.watching import Watcher
+from ..core.context import Caller
+from ..core.errors import IdempotencyConflictError, NoSessionError, TurnCancelledError
+from ..sessions.formats import Attempt, Record
+from ..stores.contract import Key
+from .scheduler import Scheduler
+from .values import Plan, TurnRequest
+from .watching import Watcher
 
 POLL_SECONDS = 0.2
 

@@ -1,16 +1,16 @@
 """What the head alone can say of a request, before anything runs."""
 
-from app.server.errors import (
+from ..core.errors import (
     ApiError,
     IdempotencyConflictError,
     SessionFullError,
 )
-from app.server.events import Prompt
-from app.server.sessions.formats import Head
-from app.server.sessions.views import HeldSession
-from app.server.settings import Settings
-from app.server.turns import approvals
-from app.server.turns.request import TurnRequest
+from ..core.events import Prompt
+from ..core.settings import Settings
+from ..sessions.formats import Head
+from ..sessions.views import HeldSession
+from . import approvals
+from .values import TurnRequest
 
 
 def answered_by(head: Head, request: TurnRequest, background: bool) -> int | None:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 
-from app.server.events import Event
+from ..core.events import Event
 
 KEEPALIVE_SECONDS = 15
 BATCH = 256

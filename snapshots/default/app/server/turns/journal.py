@@ -1,57 +1,45 @@
-"""Tells the store of a running turn, so that any process can see it, join it or learn its fate.
-
-That costs one write. Events are written only once a reader in another process has asked.
-"""
+"""Notes a running turn and its failure in the session, where anyone but its caller may look."""
 
 import asyncio
 from contextlib import suppress
-from functools import partial
-from typing import Annotated
 
-from pydantic import BaseModel, Field
+from ..core.errors import ApiError
+from ..sessions import transcript
+from ..sessions.formats import Attempt, Failure, encode
+from ..sessions.leases import Sessions
+from ..sessions.views import HeldSession, now
+from .turn import Turn
+from .values import TurnRequest
 
-from app.server.errors import ApiError
-from app.server.events import Event
-from app.server.sessions import signals
-from app.server.sessions.formats import Attempt, Failure, encode
-from app.server.sessions.leases import RENEW_SECONDS, Sessions
-from app.server.sessions.views import HeldSession, now
-from app.server.turns.turn import Turn
-
-BATCH_SECONDS = 0.1
+RETRY_SECONDS = (0, 0.02, 0.05, 0.1)
 SHORT_RESULT = 1000
 FAILED_KEYS = 8
 
 
-class Batch(BaseModel):
-    events: list[Annotated[Event, Field(discriminator="type")]]
-
-
 class Journal:
     def __init__(self, sessions: Sessions, session: HeldSession, turn: Turn) -> None:
+        self.turn = turn
+        self.title = ""
+        self.is_open = True
+        self.found_deleted = False
         self._sessions = sessions
         self._session = session
-        self._turn = turn
         self._attempt: Attempt | None = None
-        self._task: asyncio.Task[None] | None = None
-        self._written = 0
-        self._joined = False
+        # Whether anyone but its caller has seen the session.
+        self._watched = bool(session.head.updated_at)
 
-    async def open(self, key: tuple[str, str] | None, title: str) -> None:
+    def join(self) -> Turn:
+        self._watched = True
+        return self.turn
+
+    async def open(self, request: TurnRequest) -> None:
         """The turn has passed its checks."""
-        turn, session = self._turn, self._session
-        record, shared = turn.record, self._sessions.store.shared
-        self._attempt = turn.attempt = attempt = Attempt(
-            id=record.attempt,
-            turn=record.turn,
-            started_at=now(),
-            key=key if turn.background else None,
-        )
-        turn.rename, turn.title = self._rename, session.head.title_or(title)
-        head = session.head
-        turn.watched |= bool(head.updated_at)  # an earlier turn had a reason to leave the session
-        failure = head.last_error
-        turn.model_calls.follows_block = bool(failure and failure.code == "guardrail_tripped")
+        if not request.save:
+            return
+        turn, session, head = self.turn, self._session, self._session.head
+        record, shared, failure = turn.record, self._sessions.store.shared, head.last_error
+        self._attempt = attempt = turn.open_attempt(request.idempotency)
+        self.title = head.title_or(transcript.title(record))
         # `agent sessions` can stop only a turn whose session it finds.
         is_unlisted = self._sessions.store.durable and not head.updated_at
         if shared or turn.background or failure or is_unlisted:
@@ -67,25 +55,35 @@ class Journal:
                 running=attempt,
                 last_error=None,
                 failed_keys=failed,
-                title=turn.title,
+                title=self.title,
             )
-        if shared:
-            self._task = asyncio.create_task(self._serve())
 
-    def close(self, error: ApiError | None) -> None:
-        if self._task:
-            self._task.cancel()
-        self._turn.rename = None
-        if error and self._attempt:
-            calls = [_shortened(call) for call in self._turn.started_calls()]
-            notes = self._turn.record.notes
+    async def close(self, error: ApiError | None) -> None:
+        self.is_open = False
+        if error and self._attempt and not self._session.released:
+            calls = [_shortened(call) for call in error.tool_calls]
+            notes = self.turn.record.notes
             failure = Failure.of(self._attempt, error, now(), tool_calls=calls, notes=notes)
-            self._session.parting = partial(self._fail, failure)
+            with suppress(ApiError):  # a reader will take the turn for interrupted
+                await self._fail(failure)
 
-    async def _fail(self, failure: Failure, session: HeldSession) -> None:
-        turn, sessions = self._turn, self._sessions
+    async def _fail(self, failure: Failure) -> None:
+        if self._session.certain:
+            with suppress(ApiError):  # as when another process has cancelled the lease
+                return await self._note(failure, self._session)
+        await self._session.release()
+        # A reader may take the lease for a moment, to note that the turn was interrupted.
+        for delay in RETRY_SECONDS:
+            await asyncio.sleep(delay)
+            async with self._sessions.hold_if_free(self.turn.key) as again:
+                if again:
+                    return await self._note(failure, again)
+
+    async def _note(self, failure: Failure, session: HeldSession) -> None:
+        turn, sessions = self.turn, self._sessions
         stored = await sessions.find(turn.key)
         if not stored and (sessions.store.durable or self._session.head.turn):
+            self.found_deleted = True
             await sessions.forget(turn.key)  # it may have written pointers since the delete
         if not stored or stored.head.incarnation != self._session.head.incarnation:
             return  # deleted, or never written
@@ -93,45 +91,18 @@ class Journal:
         latest = head.running or (head.last_error and head.last_error.attempt)
         if head.turn >= attempt.turn or (latest and latest.id != attempt.id):
             return  # the commit landed after all, or another turn has begun
-        if sessions.store.shared and await signals.take(sessions, turn.key):
-            turn.watched = True
-        if head.turn or turn.background or turn.watched:
+        if await self._is_watched() or head.turn or turn.background:
             title = head.title_or("" if failure.code == "guardrail_tripped" else head.title)
             await session.annotate(release=True, running=None, last_error=failure, title=title)
         else:  # its only caller has been told, so a first turn that failed leaves no trace
             await sessions.discard(turn.key)
 
-    async def _rename(self, title: str) -> None:
-        self._turn.title = title
+    async def _is_watched(self) -> bool:
+        return self._watched
+
+    async def rename(self, title: str) -> None:
+        self.title = title
         await asyncio.shield(self._session.annotate(title=title, renamed=True))
-
-    async def _serve(self) -> None:
-        """Until cancelled. A write that has begun goes on to its end."""
-        while True:
-            for _ in range(round(RENEW_SECONDS / BATCH_SECONDS) if self._joined else 1):
-                # Slower in a long turn, which bounds the number of parts.
-                slowdown = 1 + (self._attempt.batches if self._attempt else 0) / 1000
-                await asyncio.sleep(BATCH_SECONDS * slowdown if self._joined else RENEW_SECONDS)
-                with suppress(ApiError):
-                    await asyncio.shield(self._write_batch())
-            with suppress(ApiError):
-                await asyncio.shield(self._read_signals())
-
-    async def _read_signals(self) -> None:
-        notes = await signals.take(self._sessions, self._turn.key)
-        self._turn.watched |= bool(notes)
-        self._joined |= notes.get("join") == self._turn.record.attempt
-        if title := notes.get("title"):
-            await self._rename(title)
-        await self._write_batch()
-
-    async def _write_batch(self) -> None:
-        events = self._turn.feed.events[self._written :] if self._joined else []
-        if events and self._attempt and not self._turn.sealed:
-            attempt = self._attempt.model_copy(update={"batches": self._attempt.batches + 1})
-            put = {attempt.part_names[-1]: encode(Batch(events=events))}
-            await self._session.annotate(put, flush=False, running=attempt)
-            self._attempt, self._written = attempt, self._written + len(events)
 
 
 def _shortened(call: dict[str, object]) -> dict[str, object]:

@@ -4,8 +4,8 @@ import asyncio
 import threading
 from collections.abc import Callable
 
-from app.server.adapters.reply import encodable
-from app.server.events import Progress
+from ..adapters.reply import encodable
+from ..core.events import Progress
 
 AT_ONCE = 100  # reports of one turn. After them, each call's latest goes out now and then.
 SECONDS = 0.25

@@ -1,41 +1,42 @@
-"""Starts and stops turns. Each runs in its own task, so it does not depend on its client."""
+"""Admits and stops turns. Each runs in its own task, so it does not depend on its client."""
 
 import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
+from typing import Any
 
-from app.server.context import Caller
-from app.server.errors import ApiError, StoreUnavailableError, TurnCancelledError, internal_error
-from app.server.sessions import signals
-from app.server.sessions.leases import RENEW_SECONDS, Sessions
-from app.server.sessions.views import HeldSession
-from app.server.settings import Settings
-from app.server.stores.contract import Key
-from app.server.turns.journal import Journal
-from app.server.turns.request import Plan, TurnRequest
-from app.server.turns.runner import AgentRunner
-from app.server.turns.slots import FULL, Slots
-from app.server.turns.transaction import Join, Transaction
-from app.server.turns.turn import Turn
+from ..core.context import Caller
+from ..core.errors import ApiError, TurnCancelledError
+from ..core.owner import PACKAGE
+from ..sessions.leases import Sessions
+from ..sessions.views import HeldSession
+from ..stores.contract import Key
+from .agent import Agent
+from .journal import Journal
+from .lifecycle import Lifecycle, as_api_error
+from .slots import FULL, Slots
+from .turn import Turn
+from .values import Feature, Plan, TurnRequest
 
-logger = logging.getLogger(__name__)
+DELETED = "The session was deleted"
 
 
 class Scheduler:
-    def __init__(self, settings: Settings, sessions: Sessions, agent: AgentRunner) -> None:
-        self.checkpoints = 0
-        """How many earlier snapshots a session keeps. Protocols that rewind raise it."""
-        self.observers: list[Callable[[Turn], AbstractContextManager[object]]] = [_log]
-        """Each is entered around a turn, in its task; the turn has ended when it is left."""
-        self.joins: list[Join] = []
-        self._settings = settings
+    _journal_type = Journal
+
+    def __init__(self, sessions: Sessions, agent: Agent, features: Sequence[Feature]) -> None:
+        self.changed_at = time.time()
+        """When it last went from idle to busy, or back."""
+        self._settings = settings = agent.settings
         self._sessions = sessions
-        self._agent = agent
+        self._features = features
+        self._lifecycle = Lifecycle(agent, features, self.may_outlast_outage)
         self._active: dict[Key, list[Turn]] = {}
+        self._journals: dict[Key, Journal] = {}
         self._turns_of: Counter[str] = Counter()
         self._slots = Slots(settings.max_running_turns)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -53,13 +54,14 @@ class Scheduler:
         """Whether to wait on for the store, for a turn that was running at that time."""
         return not self._deadline and time.monotonic() < since + self.longest_seconds
 
-    def running(self, key: Key) -> Turn | None:
-        """The session's turn in this process, from when it has passed its checks."""
-        first = next(iter(self._active.get(key, ())), None)
-        return first if first and first.attempt else None
+    def running(self, key: Key) -> Journal | None:
+        """That of the session's turn in this process, from when it has passed its checks."""
+        journal = self._journals.get(key)
+        return journal if journal and journal.turn.attempt else None
 
     def running_for(self, user: str) -> list[Turn]:
-        return [turn for key in self._active if key.user == user and (turn := self.running(key))]
+        journals = (self.running(key) for key in self._active if key.user == user)
+        return [journal.turn for journal in journals if journal]
 
     def start(
         self,
@@ -69,40 +71,27 @@ class Scheduler:
         ask: TurnRequest | Plan,
         background: bool = False,
     ) -> Turn:
-        turn = Turn(caller, session_id, request_id, self._settings, background)
+        turn = Turn(caller, session_id, request_id, self._settings.max_session_bytes, background)
         if refusal := self._refusal(turn.key):
             turn.stop(ApiError("busy", f"{refusal}. Try again shortly."))
         else:
             self._add(turn)
         task = asyncio.create_task(self._run(turn, ask))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._count(self._tasks.add, task)
+        task.add_done_callback(partial(self._count, self._tasks.discard))
         return turn
 
     async def cancel(self, key: Key, number: int | None = None) -> bool:
-        """Stop the session's running turn, in whichever process has it, if it has that number."""
+        """Stop the session's running turn, if it has that number."""
+        turn = next(iter(self._active.get(key, ())), None)
         if number is not None:
-            if turn := self.running(key):
-                return turn.record.turn == number and turn.stop(TurnCancelledError())
-            session = await self._sessions.find(key)
-            is_it = session and session.head.running and session.head.running.turn == number
-            return bool(is_it) and await self._cancel_elsewhere(key)
-        first = next(iter(self._active.get(key, ())), None)
-        # Also one that still waits for the lease, whose holder may be a dead process.
-        stopped = first is not None and first.stop(TurnCancelledError())
-        if first and first.held_at is not None:
-            return stopped
-        return (
-            await self._sessions.store.cancel(key) or stopped or await self._cancel_elsewhere(key)
-        )
-
-    async def _cancel_elsewhere(self, key: Key) -> bool:
-        await self._sessions.vigil.abandoned_at(key)  # a lease that ran out takes no mark
-        return await self._sessions.store.cancel(key)
+            journal = self.running(key)
+            turn = journal.turn if journal and journal.turn.record.turn == number else None
+        return turn is not None and turn.stop(TurnCancelledError())
 
     async def delete(self, key: Key) -> bool:
         waiting = list(self._active.get(key, []))
-        stopped = [turn.stop(TurnCancelledError("The session was deleted")) for turn in waiting]
+        stopped = [turn.stop(TurnCancelledError(DELETED)) for turn in waiting]
         return await self._sessions.delete(key) or any(stopped)
 
     def open(self) -> None:
@@ -120,6 +109,12 @@ class Scheduler:
         self.close()
         if self._tasks:
             await asyncio.wait(self._tasks)
+
+    def _count(self, change: Callable[[Any], None], task: asyncio.Task[None]) -> None:
+        was_busy = self.busy
+        change(task)
+        if self.busy != was_busy:
+            self.changed_at = time.time()
 
     def _stop_all(self) -> None:
         for turns in self._active.values():
@@ -148,6 +143,8 @@ class Scheduler:
         if turn is turns[0]:
             self._slots.leave(key, rejoin=len(turns) > 1)
         turns.remove(turn)
+        if key in self._journals and self._journals[key].turn is turn:
+            del self._journals[key]
         if not turns:
             del self._active[key]
         self._turns_of[key.user] -= 1
@@ -158,99 +155,39 @@ class Scheduler:
         with ExitStack() as observing:
             error = None
             try:
-                for observer in self.observers:
-                    observing.enter_context(observer(turn))
-                await self._transact(turn, ask)
-            except ApiError as refused:
-                error = refused
-            except asyncio.CancelledError:
-                error = TurnCancelledError()
-            except Exception:
-                logger.exception("request_id=%s failed", turn.request_id)
-                error = internal_error()
+                for feature in self._features:
+                    observing.enter_context(feature.around_turn(turn))
+                await self._admit(turn, ask)
+            except (Exception, asyncio.CancelledError) as raised:
+                error = as_api_error(raised, turn.request_id)
             if turn in self._active.get(turn.key, ()):
                 self._remove(turn)
             turn.end(error)
             await asyncio.sleep(0)  # the client hears before the log and metrics are written
+        _log(turn)
 
-    async def _transact(self, turn: Turn, ask: TurnRequest | Plan) -> None:
+    async def _admit(self, turn: Turn, ask: TurnRequest | Plan) -> None:
         turn.allow_stop()
-        waited_for: list[asyncio.Task[str | None]] = []
-
-        def on_wait() -> None:
-            if self._sessions.store.shared and not waited_for:
-                waited_for.append(asyncio.create_task(self._announce(turn.key)))
-
-        async with self._sessions.hold(turn.key, turn.stop, on_wait) as session:
-            turn.held_at = time.monotonic()
-            if waited_for and (incarnation := await waited_for[0]):
-                await signals.take(self._sessions, turn.key)
-                if incarnation != session.head.incarnation:
-                    raise TurnCancelledError("The session was deleted")
+        async with self._hold(turn) as session:
+            turn.note_held()
             # Under the lease, so that it keeps its place and any replica can cancel it.
             await self._slots.wait(turn.key, self._settings.turn_timeout_seconds)
-            await self._hold(turn, ask, session)
+            journal = self._journals[turn.key] = self._journal_type(self._sessions, session, turn)
+            await self._lifecycle.run(session, journal, ask)
 
-    async def _announce(self, key: Key) -> str | None:
-        """The incarnation that a turn waits for, so that it notices a delete sent to another
-        process. A first turn that fails must then leave its session, or it would look deleted."""
-        with suppress(ApiError):
-            if session := await self._sessions.find(key):
-                if not session.head.turn:
-                    await signals.send(self._sessions, key, waiting=True)
-                return session.head.incarnation
-        return None
-
-    async def _hold(self, turn: Turn, ask: TurnRequest | Plan, session: HeldSession) -> None:
-        name = "background_timeout_seconds" if turn.background else "turn_timeout_seconds"
-        seconds = getattr(self._settings, name)
-        message = f"The turn took over {seconds:g} s (AGENT_{name.upper()}) and was undone."
-        timer = asyncio.get_running_loop().call_later(
-            seconds, turn.stop, ApiError("turn_timeout", message)
-        )
-        journal, error = Journal(self._sessions, session, turn), None
-        try:
-            request = ask if isinstance(ask, TurnRequest) else await ask(session)
-            if turn.background:
-                request = self._patient(request)
-            transaction = Transaction(self._settings, self._agent, session, turn, request, journal)
-            await transaction.run(self.checkpoints, self.joins)
-        except BaseException as raised:
-            error = turn.error or (raised if isinstance(raised, ApiError) else internal_error())
-            if turn.background and turn.began and (turn.error or isinstance(raised, Exception)):
-                turn.seal()
-                with suppress(ApiError):
-                    await self._wait_for_store(turn, session)  # or it would pass for interrupted
-            raise
-        finally:
-            timer.cancel()
-            turn.seal()  # a late stop must not interrupt the release of the lease
-            journal.close(error)
-
-    def _patient(self, request: TurnRequest) -> TurnRequest:
-        """Nobody waits for a background turn's reply, so its commit can wait for the store."""
-
-        async def before_commit(turn: Turn, session: HeldSession) -> None:
-            await self._wait_for_store(turn, session)
-            if request.before_commit:
-                await request.before_commit(turn, session)
-
-        return replace(request, before_commit=before_commit)
-
-    async def _wait_for_store(self, turn: Turn, session: HeldSession) -> None:
-        while True:
-            try:
-                return await session.confirm()
-            except StoreUnavailableError:
-                if not self.may_outlast_outage(turn.held_at or 0):
-                    raise
-            await asyncio.sleep(RENEW_SECONDS)
+    @asynccontextmanager
+    async def _hold(self, turn: Turn) -> AsyncIterator[HeldSession]:
+        """A turn must not begin anew a session that `agent sessions` deleted while it waited."""
+        journal = self._journals.get(turn.key)
+        ahead = journal if journal and not journal.turn.sealed else None
+        async with self._sessions.hold(turn.key, turn.stop) as session:
+            if ahead and ahead.found_deleted:
+                raise TurnCancelledError(DELETED)
+            yield session
 
 
-@contextmanager
-def _log(turn: Turn) -> Iterator[None]:
-    yield
-    logging.getLogger("app.turn").info(
+def _log(turn: Turn) -> None:
+    logging.getLogger(f"{PACKAGE}.turn").info(
         "request_id=%s session=%r turn=%s outcome=%s seconds=%.3f",
         turn.request_id,
         turn.key.session_id,

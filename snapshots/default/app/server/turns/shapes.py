@@ -7,8 +7,8 @@ text, none of its pieces is, and an empty name at the end stands for all of it.
 
 from collections.abc import Iterator, Sequence
 
-from app.server.events import Event, Replace, Speaker, Text, ToolCall, ToolResult
-from app.server.sessions.formats import Record
+from ..core.events import Event, Replace, Speaker, Text, ToolCall, ToolResult
+from ..sessions.formats import Record
 
 
 def shape_of(events: Sequence[Event]) -> list[int | str]:

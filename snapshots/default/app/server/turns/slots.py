@@ -4,8 +4,8 @@ import asyncio
 from collections import Counter
 from contextlib import suppress
 
-from app.server.errors import ApiError
-from app.server.stores.contract import Key
+from ..core.errors import ApiError
+from ..stores.contract import Key
 
 FULL = "The server is running all the turns it may (AGENT_MAX_RUNNING_TURNS)"
 PATIENCE_SECONDS = 5.0

@@ -7,14 +7,14 @@ import json
 from dataclasses import replace
 from textwrap import indent
 
-from app.server.context import Caller
-from app.server.errors import UnreadableStateError
-from app.server.events import Answers, Decision, Prompt
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
-from app.server.turns.approvals import NOT_RUN
-from app.server.turns.request import TurnRequest
-from app.server.turns.scheduler import Scheduler
+from ..core.context import Caller
+from ..core.errors import UnreadableStateError
+from ..core.events import Answers, Decision, Prompt
+from ..sessions.formats import Record
+from ..sessions.views import Session
+from .approvals import NOT_RUN
+from .scheduler import Scheduler
+from .values import TurnRequest
 
 WORDS = {"approve": True, "yes": True, "deny": False, "no": False}
 """To a question too, since code that asks for a yes or no would take any text as a yes."""

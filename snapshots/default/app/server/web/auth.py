@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from fastapi import Request
 
-from app.server.context import LOCAL_USER, Caller
-from app.server.errors import ApiError, StartupError
-from app.server.settings import Settings
-from app.server.stores.contract import is_valid_id
+from ..core.context import LOCAL_USER, Caller
+from ..core.errors import ApiError, StartupError
+from ..core.settings import Settings
+from ..stores.contract import is_valid_id
 
 Authenticator = Callable[[Request], Awaitable[Caller]]
 """Names the caller, or raises ApiError("unauthenticated", ...)."""

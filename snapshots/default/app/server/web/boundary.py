@@ -10,9 +10,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.server.errors import STATUS, ApiError, StartupError, internal_error
-from app.server.web.replies import error_response
-from app.server.web.requests import invalid
+from ..core.errors import STATUS, ApiError, StartupError, internal_error
+from .replies import error_response
+from .requests import invalid
 
 logger = logging.getLogger(__name__)
 REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)

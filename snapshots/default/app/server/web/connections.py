@@ -5,7 +5,7 @@ from functools import cache
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app.server.settings import Settings, load_settings
+from ..core.settings import Settings, load_settings
 
 GRACE_SECONDS = 1  # lets a route that is reading the body answer 408 first
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from app.server.errors import ApiError
+from ..core.errors import ApiError
 
 SLICE_BYTES = 65536
 FRACTIONS = {"context": 4, "state": 4, "forwardedProps": 4, "metadata": 4, "tools": 8, "files": 8}

@@ -10,8 +10,8 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from app.server.errors import ApiError, TurnCancelledError
-from app.server.turns.turn import Turn
+from ..core.errors import ApiError, TurnCancelledError
+from ..turns.turn import Turn
 
 KEEPALIVE = b": keep-alive\n\n"
 STALLED_SECONDS = 60

@@ -10,11 +10,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 
-from app.server.errors import ApiError
-from app.server.settings import Settings
-from app.server.stores.contract import is_valid_id
-from app.server.web import elements
-from app.server.web.auth import header_text
+from ..core.errors import ApiError
+from ..core.settings import Settings
+from ..stores.contract import is_valid_id
+from . import elements
+from .auth import header_text
 
 M = TypeVar("M", bound=BaseModel)
 SESSION_HEADERS = ("X-Session-Id", "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id")

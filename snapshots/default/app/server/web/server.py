@@ -3,26 +3,26 @@
 import asyncio
 import signal
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from types import FrameType
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import FastAPI, Request
 
-from app.server.adapters.contract import Adapter, Setup
-from app.server.context import Caller, ToolThreads, exits_contained
-from app.server.providers import transport
-from app.server.sessions.leases import Sessions
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import Store
-from app.server.turns.runner import AgentRunner
-from app.server.turns.scheduler import Scheduler
-from app.server.turns.watching import Watcher
-from app.server.web import auth
-
-BodyHandler = Callable[[Request, Caller, dict[str, Any]], Awaitable[Response | None]]
+from ..adapters.contract import Adapter, Setup
+from ..core.context import ToolThreads, exits_contained
+from ..core.project import Project
+from ..core.settings import Settings
+from ..providers import transport
+from ..sessions.leases import Sessions
+from ..sessions.retention import expire_idle
+from ..stores.cache import Cache
+from ..stores.contract import Key, Store
+from ..turns.agent import Agent
+from ..turns.values import Feature
+from ..turns.watching import Coordination
+from . import auth
 
 
 class Server:
@@ -32,23 +32,31 @@ class Server:
         make_store: Callable[[Settings, Cache[Any]], Store],
         make_adapter: Callable[[Setup], Adapter],
         authenticate: auth.Authenticator | None = None,
+        project: Project | None = None,
+        coordination: Coordination | None = None,
     ) -> None:
-        self.settings = settings
+        self.settings, self.project = settings, project or Project()
         self.cache: Cache[Any] = Cache(settings.cache_max_sessions, settings.cache_max_bytes)
         self.store = make_store(settings, self.cache)
-        self.sessions = Sessions(settings, self.store, self.cache)
-        self.agent = AgentRunner(settings)
-        self.turns = Scheduler(settings, self.sessions, self.agent)
-        self.watcher = Watcher(self.sessions, self.turns)
+        self.features: list[Feature] = []
+        self.sessions = Sessions(settings, self.store, self.cache, self._before_delete)
+        self.agent = Agent(settings, self.project)
+        scheduler, watcher = coordination or Coordination()
+        self.turns = scheduler(self.sessions, self.agent, self.features)
+        self.watcher = watcher(self.sessions, self.turns)
         self.authenticate = authenticate
-        self.lifespans: list[Callable[[], AbstractAsyncContextManager[object]]] = []
-        """Entered before the agent is built, and left after the last turn."""
-        self.body_handlers: list[BodyHandler] = []
-        """Offered each body sent to /invocations. One that returns None leaves it to the next."""
         self._make_adapter = make_adapter
         self._starting = asyncio.Lock()
         self._starter: object = None
         self._serving = False
+
+    def add(self, feature: Feature, app: FastAPI) -> None:
+        self.features.append(feature)
+        feature.routes(app)
+
+    async def _before_delete(self, key: Key) -> None:
+        for feature in self.features:
+            await feature.before_delete(key)
 
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:
@@ -59,17 +67,19 @@ class Server:
             stack.enter_context(exits_contained())
             await self.store.open()
             stack.push_async_callback(self.store.close)
-            for lifespan in self.lifespans:
-                await stack.enter_async_context(lifespan())
+            for feature in self.features:
+                await stack.enter_async_context(feature.lifespan())
             self.authenticate = self.authenticate or auth.built_in(self.settings)
             if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
                 self.agent.adapter = self._make_adapter(self.agent.setup)
-                transport.install()
-                self.agent.holding.announce(self.agent.adapter.filters)
+                transport.install(self.project.provider)
+                self.agent.name_filters(self.agent.adapter.filters)
+                for feature in self.features:
+                    feature.ready()
             if self.agent.tools:
                 self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:
-                stack.callback(asyncio.create_task(self.sessions.expire_idle(seconds)).cancel)
+                stack.callback(asyncio.create_task(expire_idle(self.store, seconds)).cancel)
             self.turns.open()
             stack.push_async_callback(self.turns.drain)
             yield

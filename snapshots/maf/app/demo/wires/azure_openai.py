@@ -1,6 +1,6 @@
 """Azure OpenAI: OpenAI's formats, under another path."""
 
-from app.demo.wires import openai
+from . import openai
 
 routes = openai.routes
 

@@ -1,6 +1,7 @@
 """Turns a model call of the agent's into one question, with nothing of the agent in it."""
 
-from app.server.providers.contract import Json, Message, Wire
+from ..window.messages import Json, Message
+from .contract import Wire
 
 # What would make the model use a tool, play the agent's part or answer in its schema.
 THE_AGENTS = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from app.server.sessions import transcript
-from app.server.sessions.formats import (
+from . import transcript
+from .formats import (
     Checkpoint,
     Record,
     Stretch,
@@ -13,7 +13,7 @@ from app.server.sessions.formats import (
     record_name,
     snapshot_name,
 )
-from app.server.sessions.views import HeldSession
+from .views import HeldSession
 
 
 async def erase(session: HeldSession, dead: Collection[int]) -> None:

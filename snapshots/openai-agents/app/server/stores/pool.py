@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from app.server.errors import StoreUnavailableError
+from ..core.errors import StoreUnavailableError
 
 logger = logging.getLogger(__name__)
 C = TypeVar("C")

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from app.demo.conversation import (
+from ..conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     THOUGHT,

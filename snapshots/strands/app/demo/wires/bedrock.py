@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from app.demo.conversation import (
+from ..conversation import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     THOUGHT,
@@ -22,7 +22,7 @@ from app.demo.conversation import (
     Script,
     pieces,
 )
-from app.demo.wires.anthropic import Json, create_message, message_events
+from .anthropic import Json, create_message, message_events
 
 ERRORS = {403: "AccessDenied", 404: "ResourceNotFound", 429: "Throttling"}
 METADATA = {

@@ -1,6 +1,6 @@
 """Files in places that hold only text: imported history, and the results of a client's tools."""
 
-from app.server.files import File
+from ..core.files import File
 
 LOST = "Some files in earlier messages could not be read, so the agent does not see them."
 NOT_SHOWN = "[A file was attached here. It cannot be shown.]"

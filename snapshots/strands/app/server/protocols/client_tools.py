@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from app.server.adapters.contract import ExternalTool
-from app.server.errors import ApiError
+from ..adapters.contract import ExternalTool
+from ..core.errors import ApiError
 
 NAME = re.compile(r"[\w-]{1,64}", re.ASCII)  # what every provider accepts
 

@@ -1,5 +1,6 @@
 """Google ADK: agents hold no conversation, so one serves all, on a session made for each turn."""
 
+import asyncio
 import os
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
@@ -7,26 +8,30 @@ from functools import partial
 from typing import Any
 
 from google.adk.agents import BaseAgent
+from google.adk.agents._agent_router import find_agent_to_run
 from google.adk.agents.run_config import RunConfig
 from google.adk.apps import App
+from google.adk.utils._sync_runner import use_sync_callable_runner
 from google.adk.workflow import BaseNode, FunctionNode
 from google.genai.types import Content, Part
 
-from app.server.adapters.adk import agents, filters, groups, private, sharing, steps, tools
-from app.server.adapters.adk.helpers import Helpers
-from app.server.adapters.adk.history import History
-from app.server.adapters.adk.pauses import CONFIRMATION, Resumption
-from app.server.adapters.adk.plugin import FirstPlugin, LastPlugin, reach_into
-from app.server.adapters.adk.reply import Reporter
-from app.server.adapters.adk.services import Artifacts, NoMemories, SessionFiles
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.context import ToolThreads
-from app.server.errors import ApiError, StartupError
-from app.server.events import Prompt
+from ...core.context import ToolThreads
+from ...core.errors import ApiError, StartupError
+from ...core.events import Prompt
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import agents, checks, filters, groups, model_calls, sharing, tool_calls, tools
+from .events import Events
+from .helpers import Helpers
+from .pauses import CONFIRMATION, Resumption
+from .plugins import FirstPlugin, LastPlugin
+from .scope import Scope
+from .services import Artifacts, NoMemories, SessionFiles
+from .state import History
 
 RUN_CONFIG: dict[str, Any] = {"streaming_mode": "sse"}
 if "ADK_MAX_LLM_CALLS" not in os.environ:  # the server has its own limit, which may be above ADK's
     RUN_CONFIG["max_llm_calls"] = 2**31
+THREADS = ToolThreads()
 NOT_EDITABLE = {"not": {"description": "a workflow's function takes no changed arguments"}}
 
 
@@ -34,7 +39,6 @@ class AdkAdapter:
     framework = "adk"
 
     def __init__(self, build_agent: Callable[[], BaseNode | App], setup: Setup) -> None:
-        private.check()
         if setup.context:
             raise StartupError(
                 "ADK has no context object of the owner's, so remove `context=` from create_app. "
@@ -44,31 +48,28 @@ class AdkAdapter:
         root = built.root_agent if isinstance(built, App) else built
         if not isinstance(root, BaseNode):
             raise StartupError("build_agent() must return an ADK Agent, Workflow or App.")
-        agents.refuse_unsupported(root, has_memory=setup.memory is not None)
+        checks.refuse_unsupported(root, has_memory=setup.memory is not None)
         self._root = root
         self._bridge = setup.memory
         self._app = built if isinstance(built, App) else App(name="app", root_agent=root)
         self._members = {node.name: node for node in agents.members(root)}
         self._tools = {name: tools.own_tools(node) for name, node in self._members.items()}
-        for node in agents.everyone(root):
-            for tool in agents.agent_tools(node):
-                reach_into(tool)
         groups.make_resumable(self._app, agents.participants(root))
         self.filters: Sequence[str] = filters.filters_in(self._app, root)
         self._filters_later = filters.filters_after_pause(self._app, root)
-        private.run_functions_with(steps.run_function)
+        tool_calls.reach_all_calls()
+        model_calls.ticket_all_models()
         sharing.guard_services()
-        self._threads = ToolThreads()
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         own = {name for names in self._tools.values() for name in names if name}
         refuse_name_clash(tools, own | {"transfer_to_agent", CONFIRMATION})
         if pausing := [tool.name for tool in tools if tool.call is None or tool.needs_approval]:
-            for reason in filter(None, map(agents.cannot_resume, self._members.values())):
+            for reason in filter(None, map(checks.cannot_resume, self._members.values())):
                 raise ApiError("invalid_request", f"Leave out the tool {pausing[0]}: {reason}.")
 
     def parameters(self, tool: str) -> dict[str, Any] | None:
-        """None if agents have different tools of this name. FirstPlugin checks those later."""
+        """None if agents have different tools of this name. Those are checked as they run."""
         nodes = list(agents.participants(self._root))
         found = (tools.own_tools(node).get(tool) for node in nodes)
         schemas = [tools.parameters(each) for each in found if each]
@@ -81,9 +82,10 @@ class AdkAdapter:
         run.keep_state(history.with_data)
         session = history.session
         helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
-        first, last = FirstPlugin(run, helpers, bool(self.filters)), LastPlugin(run)
-        reply = Reporter(run, first, last.unanswered, agents.is_team(self._root))
-        first.on_piece = reply.add
+        scope = Scope(run, helpers, bool(self.filters))
+        first, last = scope.plugins = [FirstPlugin(scope), LastPlugin(scope)]
+        reply = Events(scope, agents.is_team(self._root))
+        scope.on_piece = reply.add
         resumption = Resumption(run, session.events, partial(self._is_gone, run))
         for pause in resumption.asked_again:
             reply.wait_for(pause)
@@ -107,8 +109,7 @@ class AdkAdapter:
             new_message=message,
             run_config=RunConfig.model_validate(RUN_CONFIG),
         )
-        # ADK's own pool for blocking tools has a fixed size, and is off by default.
-        with private.threads.use_executor_for_sync_callables(self._threads):
+        with use_sync_callable_runner(_on_thread):
             async with aclosing(events):
                 async for event in events:
                     reply.add(event)
@@ -118,7 +119,7 @@ class AdkAdapter:
             raise run.model_calls.refusal
         active = self._root
         if isinstance(active, BaseAgent) and active.sub_agents:
-            active = private.router.find_agent_to_run(session, active)
+            active = find_agent_to_run(session, active)
         state = history.export(active.name)
         if reply.is_paused and (finished := helpers.forgotten(session.events)):
             state["finished"] = finished
@@ -128,3 +129,13 @@ class AdkAdapter:
         if agent not in self._tools or any(each.name == tool for each in run.tools):
             return False
         return self._tools[agent].keys().isdisjoint({tool, None})
+
+
+async def _on_thread(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """ADK's own pool for blocking tools has a fixed size, and is off by default."""
+
+    def call() -> Any:
+        with use_sync_callable_runner(None):
+            return function(**arguments)
+
+    return await asyncio.wrap_future(THREADS.submit(call))

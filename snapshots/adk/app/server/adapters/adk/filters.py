@@ -8,10 +8,11 @@ from google.adk.apps import App
 from google.adk.planners import BuiltInPlanner
 from google.adk.plugins import BasePlugin
 from google.adk.workflow import START, BaseNode, FunctionNode, JoinNode, Workflow
+from google.adk.workflow._parallel_worker import _ParallelWorker
+from google.adk.workflow._tool_node import _ToolNode
 from google.genai.types import GenerateContentConfig
 
-from app.server.adapters.adk import agents, private
-from app.server.adapters.adk.plugin import add_plugins
+from . import agents
 
 HOOKS = [name for name in vars(BasePlugin) if name.endswith("_callback")]
 AFTER_AGENT = "after_agent_callback"
@@ -71,7 +72,7 @@ def _own_code(root: BaseNode) -> Iterator[BaseNode]:
     steps = {id(step) for node in agents.everyone(root) for step in agents.children(node)}
     for node in agents.everyone(root):
         is_tool = type(node) is FunctionNode and node is not root and id(node) not in steps
-        if not (is_tool or node is START or type(node) in (*plain, *private.wrappers())):
+        if not (is_tool or node is START or type(node) in (*plain, _ToolNode, _ParallelWorker)):
             yield node
 
 
@@ -87,7 +88,7 @@ def _in_node(node: BaseNode, is_root: bool) -> Iterator[str]:
     for hook in HOOKS if isinstance(node, BaseAgent) else ():
         callbacks = getattr(node, f"canonical_{hook}s", ())
         is_first = starts_once and hook == "before_agent_callback"
-        if any(each is not add_plugins for each in callbacks) and not is_first:
+        if callbacks and not is_first:
             yield hook
     if node.output_schema and not isinstance(node, FunctionNode):  # it may reject the answer
         yield "output_schema"
@@ -120,7 +121,9 @@ def _in_model(model: Any) -> Iterator[str]:
             yield from _in_model(LlmAgent(name="fallback", model=each).canonical_model)
     elif hasattr(model, "llm_client") and not _is_one_of(model.llm_client, {"LiteLLMClient"}):
         yield "model's llm_client"
-    elif _names_guard(private.request_options(model)):
+    elif _names_guard(
+        getattr(model, "_additional_args", getattr(model, "extra_request_args", None))
+    ):
         yield "model's guardrail"
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from google.adk.agents import Context
 from google.adk.events import Event
 from google.adk.workflow import FunctionNode
+from google.adk.workflow._errors import NodeInterruptedError
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.stored import Stored, dump, load, results_in
+from .stored import Stored, dump, load, results_in
 
 
 class Helpers:
@@ -42,7 +42,7 @@ class Helpers:
                 self._generators.add(context.function_call_id)
             try:
                 return await run_node(node, *args, **options)
-            except private.errors.NodeInterruptedError:
+            except NodeInterruptedError:
                 settled.set()
                 for sibling in siblings:
                     await sibling.wait()
@@ -79,9 +79,9 @@ class Helpers:
         call_id = (event.branch or "").rpartition("@")[2]
         return call_id if call_id in self._generators else None
 
-    def wrote(self, event: Event) -> bool:
-        steps = event.node_info.path.split("/")
-        return any(step.partition("@")[0] in self._names for step in steps)
+    def runs(self, node_path: str) -> bool:
+        """Whether that node is a helper, or inside one."""
+        return any(step.partition("@")[0] in self._names for step in node_path.split("/"))
 
     def _note_result(self, task: asyncio.Task[Any]) -> None:
         event = None if task.cancelled() or task.exception() else task.result()

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from google.adk.events import Event
+from google.adk.workflow.utils import _rehydration_utils as replay
+from google.adk.workflow.utils._workflow_hitl_utils import confirmation_interrupt_id
 from google.genai.types import Content, FunctionCall, FunctionResponse, Part
 
-from app.server.adapters.adk import private
-from app.server.adapters.contract import QUESTION, Run
-from app.server.adapters.tool_calls import TOOL_GONE, acknowledgement, as_call, denial
-from app.server.errors import TurnCancelledError, UnreadableStateError
-from app.server.events import Decision, ToolCall
+from ...core.errors import TurnCancelledError, UnreadableStateError
+from ...core.events import Decision, ToolCall
+from ..contract import QUESTION, Run
+from ..tool_calls import TOOL_GONE, acknowledgement, as_call, denial
 
 CONFIRMATION = "adk_request_confirmation"
 CREDENTIAL = "adk_request_credential"
@@ -54,7 +55,7 @@ def pause_of(call: FunctionCall) -> Pause | None:
 
 def is_of_step(call_id: str | None) -> bool:
     """Whether this is the approval of a tool that a workflow runs as a node."""
-    return (call_id or "").startswith(private.interrupts.confirmation_interrupt_id(""))
+    return (call_id or "").startswith(confirmation_interrupt_id(""))
 
 
 def _confirmation(call: ToolCall, hint: str | None, payload: Any) -> Pause:
@@ -99,7 +100,7 @@ class Resumption:
             self._respond(event, pause.call.id, pause.call.tool, result=TOOL_GONE)
             self._run.reply.result(pause.call.id, TOOL_GONE)
         elif call.name == INPUT and said.arguments is not None:
-            # FirstPlugin confirms a tool as it changes the arguments. A workflow's function takes
+            # The hook that changes a tool's arguments confirms it. A workflow's function takes
             # no changed ones, and must not run on its old ones.
             self._respond(event, call.id, call.name, confirmed=False)
         elif (payload := pause.payload if said.answer is None else said.answer) is None:
@@ -112,7 +113,7 @@ class Resumption:
         if not said.approved and pause.call.tool != QUESTION:
             value = shown = denial(said)
         # ADK would fail the turn over an answer of the wrong type.
-        if private.fits({"result": value}, (call.args or {}).get("response_schema")):
+        if _fits({"result": value}, (call.args or {}).get("response_schema")):
             self._respond(event, call.id, call.name, result=value)
             self._run.reply.result(pause.call.id, shown)
         elif said.approved:
@@ -133,3 +134,13 @@ def _find(events: list[Event], call_id: str) -> tuple[Event, FunctionCall]:
             if call.id == call_id or ((pause := pause_of(call)) and pause.call.id == call_id):
                 return event, call
     raise UnreadableStateError("its state lacks the call that it is waiting for")
+
+
+def _fits(response: dict[str, Any], schema: Any) -> bool:
+    """Whether ADK would take this answer to a request for input."""
+    value = replay._unwrap_response(response, parse_json=not replay._schema_expects_text(schema))
+    try:
+        replay._validate_resume_response(value, schema)
+    except ValueError:
+        return False
+    return True

@@ -7,10 +7,10 @@ from google.adk.memory import BaseMemoryService
 from google.adk.sessions import State
 from google.genai.types import Part
 
-from app.server.adapters.contract import RUN
-from app.server.context import current_turn
-from app.server.errors import ApiError
-from app.server.memory import NO_MEMORY
+from ...core.context import current_turn
+from ...core.errors import ApiError
+from ...core.memory import NO_MEMORY
+from ..contract import RUN
 
 Version = dict[str, Any]
 NO_APP_STATE = (

@@ -7,11 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.pauses import CONFIRMATION, CREDENTIAL, INPUT, is_of_step
-from app.server.adapters.adk.stored import Stored, calls_in, edit_call, result_shown, results_in
-from app.server.adapters.tool_calls import as_call, recap
-from app.server.events import ToolCall
+from google.adk.events._abort_events import _INVOCATION_ABORTED
+from google.adk.events._internal_metadata import RESTORED_EVENT_KEY
+from google.adk.workflow.utils._workflow_hitl_utils import confirmation_interrupt_id
+
+from ...core.events import ToolCall
+from ..tool_calls import as_call, recap
+from .pauses import CONFIRMATION, CREDENTIAL, INPUT, is_of_step
+from .stored import Stored, calls_in, edit_call, result_shown, results_in
 
 RECAP = "recap"
 """In an event's `custom_metadata`: what to tell agents that are shown no earlier turn."""
@@ -42,7 +45,7 @@ def settle(saved: Stored, settled: Settled, is_workflow: bool) -> list[Stored]:
             text = recap(inner) if _failed(text) else f"{text}\n\n{recap(inner)}"
         added.append(_result(event, call, text))
     if not task:
-        ending = {"invocation_id": invocation, "author": root, "error_code": private.aborted()}
+        ending = {"invocation_id": invocation, "author": root, "error_code": _INVOCATION_ABORTED}
         if is_workflow:
             ending["custom_metadata"] = {RECAP: recap(each for _, each in done)}
         added.append(ending)
@@ -54,7 +57,7 @@ def settle(saved: Stored, settled: Settled, is_workflow: bool) -> list[Stored]:
     for event, _ in waiting:
         event.pop("long_running_tool_ids", None)
         # Or ToolCallIntegrityPlugin would fail every later turn over an approver's arguments.
-        event.setdefault("custom_metadata", {})[private.metadata.RESTORED_EVENT_KEY] = True
+        event.setdefault("custom_metadata", {})[RESTORED_EVENT_KEY] = True
     return [event for event in events if id(event) not in requests] + added
 
 
@@ -78,7 +81,7 @@ def _done(
         told |= {result.get("id", ""): result.get("response") for result in results_in(event)}
         if "output" in event:  # a step's, which follows the answer that let it run
             path = event.get("node_info", {}).get("path", "")
-            told[private.interrupts.confirmation_interrupt_id(path)] = event["output"]
+            told[confirmation_interrupt_id(path)] = event["output"]
     told |= results
     for event in exchange:
         for call in calls_in(event):

@@ -12,9 +12,9 @@ from google.adk.artifacts import InMemoryArtifactService
 from google.adk.memory import InMemoryMemoryService
 from google.adk.sessions import InMemorySessionService, State
 
-from app.server.adapters.adk.services import refuse
-from app.server.context import CURRENT, LOCAL_USER, TurnContext
-from app.server.errors import ApiError
+from ...core.context import CURRENT, LOCAL_USER, TurnContext
+from ...core.errors import ApiError
+from .services import refuse
 
 WRITES = "create_session append_event save_artifact add_session_to_memory add_events_to_memory"
 READS = "get_session get_user_state load_artifact search_memory"

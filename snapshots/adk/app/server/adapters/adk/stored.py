@@ -6,8 +6,8 @@ from google.adk.events import Event
 from google.genai.types import Content, Part
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.adk.pauses import CONFIRMATION, is_of_step
-from app.server.adapters.tool_calls import DENIED, result_text
+from ..tool_calls import DENIED, result_text
+from .pauses import CONFIRMATION, is_of_step
 
 Stored = dict[str, Any]
 NOT_STORED: dict[str, Any] = {
@@ -60,6 +60,11 @@ def plain(value: Any) -> Any:
         inf_nan_mode="strings",
         fallback=str,
     )
+
+
+def text_of(event: Event) -> str:
+    parts = event.content.parts or [] if event.content else []
+    return "".join(part.text for part in parts if part.text and not part.thought)
 
 
 def result_shown(result: Any) -> str:

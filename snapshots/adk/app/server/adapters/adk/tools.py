@@ -10,10 +10,9 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import BaseNode
 from google.genai.types import FunctionDeclaration
 
-from app.server.adapters.adk import private
-from app.server.adapters.adk.agents import tools_of
-from app.server.adapters.contract import RUN, ExternalTool
-from app.server.context import current_turn
+from ...core.context import current_turn
+from ..contract import RUN, ExternalTool
+from .agents import tools_of
 
 
 class AddedTool(BaseTool):
@@ -71,7 +70,7 @@ def own_tools(node: BaseNode) -> dict[str | None, Any]:
 
 
 def parameters(tool: BaseTool) -> dict[str, Any] | None:
-    if not (declared := private.declaration(tool)):
+    if not (declared := tool._get_declaration()):
         return None
     schema = declared.parameters_json_schema
     if schema is None and declared.parameters:

@@ -6,10 +6,10 @@ from typing import Self
 
 from fastapi import Request
 
-from app.server.context import Caller
-from app.server.protocols.chat_completions.schemas import CreateCompletion
-from app.server.web import auth
-from app.server.web.requests import checked_session_id, named_session
+from ...core.context import Caller
+from ...web import auth
+from ...web.requests import checked_session_id, named_session
+from .schemas import CreateCompletion
 
 TASKS = "agent-tasks"
 """The name of the bare model."""

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
-from app.server.errors import ApiError
-from app.server.events import Prompt, TextMessage
-from app.server.files import File, unsupported
-from app.server.protocols.attachments import as_text
-from app.server.protocols.chat_completions.schemas import CreateCompletion, Message, Part
-from app.server.web.requests import digest
+from ...core.errors import ApiError
+from ...core.events import Prompt, TextMessage
+from ...core.files import File, unsupported
+from ...web.requests import digest
+from ..attachments import as_text
+from .schemas import CreateCompletion, Message, Part
 
 UNSEEN = "These messages came before the next one:\n\n{}\n\nThe next message:\n\n"
 AS_JSON = "Answer with one JSON object and nothing else."

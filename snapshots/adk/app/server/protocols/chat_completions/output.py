@@ -5,18 +5,18 @@ import secrets
 import time
 from collections.abc import AsyncGenerator, Sequence
 
-from app.server.events import Event, Reasoning, Replace, Text, ToolCall
-from app.server.protocols.chat_completions.schemas import CreateCompletion
-from app.server.protocols.openai.errors import problem
-from app.server.protocols.openai.models import AGENT
-from app.server.providers.contract import as_object
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.turns import spoken
-from app.server.turns.turn import Turn
-from app.server.turns.watching import Followed
-from app.server.web.replies import KEEPALIVE, data_frame
-from app.server.web.routes.schemas import Json
+from ...core.events import Event, Reasoning, Replace, Text, ToolCall
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...turns import spoken
+from ...turns.turn import Turn
+from ...turns.watching import Followed
+from ...web.replies import KEEPALIVE, data_frame
+from ...web.routes.schemas import Json
+from ...window.messages import as_object
+from ..openai.errors import problem
+from ..openai.models import AGENT
+from .schemas import CreateCompletion
 
 REPLACED = "\n\n---\n\nA filter changed this reply. It now reads:\n\n"
 SILENT = "(No reply.)"
@@ -102,11 +102,12 @@ class Completion:
         return {name: value for name, value in extras.items() if value}
 
 
-def contents(turn: Turn, streamed: bool) -> set[str]:
+def contents(turn: Turn, streamed: bool) -> list[str]:
     """The reply as its client may hold it."""
     record = turn.record
     sent = turn.feed.events if streamed else record.events
-    return {_written(events) + _ending(record) for events in (sent, record.events)}
+    ending = _ending(record) + "".join(call.id for call in client_calls(record))
+    return [_written(events) + ending for events in (sent, record.events)]
 
 
 def client_calls(record: Record) -> list[ToolCall]:

@@ -1,39 +1,28 @@
-"""Makes a turn of a request: finds its session, and what in it is new."""
+"""Makes a turn of a request."""
 
-import secrets
 from dataclasses import replace
 from itertools import compress
 
 from fastapi import Request
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt
-from app.server.files import File
-from app.server.protocols import replays
-from app.server.protocols.attachments import LOST, NOT_SHOWN
-from app.server.protocols.chat_completions import messages, output, placement
-from app.server.protocols.chat_completions.clients import Client
-from app.server.protocols.chat_completions.messages import Move
-from app.server.protocols.chat_completions.placement import IMPORT, Place, opened_with
-from app.server.protocols.chat_completions.schemas import CreateCompletion
-from app.server.protocols.client_tools import client_tool
-from app.server.protocols.openai import retries
-from app.server.protocols.openai.refusals import Refusals
-from app.server.protocols.refused import LEFT_OUT
-from app.server.protocols.replays import squeezed
-from app.server.sessions.formats import Checkpoint
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import Key
-from app.server.turns import spoken
-from app.server.turns.request import TurnRequest
-from app.server.turns.turn import Turn
-from app.server.web.requests import digest
-from app.server.web.server import server_of
+from ...conversations.chats import Chat
+from ...conversations.refusals import LEFT_OUT, Refusals
+from ...conversations.service import IMPORTED
+from ...conversations.words import Words
+from ...core.events import Answers, Prompt
+from ...core.files import File
+from ...turns import spoken
+from ...turns.turn import Turn
+from ...turns.values import TurnRequest
+from ...web.server import server_of
+from ..attachments import LOST, NOT_SHOWN
+from ..client_tools import client_tool
+from ..openai.requests import as_sent
+from . import messages, output
+from .clients import Client
+from .messages import Move
+from .schemas import CreateCompletion
 
-IMPORTED = (
-    "The server did not have this chat at this point, so it goes on from the text of your "
-    "messages. What its tools had stored is gone."
-)
 NO_TOOLS = "tools: they were not offered to the model, since AGENT_CHAT_CLIENT_TOOLS is off."
 
 
@@ -41,89 +30,44 @@ class Planner:
     def __init__(self, request: Request, client: Client, body: CreateCompletion) -> None:
         self.warnings = [f"These had no effect: {', '.join(body.ignored)}."] if body.ignored else []
         self._request, self._client, self._body = request, client, body
-        self._server = server_of(request)
-        self.refusals = Refusals(self._server.sessions, client.caller.user)
-        self._rules = messages.instructions(body)
-        self._aside = self._skips_turns = False
-        *self._history, self._new = messages.moves(body.messages)
-        self._keys = [move.key for move in (*self._history, self._new)]
-        self._given_key = request.headers.get("idempotency-key")
-        self._digest = digest(body.model_dump_json(exclude={"stream", "stream_options"}))
-        self._key = self._digest if self._given_key is None else digest(self._given_key)
+        server, user = server_of(request), client.caller.user
+        self.refusals = Refusals(server.sessions, user)
+        *self._history, self._new = moves = messages.moves(body.messages)
+        has_calls = bool(self._history and self._history[-1].messages[-1].tool_calls)
+        self._chat = Chat(
+            server,
+            as_sent(request, body.model_dump_json(exclude={"stream", "stream_options"})),
+            Words(server.sessions, user, client.scope, messages.instructions(body)),
+            moves=[move.key for move in moves],
+            resumes=bool(self._new.results) or not has_calls,
+            replies=lambda turn: output.contents(turn, bool(body.stream)),
+        )
 
     async def start(self) -> Turn:
-        session, place = await self._locate()
-        self._skips_turns = place.parent is None and bool(self._history)
-        if self._is_repeat(session):
-            return self._start(session, self._base(Answers()))
-        new = Move(False, self._new.messages[-1:])
-        if spoken.is_answer(new.prompt()) and await self._answers_pause(session, place):
-            return self._start(session, await self._ask(session, place, new))
-        kept = await self.refusals.sift([*map(messages.readable, self._new.messages)])
-        self.warnings += [] if all(kept) else [LEFT_OUT]
-        new = Move(False, [*compress(self._new.messages, kept)])
-        return self._start(session, await self._ask(session, place, new))
-
-    async def _answers_pause(self, session: Session, place: Place) -> bool:
-        """Consent is only to the very question that the chat ends with."""
-        is_paused, is_shown = place.is_paused(session.head), True
-        if is_paused and self._history:
-            [paused] = await session.records([place.turn(session.head)])
-            asked, shown = (squeezed(text) for text in (spoken.question(paused), self._keys[-2]))
-            is_shown = asked in shown
-        if place.stale or not is_shown:
-            message = "This chat does not end with a question that is open. Send a new message."
-            raise ApiError("approval_used", message)
-        return is_paused
-
-    async def _locate(self) -> tuple[Session, Place]:
-        client, sessions, history = self._client, self._server.sessions, self._keys[:-1]
-        user = client.caller.user
-        has_calls = bool(self._history and self._history[-1].messages[-1].tool_calls)
-        resumes = bool(self._new.results) or not has_calls
+        chat, client = self._chat, self._client
         if client.session_id:
-            session = await self._session(client.session_id)
-            is_alone = client.is_application and not (history or self._body.stream)
-            if is_alone and session.head.turn and not opened_with(session.head, self._keys[-1]):
-                self._aside = True  # a request for a title or tags that nothing marks as a task
-                return await self._session(secrets.token_hex(12)), IMPORT
-            return session, placement.in_session(
-                session.head, history, self._keys[-1], client.is_application, resumes
-            )
-        if found := await replays.find(sessions, user, history, client.scope, self._rules):
-            return found[0], placement.after(found[0].head, found[1], len(history), resumes)
-        if self._given_key is not None:
-            return await self._session(digest(f"chat {self._key} {self._digest}")), IMPORT
-        name = retries.new_session(self._request, client.caller, client.scope, self._digest)
-        return await self._session(name), IMPORT
+            await chat.open(client.session_id, client.is_application, bool(self._body.stream))
+        else:
+            await chat.find(self._request.app.state.chat_retries)
+        return await chat.start(client.caller, self._request.state.request_id, self._ask)
 
-    async def _session(self, session_id: str) -> Session:
-        sessions, key = self._server.sessions, Key(self._client.caller.user, session_id)
-        return await sessions.find(key) or Session(sessions.store, sessions.cache, key, None)
-
-    def _is_repeat(self, session: Session) -> bool:
-        """Without a key, the same words are sent on purpose, unless an SDK says it retries."""
-        head = session.head
-        if self._given_key is None and self._key in head.idempotency:
-            is_latest = head.idempotency[self._key][1] == head.turn
-            if not (is_latest and retries.is_retry(self._request)):
-                del head.idempotency[self._key]
-        return self._key in head.idempotency
-
-    async def _ask(self, session: Session, place: Place, new: Move) -> TurnRequest:
-        if new.results and place.is_paused(session.head):
-            return replace(self._base(Answers({}, new.results)), parent=place.parent)
-        if place.parent != 0:
-            ask = self._base(new.prompt(self._history[place.known :]))
-            caller, request_id = self._client.caller, self._request.state.request_id
-            ask = replace(ask, parent=place.parent)
-            return await spoken.heard(self._server.turns, session, caller, request_id, ask)
+    async def _ask(self) -> TurnRequest:
+        chat, new = self._chat, Move(False, self._new.messages[-1:])
+        if is_answer := spoken.is_answer(new.prompt()):
+            await chat.check_consent()
+        if not (is_answer and chat.is_paused):
+            kept = await self.refusals.sift([*map(messages.readable, self._new.messages)])
+            self.warnings += [] if all(kept) else [LEFT_OUT]
+            new = Move(False, [*compress(self._new.messages, kept)])
+        if new.results and chat.is_paused:
+            return self._base(Answers({}, new.results))
+        if chat.place.parent != 0:
+            return self._base(new.prompt(self._history[chat.place.known :]))
         files: list[File] = []
         seed = [move.as_history(files) for move in self._history]
-        ask = replace(self._base(new.prompt()), parent=0, seed=seed, labelled=files)
         self.warnings += [IMPORTED] if seed else []
         self.warnings += [LOST] if any(NOT_SHOWN in message.content for message in seed) else []
-        return ask
+        return replace(self._base(new.prompt()), seed=seed, labelled=files)
 
     def _base(self, given: Prompt | Answers) -> TurnRequest:
         functions = [tool.function for tool in self._body.tools or () if tool.function]
@@ -133,37 +77,6 @@ class Planner:
         return TurnRequest(
             given,
             context=self._body.context or {},
-            instructions=self._rules,
+            instructions=self._chat.words.rules,
             client_tools=[client_tool(f.name, f.description, f.parameters) for f in functions],
-            idempotency=(self._key, self._digest),
-            branch=True,
-            save=not self._aside,
-            before_commit=self._remember,
-        )
-
-    def _start(self, session: Session, ask: TurnRequest) -> Turn:
-        async def plan(held: Session) -> TurnRequest:
-            self._is_repeat(held)  # the first attempt may have ended meanwhile
-            if ask.parent == 0:  # which needs no snapshot, however long the session is
-                held.head.checkpoints.setdefault(0, Checkpoint())
-            return ask
-
-        caller, request_id = self._client.caller, self._request.state.request_id
-        return self._server.turns.start(caller, session.key.session_id, request_id, plan)
-
-    async def _remember(self, turn: Turn, session: HeldSession) -> None:
-        calls = "".join(call.id for call in output.client_calls(turn.record))
-        replies = [text + calls for text in output.contents(turn, bool(self._body.stream))]
-        client = self._client
-        if self._skips_turns:
-            placement.carry_on(session.head, turn.record.parent)
-        await replays.remember(
-            self._server.sessions,
-            turn,
-            session,
-            self._keys,
-            replies,
-            client.scope,
-            self._rules,
-            pointed=not client.session_id,
         )

@@ -3,20 +3,22 @@
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.errors import ApiError
-from app.server.protocols.chat_completions import schemas, tasks
-from app.server.protocols.chat_completions.clients import TASKS, Client
-from app.server.protocols.chat_completions.output import Completion
-from app.server.protocols.chat_completions.planner import Planner
-from app.server.protocols.openai import models
-from app.server.protocols.openai.errors import OpenAIRoute, unretried
-from app.server.settings import EnvSettings, load_settings
-from app.server.turns.watching import Ended
-from app.server.web.auth import authenticated
-from app.server.web.replies import EventStream, attached, session_header
-from app.server.web.requests import read_json
-from app.server.web.routes.schemas import ERRORS, json_body
-from app.server.web.server import Server, server_of
+from ...conversations.retries import Retries
+from ...core.errors import ApiError
+from ...core.settings import EnvSettings, load_settings
+from ...turns.values import Feature
+from ...turns.watching import Ended
+from ...web.auth import authenticated
+from ...web.replies import EventStream, attached, session_header
+from ...web.requests import read_json
+from ...web.routes.schemas import ERRORS, json_body
+from ...web.server import Server, server_of
+from ..openai import models
+from ..openai.errors import OpenAIRoute, unretried
+from . import schemas, tasks
+from .clients import TASKS, Client
+from .output import Completion
+from .planner import Planner
 
 router = APIRouter(tags=["chat completions"], route_class=OpenAIRoute, responses=ERRORS)
 
@@ -25,12 +27,17 @@ class ChatSettings(EnvSettings):
     chat_client_tools: bool = False
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.turns.checkpoints = server.settings.checkpoint_turns
-    app.state.chat_client_tools = load_settings(ChatSettings).chat_client_tools
-    app.state.started_chains = {}
-    models.install(app, TASKS)
-    app.include_router(router)
+class ChatCompletionsFeature(Feature):
+    rewinds = True
+
+    def __init__(self, server: Server) -> None:
+        self._settings, self._retries = load_settings(ChatSettings), Retries(server)
+
+    def routes(self, app: FastAPI) -> None:
+        app.state.chat_client_tools = self._settings.chat_client_tools
+        app.state.chat_retries = self._retries
+        models.install(app, TASKS)
+        app.include_router(router)
 
 
 @router.post(

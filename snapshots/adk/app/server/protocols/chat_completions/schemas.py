@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, StrictBool
 
-from app.server.errors import ApiError
-from app.server.web.requests import validate
-from app.server.web.routes.schemas import Json
+from ...core.errors import ApiError
+from ...web.requests import validate
+from ...web.routes.schemas import Json
 
 SAMPLING = {
     *("temperature", "top_p", "presence_penalty", "frequency_penalty", "seed", "verbosity"),

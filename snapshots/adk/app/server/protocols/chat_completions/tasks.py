@@ -5,49 +5,53 @@ its first model call asks the task instead, and the turn is stopped there.
 """
 
 import secrets
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.events import Prompt, Text
-from app.server.protocols.chat_completions import messages
-from app.server.protocols.chat_completions.schemas import CreateCompletion
-from app.server.providers.bare import bare_request
-from app.server.providers.calls import ModelCalls
-from app.server.providers.contract import Json, Wire
-from app.server.providers.exchange import Exchange
-from app.server.sessions.formats import Record
-from app.server.turns.request import TurnRequest
-from app.server.turns.scheduler import Scheduler
+from ...core.context import Caller
+from ...core.errors import ApiError
+from ...core.events import Prompt, Recorded, Text
+from ...providers.bare import bare_request
+from ...providers.calls import ModelCall
+from ...providers.contract import Wire
+from ...providers.exchange import Exchange
+from ...sessions.formats import Record
+from ...sessions.views import HeldSession
+from ...turns.scheduler import Scheduler
+from ...turns.values import Feature, Prepared, TurnRequest
+from ...window.messages import Json
+from . import messages
+from .schemas import CreateCompletion
 
 
 class AnsweredError(ApiError):
-    def __init__(self, text: str) -> None:
+    def __init__(self, record: Record) -> None:
         super().__init__("task_answered", "The bare model has answered a task.", 200)
-        self.text = text
+        self.record = record
 
 
 class Asking(Exchange):
     def __init__(
-        self,
-        text: str,
-        stop: Callable[[ApiError], object],
-        calls: ModelCalls,
-        wire: Wire,
-        url: str,
-        body: Json,
-        retries: bool,
+        self, text: str, call: ModelCall, wire: Wire, url: str, body: Json, retries: bool
     ) -> None:
-        super().__init__(calls, wire, url, bare_request(wire, body, text), retries)
-        self._stop = stop
+        super().__init__(call, wire, url, bare_request(wire, body, text), retries)
 
     def end(self) -> bytes | float:
-        rest = super().end()
+        rest, calls = super().end(), self._calls
         if isinstance(rest, bytes) and self.status == 200:
-            self._calls.refusal = answered = AnsweredError("".join(self._answer.said))
-            self._stop(answered)
+            events: list[Recorded] = [Text("".join(self._answer.said))]
+            record = Record(events=events, usage=calls.usage, finish_reason=calls.finish)
+            calls.refusal = AnsweredError(record)
+            calls.stop(calls.refusal)
         return rest
+
+
+class Task(Feature):
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        return replace(prepared, exchange=partial(Asking, self._text))
 
 
 async def answer(
@@ -56,11 +60,9 @@ async def answer(
     *history, new = messages.moves(body.messages)
     pieces = (messages.instructions(body), messages.quoted(history), new.as_history().content)
     text = "\n\n".join(filter(None, pieces))
-    ask = TurnRequest(Prompt.of(text), save=False)
+    ask = TurnRequest(Prompt.of(text), save=False, features=[Task(text)])
     turn = turns.start(caller, secrets.token_hex(12), request_id, ask)
-    turn.model_calls.exchange = partial(Asking, text, turn.stop_soon)
     try:
         return await turn.result()  # the agent has answered without a model call that we read
     except AnsweredError as answered:
-        finish = turn.model_calls.finish
-        return Record(events=[Text(answered.text)], usage=turn.record.usage, finish_reason=finish)
+        return answered.record

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
-from app.server.events import Finish, Usage
-from app.server.files import MEDIA
-from app.server.private import require_private
-from app.server.providers import transport
-from app.server.providers.contract import Answer, Block, Json, Media, Message
-from app.server.providers.framing import usual_framing
+from ...core.events import Finish, Usage
+from ...core.files import MEDIA
+from ...core.patches import Private, verify
+from ...window.messages import Block, Json, Media, Message
+from .. import transport
+from ..contract import Answer
+from ..framing import usual_framing
 
 OF_THE_LAST = "of the part before"
 FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
@@ -24,7 +25,7 @@ def install() -> None:
     # Google's SDK takes aiohttp in place of httpx whenever some other package has installed it.
     client: Any = sys.modules.get("google.genai._api_client")
     if client:
-        require_private("google-genai", (client, "has_aiohttp"))
+        verify("google-genai", [Private(client.__name__, "has_aiohttp")])
         client.has_aiohttp = False
 
 

@@ -8,40 +8,37 @@ from operator import getitem
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
-from autogen_core.models import ChatCompletionClient
 
-from app.server.adapters.autogen import hooks, private
-from app.server.adapters.autogen.agents import Node, held, own_tools, speakers, walk
-from app.server.adapters.autogen.cast import CAST, Cast
-from app.server.adapters.autogen.filters import (
+from ...core.errors import ApiError
+from ...core.events import Answers
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import hooks
+from .agents import Node, own_tools, speakers, walk
+from .checks import examine
+from .events import Events
+from .filters import (
     immediate_filters,
     later_filters,
     needs_whole_run,
     screened,
 )
-from app.server.adapters.autogen.history import History
-from app.server.adapters.autogen.refusals import examine
-from app.server.adapters.autogen.reply import Reporter
-from app.server.adapters.autogen.rewinding import attempt
-from app.server.adapters.autogen.turn import APPROVED, IN_FUNCTION, Json, Paused, Turn, dump
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.errors import ApiError
-from app.server.events import Answers
+from .rewinding import attempt
+from .scope import APPROVED, IN_FUNCTION, Json, Paused, Scope, dump
+from .state import State
+from .turn_agents import AGENTS, TurnAgents
 
 
 class AutoGenAdapter:
     framework = "autogen"
 
     def __init__(self, build_agent: Callable[[], Node], setup: Setup) -> None:
-        private.check()
         hooks.install()
         self._build_agent, self._bridge = build_agent, setup.memory
         sample, self._shared = examine(build_agent, setup)
+        hooks.install_optional()
         self.filters: Sequence[str] = immediate_filters(sample) + later_filters(sample)
         self._tools: dict[str, list[Any]] = {}
         for node in walk(sample):
-            for client in held(node, ChatCompletionClient).values():
-                private.check_client(client)
             for name, tool in own_tools(node).items():
                 self._tools.setdefault(name, []).append(tool)
         agents = [node for node in speakers(sample) if isinstance(node, AssistantAgent)]
@@ -65,54 +62,55 @@ class AutoGenAdapter:
         return {"anyOf": schemas}  # members' tools of one name
 
     async def run(self, run: Run) -> Outcome:
-        turn = Turn(run)
+        scope = Scope(run)
         # A team does not let a cancellation through until its work is done. So it runs in a task
         # of its own, and the token stops that work.
-        task = asyncio.create_task(self._run(turn))
+        task = asyncio.create_task(self._run(scope))
         try:
             return await asyncio.shield(task)
         except RuntimeError as error:
-            raise error from turn.error or turn.cause or error.__cause__
+            raise error from scope.error or scope.cause or error.__cause__
         finally:
-            turn.token.cancel()
+            scope.token.cancel()
             task.cancel()
 
-    async def _run(self, turn: Turn) -> Outcome:
-        CAST.set(cast := Cast(turn, self._shared, self._bridge))
+    async def _run(self, scope: Scope) -> Outcome:
+        AGENTS.set(agents := TurnAgents(scope, self._shared, self._bridge))
         for inside in IN_FUNCTION, APPROVED:
             inside.set(False)  # a tool of another turn may have started this one
-        run, root = turn.run, cast.copies.own(self._build_agent())
+        run, root = scope.run, agents.copies.own(self._build_agent())
+        hooks.install_optional()
         later = later_filters(root)
         run.hold(filters := immediate_filters(root) + later)  # it may differ from the sample
-        turn.is_filtered = bool(filters) and run.reply.held
-        cast.take_on(root, set(screened(root)) if turn.is_filtered else ())
-        history = History(turn, root)
-        task = await history.start()
-        turn.seen.update(message.id for message in task or ())
+        scope.is_filtered = bool(filters) and run.reply.held
+        agents.take_on(root, set(screened(root)) if scope.is_filtered else ())
+        state = State(scope, root)
+        task = await state.start()
+        scope.seen.update(message.id for message in task or ())
         earlier = {}
         if isinstance(run.input, Answers):
-            earlier, turn.keep = run.state.get("reply", {}), partial(_keep, cast, history)
-        reporter = Reporter(turn, root, earlier)
+            earlier, scope.keep = run.state.get("reply", {}), partial(_keep, agents, state)
+        events = Events(scope, root, earlier)
         stream = _messages(
-            root, task=task, cancellation_token=turn.token, output_task_messages=False
+            root, task=task, cancellation_token=scope.token, output_task_messages=False
         )
         with suppress(Paused):
-            async with attempt(turn, root), aclosing(stream):
+            async with attempt(scope, root), aclosing(stream):
                 async for message in stream:
-                    reporter.add(message)
-        if turn.error:
-            raise turn.error
-        reporter.close(paused=bool(turn.waiting))
-        turn.word_questions(reporter.last_words)
-        state = await history.export()
-        if called := await cast.export():
-            state["called"] = called
-        if turn.waiting:
-            state |= {"task": dump(task or ()), "reply": reporter.export()}
-        in_client = [call.id for call in turn.waiting if call.tool in run.client_tools]
+                    events.add(message)
+        if scope.error:
+            raise scope.error
+        events.close(paused=bool(scope.waiting))
+        scope.word_questions(events.last_words)
+        saved = await state.export()
+        if called := await agents.export():
+            saved["called"] = called
+        if scope.waiting:
+            saved |= {"task": dump(task or ()), "reply": events.export()}
+        in_client = [call.id for call in scope.waiting if call.tool in run.client_tools]
         # A question follows the text that it is about.
-        unfiltered = bool(later) and len(turn.waiting) > len(turn.questions)
-        return Outcome(state, turn.waiting, turn.questions, in_client, reporter.output, unfiltered)
+        unfiltered = bool(later) and len(scope.waiting) > len(scope.questions)
+        return Outcome(saved, scope.waiting, scope.questions, in_client, events.output, unfiltered)
 
 
 async def _messages(root: Node, **options: Any) -> AsyncGenerator[Any, None]:
@@ -126,15 +124,15 @@ async def _messages(root: Node, **options: Any) -> AsyncGenerator[Any, None]:
             yield message
 
 
-async def _keep(cast: Cast, history: History) -> None:
+async def _keep(agents: TurnAgents, state: State) -> None:
     """Should the turn fail, what the answered calls stored stays with their results."""
 
-    def update(state: Any) -> Any:
+    def update(saved: Any) -> Any:
         for path, fields in written:
-            entry: Json = reduce(getitem, path, state)
+            entry: Json = reduce(getitem, path, saved)
             entry.update(fields)
-        return state | {"called": called}
+        return saved | {"called": called}
 
     with suppress(Exception):  # of an owner's `save_state`, which the turn's end will report
-        written, called = [each async for each in history.written()], await cast.export()
-        cast.turn.run.keep_state(update)
+        written, called = [each async for each in state.written()], await agents.export()
+        agents.scope.run.keep_state(update)

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from app.server.errors import StartupError
-from app.server.settings import require_env
+from ...core.errors import StartupError
+from ...core.settings import require_env
 
 VENDORS = {
     "claude-": ("ANTHROPIC_API_KEY", "api.anthropic.com"),

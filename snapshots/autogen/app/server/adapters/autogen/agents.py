@@ -8,16 +8,19 @@ from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
 from autogen_agentchat.base import TerminationCondition
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
+from autogen_core import AgentId
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench
 
-from app.server.adapters import inspection
+from ...core.owner import is_servers
+from .. import inspection
 
 Node = BaseChatAgent | BaseGroupChat
 SCALARS = {type(None), str, int, float, bool}
 """Most attributes are, and every turn goes through them several times."""
-STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.", "app.server.")
+STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.")
 
 
 def is_a(value: object, *kinds: type) -> bool:
@@ -91,6 +94,38 @@ def speakers(root: Node) -> Iterator[Node]:
     return inspection.walk(root, lambda node: (*members(node), *wrapped(node).values()))
 
 
+def clients(node: Node) -> dict[str, Any]:
+    """Its model clients, by attribute."""
+    return {
+        name: value
+        for name, value in vars(node).items()
+        if value is not None and (name == "_model_client" or is_a(value, ChatCompletionClient))
+    }
+
+
+def chat_clients(root: Node, projects_model: str) -> dict[Node, set[str]]:
+    """By agent, the clients whose calls are the conversation's. A team's only chooses who speaks.
+
+    Where an agent of the owner's has several models, all but the project's may be guards.
+    """
+    models = {
+        node: {name: _model(client) for name, client in clients(node).items()}
+        for node in speakers(root)
+        if is_a(node, BaseChatAgent)
+    }
+    found = {node: set(own) for node, own in models.items()}
+    for node in filter(is_custom, models):
+        inside = {each: models[each] for each in speakers(node) if each in models}
+        if len({model for own in inside.values() for model in own.values()}) > 1:
+            for each, own in inside.items():
+                found[each] = {name for name in own if own[name] == projects_model}
+    return found
+
+
+def _model(client: Any) -> object:
+    return getattr(client, "_raw_config", {}).get("model", id(client))
+
+
 def context_of(node: Node) -> Any:
     """None for a team, whose context is only its manager's view of the thread."""
     found = vars(node).get("_model_context")  # also an owner's class may have one by this name
@@ -119,7 +154,7 @@ def session_memories(node: Node) -> list[Any]:
 def is_stock(value: object) -> bool:
     """Whether its class is AutoGen's or the server's, with no method replaced on the object."""
     kind = type(value)
-    return kind.__module__.startswith(STOCK) and not any(
+    return (kind.__module__.startswith(STOCK) or is_servers(kind.__module__)) and not any(
         callable(item) and hasattr(kind, name) for name, item in vars(value).items()
     )
 
@@ -133,3 +168,21 @@ def is_custom(node: Node | None) -> bool:
 
 def has_own_state(node: Node) -> bool:
     return not type(node).save_state.__module__.startswith("autogen_agentchat.")
+
+
+def is_openai(client: Any) -> bool:
+    return any(kind.__name__ == "BaseOpenAIChatCompletionClient" for kind in type(client).__mro__)
+
+
+async def manager_of(team: Any) -> Any:
+    if not team._initialized:
+        await team._init(team._runtime)
+    address = AgentId(team._group_chat_manager_topic_type, team._team_id)
+    return await team._runtime.try_get_underlying_agent_instance(address, object)
+
+
+async def seat_of(team: Any, member: str) -> Any:
+    """What stands for a member in the team's runtime. Its id is also its topic."""
+    await manager_of(team)
+    address = AgentId(f"{member}_{team._team_id}", team._team_id)
+    return await team._runtime.try_get_underlying_agent_instance(address, object)

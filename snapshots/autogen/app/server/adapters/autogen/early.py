@@ -1,34 +1,20 @@
-"""Changes to AutoGen's classes that must be in place before the owner's files use them.
+"""The two patches that start-up would be too late for. The owner's files make teams as they are
+imported, and a script may use `get_model()` with no server.
 
-It is imported with `app.server`, and waits for AutoGen: commands that serve nothing never load it.
+It is imported with the server, and waits for AutoGen: commands that serve nothing never load it.
 """
 
 import sys
 from collections.abc import Callable
-from functools import wraps
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-from app.server.adapters.autogen.addresses import guard_address
+from .addresses import guard_address
+from .limits import note_default_limit
 
-Patch = Callable[[Any], None]
-
-
-def _note_options(kind: Any) -> None:
-    """Only the call can tell a limit that the owner chose from a default."""
-    init = kind.__init__
-
-    @wraps(init)
-    def construct(node: Any, *arguments: Any, **options: Any) -> None:
-        init(node, *arguments, **options)
-        node.chosen_options = frozenset(name for name in options if options[name] is not None)
-
-    kind.__init__ = construct
-
-
-PATCHES: dict[str, Patch] = {
+PATCHES: dict[str, Callable[[Any], None]] = {
     "autogen_ext.models.openai": lambda module: guard_address(module.OpenAIChatCompletionClient),
-    "autogen_agentchat.teams": lambda module: _note_options(module.MagenticOneGroupChat),
+    "autogen_agentchat.teams": lambda module: note_default_limit(module.MagenticOneGroupChat),
 }
 
 

@@ -9,8 +9,8 @@ from autogen_agentchat.teams import GraphFlow, SelectorGroupChat
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import ChatCompletionClient
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen.agents import (
+from .. import inspection
+from .agents import (
     Node,
     conditions,
     held,

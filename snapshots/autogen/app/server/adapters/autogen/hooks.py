@@ -1,4 +1,4 @@
-"""Wraps the methods by which AutoGen's agents and teams are run. Outside a turn nothing changes.
+"""Wraps the methods that run AutoGen's agents, teams and clients. Outside a turn nothing changes.
 
 They are wrapped on the classes, since a tool's code may run an agent that nothing else leads to.
 """
@@ -20,18 +20,21 @@ from autogen_agentchat.agents import (
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, FunctionTool
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen import private
-from app.server.adapters.autogen.agents import context_of, is_custom, is_gated
-from app.server.adapters.autogen.cast import CAST
-from app.server.adapters.autogen.pauses import run_assistant, run_user_proxy
-from app.server.adapters.autogen.rewinding import once, with_earlier_ids
-from app.server.adapters.autogen.sharing import claim, keep_to_one_user
-from app.server.adapters.autogen.teams import run_team
-from app.server.adapters.autogen.turn import APPROVED
-from app.server.adapters.tool_errors import tool_failure
+from ...core.patches import verify
+from .. import inspection
+from ..tool_errors import tool_failure
+from .agents import context_of, is_custom, is_gated
+from .model_calls import streaming_with_ticket, with_ticket
+from .patches import MCP, OPTIONAL
+from .pauses import run_assistant, run_user_proxy
+from .rewinding import once, with_earlier_ids
+from .scope import APPROVED
+from .sharing import claim, keep_to_one_user
+from .teams import run_team
+from .turn_agents import AGENTS
 
 Method = Callable[..., Any]
 
@@ -55,14 +58,27 @@ def install() -> None:
     _wrap(BaseTool, "run_json", _gating)
     _wrap(FunctionTool, "run", _gating)
     _wrap_agents(_subclasses(BaseChatAgent))
+    for kind in _subclasses(ChatCompletionClient)[1:]:
+        _wrap_client(kind)
+    ChatCompletionClient.__init_subclass__ = classmethod(_on_new_client_class)  # type: ignore[assignment]
     for kind in _subclasses(ChatCompletionContext):
         _wrap(kind, "add_message load_state", _on_own_context, True)
         _wrap(kind, "get_messages save_state clear", _on_own_context, False)
     for kind in list[Any]((AssistantAgent, CodeExecutorAgent, SocietyOfMindAgent)):
         kind.model_context = property(_signed_context)
-    if mcp := sys.modules.get("autogen_ext.tools.mcp"):
-        private.check_mcp(mcp.McpWorkbench)
-        _wrap(mcp.McpWorkbench, "_format_errors", _hiding)
+
+
+def install_optional() -> None:
+    """After each `build_agent`, which may be the first to import these modules."""
+    for module in OPTIONAL.keys() & sys.modules.keys():
+        _install_for(module)
+
+
+@cache
+def _install_for(module: str) -> None:
+    verify("autogen-ext", OPTIONAL[module])
+    if module == MCP:
+        _wrap(sys.modules[module].McpWorkbench, "_format_errors", _hiding)
 
 
 def _wrap(kind: type, names: str, wrapper: Callable[..., Method], *options: Any) -> None:
@@ -86,13 +102,26 @@ def _wrap_agents(kinds: Iterable[type]) -> None:
                 _wrap(kind, "on_messages_stream", _streaming)
 
 
+def _wrap_client(kind: type) -> None:
+    """Only a first implementation. An override, which may ask a guard, calls that."""
+    for name, wrapper in ("create", with_ticket), ("create_stream", streaming_with_ticket):
+        bases = (base for base in kind.__mro__[1:] if base is not ChatCompletionClient)
+        if not any(name in vars(base) for base in bases):
+            _wrap(kind, name, wrapper)
+
+
+def _on_new_client_class(kind: Any, /, **options: Any) -> None:
+    super(ChatCompletionClient, kind).__init_subclass__(**options)
+    _wrap_client(kind)
+
+
 def _noting(method: Method) -> Method:
     def construct(node: Any, *arguments: Any, **options: Any) -> None:
         method(node, *arguments, **options)
         if not type(node).__module__.startswith("autogen_agentchat."):
             _wrap_agents(type(node).__mro__)  # the class may be newer than the server
-        if cast := CAST.get():
-            cast.copies.made[id(node)] = node
+        if agents := AGENTS.get():
+            agents.copies.made[id(node)] = node
 
     return construct
 
@@ -100,7 +129,7 @@ def _noting(method: Method) -> Method:
 def _dating(method: Method) -> Method:
     def construct(memory: Any, *arguments: Any, **options: Any) -> None:
         method(memory, *arguments, **options)
-        if CAST.get():
+        if AGENTS.get():
             memory.of_a_turn = True
 
     return construct
@@ -108,8 +137,8 @@ def _dating(method: Method) -> Method:
 
 def _claiming(method: Method, writes: bool) -> Method:
     async def call(memory: Any, *arguments: Any, **options: Any) -> Any:
-        if cast := CAST.get():
-            claim(cast.turn, memory, cast.bridge, writes)
+        if agents := AGENTS.get():
+            claim(agents.scope, memory, agents.bridge, writes)
         return await method(memory, *arguments, **options)
 
     return call
@@ -117,8 +146,8 @@ def _claiming(method: Method, writes: bool) -> Method:
 
 def _gating(method: Method) -> Method:
     async def call(tool: Any, *arguments: Any, **options: Any) -> Any:
-        if (cast := CAST.get()) and not APPROVED.get() and is_gated(tool):
-            raise cast.turn.refuse(
+        if (agents := AGENTS.get()) and not APPROVED.get() and is_gated(tool):
+            raise agents.scope.refuse(
                 f"The tool {tool.name} needs approval, which the server can ask for only if it is "
                 "in the `tools` of an AssistantAgent, or in its StaticWorkbench."
             )
@@ -128,23 +157,23 @@ def _gating(method: Method) -> Method:
 
 
 def _hiding(method: Method) -> Method:
-    return lambda bench, error: tool_failure(error) if CAST.get() else method(bench, error)
+    return lambda bench, error: tool_failure(error) if AGENTS.get() else method(bench, error)
 
 
 def _signed_context(agent: Any) -> Any:
     """The turn's copy of an agent takes an `await` to load, so the context's methods find it."""
-    cast = CAST.get()
-    if not (cast and (agent in cast.turn.places or id(agent) in cast.copies.made)):
+    agents = AGENTS.get()
+    if not (agents and (agent in agents.scope.places or id(agent) in agents.copies.made)):
         vars(agent._model_context)["of_agent"] = agent
     return agent._model_context
 
 
 def _on_own_context(method: Method, writes: bool) -> Method:
     async def call(context: Any, *arguments: Any, **options: Any) -> Any:
-        if cast := CAST.get():
-            if (agent := vars(context).get("of_agent")) and agent not in cast.turn.places:
-                context = context_of(await cast.find(agent))
-            keep_to_one_user(cast.turn, context, writes)
+        if agents := AGENTS.get():
+            if (agent := vars(context).get("of_agent")) and agent not in agents.scope.places:
+                context = context_of(await agents.find(agent))
+            keep_to_one_user(agents.scope, context, writes)
         return await method(context, *arguments, **options)
 
     return call
@@ -152,8 +181,8 @@ def _on_own_context(method: Method, writes: bool) -> Method:
 
 def _on_own_copy(method: Method, erases: bool = False) -> Method:
     async def call(node: Any, *arguments: Any, **options: Any) -> Any:
-        if cast := CAST.get():
-            place = cast.turn.places[node := await cast.find(node)]
+        if agents := AGENTS.get():
+            place = agents.scope.places[node := await agents.find(node)]
             if erases and (place.resume is not None or place.repeat):
                 return None  # code that starts again after a pause has done this before
         return await method(node, *arguments, **options)
@@ -167,14 +196,14 @@ def _run_as_it_is(_: object, start: Method, *arguments: Any, **options: Any) -> 
 
 def _streaming(method: Method, run: Method | None = None) -> Method:
     async def stream(node: Any, *arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
-        if cast := CAST.get():
-            node = await cast.find(node)
-        if cast and run:
-            items = once(cast.turn, node, run(cast.turn, method, node, *arguments, **options))
+        if agents := AGENTS.get():
+            node = await agents.find(node)
+        if agents and run:
+            items = once(agents.scope, node, run(agents.scope, method, node, *arguments, **options))
         else:
             items = method(node, *arguments, **options)
-            if cast and is_custom(node) and _is_outermost(method, node):
-                items = with_earlier_ids(cast.turn.places[node], items)
+            if agents and is_custom(node) and _is_outermost(method, node):
+                items = with_earlier_ids(agents.scope.places[node], items)
         async with aclosing(items):
             async for item in items:
                 yield item

@@ -1,13 +1,21 @@
 """Magentic-One's default limit ends a job in silence, so the server's limit takes its place."""
 
+from functools import wraps
 from typing import Any
 
-from autogen_agentchat.teams import MagenticOneGroupChat
 
-from app.server.adapters.autogen.agents import is_a
+def note_default_limit(kind: Any) -> None:
+    """Only the call can tell a limit that the owner chose from the default."""
+    init = kind.__init__
+
+    @wraps(init)
+    def construct(team: Any, *arguments: Any, **options: Any) -> None:
+        init(team, *arguments, **options)
+        team.has_default_limit = "max_turns" not in options
+
+    kind.__init__ = construct
 
 
 def lift_default_limit(node: Any) -> None:
-    chosen = vars(node).get("chosen_options")
-    if chosen is not None and is_a(node, MagenticOneGroupChat) and "max_turns" not in chosen:
+    if vars(node).get("has_default_limit"):
         node._max_turns = None

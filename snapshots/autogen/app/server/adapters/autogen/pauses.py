@@ -22,26 +22,25 @@ from autogen_agentchat.messages import (
 from autogen_core import CancellationToken
 from autogen_core.models import CreateResult, RequestUsage
 
-from app.server.adapters.autogen.agents import is_a
-from app.server.adapters.autogen.models import Model
-from app.server.adapters.autogen.reasoning import without_reasoning
-from app.server.adapters.autogen.tools import Batch
-from app.server.adapters.autogen.turn import Json, Turn, dump, restore
-from app.server.adapters.contract import QUESTION
-from app.server.adapters.tool_calls import acknowledgement, as_call
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import QUESTION
+from ..tool_calls import acknowledgement, as_call
+from .agents import is_a
+from .reasoning import without_reasoning
+from .scope import Json, Scope, dump, restore
+from .tool_calls import Batch
 
 Stream = AsyncGenerator[Any, None]
 
 
 async def run_assistant(
-    turn: Turn,
+    scope: Scope,
     start: Callable[..., Stream],
     agent: Any,
     messages: Sequence[Any],
     cancellation_token: CancellationToken,
 ) -> Stream:
-    place = turn.places[agent]
+    place = scope.places[agent]
     resume, place.resume = place.resume, None
     view = copy.copy(agent)  # its options, for this run alone
     view._workbench = [bench := copy.copy(agent._workbench[0])]
@@ -52,7 +51,7 @@ async def run_assistant(
         view._model_context._messages += earlier
     if resume is not None:
         messages, said, rounds = [], restore(resume.get("said", ())), resume.get("rounds", 0)
-        _prepare_replay(turn, view, resume)
+        _prepare_replay(scope, view, resume)
         for message in said:
             yield message
     pause: Json = {}
@@ -62,7 +61,7 @@ async def run_assistant(
                 message = replace(message, inner_messages=said) if resume else message
             elif is_a(message, ModelClientStreamingChunkEvent):
                 pass
-            elif message.id in turn.seen:  # a helper's
+            elif message.id in scope.seen:  # a helper's
                 said.append(message)
             elif replaying and is_a(message, ThoughtEvent):
                 continue
@@ -71,14 +70,14 @@ async def run_assistant(
                 calls = [as_call(c.id, c.name, c.arguments) for c in message.content]
                 waiting = [call for call in calls if call.tool in bench.pausing]
                 if waiting and not replaying:
-                    turn.beside += calls if place.in_chat else ()
-                    raise turn.wait_for(agent, waiting, pause | {"said": dump(said)})
+                    scope.beside += calls if place.in_chat else ()
+                    raise scope.wait_for(agent, waiting, pause | {"said": dump(said)})
                 was_replay, replaying = replaying, False
                 bench.batch = Batch(denied=list(bench.resumed.denied))
                 bench.replaying = was_replay
                 if was_replay:
                     place.results = bench.batch.results
-                    turn.replayed.add(message.id)
+                    scope.replayed.add(message.id)
                     if bench.resumed.paused:  # it has been passed on before
                         continue
                 said.append(message)
@@ -86,7 +85,7 @@ async def run_assistant(
                 if bench.batch.paused:
                     agent.model_context._messages.pop()  # results, with gaps
                     pause |= {"said": dump(said), "batch": asdict(bench.batch)}
-                    raise turn.wait_for(agent, [], pause)
+                    raise scope.wait_for(agent, [], pause)
                 # AutoGen hands off whatever became of the call.
                 view._handoffs.update(agent._handoffs)
                 for result in message.content:
@@ -99,10 +98,10 @@ async def run_assistant(
             yield message
 
 
-def _prepare_replay(turn: Turn, view: Any, resume: Json) -> None:
+def _prepare_replay(scope: Scope, view: Any, resume: Json) -> None:
     reply, bench = view._model_context._messages.pop(), view._workbench[0]
     for call in reply.content:
-        decision = turn.run.answers.decisions.get(call.id)
+        decision = scope.run.answers.decisions.get(call.id)
         edited = decision.arguments if decision and decision.approved else None
         if edited is not None and call.name in bench.pausing:
             call.arguments = json.dumps(edited, ensure_ascii=False)
@@ -113,7 +112,8 @@ def _prepare_replay(turn: Turn, view: Any, resume: Json) -> None:
         usage=RequestUsage(**resume["usage"]) if resume else RequestUsage(0, 0),
         cached=True,
     )
-    view._model_client = Model(view._model_client, turn, replay=result)
+    view._model_client = copy.copy(view._model_client)
+    view._model_client.replay = result
     view._max_tool_iterations = max(1, view._max_tool_iterations - resume.get("rounds", 0))
     bench.resumed = Batch(**resume.get("batch", {}))
     if resume:  # its context still has what the memories added
@@ -121,45 +121,45 @@ def _prepare_replay(turn: Turn, view: Any, resume: Json) -> None:
 
 
 async def run_user_proxy(
-    turn: Turn,
+    scope: Scope,
     start: Callable[..., Stream],
     agent: Any,
     messages: Sequence[Any],
     cancellation_token: CancellationToken,
 ) -> Stream:
     """The client is the user's keyboard."""
-    place = turn.places[agent]
+    place = scope.places[agent]
     resume, place.resume = place.resume, None
 
     async def ask(prompt: str, _: object) -> str:
         if resume:
-            decision = turn.run.answers.decisions[resume["id"]]
-            turn.settled[resume["id"]] = answer = acknowledgement(decision)
-            turn.run.reply.result(resume["id"], answer)
+            decision = scope.run.answers.decisions[resume["id"]]
+            scope.settled[resume["id"]] = answer = acknowledgement(decision)
+            scope.run.reply.result(resume["id"], answer)
             return " ".join(filter(None, (answer, decision.reason)))
         last = messages[-1] if messages else None
-        is_unseen = place.is_screened or (turn.is_filtered and getattr(last, "context", None))
-        question = _question(turn, last) if last and not is_unseen else prompt
+        is_unseen = place.is_screened or (scope.is_filtered and getattr(last, "context", None))
+        question = _question(scope, last) if last and not is_unseen else prompt
         call = ToolCall(f"call_{secrets.token_hex(12)}", QUESTION, {"value": question})
-        turn.questions[call.id] = question
-        turn.unworded |= {call.id} if is_unseen else set()
-        raise turn.wait_for(agent, [call], {"id": call.id})
+        scope.questions[call.id] = question
+        scope.unworded |= {call.id} if is_unseen else set()
+        raise scope.wait_for(agent, [call], {"id": call.id})
 
     view = copy.copy(agent)
     view.input_func, view._is_async = ask, True
     async with aclosing(start(view, messages, cancellation_token)) as stream:
         async for message in stream:
             if isinstance(message, Response):
-                turn.seen.add(message.chat_message.id)  # the user's words are not the reply
+                scope.seen.add(message.chat_message.id)  # the user's words are not the reply
             elif resume:
                 continue  # the request for input has been passed on before
             yield message
 
 
-def _question(turn: Turn, last: Any) -> str:
+def _question(scope: Scope, last: Any) -> str:
     """A handoff's own text says only that it is one. The question is what was said with it."""
     for earlier in getattr(last, "context", ()):
         thought = getattr(earlier, "thought", None) or earlier.content
-        if isinstance(thought, str) and (said := turn.spoken.get(thought)):
+        if isinstance(thought, str) and (said := scope.spoken.get(thought)):
             return said
     return without_reasoning(last.to_text())

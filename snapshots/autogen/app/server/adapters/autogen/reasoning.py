@@ -5,9 +5,8 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import ContextVar
 from functools import cache, wraps
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 OPEN, CLOSE = "<think>", "</think>"
 LEADING = re.compile(rf"\A\s*{OPEN}.*?({CLOSE}\s*|\Z)", re.S)
 LISTENER: ContextVar["Listener | None"] = ContextVar("listener", default=None)
@@ -24,13 +23,6 @@ class Listener:
         self._claude_said: list[str] | None = None
         self._claude_thinks = self._in_tags = self._began = self._after_tags = False
         self._held = ""
-
-    async def during(self, step: Awaitable[T]) -> T:
-        token = LISTENER.set(self)
-        try:
-            return await step
-        finally:
-            LISTENER.reset(token)
 
     def words(self, chunk: str) -> str:
         """What of this chunk is for the user."""

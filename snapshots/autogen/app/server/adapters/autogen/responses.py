@@ -7,9 +7,10 @@ from typing import Any
 
 import httpx2
 
-from app.server.providers.contract import Json, text_of
-from app.server.providers.framing import ServerSent
-from app.server.providers.transport import passed_on
+from ...providers.contract import text_of
+from ...providers.framing import ServerSent
+from ...providers.transport import passed_on
+from ...window.messages import Json
 
 CHAT = "/chat/completions"
 RENAMED = {"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens"}

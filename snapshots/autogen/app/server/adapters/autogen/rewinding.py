@@ -16,15 +16,15 @@ from autogen_agentchat.base import Response, TaskResult
 from autogen_agentchat.messages import BaseMessage, ModelClientStreamingChunkEvent, ThoughtEvent
 from autogen_agentchat.teams import BaseGroupChat
 
-from app.server.adapters import inspection
-from app.server.adapters.autogen.agents import Node, context_of, has_own_state, is_a, wrapped
-from app.server.adapters.autogen.turn import IN_FUNCTION, Paused, Place, Turn, dump
+from .. import inspection
+from .agents import Node, context_of, has_own_state, is_a, wrapped
+from .scope import IN_FUNCTION, Paused, Place, Scope, dump
 
 
 @asynccontextmanager
-async def attempt(turn: Turn, root: Node) -> AsyncIterator[None]:
+async def attempt(scope: Scope, root: Node) -> AsyncIterator[None]:
     """Around one run of the agent on top, of a team's member or of a helper."""
-    places = {node: turn.places[node] for node in inspection.walk(root, _wrapped)}
+    places = {node: scope.places[node] for node in inspection.walk(root, _wrapped)}
     states, contexts = {}, []
     for node, place in places.items():
         place.finished, place.yielded = [], []
@@ -45,9 +45,11 @@ async def attempt(turn: Turn, root: Node) -> AsyncIterator[None]:
         raise
 
 
-async def once(turn: Turn, node: Node, run: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+async def once(
+    scope: Scope, node: Node, run: AsyncGenerator[Any, None]
+) -> AsyncGenerator[Any, None]:
     """The run's messages, unless it had finished before a pause."""
-    place, ended = turn.places[node], asyncio.get_running_loop().create_future()
+    place, ended = scope.places[node], asyncio.get_running_loop().create_future()
     if place.repeat and not IN_FUNCTION.get():
         run = _again(node, place.repeat.pop(0))
     place.runs.add(ended)
@@ -61,7 +63,7 @@ async def once(turn: Turn, node: Node, run: AsyncGenerator[Any, None]) -> AsyncG
         async with aclosing(run):
             async for item in run:
                 if place.is_screened and is_a(item, ThoughtEvent):
-                    turn.asides[item.id] = item, item.content
+                    scope.asides[item.id] = item, item.content
                 if isinstance(item, Response | TaskResult):
                     if not IN_FUNCTION.get():
                         place.finished.append(_messages(item))

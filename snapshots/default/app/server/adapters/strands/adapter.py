@@ -11,25 +11,17 @@ from pydantic_core import to_jsonable_python
 from strands import Agent
 from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from app.server.adapters.contract import (
-    QUESTION,
-    ExternalTool,
-    Outcome,
-    Run,
-    Setup,
-    refuse_name_clash,
-)
-from app.server.adapters.strands import checks, guests, pauses, private, shared, snapshots, teams
-from app.server.adapters.strands.filters import filters_of
-from app.server.adapters.strands.members import Member, Runner, members, memory_of
-from app.server.adapters.strands.origins import begin_turn
-from app.server.adapters.strands.scope import SCOPE, Scope
-from app.server.adapters.strands.session import Session
-from app.server.adapters.strands.speech import Ending
-from app.server.adapters.strands.wrapping import wrap_strands, wrap_stream
-from app.server.context import current_turn
-from app.server.errors import ApiError, UnreadableStateError
-from app.server.events import Prompt
+from ...core.context import current_turn
+from ...core.errors import ApiError, UnreadableStateError
+from ...core.events import Prompt
+from ..contract import QUESTION, ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import checks, pauses, sharing, teams
+from .filters import filters_of
+from .members import Member, Runner, memory_of
+from .messages import message
+from .scope import SCOPE, Scope
+from .state import State
+from .wrapping import wrap_strands, wrap_stream
 
 LOST_PAUSE = (
     "The turn was not saved: an agent paused for an approval that could not be passed on. Give "
@@ -41,10 +33,9 @@ class StrandsAdapter:
     framework = "strands"
 
     def __init__(self, build_agent: Callable[[], Runner], setup: Setup) -> None:
-        private.check()
         wrap_strands()
         self._build_agent, self._setup = build_agent, setup
-        self._module_level = shared.share_module_level()
+        self._module_level = sharing.share_existing()
         # Kept, because an MCPClient disconnects when its last agent goes.
         self._sample = checks.checked(build_agent, setup)
         built = self._sample.members
@@ -59,20 +50,12 @@ class StrandsAdapter:
         return self._sample.schemas.get(tool)
 
     async def run(self, run: Run) -> Outcome:
-        turn = begin_turn()
-        SCOPE.set(scope := Scope(run, self._setup, turn))
-        try:
-            return await self._run(scope, guests.build(self._build_agent, turn))
-        finally:
-            shared.end_turn(turn)
-
-    async def _run(self, scope: Scope, root: Runner) -> Outcome:
-        run = scope.run
-        built = scope.built = members(root)
-        for member in built:
-            _prepare(member, scope)
+        SCOPE.set(scope := Scope(run, self._setup))
+        scope.built = sharing.build(self._build_agent, has_user=True)
         scope.judge()
-        session = Session(scope, built, self._module_level)
+        for member in scope.built:
+            _prepare(member, scope)
+        root, session = scope.built[0].runner, State(scope, self._module_level)
         try:
             await session.load()
             given = _input(root, scope)
@@ -90,36 +73,37 @@ class StrandsAdapter:
         finally:
             for agent in scope.agents:
                 agent.cancel()  # after a failure, this stops a model client that reads in a thread
-        if scope.turn.error:
-            raise scope.turn.error
+        if scope.error:
+            raise scope.error
         if not interrupts and any(each._interrupt_state.activated for each in scope.members):
             raise ApiError("turn_failed", LOST_PAUSE)
-        scope.speech.close(scope.speakers - scope.unprompted)
+        scope.events.close(scope.speakers - scope.unprompted)
         scope.calls.close()
         output = to_jsonable_python(output, fallback=str)
         state = await session.dump(bool(interrupts), output)
         outcome = pauses.outcome(state, interrupts, scope.calls)
         if unfiltered := bool(interrupts) and _is_unfiltered(outcome, scope):
-            outcome.state["said"] = scope.speech.keys
+            outcome.state["said"] = scope.events.keys
         return replace(outcome, output=output, unfiltered=unfiltered)
 
-    async def _stream(self, root: Runner, given: Any, scope: Scope) -> Ending:
+    async def _stream(self, root: Runner, given: Any, scope: Scope) -> tuple[Any, Any]:
+        """Its interrupts and its output."""
         made = self._setup.context(current_turn()) if self._setup.context else {}
         state = dict(made) if isinstance(made, Mapping) else {"context": made}
-        events: Any = root.stream_async(given, invocation_state=state)
+        stream: Any = root.stream_async(given, invocation_state=state)
         if not isinstance(root, Agent):
-            return await teams.run(root, events, scope.speech)
+            return await teams.run(root, stream, scope.events)
         with suppress(MaxTokensReachedException):  # the reply ends there, as in the history
-            async with aclosing(events):
-                async for event in events:
+            async with aclosing(stream):
+                async for event in stream:
                     result = event.get("result")
-            return Ending(result.interrupts or (), scope.speech.output_of(result))
-        return Ending()
+            return result.interrupts or (), scope.events.output_of(result)
+        return (), None
 
 
 def _prepare(member: Member, scope: Scope) -> None:
     scope.adopt(member)
-    wrap_stream(shared.kind_of(member.runner))
+    wrap_stream(sharing.kind_of(member.runner))
     if isinstance(agent := member.runner, Agent):
         agent.messages = copy.deepcopy(agent.messages)  # the list may be a constant of examples
         if not member.is_helper:
@@ -142,6 +126,6 @@ def _is_unfiltered(outcome: Outcome, scope: Scope) -> bool:
 def _input(root: Runner, scope: Scope) -> Any:
     if not isinstance(prompt := scope.run.input, Prompt):
         if "said" in scope.run.state:
-            scope.speech.resume(scope.run.state["said"], scope.speakers)
+            scope.events.resume(scope.run.state["said"], scope.speakers)
         return pauses.resume(scope.run, scope.calls)
-    return [snapshots.message("user", prompt.text)] if isinstance(root, Agent) else prompt.text
+    return [message("user", prompt.text)] if isinstance(root, Agent) else prompt.text

@@ -1,5 +1,6 @@
-"""Looks over the owner's agent at start-up, and refuses what a snapshot could not hold."""
+"""Refuses what a snapshot could not hold: at start-up, or else when a turn meets it."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from typing import Any
@@ -10,18 +11,22 @@ from strands.vended_memory_stores.test_memory_store import TestMemoryStore
 from strands.vended_plugins.context_offloader import ContextOffloader
 from strands.vended_plugins.steering import SteeringHandler
 
-from app.server.adapters.contract import Setup
-from app.server.adapters.inspection import fixed_history
-from app.server.adapters.strands import guests, shared
-from app.server.adapters.strands.defaults import config_of, without_chaining
-from app.server.adapters.strands.members import Runner, archive_of, members, memory_of, plugin_of
-from app.server.adapters.strands.origins import begin_turn
-from app.server.adapters.strands.private import storage_of
-from app.server.errors import StartupError
-from app.server.memory import NO_MEMORY
+from ...core.context import LOCAL_USER, current_turn
+from ...core.errors import StartupError
+from ...core.memory import NO_MEMORY
+from ..contract import Setup
+from ..inspection import fixed_history
+from . import sharing
+from .defaults import config_of, without_chaining
+from .members import Runner, archive_of, memory_of, plugin_of
 
-SECOND_HISTORY = (
-    "Its session_manager would be a second history. Remove it: the server saves sessions."
+FOREIGN_HISTORY = (
+    "Its session_manager loaded a history whose id does not name the user. Put "
+    "current_turn().user in that id, or remove the session_manager."
+)
+TEMPORAL = (
+    "Its Dogwood policy looks back at earlier calls, and that history can be neither saved nor "
+    "kept for each session. Use CedarAuthorization, with what happened kept in agent.state."
 )
 
 
@@ -29,9 +34,9 @@ class Sample:
     """What one call of `build_agent` made."""
 
     def __init__(self, build_agent: Callable[[], Any], setup: Setup) -> None:
-        if not isinstance(root := guests.build(build_agent, begin_turn()), Runner):
+        self.members = sharing.build(build_agent, has_user=False)
+        if not self.members:
             raise StartupError("build_agent() must return an Agent, a Graph or a Swarm.")
-        self.members = members(root)
         self.tool_names: set[str] = set()
         self.schemas: dict[str, dict[str, Any]] = {}
         self.holdings: dict[str, dict[str, Any]] = {}
@@ -43,8 +48,7 @@ class Sample:
                 self.tool_names.update(() if member.is_helper else agent.tool_names)
                 for name, spec in agent.tool_registry.get_all_tools_config().items():
                     self.schemas[name] = dict(spec["inputSchema"]["json"])
-        for member in self.members:  # any that a later call returns again
-            shared.share(member)
+            sharing.share(member.runner)  # a later call may return it, or a part of it, again
 
 
 def checked(build_agent: Callable[[], Any], setup: Setup) -> Sample:
@@ -68,7 +72,20 @@ def is_local(store: Any) -> bool:
     return isinstance(store, FileMemoryStore | TestMemoryStore) and store.writable
 
 
-def memory_problems(agent: Agent, setup: Setup) -> Iterator[str]:
+def problems_in_turn(agent: Runner, setup: Setup) -> Iterator[str]:
+    if not isinstance(agent, Agent):
+        return
+    yield from _with_stores(agent, setup)
+    if agent._session_manager and agent.messages and (user := current_turn().user) != LOCAL_USER:
+        is_named = re.search(rf"(?<![^\W_]){re.escape(user)}(?![^\W_])", agent.session_id)
+        yield from () if is_named else [FOREIGN_HISTORY]
+
+
+def _with_stores(agent: Agent, setup: Setup) -> Iterator[str]:
+    for gate in agent._intervention_registry.handlers:
+        policies = getattr(gate, "_policies", "temporal")
+        if gate.name == "dogwood-authorization" and re.search(r"\b(temporal|within)\b", policies):
+            yield TEMPORAL
     manager = memory_of(agent)
     for store in manager._stores if manager else ():
         if is_local(store):
@@ -83,13 +100,11 @@ def memory_problems(agent: Agent, setup: Setup) -> Iterator[str]:
 
 
 def _problems(runner: Runner, setup: Setup) -> Iterator[str]:
+    if runner._session_manager if isinstance(runner, Agent) else runner.session_manager:
+        yield "Its session_manager would be a second history. Remove it: the server saves sessions."
     if not isinstance(runner, Agent):
-        if runner.session_manager:
-            yield SECOND_HISTORY
         return
-    if runner._session_manager:
-        yield SECOND_HISTORY
-    yield from memory_problems(runner, setup)
+    yield from _with_stores(runner, setup)
     if plugin_of(runner, ContextOffloader):
         yield 'Its ContextOffloader keeps results outside the session. Use context_manager="auto".'
     if runner._background_tasks:
@@ -110,7 +125,7 @@ def _holdings(agent: Agent) -> dict[str, Any]:
         "context_manager": agent.context_manager,
         "memory_manager": agent.memory_manager,
         "SteeringHandler": plugin_of(agent, SteeringHandler),
-        "storage": storage_of(archive) if archive else None,
+        "storage": archive._base_storage if archive else None,
     }
 
 

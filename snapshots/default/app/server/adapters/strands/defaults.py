@@ -11,18 +11,20 @@ from strands.agent.conversation_manager import (
 from strands.handlers import PrintingCallbackHandler, null_callback_handler
 from strands.models import Model
 from strands.vended_interventions.hitl import HumanInTheLoop
+from strands.vended_interventions.hitl.hitl import _create_stdio_ask
 
-from app.server.adapters.strands.private import stdio_ask
+from .sharing import kind_of
 
-DEFAULT_WINDOW = SlidingWindowConversationManager.__name__, vars(SlidingWindowConversationManager())
-READS_STDIN = stdio_ask(False).__code__
+DEFAULT_WINDOW = vars(SlidingWindowConversationManager()).items()
+READS_STDIN = cast(Any, _create_stdio_ask(False)).__code__
 
 
 def replace_defaults(agent: Agent) -> None:
     if type(agent.callback_handler) is PrintingCallbackHandler:
         agent.callback_handler = null_callback_handler
     manager, retries = agent.conversation_manager, agent._retry_strategy
-    if (type(manager).__name__, vars(manager)) == DEFAULT_WINDOW and not agent._session_manager:
+    is_window = kind_of(manager) is SlidingWindowConversationManager
+    if is_window and vars(manager).items() >= DEFAULT_WINDOW and not agent._session_manager:
         agent.conversation_manager = NullConversationManager()
     settings = retries._max_attempts, retries._initial_delay
     if type(retries) is ModelRetryStrategy and settings == (6, 4):

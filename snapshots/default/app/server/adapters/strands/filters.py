@@ -4,6 +4,7 @@ Only what is known to leave a reply alone is passed over. Strands' own parts are
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from inspect import getclosurevars
 from typing import Any, NamedTuple
 
 from strands import Agent, hooks
@@ -12,13 +13,12 @@ from strands.interventions import InterventionHandler
 from strands.interventions.registry import InterventionRegistry
 from strands.middleware import ExecuteToolStage, InvokeModelStage
 
-from app.server.adapters.strands.defaults import config_of
-from app.server.adapters.strands.members import Member, Runner
-from app.server.adapters.strands.private import callbacks_of, middleware_of
-from app.server.adapters.strands.shared import kind_of
+from ...core.owner import is_servers
+from .defaults import config_of
+from .members import Member, Runner
+from .sharing import kind_of
 
 HARMLESS = (
-    "app.server.",
     "strands._context_manager.",
     "strands.agent.",
     "strands.injection.",
@@ -75,11 +75,12 @@ def filters_of(built: Iterable[Member], top: Runner | None) -> list[Filter]:
 def _filters(runner: Runner, is_top: bool) -> Iterator[Filter]:
     if not _is_harmless(kind_of(runner)):
         yield Filter(f"class {_name(kind_of(runner))}", True)
-    for event, callback in callbacks_of(runner):
+    for event, entries in runner.hooks._registered_callbacks.items():
         is_early = event in PAST or (is_top and event in OPENING)
-        is_dispatch = type(getattr(callback, "__self__", None)) is InterventionRegistry
-        if not (is_early or is_dispatch or _is_harmless(callback)):
-            yield Filter(f"{event.__name__} hook {_name(callback)}", event not in STEPS)
+        for callback in (entry.callback for entry in entries if not is_early):
+            is_dispatch = type(getattr(callback, "__self__", None)) is InterventionRegistry
+            if not (is_dispatch or _is_harmless(callback)):
+                yield Filter(f"{event.__name__} hook {_name(callback)}", event not in STEPS)
     if isinstance(runner, Agent):
         yield from _in_agent(runner, is_top)
         return
@@ -89,9 +90,11 @@ def _filters(runner: Runner, is_top: bool) -> Iterator[Filter]:
 
 
 def _in_agent(agent: Agent, is_top: bool) -> Iterator[Filter]:
-    for stage, handler in middleware_of(agent):
-        if not _is_harmless(handler):
-            yield Filter(f"middleware {_name(handler)}", stage not in STEPS)
+    for stage, entries in agent._middleware_registry._handlers.items():
+        for entry in entries:  # Strands keeps one for the input or the output inside a wrapper
+            inner = {} if entry.phase == "wrap" else getclosurevars(entry.handler).nonlocals
+            if not _is_harmless(handler := inner.get("handler", entry.handler)):
+                yield Filter(f"middleware {_name(handler)}", stage not in STEPS)
     points = INTERVENTIONS if is_top else (*INTERVENTIONS, "before_invocation")
     for kind in map(kind_of, agent._intervention_registry.handlers):
         acts = any(getattr(kind, name) is not getattr(InterventionHandler, name) for name in points)
@@ -125,7 +128,7 @@ def _is_harmless(part: Any) -> bool:
     home = part if hasattr(part, "__qualname__") else kind_of(part)
     # Not `__module__`, which a wrapper copies from what it wraps.
     module = getattr(home, "__globals__", {}).get("__name__") or home.__module__ or ""
-    return module.startswith(HARMLESS) and not module.startswith(ROUTER)
+    return (module.startswith(HARMLESS) and not module.startswith(ROUTER)) or is_servers(module)
 
 
 def _name(part: Any) -> str:

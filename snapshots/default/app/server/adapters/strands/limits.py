@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import wraps
 from inspect import signature
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,17 +18,14 @@ UNLIMITED = {
     "node_timeout": None,
 }
 DEFAULTS = {name: signature(Swarm).parameters[name].default for name in UNLIMITED}
-_chosen: WeakKeyDictionary[Swarm, set[str]] = WeakKeyDictionary()
+chosen: WeakKeyDictionary[Swarm, set[str]] = WeakKeyDictionary()
+"""The options that each was made with."""
 Cycles = Callable[..., AsyncGenerator[Any, None]]
-
-
-def note_chosen(swarm: Swarm, options: Iterable[str]) -> None:
-    _chosen[swarm] = set(options)
 
 
 def lift(swarm: Swarm) -> None:
     for name, default in DEFAULTS.items():
-        if getattr(swarm, name) == default and name not in _chosen.get(swarm, ()):
+        if getattr(swarm, name) == default and name not in chosen.get(swarm, ()):
             setattr(swarm, name, UNLIMITED[name])
 
 
@@ -35,6 +33,7 @@ def as_loop(recurse: Cycles) -> Cycles:
     """Each cycle ends by calling the next, which would reach Python's limit after about 300."""
     wants_more: dict[int, bool] = {}
 
+    @wraps(recurse)
     async def cycles(*arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
         key = id(options.get("structured_output_context") or options)  # new for each run
         is_within = key in wants_more

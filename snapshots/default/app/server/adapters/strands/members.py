@@ -1,15 +1,13 @@
 """The agents and teams that an agent or a team is made of."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from strands import Agent
+from strands.agent._agent_as_tool import _AgentAsTool
 from strands.memory import MemoryManager
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
-
-from app.server.adapters.strands.private import AgentAsTool
 
 Team = Graph | Swarm
 Runner = Agent | Graph | Swarm
@@ -21,36 +19,30 @@ class Member:
     runner: Runner
     path: str = ""
     """Of tool names and node ids. Its conversation is saved under this."""
-    holder: Any = None
-    """The tool or the node that runs it."""
     speaker: str | None = None
     is_helper: bool = False
     lasts: bool = True
     """Whether Strands keeps its conversation from one call to the next."""
 
 
-def members(root: Runner, path: str = "") -> list[Member]:
-    return list(_with_parts(Member(root, path)))
-
-
-def _with_parts(member: Member) -> Iterator[Member]:
-    yield member
-    runner, path = member.runner, member.path
+def members(runner: Runner, path: str = "", **role: Any) -> list[Member]:
+    """Top first."""
+    found = [Member(runner, path, **role)]
     if isinstance(runner, Agent):
-        tool: Any
-        for name, tool in runner.tool_registry.registry.items():
-            if isinstance(tool, AgentAsTool):
-                helper = Member(
-                    tool.agent, f"{path}/{name}", tool, None, True, tool._preserve_context
-                )
-                yield from _with_parts(helper)
-        return
+        for name, tool in helper_tools(runner).items():
+            lasts = tool._preserve_context
+            found += members(tool.agent, f"{path}/{name}", is_helper=True, lasts=lasts)
+        return found
     for name, node in runner.nodes.items():
         if isinstance(node.executor, Runner):
             lasts = isinstance(runner, Graph)
-            yield from _with_parts(
-                Member(node.executor, f"{path}/{name}", node, name, False, lasts)
-            )
+            found += members(node.executor, f"{path}/{name}", speaker=name, lasts=lasts)
+    return found
+
+
+def helper_tools(agent: Agent) -> dict[str, Any]:
+    tools = agent.tool_registry.registry
+    return {name: tool for name, tool in tools.items() if isinstance(tool, _AgentAsTool)}
 
 
 def archive_of(agent: Agent) -> Any:

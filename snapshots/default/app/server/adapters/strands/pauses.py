@@ -10,10 +10,11 @@ from strands import ToolContext
 from strands.interrupt import Interrupt
 from strands.tools.tools import PythonAgentTool
 
-from app.server.adapters.contract import QUESTION, ExternalTool, Outcome, Run
-from app.server.adapters.strands.calls import Calls, result
-from app.server.adapters.tool_calls import acknowledgement
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import QUESTION, ExternalTool, Outcome, Run
+from ..tool_calls import acknowledgement
+from .messages import result
+from .tool_calls import Calls
 
 IN_CLIENT, APPROVAL = "client_result", "server_approval"
 # An interrupt has no field for its call. Inside a helper, its id also has a prefix.

@@ -2,57 +2,49 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
-from strands import Agent
-from strands.hooks import (
-    AfterMultiAgentInvocationEvent,
-    AfterNodeCallEvent,
-    AfterToolCallEvent,
-    BeforeInvocationEvent,
-    BeforeModelCallEvent,
-    BeforeMultiAgentInvocationEvent,
-    BeforeToolCallEvent,
-    HookOrder,
-    MessageAddedEvent,
-)
+from strands import Agent, hooks
 from strands.middleware import ExecuteToolStage, InvokeModelContext, InvokeModelStage
 from strands.multiagent import Swarm
 from strands.types.content import Message
 
-from app.server.adapters.contract import Run, Setup
-from app.server.adapters.strands import guests, limits, pauses, shared, snapshots, teams
-from app.server.adapters.strands.calls import Calls
-from app.server.adapters.strands.checks import is_local, memory_problems
-from app.server.adapters.strands.defaults import replace_defaults
-from app.server.adapters.strands.filters import Filter, filters_of
-from app.server.adapters.strands.members import Member, Runner, members, memory_of
-from app.server.adapters.strands.origins import Turn
-from app.server.adapters.strands.speech import Speech
+from ..contract import Run, Setup
+from . import limits, pauses, sharing, teams
+from .checks import is_local, problems_in_turn
+from .defaults import replace_defaults
+from .events import Events
+from .filters import Filter, filters_of
+from .members import Member, Runner, members, memory_of
+from .messages import mark
+from .tool_calls import Calls
 
-FIRST, LAST = HookOrder.SDK_FIRST - 1, HookOrder.SDK_LAST + 1
+FIRST, LAST = hooks.HookOrder.SDK_FIRST - 1, hooks.HookOrder.SDK_LAST + 1
 _used: WeakSet[Runner] = WeakSet()
 
 
 class Scope:
-    """One turn's agents."""
-
-    def __init__(self, run: Run, setup: Setup, turn: Turn) -> None:
-        self.run, self.turn = run, turn
-        self.speech = Speech(run.reply)
-        self.calls = Calls(run, self.speech)
+    def __init__(self, run: Run, setup: Setup) -> None:
+        self.run = run
+        self.built: list[Member] = []
+        """What `build_agent` returned, top first."""
+        self.error: Exception | None = None
+        """Fails the turn at its next model call, since Strands swallows a tool's exception."""
+        self.events = Events(run.reply)
+        self.calls = Calls(run, self.events)
         self.members: dict[Runner, Member] = {}
         self.speakers: set[Agent] = set()
         self.unprompted: set[Runner] = set()
         """Members of a team that this turn has not reached yet."""
         self.earlier: list[Message] = []
         """The turns before this one, for members that Strands starts afresh each time."""
-        self.built: list[Member] = []
-        """What `build_agent` returned, top first."""
         self.filters: list[Filter] = []
+        self.may_gain_filters = False
+        """A hook at the start holds nothing, but it may add a filter."""
         self.streaming: set[Runner] = set()
         self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
         self._setup = setup
@@ -65,9 +57,10 @@ class Scope:
         runner = member.runner
         if runner in self.members:
             return
-        if problem := self._problem(runner):
-            self.turn.error = guests.refusal(problem)
-            raise self.turn.error
+        problem = sharing.join_turn(runner, was_used=runner in _used)
+        if problem := problem or next(problems_in_turn(runner, self._setup), None):
+            self.error = sharing.MixesSessionsError(problem)
+            raise self.error
         if runner not in _used:
             _add_hooks(runner)
         if isinstance(runner, Swarm):
@@ -81,25 +74,33 @@ class Scope:
         self.members[runner] = member
 
     def meet(self, runner: Runner) -> None:
-        """One that `build_agent` did not return. It may be kept somewhere for the next turn."""
+        """One that `build_agent` did not return."""
         for member in () if runner in self.members else members(runner):
             if member.runner not in self.members:
-                shared.finish_setup(self.turn, member.runner)
-                shared.share(member)
                 self.adopt(member)
                 self.calls.hides_yields |= bool(filters_of([member], None))
 
     def judge(self) -> None:
         """Call it before anything is said."""
-        self.filters = filters_of(self.built, self.built[0].runner)
-        self.speech.is_filtered = bool(self.filters)
+        root, found = self.built[0].runner, filters_of(self.built, None)
+        self.filters = filters_of(self.built, root) if found else []
+        self.may_gain_filters = bool(found and not self.filters)
+        self.events.is_filtered = bool(self.filters)
         self.run.hold([each.name for each in self.filters])
 
-    def _problem(self, runner: Runner) -> str | None:
-        if runner in _used and not shared.is_shared(runner):
-            return f"An earlier turn has used it. {guests.ANEW}"
-        stores = memory_problems(runner, self._setup) if isinstance(runner, Agent) else iter(())
-        return guests.problem_in_turn(runner, self.turn) or next(stores, None)
+    async def ticketed(self, answer: Any, agent: Any = None) -> AsyncGenerator[Any, None]:
+        if self.error:
+            raise self.error
+        name = (self.members[agent].path or agent.name) if agent else "model"
+        call, pieces = self.run.model_call(name, helper=agent not in self.speakers), []
+        async with aclosing(call.stream(answer)) as stream:
+            async for event in stream:
+                pieces.append(event.get("data", ""))
+                if usage := event.get("event", event).get("metadata", {}).get("usage"):
+                    call.count(usage.get("inputTokens", 0), usage.get("outputTokens", 0))
+                if agent and "stop" in event:
+                    self.events.written[agent] = "".join(pieces)
+                yield event
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("strands_scope", default=None)
@@ -110,35 +111,36 @@ def _add_hooks(runner: Runner) -> None:
         runner.add_hook(lambda e: hook(s, e) if (s := SCOPE.get()) else None, kind, order=order)
 
     if not isinstance(runner, Agent):
-        add(BeforeMultiAgentInvocationEvent, LAST, lambda scope, event: _open(scope, event.source))
-        add(AfterNodeCallEvent, LAST, _after_node)
-        add(AfterMultiAgentInvocationEvent, LAST, _after_team)
+        add(hooks.BeforeMultiAgentInvocationEvent, LAST, lambda s, e: _open(s, e.source))
+        add(hooks.AfterNodeCallEvent, LAST, _after_node)
+        add(hooks.AfterMultiAgentInvocationEvent, LAST, _after_team)
         return
-    add(BeforeInvocationEvent, LAST, lambda scope, event: _open(scope, event.agent))
-    add(MessageAddedEvent, FIRST, _mark_prompt)
-    add(BeforeModelCallEvent, LAST, lambda _, event: _order_results(event.agent.messages))
-    add(BeforeToolCallEvent, FIRST, lambda scope, event: scope.calls.before_hooks(event))
-    add(BeforeToolCallEvent, LAST, lambda scope, event: scope.calls.after_hooks(event))
-    add(AfterToolCallEvent, FIRST, lambda scope, event: scope.calls.before_filters(event))
-    add(AfterToolCallEvent, LAST, lambda s, e: s.calls.after_filters(e, e.agent in s.speakers))
+    add(hooks.BeforeInvocationEvent, LAST, lambda s, e: _open(s, e.agent))
+    add(hooks.MessageAddedEvent, FIRST, _mark_prompt)
+    add(hooks.BeforeModelCallEvent, LAST, lambda _, event: _order_results(event.agent.messages))
+    add(hooks.BeforeToolCallEvent, FIRST, lambda s, e: s.calls.before_hooks(e))
+    add(hooks.BeforeToolCallEvent, LAST, lambda s, e: s.calls.after_hooks(e))
+    add(hooks.AfterToolCallEvent, FIRST, lambda s, e: s.calls.before_filters(e))
+    add(hooks.AfterToolCallEvent, LAST, lambda s, e: s.calls.after_filters(e, s.speakers))
     runner.add_middleware(ExecuteToolStage, _execute)
     runner.add_middleware(InvokeModelStage.Input, _instruct)
+    runner.add_middleware(InvokeModelStage, _ask)
 
 
 def _open(scope: Scope, runner: Runner) -> None:
-    if runner is scope.built[0].runner:
-        if not scope.filters:  # a hook at the start holds nothing, but it may have added a filter
+    if scope.built and runner is scope.built[0].runner:
+        if scope.may_gain_filters:
             scope.judge()
         pauses.acknowledge(scope.run)
 
 
 def _after_node(scope: Scope, event: Any) -> None:
     if any(member.runner is event.source for member in scope.built):
-        teams.after_node(event.source, event.node_id, scope.speech)
+        teams.after_node(event.source, event.node_id, scope.events)
 
 
 def _after_team(scope: Scope, event: Any) -> None:
-    teams.review(event.source, event.source.nodes, scope.speech)
+    teams.review(event.source, event.source.nodes, scope.events)
 
 
 def _instruct(context: InvokeModelContext) -> InvokeModelContext:
@@ -153,15 +155,20 @@ def _instruct(context: InvokeModelContext) -> InvokeModelContext:
     return context.replace(system_prompt=blocks)
 
 
+def _ask(context: Any, proceed: Any) -> Any:
+    scope = SCOPE.get()
+    return scope.ticketed(proceed(context), context.agent) if scope else proceed(context)
+
+
 def _execute(context: Any, proceed: Any) -> Any:
     scope = SCOPE.get()
     return scope.calls.execute(context, proceed) if scope else proceed(context)
 
 
-def _mark_prompt(scope: Scope, event: MessageAddedEvent) -> None:
+def _mark_prompt(scope: Scope, event: hooks.MessageAddedEvent) -> None:
     if event.agent in scope.unprompted:
         scope.unprompted.remove(event.agent)
-        snapshots.mark(event.message)
+        mark(event.message)
 
 
 def _order_results(messages: list[Any]) -> None:

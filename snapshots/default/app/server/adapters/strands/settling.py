@@ -7,20 +7,18 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from app.server.adapters.contract import Run
-from app.server.adapters.strands import snapshots
-from app.server.adapters.strands.calls import result
-from app.server.adapters.strands.members import ROOT, Member
-from app.server.adapters.strands.speech import call_of, text_of
-from app.server.adapters.tool_calls import recap
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import recap
+from .members import ROOT, Member
+from .messages import call_of, is_prompt, message, pack, result, text_of, unpack
 
 NO_RESULT = "Error: the turn was interrupted before this call had a result."
 Made = dict[str, tuple[ToolCall, str]]
 
 
 def settled(run: Run, built: list[Member]) -> dict[str, Any]:
-    state: dict[str, Any] = snapshots.unpack(run.state)
+    state: dict[str, Any] = unpack(run.state)
     made = _made(run, state)
     told = {member.path or ROOT for member in built if not member.is_helper}
     exchanges = state.get("exchanges", [])
@@ -37,8 +35,8 @@ def settled(run: Run, built: list[Member]) -> dict[str, Any]:
     for team in state.get("teams", {}).values():
         team.pop("paused", None)
     if exchanges:
-        exchanges.append(snapshots.message("assistant", recap(made.values())))
-    return dict(snapshots.pack(state))
+        exchanges.append(message("assistant", recap(made.values())))
+    return dict(pack(state))
 
 
 def _made(run: Run, state: Any) -> Made:
@@ -74,12 +72,12 @@ def _answer_calls(saved: dict[str, Any], made: Made) -> list[Any]:
 
 def _tell(messages: list[Any], text: str, prompts: list[Any]) -> None:
     """`prompts` has the team's, which may not have reached this member."""
-    heard = "".join(map(text_of, [*filter(snapshots.is_prompt, messages)][-1:]))
+    heard = "".join(map(text_of, [*filter(is_prompt, messages)][-1:]))
     messages += [prompt for prompt in prompts if text_of(prompt) not in heard]
     if messages and messages[-1]["role"] == "assistant":
         messages[-1]["content"].append({"text": f"\n\n{text}"})
     else:
-        messages.append(snapshots.message("assistant", text))
+        messages.append(message("assistant", text))
 
 
 def _uses(value: Any) -> Iterator[Any]:

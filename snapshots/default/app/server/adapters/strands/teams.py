@@ -8,9 +8,9 @@ from strands import Agent
 from strands.agent import AgentResult
 from strands.multiagent import MultiAgentResult, Status, Swarm
 
-from app.server.adapters.strands.members import Runner, Team
-from app.server.adapters.strands.speech import Ending, Speech
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from .events import Events
+from .members import Runner, Team
 
 UNFINISHED = (
     "The turn was not saved: the {} failed before it had finished, as it does at its limit of "
@@ -18,13 +18,13 @@ UNFINISHED = (
 )
 
 
-async def run(team: Team, events: Any, speech: Speech) -> Ending:
-    """Its output is that of the node that finished last."""
+async def run(team: Team, stream: Any, events: Events) -> tuple[Any, Any]:
+    """Its interrupts and its output, which is that of the node that finished last."""
     failure: Exception | None = None
     refusal: dict[str, Any] | None = None
     try:
-        async with aclosing(events):
-            async for outer in events:
+        async with aclosing(stream):
+            async for outer in stream:
                 node, event = _unwrapped(team, outer)
                 ended = None if isinstance(node, Team) else event.get("node_result")
                 if event.get("type") == "multiagent_node_cancel":
@@ -35,31 +35,31 @@ async def run(team: Team, events: Any, speech: Speech) -> Ending:
         if not refusal:
             raise
     if refusal and not team._interrupt_state.activated:
-        speech.say(refusal["node_id"], refusal["message"])
-        return Ending(output=refusal["message"])
+        events.say(refusal["node_id"], refusal["message"])
+        return (), refusal["message"]
     if failure:
         raise failure
     if outer["result"].status is Status.FAILED:
         raise ApiError("turn_failed", UNFINISHED.format(type(team).__name__))
-    last = speech.latest.get(id(team))
-    return Ending(outer["result"].interrupts, last and speech.output_of(last))
+    last = events.latest.get(id(team))
+    return outer["result"].interrupts, last and events.output_of(last)
 
 
-def after_node(team: Team, name: str, speech: Speech) -> None:
+def after_node(team: Team, name: str, events: Events) -> None:
     node = team.nodes[name].executor
     if not isinstance(node, Runner):  # the owner's own kind, or a remote agent
         for result in _answers(team, name):
-            speech.answer(name, result)
-            speech.latest[id(node)] = result
-    review(team, [name], speech)
-    if id(node) in speech.latest:
-        speech.latest[id(team)] = speech.latest[id(node)]
+            events.answer(name, result)
+            events.latest[id(node)] = result
+    review(team, [name], events)
+    if id(node) in events.latest:
+        events.latest[id(team)] = events.latest[id(node)]
 
 
-def review(team: Team, names: Iterable[str], speech: Speech) -> None:
+def review(team: Team, names: Iterable[str], events: Events) -> None:
     """A team's hook may have put another answer in the place of a node's."""
     for name in names:
-        heard, kept = speech.latest.get(id(team.nodes[name].executor)), _answers(team, name)
+        heard, kept = events.latest.get(id(team.nodes[name].executor)), _answers(team, name)
         if heard and kept and all(each.message is not heard.message for each in kept):
             heard.message, heard.structured_output = kept[-1].message, kept[-1].structured_output
 

@@ -1,7 +1,7 @@
 """Puts the server around every agent that runs in a turn.
 
 A tool may build an agent of its own, where no hook could be added to it. So this wraps the methods
-that make and start an agent or a team, and the one that calls a model.
+that make and start an agent or a team.
 """
 
 import asyncio
@@ -14,20 +14,27 @@ from typing import Any
 from weakref import WeakSet
 
 from strands import Agent
+from strands.event_loop import event_loop
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from app.server.adapters.strands import guests, limits
-from app.server.adapters.strands.calls import is_refusal
-from app.server.adapters.strands.members import Runner
-from app.server.adapters.strands.private import ModelProxy, event_loop
-from app.server.adapters.strands.scope import SCOPE, Scope
-from app.server.adapters.tool_errors import tool_failure
+from ..tool_errors import tool_failure
+from . import limits, sharing
+from .model_calls import wrap_models
+from .scope import SCOPE, Scope
+from .tool_calls import is_refusal
 
 _wrapped: WeakSet[type] = WeakSet()
 
 
-async def _stream(scope: Scope, runner: Any, events: Any) -> AsyncGenerator[Any, None]:
+async def _outside_turn(runner: Any, events: Any) -> AsyncGenerator[Any, None]:
+    with sharing.outside_turn(runner):
+        async with aclosing(events):
+            async for event in events:
+                yield event
+
+
+async def _in_turn(scope: Scope, runner: Any, events: Any) -> AsyncGenerator[Any, None]:
     scope.meet(runner)
     # A subclass may change the events of the method that it overrides, so only its own count.
     is_outermost = runner not in scope.streaming
@@ -38,47 +45,21 @@ async def _stream(scope: Scope, runner: Any, events: Any) -> AsyncGenerator[Any,
     try:
         async for event in events:
             if speaks:
-                is_first = "data" in event and not scope.speech.is_open(runner)
-                scope.speech.hear(runner, member.speaker, event)
+                is_first = "data" in event and not scope.events.is_open(runner)
+                scope.events.hear(runner, member.speaker, event)
                 if is_first:  # send it now: Strands reads buffered chunks without yielding
                     await asyncio.sleep(0)
             yield event
     except Exception as error:
         if is_refusal(error):
-            scope.turn.error = error
+            scope.error = error
         if member.is_helper and is_outermost:  # its parent's model is given the exception's text
             raise RuntimeError(tool_failure(error, corrects=True)) from None
         raise
     finally:
         if is_outermost:
             scope.streaming.discard(runner)
-
-
-async def _call_model(scope: Scope, proxy: Any, events: Any) -> AsyncGenerator[Any, None]:
-    if scope.turn.error:
-        raise scope.turn.error
-    scope.run.model_calls.before()
-    pieces = []
-    async for event in events:
-        pieces.append(event.get("data", ""))
-        if "stop" in event:
-            usage = event["stop"][2]
-            scope.speech.written[proxy._agent] = "".join(pieces)
-            scope.run.model_calls.after(usage["inputTokens"], usage["outputTokens"])
-        yield event
-
-
-def _around(method: Any, wrapper: Any) -> Any:
-    @wraps(method)
-    async def in_turn(owner: Any, *arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
-        async with aclosing(method(owner, *arguments, **options)) as own:
-            if not (scope := SCOPE.get()) and isinstance(owner, Runner):
-                guests.before_outside_run(owner)
-            async with aclosing(wrapper(scope, owner, own) if scope else own) as events:
-                async for event in events:
-                    yield event
-
-    return in_turn
+        await events.aclose()
 
 
 def _on_server_loop(method: Any) -> Any:
@@ -87,7 +68,7 @@ def _on_server_loop(method: Any) -> Any:
     @wraps(method)
     def in_turn(runner: Any, *arguments: Any, **options: Any) -> Any:
         if not (scope := SCOPE.get()):
-            guests.before_outside_run(runner)  # here, since Strands goes on in another thread
+            sharing.here()  # settled now, since Strands goes on in another thread
         if not scope or threading.current_thread() is scope.thread:
             return method(runner, *arguments, **options)
         running = runner.invoke_async(*arguments, **options)
@@ -98,9 +79,15 @@ def _on_server_loop(method: Any) -> Any:
 
 def wrap_stream(kind: type) -> None:
     owner: Any = next(each for each in kind.__mro__ if "stream_async" in vars(each))
+
+    @wraps(method := owner.stream_async)
+    def stream(runner: Any, *arguments: Any, **options: Any) -> Any:
+        scope, events = SCOPE.get(), method(runner, *arguments, **options)
+        return _in_turn(scope, runner, events) if scope else _outside_turn(runner, events)
+
     if owner not in _wrapped:
         _wrapped.add(owner)
-        owner.stream_async = _around(owner.stream_async, _stream)
+        owner.stream_async = stream
 
 
 def _when_made(method: Any) -> Any:
@@ -108,19 +95,18 @@ def _when_made(method: Any) -> Any:
     def make(runner: Any, *arguments: Any, **options: Any) -> None:
         method(runner, *arguments, **options)
         if isinstance(runner, Swarm):
-            limits.note_chosen(runner, options)
-        guests.note_made(runner)
+            limits.chosen[runner] = set(options)
+        sharing.share(runner)
 
     return make
 
 
 @cache
 def wrap_strands() -> None:
-    guests.share_existing()
     kind: Any
     for kind in Agent, Graph, Swarm:
         wrap_stream(kind)
         kind.__init__ = _when_made(kind.__init__)
         kind.__call__ = _on_server_loop(kind.__call__)
-    ModelProxy.stream = _around(ModelProxy.stream, _call_model)
+    wrap_models()
     vars(event_loop)["recurse_event_loop"] = limits.as_loop(event_loop.recurse_event_loop)

@@ -1,33 +1,19 @@
-"""Moves whole sessions and users' memories in and out of a store, each as one line of JSON."""
+"""Moves sessions, values and memories in and out of a store, each as one line of JSON."""
 
 import json
 import zlib
-from collections.abc import AsyncIterator
 from itertools import takewhile
-from typing import Protocol, runtime_checkable
+from typing import Any
 
 from pydantic import BaseModel
 
-from app.server.errors import ApiError, NoSessionError
-from app.server.sessions.formats import Head, decode, encode, record_name
-from app.server.stores.contract import MEMORY, Change, Key, Store, is_valid_id
+from ...core.errors import ApiError, NoSessionError
+from ...sessions.formats import Head, decode, encode, record_name
+from ...sessions.values import StoredValue, Value, Values
+from ...stores.contract import MEMORY, POINTERS, SESSIONS, SIGNALS, Change, Key, Store, is_valid_id
 
 FORMAT = 1
 ATTEMPTS = 10
-
-
-class DurableStore(Store, Protocol):
-    def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
-        """Every session of every user, in an order that writes do not disturb.
-
-        With `unwritten`, also those that are only leased.
-        """
-
-
-@runtime_checkable
-class LeavesRemains(Protocol):
-    async def erase_remains(self, user: str) -> None:
-        """Erase the sessions that `keys` cannot name: damaged ones, and those half deleted."""
 
 
 class Contents(BaseModel):
@@ -38,7 +24,8 @@ class Contents(BaseModel):
 
 
 def subject(key: Key) -> str:
-    return f"{key.user}'s " + ("memory" if key.space == MEMORY else f"session {key.session_id}")
+    kind = "value" if key.is_value else "session"
+    return f"{key.user}'s " + ("memory" if key.space == MEMORY else f"{kind} {key.session_id}")
 
 
 async def export_session(store: Store, key: Key) -> str:
@@ -49,7 +36,7 @@ async def export_session(store: Store, key: Key) -> str:
             raise NoSessionError
         parts = await store.read(key, _contents(key, head).parts)
         if await store.head(key) == head:
-            if store.expires and key.space != MEMORY:
+            if store.expires and key.space == SESSIONS:
                 head = _with_expiry_noted(head, parts)
             texts = {name: _text(data) for name, data in sorted(parts.items())}
             names = dict(zip(("user", "session_id"), key.stored, strict=True))
@@ -61,6 +48,8 @@ async def export_session(store: Store, key: Key) -> str:
 async def import_session(store: Store, line: str) -> bool:
     """False if the store has this very session already. Never overwrites another."""
     key, change = _parse(line)
+    if key.is_value:
+        return await _import_value(Values(store), key, decode(StoredValue, change.head).notes)
     lease = await store.acquire(key)
     if lease is None:
         raise ApiError("busy", "A server is using this session. Try again.")
@@ -76,6 +65,27 @@ async def import_session(store: Store, line: str) -> bool:
     finally:
         await store.release(lease)
     return lease.head is None
+
+
+async def _import_value(values: Values, key: Key, value: Value) -> bool:
+    """A pointer may lead to other sessions by now, and then leads to the imported ones too."""
+
+    def change(old: Value | None) -> Value:
+        return value if old is None else _merged(old, value) if key.space == POINTERS else old
+
+    if key.space == SIGNALS:  # for a turn that ran at the time
+        return False
+    old = await values.get(key)
+    return change(old) != old and await values.update(key, change) != old
+
+
+def _merged(ours: Any, theirs: Any) -> Any:
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return theirs | {name: _merged(each, theirs.get(name)) for name, each in ours.items()}
+    are_lists = isinstance(ours, list) and isinstance(theirs, list)
+    if are_lists and len({*map(type, ours + theirs)}) == 1:  # not a session's id with its turn
+        return ours + [each for each in theirs if each not in ours]
+    return ours
 
 
 def _with_expiry_noted(data: bytes, parts: dict[str, bytes]) -> bytes:
@@ -102,7 +112,9 @@ def _parse(line: str) -> tuple[Key, Change]:
 
 
 def _contents(key: Key, data: bytes) -> Contents:
-    if key.space != MEMORY:
+    if key.is_value:
+        return Contents(updated_at=decode(StoredValue, data).updated_at, parts=[])
+    if key.space == SESSIONS:
         head = decode(Head, data)
         return Contents(updated_at=head.updated_at, parts=list(head.part_names()))
     try:

@@ -10,26 +10,22 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, TextIO, cast
 
 import typer
 
-from app.server.cli.sessions.archive import (
-    DurableStore,
-    LeavesRemains,
-    export_session,
-    import_session,
-    subject,
-)
-from app.server.context import LOCAL_USER
-from app.server.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
-from app.server.sessions import transcript
-from app.server.sessions.formats import Head, decode, iso_time
-from app.server.sessions.leases import Sessions
-from app.server.sessions.views import Session
-from app.server.settings import Settings, load_settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Key, is_valid_id, memory_key, scrub
+from ... import project
+from ...core.context import LOCAL_USER
+from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
+from ...core.settings import Settings, load_settings
+from ...sessions import transcript
+from ...sessions.formats import Head, decode, iso_time
+from ...sessions.leases import Sessions
+from ...sessions.views import Session
+from ...stores.cache import Cache
+from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
+from ...stores.durable import DurableStore
+from .archive import export_session, import_session, subject
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
@@ -89,16 +85,16 @@ def erase_user(user: str) -> None:
     async def work(store: DurableStore) -> None:
         keys: set[Key] = set()
         for _ in range(2):  # again, for what running turns wrote meanwhile
-            async for key in store.keys(unwritten=True):
-                if key.user == user:
-                    keys.add(key)
-                    if key.space != MEMORY:
-                        await store.delete(key)
+            found = [key async for key in store.keys(unwritten=True) if key.user == user]
+            keys.update(found)
+            # Signals first, since a queued turn may learn of the delete from them.
+            for key in sorted(found, key=lambda key: key.space != SIGNALS):
+                if key.space != MEMORY:
+                    await store.delete(key)
         if memory_key(user) in keys:
             await store.delete(memory_key(user))  # last, since a running turn could still write it
-        if isinstance(store, LeavesRemains):
-            await store.erase_remains(user)
-        await scrub(store)
+        await store.erase_remains(user)
+        await store.scrub()
         if not keys:
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
         sessions = sum(key.space == SESSIONS for key in keys)
@@ -150,9 +146,7 @@ def import_sessions(
 def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
     async def main() -> None:
         settings = load_settings(Settings)
-        from app.server.selected import Store  # late, since it imports the framework
-
-        store = Store(settings, Cache(0, 0))
+        store = cast(DurableStore, project.store(settings, Cache(0, 0)))
         await store.open()
         try:
             await work(store)
@@ -171,12 +165,12 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
 
 def _sessions(store: DurableStore) -> Sessions:
     settings = load_settings(Settings)
-    sessions = Sessions(settings, store, Cache(0, 0))
+    settle = None
     with suppress(ModuleNotFoundError):  # the project has no such extra
-        memory = import_module("app.server.extras.memory.storage")
+        memory = import_module("...extras.memory.storage", __package__)
         storage = memory.Storage(settings, load_settings(memory.Limits), store)
-        sessions.before_delete.append(storage.settle_with)
-    return sessions
+        settle = storage.settle_with
+    return Sessions(settings, store, Cache(0, 0), settle)
 
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:

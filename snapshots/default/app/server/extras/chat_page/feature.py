@@ -6,11 +6,11 @@ from pathlib import Path
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.context import LOCAL_USER
-from app.server.project import NAME
-from app.server.settings import EnvSettings, load_settings
-from app.server.web.auth import current_caller
-from app.server.web.server import Server, server_of
+from ...core.context import LOCAL_USER
+from ...core.settings import EnvSettings, load_settings
+from ...turns.values import Feature
+from ...web.auth import current_caller
+from ...web.server import Server, server_of
 
 STATIC = Path(__file__).parent / "static"
 # Named here because Windows' registry may call a .js file text/plain.
@@ -37,12 +37,16 @@ class ChatPageSettings(EnvSettings):
     chat_page: bool = True
 
 
-def install(app: FastAPI, server: Server) -> None:
-    if load_settings(ChatPageSettings).chat_page:
-        for file in STATIC.rglob("*"):
-            if file.suffix in TYPES:
-                _serve(app, file)
-        app.add_route("/chat-page/caller", _describe_caller, include_in_schema=False)
+class ChatPageFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        self._is_on = load_settings(ChatPageSettings).chat_page
+
+    def routes(self, app: FastAPI) -> None:
+        if self._is_on:
+            for file in STATIC.rglob("*"):
+                if file.suffix in TYPES:
+                    _serve(app, file)
+            app.add_route("/chat-page/caller", _describe_caller, include_in_schema=False)
 
 
 async def _describe_caller(request: Request) -> Response:
@@ -56,7 +60,7 @@ def _serve(app: FastAPI, file: Path) -> None:
     path = f"/chat-page/{file.relative_to(STATIC).as_posix()}"
     text = file.read_text(encoding="utf-8")
     if file.name == "index.html":
-        path, text = "/", text.replace("$NAME", html.escape(NAME))
+        path, text = "/", text.replace("$NAME", html.escape(app.title))
 
     async def send(request: Request) -> Response:
         return Response(text, headers=HEADERS, media_type=TYPES[file.suffix])

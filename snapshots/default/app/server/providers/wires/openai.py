@@ -1,9 +1,9 @@
 """OpenAI, and the endpoints that are compatible with it."""
 
-from app.server.providers import transport
-from app.server.providers.wires.openai_chat import ChatCompletions
-from app.server.providers.wires.openai_responses import Responses
-from app.server.providers.wires.openai_sdk import skip_plain_fields
+from .. import transport
+from .openai_chat import ChatCompletions
+from .openai_responses import Responses
+from .openai_sdk import skip_plain_fields
 
 
 def install() -> None:

@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Literal
 
-from app.server.errors import StartupError
-from app.server.settings import EnvSettings, Word, load_settings, model_name
+from ...core.errors import StartupError
+from ...core.settings import EnvSettings, Word, load_settings
+from ...project import PROJECT
 
 # From GPT-5.6 on, Chat Completions refuses tools. It does not serve `pro` and `codex` at all.
 # Azure's gpt-35 and open models' sizes, as in gpt-6.7b, are no versions.
@@ -24,5 +25,5 @@ def use_responses_api() -> bool:
     except SystemExit as bad:  # the server is starting, and would print a traceback
         raise StartupError(bad.code) from None
     if api == "auto":
-        return bool(NEEDS_RESPONSES.search(model_name().lower()))
+        return bool(NEEDS_RESPONSES.search(PROJECT.model_name.lower()))
     return api == "responses"

@@ -5,20 +5,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
-from app.server.events import Finish, Usage
-from app.server.files import MEDIA, PDF
-from app.server.providers.contract import (
-    Answer,
-    Block,
-    Json,
-    Media,
-    Message,
-    as_object,
-    text_of,
-    unknown_block,
-    with_text,
-)
-from app.server.providers.framing import usual_framing
+from ...core.events import Finish, Usage
+from ...core.files import MEDIA, PDF
+from ...window.messages import Block, Json, Media, Message, as_object
+from ..contract import Answer, text_of, unknown_block, with_text
+from ..framing import usual_framing
 
 FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
 REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")

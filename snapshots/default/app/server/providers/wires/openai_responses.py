@@ -5,19 +5,11 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
-from app.server.files import MEDIA, PDF
-from app.server.providers.contract import (
-    Answer,
-    Block,
-    Json,
-    Media,
-    Message,
-    text_of,
-    unknown_block,
-    with_text,
-)
-from app.server.providers.framing import usual_framing
-from app.server.providers.wires.openai_chat import read_usage
+from ...core.files import MEDIA, PDF
+from ...window.messages import Block, Json, Media, Message
+from ..contract import Answer, text_of, unknown_block, with_text
+from ..framing import usual_framing
+from .openai_chat import read_usage
 
 ENDS = ("response.completed", "response.incomplete")
 

@@ -8,8 +8,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from app.server.private import require_private
-from app.server.providers.calls import CALLS
+from ...core.patches import Patch, verify
+from ..calls import ticket
 
 MODULE = "openai._utils._transform"
 LONG_FIELDS = ("messages", "input", "tools")
@@ -20,11 +20,11 @@ def skip_plain_fields() -> None:
     if not (find_spec("openai") and find_spec(MODULE)):  # then there is no such walk
         return
     sdk: Any = import_module(MODULE)
-    require_private("openai", (sdk, "async_transform"))
+    verify("openai", [Patch(f"{MODULE}:async_transform", "data expected_type")])
     original = sdk.async_transform
 
     async def transform(data: Any, expected_type: object) -> Any:
-        if not (CALLS.get() and type(data) is dict):
+        if not (ticket() and type(data) is dict):
             return await original(data, expected_type)
         plain = {name: data[name] for name in LONG_FIELDS if name in data and _is_plain(data[name])}
         return await original(data | dict.fromkeys(plain), expected_type) | plain

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from app.server.settings import MIB
+from ...core.settings import MIB
 
 T = TypeVar("T")
 LOW = 32 * MIB

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from app.server.errors import StartupError
-from app.server.stores.sqlite import traces
+from ...core.errors import StartupError
+from . import padding, traces
 
 # Append only: a file's version is the number of these that it has had.
 MIGRATIONS = [
@@ -42,6 +42,7 @@ def prepare(path: Path) -> None:
         path.touch(0o600)
     db = sqlite3.connect(path, timeout=30, isolation_level=None)
     try:
+        db.execute(f"PRAGMA page_size = {padding.PAGE_SIZE}")
         _use_wal(db)
         db.execute("PRAGMA secure_delete = ON")
         db.execute("BEGIN IMMEDIATE")  # workers that start together take turns
@@ -60,9 +61,8 @@ def prepare(path: Path) -> None:
         db.execute(sql, (time.time(),))
         db.commit()
         traces.rewrite_once(db, path)
-        with suppress(
-            sqlite3.OperationalError
-        ):  # a full disk must not stop the delete that cures it
+        # A full disk must not stop the delete that cures it.
+        with suppress(sqlite3.OperationalError):
             traces.empty_log(db)  # in case a process was killed during a delete
     finally:
         db.close()

@@ -9,20 +9,17 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from app.server.errors import (
-    ApiError,
-    LeaseLostError,
-    StartupError,
-    TurnCancelledError,
-)
-from app.server.settings import MIB, EnvSettings, Settings, Word, load_settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
-from app.server.stores.sqlite import schema, search, traces
-from app.server.stores.sqlite.room import Room
-from app.server.stores.sqlite.worker import Worker
+from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
+from ..cache import Cache
+from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
+from ..shared import SharedStore, Term
+from . import schema, search, traces
+from .padding import unpadded
+from .room import Room
+from .worker import Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
@@ -39,11 +36,7 @@ class SqliteSettings(EnvSettings):
     sqlite_synchronous: Annotated[Literal["normal", "full"], Word] = "full"
 
 
-class SqliteStore:
-    durable: ClassVar[bool] = True
-    shared: ClassVar[bool] = True
-    expires: ClassVar[bool] = False
-
+class SqliteStore(SharedStore):
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
         self._lease_seconds = settings.lease_seconds
@@ -94,11 +87,7 @@ class SqliteStore:
             return db.execute(sql, (*key.stored, token, now + self._lease_seconds, now)).fetchall()
 
         rows = await self._write(write)
-        return Lease(key, token, rows[0][0]) if rows else None
-
-    async def renew(self, lease: Lease) -> None:
-        for refusal in (await self.renew_all([lease])).values():
-            raise refusal
+        return Lease(key, token, _head_in(rows)) if rows else None
 
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
         def look(db: Connection) -> Any:
@@ -132,10 +121,10 @@ class SqliteStore:
             if change.drop:
                 sql = "DELETE FROM agent_parts WHERE session = ? AND name = ?"
                 db.executemany(sql, [(row, name) for name in change.drop])
-            sql = "INSERT OR REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, ?)"
+            sql = "REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, padded(?))"
             db.executemany(sql, [(row, name, data) for name, data in change.put.items()])
             ending = ", lease = NULL, lease_ends = 0" if release else ""
-            sql = f"UPDATE agent_sessions SET head = ?, updated_at = ?{ending} WHERE id = ?"
+            sql = f"UPDATE agent_sessions SET head = padded(?), updated_at = ?{ending} WHERE id = ?"
             db.execute(sql, (change.head, change.updated_at, row))
 
         size = len(change.head) + sum(map(len, change.put.values()))
@@ -157,6 +146,21 @@ class SqliteStore:
             await self._write(lambda db: db.execute(sql, (*key.stored, time.time())).fetchall())
         )
 
+    async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
+        def write(db: Connection) -> bool:
+            if _head(db, key) != old:
+                return False
+            db.execute(f"DELETE FROM agent_sessions WHERE {KEY}", key.stored)
+            if new is not None:
+                head = "?" if key.space == POINTERS else "padded(?)"  # many, and with no text
+                sql = f"""INSERT INTO agent_sessions (user_id, session_id, head, updated_at)
+                    VALUES (?, ?, {head}, ?)"""
+                db.execute(sql, (*key.stored, new, updated_at))
+            return True
+
+        size = len(new or b"")
+        return await self._write(write, size, erases=size < len(old or b""), flush=True)
+
     async def delete(self, key: Key) -> bool:
         def write(db: Connection) -> bool:
             sql = f"DELETE FROM agent_sessions WHERE {KEY} RETURNING updated_at, lease, lease_ends"
@@ -174,19 +178,18 @@ class SqliteStore:
     async def scrub(self) -> None:
         await self._scrubber.scrub()
 
+    async def erase_remains(self, user: str) -> None:
+        await self._scrubber.rewrite_if_quick()  # names are in indexes, which cannot be padded
+
     async def head(self, key: Key) -> bytes | None:
-        rows = await self._reader.rows(f"SELECT head FROM agent_sessions WHERE {KEY}", *key.stored)
-        return rows[0][0] if rows else None
+        return await self._reader.run(lambda db: _head(db, key))
 
     async def read(self, key: Key, names: Sequence[str]) -> dict[str, bytes]:
         # The cast is for a part that was edited by hand, which SQLite then keeps as text.
         sql = f"""SELECT name, CAST(data AS BLOB) FROM agent_parts JOIN agent_sessions
             ON session = id WHERE {KEY} AND name IN (SELECT value FROM json_each(?))"""
-
-        def fetch(db: Connection) -> dict[str, bytes]:
-            return dict(db.execute(sql, (*key.stored, json.dumps(list(names)))))
-
-        return await self._reader.run(fetch)
+        rows = await self._reader.rows(sql, *key.stored, json.dumps(list(names)))
+        return {name: unpadded(data) for name, data in rows}
 
     async def page(
         self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
@@ -197,7 +200,7 @@ class SqliteStore:
             ORDER BY updated_at DESC, session_id DESC LIMIT ?""",
             *(shelf(user, space), *(before or (2**62, "")), limit),
         )
-        return [Listed(*row) for row in rows]
+        return [Listed(at, session_id, unpadded(head)) for at, session_id, head in rows]
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id IN (
@@ -243,6 +246,15 @@ def _transact(db: Connection, work: Callable[[Connection], T]) -> T:
     with db:
         db.execute("BEGIN IMMEDIATE")
         return work(db)
+
+
+def _head(db: Connection, key: Key) -> bytes | None:
+    sql = f"SELECT head FROM agent_sessions WHERE {KEY}"
+    return _head_in(db.execute(sql, key.stored).fetchall())
+
+
+def _head_in(rows: list[Any]) -> bytes | None:
+    return None if not rows or rows[0][0] is None else unpadded(rows[0][0])
 
 
 def _held(db: Connection, lease: Lease) -> int:

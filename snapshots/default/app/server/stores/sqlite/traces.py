@@ -1,7 +1,7 @@
 """Takes what has been deleted out of SQLite's files.
 
-`secure_delete` zeroes a row where it is. Copies are left in the log, and now and then a piece in
-the unused middle of a page whose rows were rearranged. Only rewriting the file reaches those.
+`secure_delete` zeroes a row where it is, and `padding` keeps its text from being anywhere else.
+That leaves the copies in the log.
 """
 
 import asyncio
@@ -13,13 +13,15 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from app.server.errors import StoreUnavailableError
-from app.server.settings import MIB
-from app.server.stores.sqlite.room import LOW, Room
-from app.server.stores.sqlite.worker import WAIT_SECONDS, Worker
+from ...core.errors import StoreUnavailableError
+from ...core.settings import MIB
+from . import padding
+from .room import LOW, Room
+from .worker import WAIT_SECONDS, Worker
 
 logger = logging.getLogger(__name__)
 QUICKLY_REWRITTEN = 32 * MIB  # other writers wait meanwhile
+CLEAN = 2
 BRIEF_WAIT_MS = 100
 RETRY_SECONDS = 5
 LOG_IN_USE = (
@@ -31,11 +33,9 @@ LOG_IN_USE = (
 class Scrubber:
     def __init__(self, path: Path, writer: Worker, room: Room) -> None:
         self._path, self._writer, self._room = path, writer, room
-        self._rewritten_at = -1
         self._retrying: asyncio.Task[None] | None = None
 
     async def scrub(self) -> None:
-        await self._writer.run(self._rewrite_if_quick)
         deadline = time.monotonic() + WAIT_SECONDS
         while not await self._empty_log():
             if time.monotonic() > deadline:
@@ -48,12 +48,13 @@ class Scrubber:
         if self._retrying:
             self._retrying.cancel()
 
-    def _rewrite_if_quick(self, db: Connection) -> None:
-        is_changed = db.total_changes != self._rewritten_at  # deletes that come together share one
-        if is_changed and _size(db) <= QUICKLY_REWRITTEN and _has_room(db, self._path):
-            db.execute("PRAGMA temp_store = MEMORY")
-            db.execute("VACUUM")
-            self._rewritten_at = db.total_changes
+    async def rewrite_if_quick(self) -> None:
+        def rewrite(db: Connection) -> None:
+            if _size(db) <= QUICKLY_REWRITTEN and _has_room(self._path, _size(db)):
+                db.execute("PRAGMA temp_store = MEMORY")
+                db.execute("VACUUM")
+
+        await self._writer.run(rewrite)
 
     async def _empty_log(self) -> bool:
         return await self._writer.run(lambda db: self._room.erase(db, lambda: empty_log(db)))
@@ -67,14 +68,21 @@ class Scrubber:
 
 
 def rewrite_once(db: Connection, path: Path) -> None:
-    """For a file that may have been written without `secure_delete`."""
-    if db.execute("PRAGMA user_version").fetchone()[0]:
+    """For a file that may have been written without `secure_delete` or padding."""
+    if db.execute("PRAGMA user_version").fetchone()[0] >= CLEAN:
         return
     try:
-        if not _has_room(db, path):
+        sql = """SELECT ((SELECT count(*) FROM agent_sessions) + (SELECT count(*) FROM agent_parts))
+            * page_size FROM pragma_page_size"""
+        if not _has_room(path, _size(db) + db.execute(sql).fetchall()[0][0]):
             raise sqlite3.OperationalError("the disk has too little room")
+        padding.define(db)
+        for table, column in (("agent_sessions", "head"), ("agent_parts", "data")):
+            sql = f"""UPDATE {table} SET {column} = padded(CAST({column} AS BLOB))
+                WHERE substr({column}, 1, ?) != ?"""
+            db.execute(sql, (len(padding.START), padding.START))
         db.execute("VACUUM")
-        db.execute("PRAGMA user_version = 1")
+        db.execute(f"PRAGMA user_version = {CLEAN}")
     except sqlite3.OperationalError as error:
         logger.warning("%s may hold deleted text until a later start rewrites it: %s", path, error)
 
@@ -95,6 +103,6 @@ def _size(db: Connection) -> int:
     return int(db.execute(sql).fetchall()[0][0])
 
 
-def _has_room(db: Connection, path: Path) -> bool:
+def _has_room(path: Path, size: int) -> bool:
     disk = shutil.disk_usage(path.parent)
-    return not disk.total or disk.free > 2 * _size(db) + min(LOW, disk.total // 8)
+    return not disk.total or disk.free > 2 * size + min(LOW, disk.total // 8)

@@ -11,11 +11,13 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
-from app.server.errors import StoreUnavailableError
+from ...core.errors import StoreUnavailableError
+from . import padding
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 WAIT_SECONDS = 4
+LOG_BYTES = 4_096_000  # as with SQLite's usual pages
 HANDED_OVER = 16  # the most that an urgent call finds ahead of it
 
 
@@ -30,6 +32,9 @@ class Worker:
         self._db.execute("PRAGMA foreign_keys = ON")
         self._db.execute("PRAGMA secure_delete = ON")  # which only some builds have by default
         self._db.execute("PRAGMA synchronous = NORMAL")
+        (page,) = self._db.execute("PRAGMA page_size").fetchone()
+        self._db.execute(f"PRAGMA wal_autocheckpoint = {LOG_BYTES // page}")
+        padding.define(self._db)
 
     async def run(self, work: Callable[[Connection], T], *, urgent: bool = False) -> T:
         """Waits its turn for as long as the calls ahead of it get through."""

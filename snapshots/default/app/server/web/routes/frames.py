@@ -4,13 +4,13 @@ import re
 from collections.abc import AsyncGenerator
 from typing import Any, NamedTuple, Self
 
-from app.server.errors import ApiError
-from app.server.events import Replace, Text
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.turns import spoken
-from app.server.turns.watching import Followed
-from app.server.web.replies import KEEPALIVE, data_frame
+from ...core.errors import ApiError
+from ...core.events import Replace, Text
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...turns import spoken
+from ...turns.watching import Followed
+from ..replies import KEEPALIVE, data_frame
 
 END = "end"
 

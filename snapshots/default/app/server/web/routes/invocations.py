@@ -8,19 +8,19 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.events import Answers, Decision, Prompt
-from app.server.files import File
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.stores.contract import Key, is_valid_id
-from app.server.turns import spoken
-from app.server.turns.background import start_in_background
-from app.server.turns.request import TurnRequest
-from app.server.web.auth import current_caller
-from app.server.web.replies import EventStream, attached, session_header
-from app.server.web.requests import (
+from ...core.context import Caller
+from ...core.errors import ApiError
+from ...core.events import Answers, Decision, Prompt
+from ...core.files import File
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...stores.contract import Key, is_valid_id
+from ...turns import spoken
+from ...turns.background import start_in_background
+from ...turns.values import TurnRequest
+from ..auth import current_caller
+from ..replies import EventStream, attached, session_header
+from ..requests import (
     checked_session_id,
     digest,
     named_session,
@@ -28,9 +28,9 @@ from app.server.web.requests import (
     read_json,
     validate,
 )
-from app.server.web.routes.frames import frames, reply
-from app.server.web.routes.schemas import ERRORS, Accepted, Invocation, Reply, json_body
-from app.server.web.server import server_of
+from ..server import server_of
+from .frames import frames, reply
+from .schemas import ERRORS, Accepted, Invocation, Reply, json_body
 
 FOUNDRY_SESSION = "FOUNDRY_AGENT_SESSION_ID"
 router = APIRouter(tags=["turns"], responses=ERRORS)
@@ -47,8 +47,8 @@ async def invoke(request: Request) -> Response:
     server = server_of(request)
     caller = await current_caller(request)
     raw = await read_json(request)
-    for handler in server.body_handlers:
-        if response := await handler(request, caller, raw):
+    for feature in server.features:
+        if isinstance(response := await feature.invoked(request, caller, raw), Response):
             return response
     body = validate(Invocation, raw)
     session_id = named_session(request, body.session_id) or _foundry_session(request)

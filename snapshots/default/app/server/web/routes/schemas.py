@@ -6,8 +6,8 @@ from fastapi import Depends
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field, StrictBool, StrictInt, StringConstraints, model_validator
 
-from app.server.events import Finish, Usage
-from app.server.sessions.formats import Attachment
+from ...core.events import Finish, Usage
+from ...sessions.formats import Attachment
 
 Json = dict[str, Any]
 Status = Literal["idle", "running", "paused"]

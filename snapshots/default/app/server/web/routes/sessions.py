@@ -9,17 +9,18 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.context import LOCAL_USER, Caller
-from app.server.errors import ApiError, NoSessionError
-from app.server.files import MEDIA, TEXT
-from app.server.sessions import transcript
-from app.server.sessions.formats import Head, decode, encode, iso_time
-from app.server.stores.contract import Key, Listed, is_valid_id
-from app.server.web.auth import current_caller
-from app.server.web.replies import EventStream
-from app.server.web.requests import checked_session_id, read_json, validate
-from app.server.web.routes.frames import END, Cursor, frames
-from app.server.web.routes.schemas import (
+from ...core.context import LOCAL_USER, Caller
+from ...core.errors import ApiError, NoSessionError
+from ...core.files import MEDIA, TEXT
+from ...sessions import transcript
+from ...sessions.formats import Head, decode, encode, iso_time
+from ...stores.contract import Key, Listed, is_valid_id
+from ..auth import current_caller
+from ..replies import EventStream
+from ..requests import checked_session_id, read_json, validate
+from ..server import Server, server_of
+from .frames import END, Cursor, frames
+from .schemas import (
     BEARER,
     ERRORS,
     Cancel,
@@ -30,7 +31,6 @@ from app.server.web.routes.schemas import (
     Transcript,
     json_body,
 )
-from app.server.web.server import Server, server_of
 
 router = APIRouter(prefix="/sessions", tags=["sessions"], responses=ERRORS, dependencies=BEARER)
 Authenticated = Annotated[Caller, Depends(current_caller)]

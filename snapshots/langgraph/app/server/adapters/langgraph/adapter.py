@@ -1,6 +1,7 @@
 """LangGraph: one compiled graph serves everyone, with a checkpointer of its own for each turn."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Collection, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -12,36 +13,45 @@ from langgraph.channels import LastValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import is_invalid_resume
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.langgraph import (
-    configurable,
-    direct_calls,
-    events,
-    filters,
-    graphs,
-    history,
-    model_hooks,
-    pauses,
-    private,
-    revisions,
-    rewiring,
-    settling,
-    sharing,
-    tool_hooks,
-)
-from app.server.adapters.langgraph.checkpoints import TurnSaver, path_of
-from app.server.adapters.langgraph.packing import Packer
-from app.server.adapters.langgraph.scope import SCOPE, Scope
-from app.server.adapters.langgraph.stores import Stores
-from app.server.context import current_turn
-from app.server.errors import (
+from ...core.context import current_turn
+from ...core.errors import (
     ApiError,
     GuardrailError,
     NoInstructionsError,
     UnreadableStateError,
 )
-from app.server.events import Answers
+from ...core.events import Answers
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import (
+    checks,
+    configurable,
+    direct_calls,
+    filters,
+    graphs,
+    history,
+    model_calls,
+    model_requests,
+    pauses,
+    private,
+    questions,
+    revisions,
+    rewiring,
+    settling,
+    sharing,
+    tool_calls,
+)
+from .events import MODES, Events
+from .packing import Packer, changed_classes
+from .scope import SCOPE, Scope
+from .state import TurnSaver
+from .stores import Stores
 
+logger = logging.getLogger(__name__)
+CLASS_CHANGED = (
+    "The agent no longer has the type of some values that this session stored, so it gets them as "
+    "plain data."
+)
+STATE_UNUSED = "The agent has changed, and no longer reads part of what this session stored."
 STRUCTURED = "structured_response"
 NO_EDITS = {"not": {"description": "the agent allows no edit of this tool's calls"}}
 
@@ -50,22 +60,23 @@ class LangGraphAdapter:
     framework = "langgraph"
 
     def __init__(self, build_agent: Callable[[], Any], setup: Setup) -> None:
-        private.check()
-        parts = graphs.checked(build_agent())
+        parts = checks.checked(build_agent())
         everything, self._reviews = graphs.reachable(parts[0])
         self._graph, self._team = parts[0], graphs.is_team(parts[0])
         self._context = setup.context
         self._stores = Stores(parts, everything, setup)
         self._tools, self._all_tools = graphs.tools_of(parts), graphs.tools_of(everything)
-        found = [f for g in parts + everything for f in filters.of(g, is_outermost=g is parts[0])]
+        # A helper's filters never see this graph's text, and a node that calls one counts itself.
+        speaking = graphs.as_nodes(self._graph)
+        found = [f for g in speaking for f in filters.of(g, is_outermost=g is self._graph)]
         self.filters: Sequence[str] = list(dict.fromkeys(each.name for each in found))
         self._filters_late = any(each.is_late for each in found)
-        self._judged = {graph.builder for graph in parts + everything}
-        self._agents = [graph for graph in parts if private.model_step(graph)]
-        for agent in self._agents:
-            model_hooks.install(agent)
-        tool_hooks.install()
-        direct_calls.install(graph for graph in parts if graph not in self._agents)
+        self._judged = {graph.builder for graph in speaking}
+        self._agents = {graph.builder for graph in parts if private.model_step(graph)}
+        model_requests.install()
+        model_calls.install()
+        tool_calls.install()
+        direct_calls.install(graph for graph in parts if graph.builder not in self._agents)
         rewiring.install()
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
@@ -90,15 +101,15 @@ class LangGraphAdapter:
         scope = self._scope(run)
         SCOPE.set(scope)
         sharing.UNSTORED.set(scope.configurable)
-        model_hooks.WATCHER.set(model_hooks.ModelWatcher(run))
+        model_requests.WATCHER.set(model_requests.ModelWatcher())
         saver, start = self._load(scope)
         run.keep_state(partial(settling.with_stored, scope, saver))
         # The last exchange's object is still in the state, unless this one has paused since.
         going_on = isinstance(run.input, Answers) and run.state.get("structured")
         stale = None if going_on else saver.values.get(STRUCTURED)
-        reporter = events.Reporter(scope, saver, self._team)
+        events = Events(scope, saver, self._team)
         try:
-            paused = await self._stream(scope, saver, start, reporter)
+            paused = await self._stream(scope, saver, start, events)
         except PIIDetectionError as error:
             raise GuardrailError from error
         except Exception as error:
@@ -109,8 +120,10 @@ class LangGraphAdapter:
             raise
         structured = saver.values.get(STRUCTURED)
         fresh = structured is not None and structured is not stale
-        text = reporter.finish(needs_answer=not (fresh or paused.saved))
-        state = {"graphs": saver.dump(bool(paused.saved)), "pauses": paused.saved}
+        text = events.finish(needs_answer=not (fresh or paused.saved))
+        state: dict[str, Any] = {"graphs": saver.dump(bool(paused.saved)), "pauses": paused.saved}
+        if unused := saver.unused(self._graph):  # so that the client is told once
+            state["unused"] = sorted(unused)
         if paused.saved:
             state |= self._for_resume(scope, saver)
         return Outcome(
@@ -118,31 +131,29 @@ class LangGraphAdapter:
             paused.waiting,
             paused.questions,
             output=self._output(scope, saver) if fresh else text,
-            unfiltered=self._is_unfiltered(scope, saver, paused, reporter.asking),
+            unfiltered=self._is_unfiltered(scope, saver, paused),
         )
 
     def _scope(self, run: Run) -> Scope:
         turn = current_turn()
         context = self._context(turn) if self._context else None
         given = configurable.values(turn, context, self._graph)
-        return Scope(run, self._stores, context, given, self._judged)
+        return Scope(run, self._stores, context, given, self._judged, self._agents)
 
     def _output(self, scope: Scope, saver: TurnSaver) -> Any:
         structured, messages = saver.values[STRUCTURED], saver.values["messages"]
         source = scope.parsed_from if scope.run.reply.held else None
         # A node may keep an agent's answer out of the messages, and pass on only its object.
         ids = [getattr(message, "id", None) for message in messages]
-        if source and (self._graph in self._agents or source.id in ids):
+        if source and (self._graph.builder in self._agents or source.id in ids):
             return revisions.filtered_output(structured, source, messages)
         return structured
 
-    def _is_unfiltered(
-        self, scope: Scope, saver: TurnSaver, paused: pauses.Pauses, asking: set[str]
-    ) -> bool:
+    def _is_unfiltered(self, scope: Scope, saver: TurnSaver, paused: pauses.Pauses) -> bool:
         if not paused.are_questions:
             return self._filters_late or bool(scope.unforeseen)
-        waiting = [scope.started.get(path_of(name), self._graph) for name in saver.paused()]
-        return any(filters.is_yet_to_run(graph, asking) for graph in waiting)
+        asked = [] if pauses.BREAKPOINT in paused.saved else list(paused.questions.values())
+        return questions.is_filter_ahead(scope, saver, asked)
 
     def _for_resume(self, scope: Scope, saver: TurnSaver) -> dict[str, Any]:
         waiting = {f"{call.tool} {call.id}" for call in pauses.proposed_calls(saver)}
@@ -158,7 +169,10 @@ class LangGraphAdapter:
         if run.state is None:
             return TurnSaver({}, self._packer), {"messages": history.new_messages(run)}
         try:
-            saver = TurnSaver(run.state["graphs"], self._packer)
+            with changed_classes() as changed:
+                saver = TurnSaver(run.state["graphs"], self._packer)
+            _warn(run, CLASS_CHANGED, changed)
+            _warn(run, STATE_UNUSED, saver.unused(self._graph) - {*run.state.get("unused", ())})
             if run.settled:
                 settling.settle(run, saver, self._graph)
             history.apply_window(run, saver)
@@ -173,7 +187,7 @@ class LangGraphAdapter:
         return saver, {"messages": [*earlier, *history.new_messages(run)]}
 
     async def _stream(
-        self, scope: Scope, saver: TurnSaver, start: Any, reporter: events.Reporter
+        self, scope: Scope, saver: TurnSaver, start: Any, events: Events
     ) -> pauses.Pauses:
         run, store = scope.run, self._stores.for_turn(scope.context)
         given = scope.configurable | configurable.thread(current_turn())
@@ -184,7 +198,7 @@ class LangGraphAdapter:
             start,
             config,
             context=scope.context if self._context else defaults,
-            stream_mode=events.MODES,
+            stream_mode=MODES,
             subgraphs=True,
             durability="exit",
         )
@@ -194,15 +208,22 @@ class LangGraphAdapter:
                 if answered and mode != "values":
                     pauses.acknowledge(run, answered)
                     answered = {}
-                reporter.take(namespace, mode, data)
+                events.take(namespace, mode, data)
         if answered:
             raise UnreadableStateError("it is paused in a node that the graph no longer has")
-        if reporter.at_breakpoint:
+        if events.at_breakpoint:
             upcoming = (await graph.aget_state(config)).next
             tools = {*self._tools, *(tool.name for tool in run.tools)}
             return pauses.at_breakpoint(upcoming, tools, saver)
         saver.drop_ended()
-        return pauses.describe(reporter.interrupts.values(), scope, saver)
+        return pauses.describe(events.interrupts.values(), scope, saver)
+
+
+def _warn(run: Run, warning: str, names: Collection[str]) -> None:
+    """Only the log gets the names, which are the owner's."""
+    if names:
+        logger.warning("%s (%s)", warning, ", ".join(sorted(names)))
+        run.model_calls.warnings.add(warning)
 
 
 def _out_of_reach(what: str, kind: type[ApiError] = ApiError) -> ApiError:

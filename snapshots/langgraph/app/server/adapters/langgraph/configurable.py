@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from app.server.context import LOCAL_USER, TurnContext
+from ...core.context import LOCAL_USER, TurnContext
 
 RESERVED = ("__", "checkpoint_", "thread_id", "run_id")
 

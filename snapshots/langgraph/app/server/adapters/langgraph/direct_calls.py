@@ -4,22 +4,18 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from traceback import walk_tb
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
-from langchain_core.tools import BaseTool, ToolException
-from langgraph.errors import GraphInterrupt
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 
-from app.server.adapters.langgraph import history, private
-from app.server.adapters.langgraph.scope import ENTERED, SCOPE, Scope
-from app.server.adapters.langgraph.tool_hooks import raise_if_fatal, show_results, tool_message
-from app.server.adapters.tool_calls import as_call, result_text
-from app.server.adapters.tool_errors import tool_failure
-from app.server.events import ToolCall
-
-TOOL_CODE = {BaseTool.run.__code__, BaseTool.arun.__code__}
+from ...core.events import ToolCall
+from ..tool_calls import as_call, result_text
+from . import history, private
+from .scope import ENTERED, SCOPE, Scope
+from .tool_calls import given_instead, raise_if_fatal, show_results, tool_message
 
 
 def install(hand_built: Iterable[Any]) -> None:
@@ -61,7 +57,8 @@ def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attemp
     config = ensure_config()
     scope.tool_tasks.setdefault(_place(config).rpartition("|")[2], 0)
     if not (call := _asked_for(scope, config, tool.name, given, call_id)):
-        yield attempt
+        with _noting_failure(scope, ""):
+            yield attempt
         return
     calls, name = scope.run.tool_calls, f"{call.tool} {call.id}"
     scope.taken.add(name)
@@ -69,7 +66,7 @@ def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attemp
         yield _Attempt(given, scope.earlier_results[name], is_answered=True)
         return
     if isinstance(verdict := calls.before(call), str):
-        message = tool_message({"name": call.tool, "id": call.id}, verdict, "error")
+        message = given_instead(scope, {"name": call.tool, "id": call.id}, verdict)
         scope.direct_results[name] = message if call_id else verdict
         yield _Attempt(given, scope.direct_results[name], is_answered=True)
         return
@@ -77,7 +74,8 @@ def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attemp
         attempt.given = verdict.arguments
     token = ENTERED.set(call)
     try:
-        yield attempt
+        with _noting_failure(scope, call.id):
+            yield attempt
     except GraphInterrupt:
         calls.spent.pop(name, None)
         raise
@@ -87,6 +85,19 @@ def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attemp
     calls.after(
         call.id, str(result.text) if isinstance(result, ToolMessage) else result_text(result)
     )
+
+
+@contextmanager
+def _noting_failure(scope: Scope, call_id: str) -> Iterator[None]:
+    try:
+        yield
+    except GraphInterrupt:
+        raise
+    except Exception as error:
+        if not is_invalid_resume(error):  # which leaves it paused
+            is_command = isinstance(error, GraphBubbleUp)
+            scope.run.tool_calls.after(call_id, "" if is_command else scope.failure(error))
+        raise
 
 
 def _asked_for(
@@ -116,15 +127,13 @@ async def _run_node(
         calls = getattr(messages[-1], "tool_calls", None) if messages else None
         if not (calls and answers_errors):
             raise
-        if TOOL_CODE & {frame.f_code for frame, _ in walk_tb(error.__traceback__)}:
-            text = tool_failure(error, ToolException)
+        if id(error) in scope.failures:
+            text = scope.failure(error)
         elif isinstance(error, KeyError) and error.args in [(call["name"],) for call in calls]:
             text = f"Error: there is no tool {error}."
         else:
             raise
         text += " Other calls made with it may have run." * (len(calls) > 1)
-        for call in calls:
-            scope.run.tool_calls.after(call["id"], text)
         return {"messages": [tool_message(call, text, "error") for call in calls]}
     place = _place(ensure_config())
     if isinstance(update, dict) and place.rpartition("|")[2] in scope.tool_tasks:

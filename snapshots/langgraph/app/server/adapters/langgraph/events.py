@@ -20,13 +20,13 @@ from langchain_core.messages import (
 )
 from langgraph.types import Interrupt
 
-from app.server.adapters.langgraph import history
-from app.server.adapters.langgraph.checkpoints import INTERRUPT, TurnSaver
-from app.server.adapters.langgraph.revisions import Revisions, text_of
-from app.server.adapters.langgraph.scope import Scope
-from app.server.adapters.tool_calls import as_call
-from app.server.errors import ApiError
-from app.server.events import Prompt
+from ...core.errors import ApiError
+from ...core.events import Prompt
+from ..tool_calls import as_call
+from . import history
+from .revisions import Revisions, text_of
+from .scope import Scope
+from .state import INTERRUPT, TurnSaver, path_of
 
 MODES: Any = ["custom", "tools", "messages", "tasks", "updates", "values"]
 FILTERS = (".after_model", "post_model_hook")
@@ -56,12 +56,10 @@ class _Shown:
     """It has been among the outermost graph's messages."""
 
 
-class Reporter:
+class Events:
     def __init__(self, scope: Scope, saver: TurnSaver, team: bool) -> None:
         self.interrupts: dict[str, Interrupt] = {}
         self.at_breakpoint = False
-        self.asking: set[str] = set()
-        """The nodes that have paused."""
         self._scope, self._saver, self._team = scope, saver, team
         self._reply = scope.run.reply
         # It holds the messages too: one that has no id is known by its address.
@@ -93,7 +91,10 @@ class Reporter:
             self._answered |= shown.lasting
 
     def take(self, namespace: Namespace, mode: str, data: Any) -> None:
-        if mode == "messages":
+        if mode == "tasks" and "input" not in data:
+            nodes = self._scope.asking if data.get("interrupts") else self._scope.ran
+            nodes[path_of("|".join(namespace))].add(data["name"])
+        elif mode == "messages":
             chunk, details = data
             tasks = tuple(details.get("langgraph_checkpoint_ns", "").split("|"))
             is_aside = details.get("langgraph_node", "").endswith(ASIDES) or self._in_tool(tasks)
@@ -106,8 +107,6 @@ class Reporter:
                 self._scope.progress(data["delta"], data["tool_call_id"])
         elif mode == "updates":
             self._update(namespace, data)
-        elif mode == "tasks" and data.get("interrupts"):
-            self.asking.add(data["name"])
         elif self._in_tool(namespace):
             if mode == "values" and isinstance(data, dict):
                 self._revisions.see(history.messages_of(data))
@@ -115,7 +114,7 @@ class Reporter:
             # At a pause, the outermost graph shows writes that its checkpoint does not have yet.
             if isinstance(data, dict) and (namespace or not self.interrupts):
                 self._compare(namespace, data.get("messages"))
-        elif "input" in data and not data["name"].endswith(FILTERS):
+        elif not data["name"].endswith(FILTERS):
             self._show_calls(namespace)
 
     def finish(self, needs_answer: bool) -> str | None:

@@ -1,7 +1,7 @@
 """Finds what in a graph may change or refuse its reply. Only what is known not to is left out."""
 
 import operator
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any
@@ -14,8 +14,8 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.pregel import Pregel
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.langgraph import private
+from ..inspection import walk
+from . import graphs, private
 
 HARMLESS = {
     built_in.ContextEditingMiddleware,
@@ -62,26 +62,26 @@ def of(graph: Any, is_outermost: bool = False) -> Iterator[Filter]:
         yield from _of_hand_built(graph, where)
 
 
-def is_yet_to_run(graph: Any, asking: Collection[str]) -> bool:
-    """Whether a hook of an agent, paused at a question of these nodes, will still judge its text."""
-    # The nodes are in the order of the middleware, and `after_` hooks run from its end.
-    before = [name for name in graph.nodes if name.endswith(".before_model")]
-    after, last = (
-        [name for name in reversed(graph.nodes) if name.endswith(hook)]
-        for hook in (".after_model", ".after_agent")
-    )
-    ahead = last
-    for order in before + last, after + last:
-        if places := [place for place, name in enumerate(order) if name in asking]:
-            ahead = order[places[0] + 1 :]
-    return any(not _is_harmless(_middleware_of(graph.nodes[name])) for name in ahead)
+def nodes_of(builder: Any) -> Iterator[str]:
+    """The nodes of a hand-built graph that may filter, or that hold one that may."""
+    for name, spec in builder.nodes.items():
+        inner = graphs.as_nodes(spec.runnable) if isinstance(spec.runnable, Pregel) else ()
+        if _is_code(spec.runnable) or any(any(of(graph)) for graph in inner):
+            yield name
+
+
+def is_hook_a_filter(node: Any) -> bool:
+    return not _is_harmless(_middleware_of(node))
+
+
+def _is_code(node: Any) -> bool:
+    is_plain = type(node) is ToolNode and not any(private.tool_wrappers(node))
+    return not (is_plain or isinstance(node, Pregel))
 
 
 def _of_hand_built(graph: Any, where: str) -> Iterator[Filter]:
     for name, spec in graph.builder.nodes.items():
-        node = spec.runnable
-        is_plain = type(node) is ToolNode and not any(private.tool_wrappers(node))
-        if not (is_plain or isinstance(node, Pregel)):
+        if _is_code(spec.runnable):
             yield Filter(f"the node {name} {where}")
     for source, branches in graph.builder.branches.items():
         routes = (private.functions(branch.path)[:1] for branch in branches.values())

@@ -15,9 +15,9 @@ from langchain_core.messages import (
 )
 from langgraph.types import Command
 
-from app.server.adapters.contract import Run
-from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver
-from app.server.events import Prompt
+from ...core.events import Prompt
+from ..contract import Run
+from .state import ROOT, TurnSaver
 
 PROMPT = "prompt-"  # nodes write human messages too, so a turn's start is known by its id
 
@@ -28,7 +28,7 @@ def new_messages(run: Run) -> list[BaseMessage]:
         for m in (run.seed if run.state is None else ())
     ]
     asked = [_prompt(run.input.text)] if isinstance(run.input, Prompt) else []
-    return [*run.window(seed, _is_prompt), *asked]
+    return [*run.window(seed, is_prompt), *asked]
 
 
 def histories(saver: TurnSaver) -> Iterator[tuple[dict[str, Any], str]]:
@@ -43,10 +43,10 @@ def histories(saver: TurnSaver) -> Iterator[tuple[dict[str, Any], str]]:
 def apply_window(run: Run, saver: TurnSaver) -> None:
     root = saver.graphs[ROOT].checkpoint["channel_values"]
     root["messages"] = convert_to_messages(root["messages"])
-    in_window = {m.id for m in run.window(root["messages"], _is_prompt) if _is_prompt(m)}
+    in_window = {m.id for m in run.window(root["messages"], is_prompt) if is_prompt(m)}
     for values, key in histories(saver):
         messages = values[key]
-        if prompts := [index for index, message in enumerate(messages) if _is_prompt(message)]:
+        if prompts := [index for index, message in enumerate(messages) if is_prompt(message)]:
             # A subgraph that sat out some turns must not bring older ones back.
             start = next((i for i in prompts if messages[i].id in in_window), len(messages))
             start = 0 if start == prompts[0] else start
@@ -85,7 +85,7 @@ def messages_of(values: dict[str, Any]) -> list[Any]:
 
 def exchange_start(messages: list[Any]) -> int:
     """The place of the last prompt. A helper's history has none, and counts whole."""
-    return next((i for i in reversed(range(len(messages))) if _is_prompt(messages[i])), 0)
+    return next((i for i in reversed(range(len(messages))) if is_prompt(messages[i])), 0)
 
 
 def set_arguments(message: AIMessage, call_id: str, arguments: dict[str, Any]) -> None:
@@ -124,5 +124,5 @@ def _prompt(text: str) -> HumanMessage:
     return HumanMessage(text, id=PROMPT + uuid4().hex)
 
 
-def _is_prompt(message: Any) -> bool:
+def is_prompt(message: Any) -> bool:
     return isinstance(message, HumanMessage) and (message.id or "").startswith(PROMPT)

@@ -1,14 +1,16 @@
 """Turns a graph's state into JSON values and back, with the types that it had."""
 
-import logging
 import sys
 from base64 import b64decode, b64encode
 from collections import Counter, OrderedDict, defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from langchain_core.messages import (
@@ -19,12 +21,13 @@ from langchain_core.messages import (
     ToolMessage,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.event_hooks import register_serde_event_listener
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from app.server.adapters.inspection import walk
+from ...core.owner import is_owners_file
+from ..inspection import walk
 
-logger = logging.getLogger(__name__)
 MESSAGE_TYPES: dict[str, type[BaseMessage]] = {
     "human": HumanMessage,
     "ai": AIMessage,
@@ -36,6 +39,27 @@ OFTEN_EMPTY = {"additional_kwargs", "response_metadata", "tool_calls", "invalid_
 COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset)}
 MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, OrderedDict, Counter)}
 FACTORIES: dict[str, Any] = {kind.__name__: kind for kind in (list, dict, set, int, float, str)}
+OBJECTS = b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8"
+"""The bytes with which msgpack begins a value that is of no plain type."""
+_CHANGED: ContextVar[set[str]] = ContextVar("langgraph_changed")
+
+
+@contextmanager
+def changed_classes() -> Iterator[set[str]]:
+    """Those whose values are unpacked as plain data, since they are gone or no longer fit."""
+    changed: set[str] = set()
+    token = _CHANGED.set(changed)
+    try:
+        yield changed
+    finally:
+        _CHANGED.reset(token)
+
+
+def _note_change(name: str) -> None:
+    _CHANGED.get(set()).add(name)
+
+
+register_serde_event_listener(lambda event: _note_change(f"{event['module']}.{event['name']}"))
 
 
 class Packer:
@@ -68,7 +92,11 @@ class Packer:
         if not isinstance(value, dict):
             return value
         if "$encoding" in value:
-            return self.serde.loads_typed((value["$encoding"], b64decode(value["data"])))
+            data = b64decode(value["data"])
+            loaded = self.serde.loads_typed((value["$encoding"], data))
+            if value["$encoding"] == "msgpack" and data[0] in OBJECTS and type(loaded) is dict:
+                _note_change(f"a class with the fields {list(loaded)}")
+            return loaded
         given = {k: v if type(v) in SCALARS else self.unpack(v) for k, v in value.items()}
         if "$message" in given:
             return MESSAGE_TYPES[given.pop("$message")](**given)
@@ -144,14 +172,15 @@ def _rebuilt(module: str, name: str, known: dict[str, Any]) -> Any:
         getattr(made, "__dict__", {}).update(known)
         return made
     except (LookupError, TypeError, ValueError, AttributeError, ImportError):
-        logger.warning("%s.%s is gone or has changed, so a stored one is a dict", module, name)
+        _note_change(f"{module}.{name}")
         return known
 
 
 @cache
 def _class(module: str, name: str) -> Any:
     """Among all that exist, since one that is defined in a function has no path."""
-    if module.startswith("app.") and module not in sys.modules:
+    package = None if module in sys.modules else find_spec(module.partition(".")[0])
+    if package and is_owners_file(package.origin):
         import_module(module)
     every: Any = walk(object, type.__subclasses__)
     return [kind for kind in every if (kind.__module__, kind.__qualname__) == (module, name)][-1]

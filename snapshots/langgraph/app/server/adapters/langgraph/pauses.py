@@ -9,14 +9,14 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.contract import QUESTION, Run
-from app.server.adapters.langgraph.checkpoints import TurnSaver
-from app.server.adapters.langgraph.history import histories, open_calls, set_arguments
-from app.server.adapters.langgraph.scope import Scope
-from app.server.adapters.langgraph.tool_hooks import GATE
-from app.server.adapters.tool_calls import acknowledgement, as_call, denial, result_text
-from app.server.errors import ApiError, TurnCancelledError
-from app.server.events import Decision, ToolCall
+from ...core.errors import ApiError, TurnCancelledError
+from ...core.events import Decision, ToolCall
+from ..contract import QUESTION, Run
+from ..tool_calls import acknowledgement, as_call, denial, result_text
+from .history import histories, open_calls, set_arguments
+from .scope import Scope
+from .state import TurnSaver
+from .tool_calls import GATE
 
 SHARED_TASK = (
     "The turn was not saved: a tool paused while its ToolNode was running other calls, which "

@@ -1,32 +1,20 @@
-"""The private names of LangChain and LangGraph that the adapter uses.
-
-A compiled graph takes no more middleware, so the server wraps the functions with which a graph
-starts, a ToolNode runs a call and `create_agent` calls its model.
-"""
+"""Reaches the private names that patches.py lists."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, partial, partialmethod
-from types import CellType, FunctionType, SimpleNamespace
+from functools import cache, partial, wraps
+from types import CellType, FunctionType
 from typing import Any
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRetryMiddleware, ToolRetryMiddleware
-from langchain_core.language_models import FakeListChatModel
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables import config as core_config
 from langgraph._internal import _config, _runnable, _serde, _typing
-from langgraph.prebuilt import ToolNode, tool_node
-from langgraph.pregel import Pregel, _read
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import _read
 from langgraph.types import Command
 
-from app.server.private import require_private
-
-MODEL_STEP = "model wrap_model_call_handler _execute_model_sync _execute_model_async"
-TOOL_NODE = (
-    "_run_one _arun_one _execute_tool_sync _execute_tool_async _wrap_tool_call _awrap_tool_call"
-)
 MISSING = _typing.MISSING
 """The value of a channel that is empty."""
 TRACE_METADATA = (
@@ -36,43 +24,25 @@ TRACE_METADATA = (
 """The functions that copy `configurable` into a trace."""
 
 
-def check() -> None:
-    require_private(
-        "langgraph",
-        (Pregel, "_defaults"),
-        (_config, "DEFAULT_RECURSION_LIMIT"),
-        TRACE_METADATA[1],
-        (_read, "ChannelRead"),
-        (Command, "_update_as_tuples"),
-        (_runnable, "RunnableCallable"),
-        (_serde, "build_serde_allowlist"),
-    )
-    require_private(
-        "langgraph-prebuilt", (ToolNode([]), TOOL_NODE), (tool_node, "_handle_tool_error")
-    )
-    require_private("langchain-core", TRACE_METADATA[0])
-    step = model_step(create_agent(FakeListChatModel(responses=[])))
-    require_private(
-        "langchain",
-        (SimpleNamespace(__name__="create_agent", **step), MODEL_STEP),
-        (ModelRetryMiddleware, "_format_failure_message"),
-        (ToolRetryMiddleware, "_format_failure_message"),
-    )
-
-
 @cache
 def wrap(holder: type, name: str, wrapper: Callable[..., Any]) -> None:
     """Once, and on the class, to reach agents that are only ever called from inside a tool.
 
     The wrapper gets the original method after `self`.
     """
-    setattr(holder, name, partialmethod(wrapper, getattr(holder, name)))
+    method = getattr(holder, name)
+
+    @wraps(method)
+    def wrapped(self: Any, /, *given: Any, **options: Any) -> Any:
+        return wrapper(self, method, *given, **options)
+
+    setattr(holder, name, wrapped)
 
 
 @cache
 def wrap_function(holder: Any, name: str, wrapper: Callable[..., Any]) -> None:
     """The same for a static method or a module's function. The wrapper gets the original first."""
-    wrapped = partial(wrapper, getattr(holder, name))
+    wrapped = wraps(function := getattr(holder, name))(partial(wrapper, function))
     setattr(holder, name, staticmethod(wrapped) if isinstance(holder, type) else wrapped)
 
 

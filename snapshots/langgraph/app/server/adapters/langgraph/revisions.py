@@ -7,9 +7,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.langgraph import history
-from app.server.adapters.reply import Reply
-from app.server.adapters.tool_calls import result_text
+from ..reply import Reply
+from ..tool_calls import result_text
+from . import history
 
 REMOVED = "(A filter of the agent removed this result.)"
 

@@ -20,10 +20,10 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.types import Send
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.langgraph import filters, history, private, sharing
-from app.server.adapters.langgraph.checkpoints import TurnSaver, path_of
-from app.server.adapters.langgraph.scope import SCOPE, Scope
+from ..inspection import walk
+from . import filters, history, model_requests, private, sharing
+from .scope import SCOPE, Scope
+from .state import ROOT, TurnSaver, path_of
 
 SYNC_HOOKS: dict[Any, str] = {
     AgentMiddleware.awrap_model_call: "wrap_model_call",
@@ -45,6 +45,7 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     if not (scope := SCOPE.get()):
         return defaults(graph, config, **options)
     _note(scope, graph, config)
+    model_requests.enter(graph)
     # A helper that is given a `thread_id` inherits nothing.
     config["configurable"] = scope.configurable | config["configurable"]
     if private.is_default_limit(limit := config["recursion_limit"]):
@@ -68,8 +69,8 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
 
 
 def _note(scope: Scope, graph: Any, config: Any) -> None:
-    if namespace := config["configurable"].get("checkpoint_ns"):
-        scope.started[path_of(namespace)] = graph
+    if (namespace := config["configurable"].get("checkpoint_ns")) or not scope.started:
+        scope.started[path_of(namespace or ROOT)] = graph
     if getattr(graph, "builder", None) not in scope.judged:
         scope.unforeseen |= {found.name for found in filters.of(graph)}
 

@@ -10,17 +10,15 @@ from langgraph.channels import BinaryOperatorAggregate
 from langgraph.graph import add_messages
 from langgraph.pregel import Pregel
 
-from app.server.adapters.contract import Run
-from app.server.adapters.langgraph import history, private, rewiring
-from app.server.adapters.langgraph.checkpoints import ROOT, TurnSaver, path_of
-from app.server.adapters.langgraph.scope import Scope
-from app.server.adapters.tool_calls import as_call, recap
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..contract import Run
+from ..tool_calls import as_call, recap
+from . import history, private, rewiring
+from .scope import Scope
+from .state import ROOT, TRIGGERS, TurnSaver, path_of
 
 logger = logging.getLogger(__name__)
 NO_RESULT = "Error: the turn ended before this call had a result."
-TRIGGERS = ("branch:", "join:", "__pregel_tasks", "__start__")
-"""The channels that say which nodes run next."""
 Values = dict[str, Any]
 
 

@@ -11,8 +11,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore, GetOp, Op, PutOp, Result, SearchOp
 
-from app.server.context import CURRENT, LOCAL_USER
-from app.server.errors import ApiError
+from ...core.context import CURRENT, LOCAL_USER
+from ...core.errors import ApiError
 
 NAMES_A_USER = re.compile("user|customer|account|member|client|owner|tenant|email", re.I)
 SHARED_DEFAULT = (

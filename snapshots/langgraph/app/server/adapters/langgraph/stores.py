@@ -7,12 +7,12 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.contract import Setup
-from app.server.adapters.langgraph import configurable
-from app.server.adapters.langgraph.sharing import DefaultsApart, StoreError
-from app.server.context import current_turn
-from app.server.errors import StartupError
-from app.server.memory import NO_MEMORY
+from ...core.context import current_turn
+from ...core.errors import StartupError
+from ...core.memory import NO_MEMORY
+from ..contract import Setup
+from . import configurable
+from .sharing import DefaultsApart, StoreError
 
 SHARED = f"All users would share an InMemoryStore, never saved. {NO_MEMORY}"
 NO_STORE = f"The graph seems to use a store, and was compiled without one. {NO_MEMORY}"

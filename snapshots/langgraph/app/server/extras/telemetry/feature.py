@@ -2,18 +2,23 @@
 
 import hmac
 import os
-from functools import partial
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from importlib import import_module
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import SecretStr
 
-from app.server.errors import ApiError
-from app.server.extras.telemetry.metrics import Metrics
-from app.server.settings import EnvSettings, load_settings
-from app.server.web import auth
-from app.server.web.routes.schemas import BEARER, ERRORS
-from app.server.web.server import Server
+from ...core.errors import ApiError
+from ...core.settings import EnvSettings, load_settings
+from ...turns.turn import Turn
+from ...turns.values import Feature
+from ...web import auth
+from ...web.routes.schemas import BEARER, ERRORS
+from ...web.server import Server
+from .metrics import Metrics
 
 ENDPOINTS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 SWITCHES = {"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_EXPORTER": "none"}
@@ -24,38 +29,51 @@ class TelemetrySettings(EnvSettings):
     trace_content: bool = False
 
 
-def install(app: FastAPI, server: Server) -> None:
-    settings = load_settings(TelemetrySettings)
-    metrics = Metrics(server.cache)
-    server.turns.observers.append(metrics.observe)
-    local_only = auth.built_in(server.settings.model_copy(update={"auth": None}))
+class TelemetryFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        self._settings = load_settings(TelemetrySettings)
+        self._metrics = Metrics(server.cache)
+        self._local_only = auth.built_in(server.settings.model_copy(update={"auth": None}))
+        self._service, self._collector = server.project.name, _traces_endpoint()
+        # The SDK is slow to import.
+        self._traces: Any = self._collector and import_module(f"{__package__}.traces")
 
-    @app.get(
-        "/metrics",
-        tags=["health"],
-        dependencies=BEARER,
-        response_class=Response,
-        responses=ERRORS | {200: {"content": {"text/plain": {}}}},
-    )
-    async def read_metrics(request: Request) -> Response:
+    def routes(self, app: FastAPI) -> None:
+        app.add_api_route(
+            "/metrics",
+            self.read_metrics,
+            tags=["health"],
+            dependencies=BEARER,
+            response_class=Response,
+            responses=ERRORS | {200: {"content": {"text/plain": {}}}},
+        )
+
+    @asynccontextmanager
+    async def lifespan(self) -> AsyncIterator[None]:
+        options = self._service, self._collector, self._settings.trace_content
+        async with self._traces.exporting(*options) if self._traces else nullcontext():
+            yield
+
+    @contextmanager
+    def around_turn(self, turn: Turn) -> Iterator[None]:
+        span = self._traces.turn_span(turn) if self._traces else nullcontext()
+        with self._metrics.observe(turn), span:
+            yield
+
+    async def read_metrics(self, request: Request) -> Response:
         """For Prometheus. Needs AGENT_METRICS_KEY or, while that is unset, a local caller."""
-        if key := settings.metrics_key:
+        if key := self._settings.metrics_key:
             given = auth.bearer_token(request) or ""
             if not hmac.compare_digest(given.encode(), key.get_secret_value().encode()):
                 raise ApiError("unauthenticated", "Send AGENT_METRICS_KEY as a bearer token.")
         else:
             try:
-                await local_only(request)
+                await self._local_only(request)
             except ApiError:
                 message = "Only local callers may read metrics until AGENT_METRICS_KEY is set."
                 raise ApiError("forbidden", message) from None
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    if variable := _traces_endpoint():
-        from app.server.extras.telemetry import traces  # the SDK is slow to import
-
-        server.lifespans.insert(0, partial(traces.exporting, variable, settings.trace_content))
-        server.turns.observers.append(traces.turn_span)
+        registry = self._metrics.registry
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _traces_endpoint() -> str | None:

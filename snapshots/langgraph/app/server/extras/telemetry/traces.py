@@ -13,11 +13,10 @@ from opentelemetry.sdk.trace import Event, ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 from opentelemetry.util.types import Attributes
 
-from app.server.errors import StartupError
-from app.server.project import NAME
-from app.server.turns.turn import Turn
+from ...core.errors import StartupError
+from ...turns.turn import Turn
 
-tracer = trace.get_tracer("app.server")
+tracer = trace.get_tracer(__name__.rsplit(".", 3)[0])
 # Each framework has its own names for prompts, so text is dropped unless it is known to be safe.
 SAFE_TEXT = re.compile(
     r"app\..*|(error|exception)\.type|http\.(route|request\.method)|server\.address|mcp\.method\.name"
@@ -37,7 +36,7 @@ def turn_span(turn: Turn) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def exporting(variable: str, with_content: bool) -> AsyncIterator[None]:
+async def exporting(service: str, variable: str, with_content: bool) -> AsyncIterator[None]:
     if not os.environ[variable].lower().startswith(("http://", "https://")):
         raise StartupError(f"{variable} must be a URL, such as http://localhost:4318.")
     if isinstance(trace.get_tracer_provider(), TracerProvider):  # the owner has set up their own
@@ -48,7 +47,7 @@ async def exporting(variable: str, with_content: bool) -> AsyncIterator[None]:
             break  # the signal's own option outranks the general one
         if protocol:
             raise StartupError(f"{name} must be http/protobuf, which collectors take on port 4318.")
-    resource = Resource.create({"service.name": NAME}).merge(OTELResourceDetector().detect())
+    resource = Resource.create({"service.name": service}).merge(OTELResourceDetector().detect())
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     exporter = OTLPSpanExporter() if with_content else ContentFreeExporter()
     provider.add_span_processor(BatchSpanProcessor(exporter))

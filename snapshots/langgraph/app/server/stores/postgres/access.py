@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from asyncpg import Connection, InsufficientPrivilegeError
 
-from app.server.errors import StartupError
+from ...core.errors import StartupError
 
 TABLES = "agent_sessions, agent_parts, agent_schema"
 GRANTED = """

@@ -2,8 +2,8 @@
 
 from asyncpg import Connection
 
-from app.server.errors import StartupError
-from app.server.stores.postgres.access import shut_out_public_roles
+from ...core.errors import StartupError
+from .access import shut_out_public_roles
 
 # Append only: a database's version is the number of these that it has had.
 MIGRATIONS = [

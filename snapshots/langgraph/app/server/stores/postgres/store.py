@@ -4,21 +4,17 @@ import secrets
 from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import asyncpg
 
-from app.server.errors import (
-    ApiError,
-    LeaseLostError,
-    StartupError,
-    TurnCancelledError,
-)
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
-from app.server.stores.pool import WAIT_SECONDS, Pool
-from app.server.stores.postgres import address, schema
+from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from ...core.settings import Settings
+from ..cache import Cache
+from ..contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from ..pool import WAIT_SECONDS, Pool
+from ..shared import SharedStore, Term
+from . import address, schema
 
 POOL_SIZE = 10
 BATCH = 500
@@ -65,6 +61,13 @@ COMMIT = f"""
         ON CONFLICT (session, name) DO UPDATE SET data = excluded.data
     ) SELECT CASE WHEN $10 THEN {FLUSH} ELSE set_config('synchronous_commit', 'off', true) END
     FROM held"""
+ADD_VALUE = f"""
+    INSERT INTO agent_sessions AS s (user_id, session_id, head, updated_at) VALUES ($1, $2, $3, $4)
+    ON CONFLICT (user_id, session_id) DO UPDATE SET head = $3, updated_at = $4
+    WHERE s.head IS NULL RETURNING {FLUSH}"""
+CHANGE_VALUE = f"""
+    UPDATE agent_sessions SET head = $3, updated_at = $4
+    WHERE {KEY} AND head = $5 RETURNING {FLUSH}"""
 # The start of a text is enough, and a tsvector holds no more than a megabyte.
 RANK = """
     SELECT place - 1 FROM unnest($2::text[]) WITH ORDINALITY AS given (words, place),
@@ -73,11 +76,7 @@ RANK = """
     WHERE text @@ query ORDER BY ts_rank(text, query) DESC, place"""
 
 
-class PostgresStore:
-    durable: ClassVar[bool] = True
-    shared: ClassVar[bool] = True
-    expires: ClassVar[bool] = False
-
+class PostgresStore(SharedStore):
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
         self._lease_time = timedelta(seconds=settings.lease_seconds)
@@ -116,10 +115,6 @@ class PostgresStore:
         rows = await self._rows(ACQUIRE, *key.stored, token, self._lease_time)
         return Lease(key, token, rows[0]["head"]) if rows else None
 
-    async def renew(self, lease: Lease) -> None:
-        for refusal in (await self.renew_all([lease])).values():
-            raise refusal
-
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
         columns = zip(*((*lease.key.stored, lease.token) for lease in leases), strict=True)
         values = (*columns, self._lease_time)
@@ -156,6 +151,14 @@ class PostgresStore:
         sql = f"""UPDATE agent_sessions SET cancelled = true
             WHERE {KEY} AND lease_ends >= now() RETURNING id"""
         return bool(await self._rows(sql, *key.stored))
+
+    async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
+        if new is None:
+            sql = f"DELETE FROM agent_sessions WHERE {KEY} AND head = $3 RETURNING {FLUSH}"
+            return bool(await self._rows(sql, *key.stored, old))
+        if old is None:
+            return bool(await self._rows(ADD_VALUE, *key.stored, new, updated_at))
+        return bool(await self._rows(CHANGE_VALUE, *key.stored, new, updated_at, old))
 
     async def delete(self, key: Key) -> bool:
         async def erase(db: asyncpg.Connection) -> bool:

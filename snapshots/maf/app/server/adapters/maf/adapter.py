@@ -19,29 +19,30 @@ from agent_framework import (
     WorkflowAgent,
 )
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.maf import approvals, private
-from app.server.adapters.maf.attributes import Attributes
-from app.server.adapters.maf.clients import watch_clients
-from app.server.adapters.maf.copies import separate_workflows
-from app.server.adapters.maf.history import new_message, trim
-from app.server.adapters.maf.performance import Performance
-from app.server.adapters.maf.preparation import Preparation
-from app.server.adapters.maf.sessions import (
+from ...core.context import current_turn
+from ...core.errors import GuardrailError
+from ...core.events import Prompt
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from . import pauses
+from .attributes import own_attributes, separate
+from .copies import separate_workflows
+from .events import Events
+from .history import new_message, trim
+from .model_calls import watch_model_calls
+from .preparation import Preparation
+from .runs import AgentRun
+from .scope import SCOPE, Scope
+from .settling import settle
+from .sharing import check_user, disown_sessions
+from .state import (
     dump_session,
     load_session,
     reading_state,
     with_state_of,
 )
-from app.server.adapters.maf.settling import settle
-from app.server.adapters.maf.sharing import check_user, disown_sessions
-from app.server.adapters.maf.speech import Speech
-from app.server.adapters.maf.stage import STAGE, Stage
-from app.server.adapters.maf.tools import names_of, tools_of
-from app.server.adapters.maf.workflows import WorkflowTurn
-from app.server.context import current_turn
-from app.server.errors import GuardrailError
-from app.server.events import Prompt
+from .tool_calls import watch_tool_calls
+from .tools import names_of, tools_of
+from .workflows import WorkflowTurn
 
 
 class MafAdapter:
@@ -50,12 +51,12 @@ class MafAdapter:
     def __init__(
         self, build_agent: Callable[[], Agent[Any] | WorkflowAgent | Workflow], setup: Setup
     ) -> None:
-        private.check()
-        watch_clients()
+        watch_model_calls()
+        watch_tool_calls()
         self._context = setup.context
         self._prepared = Preparation(build_agent(), setup.memory)
         self.filters: Sequence[str] = self._prepared.filters
-        self._attributes = Attributes(self._prepared.providers)
+        self._providers = separate(self._prepared.providers)
         separate_workflows()
         disown_sessions()
 
@@ -69,15 +70,14 @@ class MafAdapter:
     async def run(self, run: Run) -> Outcome:
         check_user(self._prepared.providers)
         identities = {current_turn().user, current_turn().session_id}
-        STAGE.set(stage := Stage(run, self._kwargs(), identities))
+        SCOPE.set(scope := Scope(run, self._kwargs(), identities))
         agent, session = self._prepared.agent, self._load(run)
         identities.add(session.session_id)
-        prompt = run.input.text if isinstance(run.input, Prompt) else ""
         try:
-            with self._attributes.watched(prompt, identities):
+            with own_attributes(scope, self._providers):
                 if isinstance(agent, WorkflowAgent):
-                    return await WorkflowTurn(stage, agent, self._prepared).run(session)
-                return await self._run_agent(stage, agent, session)
+                    return await WorkflowTurn(scope, agent, self._prepared).run(session)
+                return await self._run_agent(scope, agent, session)
         except MiddlewareFailure:
             raise GuardrailError from None
 
@@ -104,23 +104,22 @@ class MafAdapter:
             trim(run, session, histories)
         return session
 
-    async def _run_agent(self, stage: Stage, agent: Agent[Any], session: AgentSession) -> Outcome:
-        run = stage.run
+    async def _run_agent(self, scope: Scope, agent: Agent[Any], session: AgentSession) -> Outcome:
+        run = scope.run
         if isinstance(run.input, Prompt):
             messages = [new_message("user", run.input.text)]
         else:
             run.keep_state(partial(with_state_of, session, self._prepared.histories[0]))
             with reading_state():
                 asked = map(Content.from_dict, run.state["waiting"])
-                responses = [approvals.response_to(stage, request) for request in asked]
+                responses = [pauses.response_to(scope, request) for request in asked]
             messages = [Message("user" if r.function_call else "tool", [r]) for r in responses]
-        response_format = agent.default_options.get("response_format")
-        performance = Performance(stage, Speech(run.reply), response_format)
-        async for _ in performance.updates(agent.run, messages, session):
+        agent_run = AgentRun(scope, Events(run.reply), agent)
+        async for _ in agent_run.updates(messages, session):
             pass
-        waiting = performance.requests + approvals.take_queued(agent, session)
+        waiting = agent_run.requests + pauses.take_queued(agent, session)
         state = dump_session(session, self._prepared.histories[0])
         if not waiting:
-            return Outcome(state, output=performance.output)
+            return Outcome(state, output=agent_run.output)
         state["waiting"] = [request.to_dict() for request in waiting]
-        return approvals.paused(stage, state, waiting)
+        return pauses.paused(scope, state, waiting)

@@ -13,9 +13,10 @@ from agent_framework import (
     WorkflowCheckpoint,
 )
 
-from app.server.adapters.maf import private
-from app.server.adapters.maf.steps import executors
-from app.server.errors import ApiError, UnreadableStateError
+from ...core.errors import ApiError, UnreadableStateError
+from ...core.owner import is_owners
+from . import private
+from .executors import executors
 
 
 class Latest(InMemoryCheckpointStorage):
@@ -63,7 +64,7 @@ def unsaveable() -> ApiError:
     return ApiError(
         "turn_failed",
         "The workflow asked for input, but its state cannot be saved. Keep to plain data and "
-        "classes in app/, or name other classes to register_checkpoint_type().",
+        "your own classes, or name other classes to register_checkpoint_type().",
     )
 
 
@@ -81,11 +82,10 @@ def _changes(now: Executor, before: Executor, classes: frozenset[str]) -> Iterat
 
 def _owners_classes(*workflows: Workflow) -> frozenset[str]:
     modules = {type(executor).__module__ for each in workflows for executor in executors(each)}
-    modules |= {name for name in sys.modules if name.startswith("app.")}
+    modules |= set(filter(is_owners, list(sys.modules)))
     return frozenset({"types:GenericAlias"}).union(  # for a request that wants a `list[Message]`
         f"{name}:{value.__qualname__}"
         for name in modules
-        if not name.startswith("app.server")
         for value in vars(sys.modules[name]).values()
         if issubclass(type(value), type) and value.__module__ == name
     )

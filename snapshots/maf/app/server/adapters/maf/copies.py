@@ -25,11 +25,11 @@ from agent_framework import (
 )
 from pydantic import BaseModel
 
-from app.server.adapters.maf.limits import lift_steps
-from app.server.adapters.maf.sharing import check_session
-from app.server.adapters.maf.stage import STAGE
-from app.server.adapters.maf.steps import executors
-from app.server.context import current_turn
+from ...core.context import current_turn
+from .executors import executors
+from .limits import lift_steps
+from .scope import SCOPE
+from .sharing import check_session
 
 T = TypeVar("T")
 MACHINERY = ("agent_framework._workflows", "agent_framework_orchestrations")
@@ -96,19 +96,19 @@ def _wrap_runs() -> None:
 def _separated(run: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(run)
     def separated(workflow: Any, *args: Any, **kwargs: Any) -> Any:
-        if stage := STAGE.get():
+        if scope := SCOPE.get():
             session = current_turn().user, current_turn().session_id
-            check_session(stage, kwargs.get("session"))
+            check_session(scope, kwargs.get("session"))
             if workflow not in _owners and _has_shared_step(workflow):
                 _owners[workflow] = None
             if workflow not in _owners:
                 _owners[workflow], _unused[workflow] = session, fresh(workflow)
             elif _owners[workflow] != session:
-                if workflow not in stage.copies:
-                    stage.copies[workflow] = own_copy(_unused.get(workflow, workflow))
-                workflow = stage.copies[workflow]
+                if workflow not in scope.copies:
+                    scope.copies[workflow] = own_copy(_unused.get(workflow, workflow))
+                workflow = scope.copies[workflow]
             if isinstance(workflow, Workflow):
-                lift_steps(workflow, stage.run)
+                lift_steps(workflow, scope.run)
         return run(workflow, *args, **kwargs)
 
     return separated

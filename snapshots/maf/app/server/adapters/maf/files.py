@@ -11,7 +11,7 @@ from agent_framework import (
     InMemoryAgentFileStore,
 )
 
-from app.server.context import current_turn
+from ...core.context import current_turn
 
 
 def is_default_store(store: object) -> bool:

@@ -2,8 +2,8 @@
 
 The server always streams. Middleware written for `await agent.run()` expects a whole response, and
 other middleware expects a stream. So `call_next` waits for the response, and gives an object that
-is both. Middleware that asks for the form and then does nothing is shown the same response again,
-as only a stream and as only a response.
+is both. No one answer suits both `if context.stream` and `if not context.stream`, so middleware that
+asks for the form and then does nothing is shown the same response again, in the other form.
 """
 
 import copy
@@ -22,11 +22,11 @@ from agent_framework import (
     ResponseStream,
 )
 
-from app.server.adapters.maf import private
-from app.server.adapters.maf.replays import Either, Replay, Response, content_of, finished
-from app.server.adapters.maf.stage import STAGE, Next, Stage
-from app.server.adapters.maf.views import AgentView, ChatView, share
-from app.server.errors import ApiError, GuardrailError
+from ...core.errors import ApiError, GuardrailError
+from . import private
+from .replays import Either, Replay, Response, content_of, finished
+from .scope import SCOPE, Next, Scope
+from .views import AgentView, ChatView, share
 
 UNSUPPORTED = (AssertionError, NotImplementedError)
 """How middleware says that it was not written for this form."""
@@ -64,12 +64,12 @@ class _Filter:
         self.own = middleware
 
     async def process(self, context: Any, call_next: Next) -> None:
-        if not (stage := STAGE.get()) or not context.stream:
+        if not (scope := SCOPE.get()) or not context.stream:
             await _code(self.own)(context, call_next)
             return
-        passage = _Passage(stage, self.own, context, call_next)
+        passage = _Passage(scope, self.own, context, call_next)
         response = await passage.filtered()
-        if response is None and context.session in stage.served:
+        if response is None and context.session in scope.served:
             raise GuardrailError from None
         context.result = response and Replay(response)
         if passage.ending:
@@ -87,12 +87,12 @@ class _ChatFilter(_Filter, ChatMiddleware):
 class _Passage:
     """One response's way through one middleware."""
 
-    def __init__(self, stage: Stage, middleware: Any, context: Any, call_next: Next) -> None:
+    def __init__(self, scope: Scope, middleware: Any, context: Any, call_next: Next) -> None:
         self.ending: MiddlewareTermination | None = None
-        self._stage, self._middleware = stage, middleware
+        self._scope, self._middleware = scope, middleware
         self._context, self._call_next = context, call_next
         self._is_agents = isinstance(context, AgentContext)
-        self._speech = stage.served.get(context.session)
+        self._events = scope.served.get(context.session)
         self._fields = vars(context) | {"messages": list(context.messages)}
         self._input = content_of(context.messages)
         self._response: Response | None = None
@@ -111,7 +111,7 @@ class _Passage:
         if lost := [request for request in self._requests if request.id not in kept]:
             response = copy.copy(response)  # a filter that keeps only text must not end a pause
             response.messages = [*response.messages, Message("assistant", lost)]
-        self._stage.revise_calls(self._call_ids, response)
+        self._scope.revise_calls(self._call_ids, response)
         return response
 
     async def _in_its_form(self) -> Response | None:
@@ -127,8 +127,8 @@ class _Passage:
                 refusals.append(error)
             if self.ending:
                 return response if view.left() or form is Either else None
-            if form is Either and view.wants_another_form():
-                forms += [Replay, copy.copy] if view.has_tested_type() else [Replay]
+            if form is Either and not view.has_acted():
+                forms += view.other_forms()
             if response and self._response:
                 self._response, self._content = response, content_of(response.messages)
         if len(refusals) == len(forms):
@@ -189,14 +189,14 @@ class _Passage:
 
     def _overhear(self, update: Any) -> None:
         """So that the reply keeps its order, and can go out live if the owner wants that."""
-        if not self._speech:
+        if not self._events:
             return
-        self._speech.hear(update, self._middleware)
+        self._events.hear(update, self._middleware)
         for content in update.contents if self._is_agents else ():
             if content.type in ("function_call", "function_result"):
                 self._call_ids.add(content.call_id)
             if content.type == "function_result":
-                self._stage.show_result(content)
+                self._scope.show_result(content)
 
     async def _whole(self, result: Any) -> Response | None:
         if isinstance(result, ResponseStream):

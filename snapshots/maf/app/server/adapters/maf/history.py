@@ -15,11 +15,11 @@ from agent_framework import (
     SessionContext,
 )
 
-from app.server.adapters.contract import Run, refuse_name_clash
-from app.server.adapters.maf import private
-from app.server.adapters.maf.stage import STAGE, Next
-from app.server.adapters.maf.tools import names_of, stand_ins, tools_of
-from app.server.events import Answers
+from ...core.events import Answers
+from ..contract import Run, refuse_name_clash
+from . import private
+from .scope import SCOPE, Next
+from .tools import names_of, stand_ins, tools_of
 
 SOURCE = "agent_server"
 TURN_ID = "turn-"
@@ -54,9 +54,9 @@ class LocalHistory(ContextProvider, ChatMiddleware):
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, **_: Any
     ) -> None:
-        if not (stage := STAGE.get()) or session not in stage.served:
+        if not (scope := SCOPE.get()) or session not in scope.served:
             return
-        run = stage.run
+        run = scope.run
         context.extend_middleware(SOURCE, self)
         names = names_of([*tools_of(agent), *context.tools])
         refuse_name_clash(run.tools, names)  # providers add theirs too late for `check_tools`

@@ -16,10 +16,11 @@ from agent_framework import (
     WorkflowAgent,
 )
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.maf import private
-from app.server.adapters.maf.filters import is_frameworks, unwrapped
-from app.server.adapters.maf.steps import executors, is_a
+from ...core.owner import is_servers
+from ..inspection import walk
+from . import private
+from .executors import executors, is_a
+from .filters import is_frameworks, unwrapped
 
 GUARD_OPTIONS = ("guardrail", "moderation", "safety_settings")
 
@@ -87,16 +88,12 @@ def _is_harmless(middleware: Any) -> bool:
     return (
         type(middleware) in (ToolApprovalMiddleware, MessageInjectionMiddleware)
         or is_a(middleware, "_AutoHandoffMiddleware")
-        or _is_servers(middleware)
+        or is_servers(getattr(middleware, "__module__", None))
     )
 
 
 def _is_known(code: Any) -> bool:
-    return is_frameworks(code) or _is_servers(code)
-
-
-def _is_servers(code: Any) -> bool:
-    return str(getattr(code, "__module__", "")).startswith("app.server.")
+    return is_frameworks(code) or is_servers(getattr(code, "__module__", None))
 
 
 def _guards(options: Mapping[str, Any]) -> Iterator[str]:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from agent_framework import Content, Message
 
-from app.server.adapters.maf.stage import Stage, tool_call
-from app.server.adapters.maf.tools import text_of
+from .scope import Scope, tool_call
+from .tools import text_of
 
 RAN = "The provider has run this call."
 NO_RESULT = "The provider was told to run this call, and gave no result."
 
 
-def send_once(stage: Stage, messages: Sequence[Message]) -> list[Message]:
+def send_once(scope: Scope, messages: Sequence[Message]) -> list[Message]:
     """The messages for a model call, less the approvals that an earlier one has carried."""
     spoke = max((i for i, m in enumerate(messages) if _is_models(m)), default=-1)
     used = set()
@@ -23,28 +23,28 @@ def send_once(stage: Stage, messages: Sequence[Message]) -> list[Message]:
                 continue
             call = tool_call(asked)
             if not answer.approved:
-                if place > spoke and asked.id in stage.wordings:
-                    stage.run.reply.result(call.id, stage.wordings[asked.id])
-            elif place < spoke or isinstance(stage.run.tool_calls.before(call), str):
+                if place > spoke and asked.id in scope.wordings:
+                    scope.run.reply.result(call.id, scope.wordings[asked.id])
+            elif place < spoke or isinstance(scope.run.tool_calls.before(call), str):
                 used.add(answer.id)
-            elif call.id in stage.run.answers.decisions:
-                stage.hosted.append(call)
+            elif call.id in scope.run.answers.decisions:
+                scope.hosted.append(call)
     kept = (_without(message, used) for message in messages) if used else messages
     return [message for message in kept if message.contents or not used]
 
 
-def show_results(stage: Stage, contents: list[Content]) -> None:
+def show_results(scope: Scope, contents: list[Content]) -> None:
     """The provider gives such a call a new id, so its result is found by the tool's name."""
     outputs = {c.call_id: c.output for c in contents if c.type == "mcp_server_tool_result"}
     ran = [c for c in contents if c.type == "mcp_server_tool_call" and c.call_id in outputs]
-    while stage.hosted:
-        call, text = stage.hosted.pop(0), NO_RESULT
+    while scope.hosted:
+        call, text = scope.hosted.pop(0), NO_RESULT
         if match := next((each for each in ran if each.tool_name == call.tool), None):
             ran.remove(match)
             # An agent's middleware could not take it back from under this id.
-            text = RAN if stage.run.reply.held else text_of(outputs[match.call_id])
-        stage.run.tool_calls.after(call.id, text)
-        stage.run.reply.result(call.id, text)
+            text = RAN if scope.run.reply.held else text_of(outputs[match.call_id])
+        scope.run.tool_calls.after(call.id, text)
+        scope.run.reply.result(call.id, text)
 
 
 def _is_models(message: Message) -> bool:

@@ -14,9 +14,9 @@ from agent_framework import (
     normalize_function_invocation_configuration,
 )
 
-from app.server.adapters.contract import Run
-from app.server.adapters.maf import private
-from app.server.adapters.maf.stage import STAGE
+from ..contract import Run
+from . import private
+from .scope import SCOPE
 
 ROUNDS = "max_iterations"
 DEFAULT_ROUNDS = normalize_function_invocation_configuration(None).get(ROUNDS)
@@ -30,7 +30,7 @@ class _Configuration(dict[str, Any]):
 
     def get(self, name: str, default: Any = None) -> Any:
         value = super().get(name, default)
-        return sys.maxsize if (name, value) == (ROUNDS, DEFAULT_ROUNDS) and STAGE.get() else value
+        return sys.maxsize if (name, value) == (ROUNDS, DEFAULT_ROUNDS) and SCOPE.get() else value
 
 
 def lift_rounds(client: Any) -> None:

@@ -15,27 +15,27 @@ from agent_framework import (
     Workflow,
 )
 
-from app.server.adapters.maf.approvals import take_queued
-from app.server.adapters.maf.holds import is_owners_step
-from app.server.adapters.maf.performance import Performance
-from app.server.adapters.maf.sessions import dump_state, reading_state
-from app.server.adapters.maf.settling import without_pause
-from app.server.adapters.maf.speech import Speech
-from app.server.adapters.maf.stage import Stage
-from app.server.adapters.maf.steps import executors
+from .events import Events
+from .executors import executors
+from .holds import is_owners_step
+from .pauses import take_queued
+from .runs import AgentRun
+from .scope import Scope
+from .settling import without_pause
+from .state import dump_state, reading_state
 
 
 class Members:
     """Takes over the agents in one turn's copy of a workflow."""
 
-    def __init__(self, stage: Stage, workflow: Workflow, histories: dict[str, list[str]]) -> None:
+    def __init__(self, scope: Scope, workflow: Workflow, histories: dict[str, list[str]]) -> None:
         self.speaking: set[str] = set()
         """The executors whose agents' words go straight to the reply."""
-        self.finished: list[tuple[str, Performance]] = []
+        self.finished: list[tuple[str, AgentRun]] = []
         """With the speaker's name, in order."""
-        self._stage, self._histories = stage, histories
+        self._scope, self._histories = scope, histories
         with reading_state():
-            self._saved: dict[str, Any] = dict((stage.run.state or {}).get("members", {}))
+            self._saved: dict[str, Any] = dict((scope.run.state or {}).get("members", {}))
         self._sessions: dict[str, tuple[AgentSession, list[str]]] = {}
         """Of those that have run in this turn, with the keys of their histories."""
         chosen = [*workflow.get_output_executors(), *workflow.get_intermediate_executors()]
@@ -67,21 +67,21 @@ class Members:
         stream: bool,
         **_: Any,
     ) -> Any:
-        stage, histories = self._stage, self._histories[agent.id]
-        speech = Speech(stage.run.reply if name in self.speaking else None, name)
-        performance = Performance(stage, speech, agent.default_options.get("response_format"))
+        scope, histories = self._scope, self._histories[agent.id]
+        events = Events(scope.run.reply if name in self.speaking else None, name)
+        agent_run = AgentRun(scope, events, agent)
 
         async def updates() -> AsyncIterator[AgentResponseUpdate]:
             if histories[0] not in session.state:
                 session.state |= _session(self.states().get(name, {})).state
             self._sessions[name] = session, histories
-            async for update in performance.updates(agent.run, messages, session):
+            async for update in agent_run.updates(messages, session):
                 yield update
             if queued := take_queued(agent, session):
-                performance.response.messages.append(Message("assistant", queued))
-            self.finished.append((name, performance))
+                agent_run.response.messages.append(Message("assistant", queued))
+            self.finished.append((name, agent_run))
 
-        streamed = ResponseStream(updates(), finalizer=lambda _: performance.response)
+        streamed = ResponseStream(updates(), finalizer=lambda _: agent_run.response)
         return streamed if stream else streamed.get_final_response()
 
 

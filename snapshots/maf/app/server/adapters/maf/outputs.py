@@ -14,17 +14,17 @@ from agent_framework import (
 )
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.maf.members import Members
-from app.server.adapters.maf.speech import Speech, texts
-from app.server.adapters.maf.steps import is_a
-from app.server.adapters.reply import Reply
-from app.server.adapters.tool_calls import result_text
+from ..reply import Reply
+from ..tool_calls import result_text
+from .events import Events, texts
+from .executors import is_a
+from .members import Members
 
 
 class Outputs:
     def __init__(self, reply: Reply, members: Members, workflow: Workflow) -> None:
         self._reply, self._members, self._workflow = reply, members, workflow
-        self._speeches: dict[str, Speech] = {}
+        self._events: dict[str, Events] = {}
         self._output: Any = None
         self._answerer: str | None = None
         """The member whose last answer is the output, if it is a member's."""
@@ -32,8 +32,8 @@ class Outputs:
     def take(self, event: WorkflowEvent[Any]) -> WorkflowEvent[Any] | None:
         """Returns what the conversation keeps of the event."""
         name, data = event.executor_id or "", event.data
-        if event.type == "executor_completed" and name in self._speeches:
-            self._speeches.pop(name).pause()
+        if event.type == "executor_completed" and name in self._events:
+            self._events.pop(name).pause()
         if event.type not in ("output", "intermediate"):
             return None
         answerer, output = name, None
@@ -49,16 +49,16 @@ class Outputs:
         return event
 
     def final(self) -> Any:
-        for name, performance in reversed(self._members.finished):
+        for name, agent_run in reversed(self._members.finished):
             if name == self._answerer:
-                return performance.text if (output := performance.output) is None else output
+                return agent_run.text if (output := agent_run.output) is None else output
         return self._output
 
     def _spoken(self) -> list[Message]:
         return [
-            Message("assistant", [performance.text], author_name=name)
-            for name, performance in self._members.finished
-            if name in self._members.speaking and performance.text
+            Message("assistant", [agent_run.text], author_name=name)
+            for name, agent_run in self._members.finished
+            if name in self._members.speaking and agent_run.text
         ]
 
     def _is_notice(self, name: str, data: Any) -> bool:
@@ -71,10 +71,10 @@ class Outputs:
         )
 
     def _say(self, name: str, data: Any) -> Any:
-        speech = self._speeches.setdefault(name, Speech(self._reply, name))
+        events = self._events.setdefault(name, Events(self._reply, name))
         if isinstance(data, AgentResponseUpdate):
-            speech.hear(data, self)
-            return speech.last
+            events.hear(data, self)
+            return events.last
         if isinstance(data, AgentExecutorResponse):
             data = data.agent_response
         if isinstance(data, AgentResponse):
@@ -82,12 +82,12 @@ class Outputs:
         items = data if isinstance(data, list) else [data]
         if items and all(isinstance(item, Message) for item in items):
             said = {message.text for message in self._spoken()}
-            self._add(speech, "\n\n".join(text for text in texts(items) if text not in said))
+            self._add(events, "\n\n".join(text for text in texts(items) if text not in said))
             return "\n\n".join(texts(items) or [item.text for item in items[-1:]])
         if isinstance(data, Content):
             data = data.text if data.type == "text" else data.to_dict()
-        self._add(speech, result_text(to_jsonable_python(data, fallback=str)))
+        self._add(events, result_text(to_jsonable_python(data, fallback=str)))
         return data
 
-    def _add(self, speech: Speech, text: str) -> None:
-        speech.say(f"\n\n{text}" if text and speech.last else text)
+    def _add(self, events: Events, text: str) -> None:
+        events.say(f"\n\n{text}" if text and events.last else text)

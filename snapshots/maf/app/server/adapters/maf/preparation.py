@@ -5,40 +5,34 @@ from typing import Any
 from agent_framework import (
     Agent,
     AgentExecutor,
-    BackgroundAgentsProvider,
     ContextProvider,
     FileAccessProvider,
     FileMemoryProvider,
     FunctionalWorkflowAgent,
-    FunctionTool,
     HistoryProvider,
     InMemoryAgentFileStore,
     InMemoryHistoryProvider,
-    TodoProvider,
-    TodoSessionStore,
-    ToolApprovalMiddleware,
-    Workflow,
     WorkflowAgent,
 )
 
-from app.server.adapters.inspection import fixed_history
-from app.server.adapters.maf import private
-from app.server.adapters.maf.files import SESSION_FILES, KeptFiles, is_default_store
-from app.server.adapters.maf.filters import adapted
-from app.server.adapters.maf.history import LocalHistory
-from app.server.adapters.maf.holds import filters_of, reviews
-from app.server.adapters.maf.limits import lift_loops
-from app.server.adapters.maf.provided import AddedMiddleware, Unchanged, await_providers
-from app.server.adapters.maf.steps import ends_by_condition, executors
-from app.server.errors import StartupError
-from app.server.memory import NO_MEMORY
+from ...core.errors import StartupError
+from ...core.memory import NO_MEMORY
+from ..inspection import fixed_history
+from . import checks, private
+from .executors import executors
+from .files import SESSION_FILES, KeptFiles
+from .filters import adapted
+from .history import LocalHistory
+from .holds import filters_of, reviews
+from .limits import lift_loops
+from .provided import AddedMiddleware, Unchanged, await_providers
 
 OWN_HISTORY = InMemoryHistoryProvider.DEFAULT_SOURCE_ID
 
 
 class Preparation:
     def __init__(self, built: Any, memory: Any) -> None:
-        self.agent: Agent[Any] | WorkflowAgent = _servable(built)
+        self.agent: Agent[Any] | WorkflowAgent = checks.servable(built)
         self.filters = filters_of(self.agent)
         self.served: list[Agent[Any]] = []
         """The agent, or the members of the workflow."""
@@ -52,8 +46,6 @@ class Preparation:
     def _serve(self, agent: Agent[Any] | WorkflowAgent) -> list[str]:
         if isinstance(agent, WorkflowAgent):
             for executor in executors(agent.workflow):
-                if ends_by_condition(executor):
-                    private.check_orchestrator(executor)
                 if isinstance(executor, AgentExecutor):
                     if isinstance(member := executor.agent, Agent):
                         self.member_histories[member.id] = self._serve(member)
@@ -97,7 +89,7 @@ class Preparation:
 
     def _helper(self, agent: Any, name: str) -> list[str]:
         if isinstance(agent, FunctionalWorkflowAgent):
-            raise StartupError(_not_servable(agent))
+            raise StartupError(checks.not_servable(agent))
         if isinstance(agent, WorkflowAgent):
             for executor in executors(agent.workflow):
                 if isinstance(executor, AgentExecutor):
@@ -105,18 +97,14 @@ class Preparation:
             return self._keep_in_session(agent, f"history:{name}")
         if not isinstance(agent, Agent):
             return []
-        _refuse_approvals(agent, name)
+        checks.refuse_approvals(agent, name)
         return self._prepare(agent, f"history:{name}")
 
     def _keep_in_session(self, agent: Agent[Any] | WorkflowAgent, history: str) -> list[str]:
         providers = agent.context_providers
         self.providers += providers
         for provider in providers:
-            if remedy := _remedy(provider):
-                raise StartupError(
-                    f"{type(provider).__name__} keeps its state outside the session, where it "
-                    f"could not be saved, undone or erased with it. {remedy}."
-                )
+            checks.refuse_outside_state(provider)
             if isinstance(provider, FileMemoryProvider):
                 self._move_files(provider)
             elif isinstance(provider, FileAccessProvider):
@@ -150,49 +138,3 @@ def _confine_files(provider: FileAccessProvider) -> None:
         )
     if isinstance(provider.store, InMemoryAgentFileStore):
         provider.store, provider.scope = SESSION_FILES, "workspace"
-
-
-def _servable(built: Any) -> Agent[Any] | WorkflowAgent:
-    if isinstance(built, Agent | WorkflowAgent):
-        return built
-    if not isinstance(built, Workflow):
-        raise StartupError(_not_servable(built))
-    try:
-        return built.as_agent()
-    except ValueError as error:
-        raise StartupError(f"The workflow cannot be served as an agent: {error}.") from error
-
-
-def _not_servable(agent: Any) -> str:
-    return (
-        f"A {type(agent).__name__} cannot be served, since it may keep state outside the session. "
-        "Serve an Agent with a tool that builds and runs it, anew for each call."
-    )
-
-
-def _remedy(provider: ContextProvider) -> str | None:
-    match provider:
-        case InMemoryHistoryProvider() | FileMemoryProvider(store=KeptFiles()):
-            return None
-        case HistoryProvider(load_messages=True):
-            return "Remove it, or set load_messages=False to keep it as a log"
-        case FileMemoryProvider() if not is_default_store(provider.store):
-            return "Give it an InMemoryAgentFileStore, or set disable_file_memory=True"
-        case TodoProvider() if not isinstance(provider.store, TodoSessionStore):
-            return "Leave its store at the default"
-        case BackgroundAgentsProvider():
-            return "Use agent.as_tool() instead"
-    return None
-
-
-def _refuse_approvals(helper: Agent[Any], name: str) -> None:
-    for middleware in helper.middleware or ():
-        if isinstance(middleware, ToolApprovalMiddleware) and middleware.auto_approval_rules:
-            return
-    for tool in helper.default_options["tools"]:
-        if isinstance(tool, FunctionTool) and tool.approval_mode == "always_require":
-            raise StartupError(
-                f"{tool.name!r} needs approval, but the framework cannot pause an agent used as a "
-                f"tool ({name!r}). Give the tool to the main agent or to a member of a served "
-                'workflow, or approve the whole task with as_tool(approval_mode="always_require").'
-            )

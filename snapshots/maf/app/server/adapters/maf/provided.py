@@ -9,12 +9,12 @@ from agent_framework import (
     SessionContext,
 )
 
-from app.server.adapters.maf.filters import adapted
-from app.server.adapters.maf.history import SOURCE
-from app.server.adapters.maf.holds import middleware_of
-from app.server.adapters.maf.replays import content_of
-from app.server.adapters.maf.stage import STAGE, Next
-from app.server.errors import ApiError
+from ...core.errors import ApiError
+from .filters import adapted
+from .history import SOURCE
+from .holds import middleware_of
+from .replays import content_of
+from .scope import SCOPE, Next
 
 
 class AddedMiddleware(ContextProvider):
@@ -26,12 +26,12 @@ class AddedMiddleware(ContextProvider):
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, **_: Any
     ) -> None:
-        if not (stage := STAGE.get()):
+        if not (scope := SCOPE.get()):
             return
-        stage.run.hold(middleware_of(agent, context.get_middleware()))
+        scope.run.hold(middleware_of(agent, context.get_middleware()))
         context.middleware = {name: adapted(added) for name, added in context.middleware.items()}
-        if session in stage.served:
-            stage.show_answers(context.input_messages)
+        if session in scope.served:
+            scope.show_answers(context.input_messages)
 
 
 async def await_providers(context: AgentContext, call_next: Next) -> None:

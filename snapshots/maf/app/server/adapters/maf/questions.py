@@ -6,9 +6,9 @@ from agent_framework import AgentResponse, Content, Message, WorkflowEvent
 from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.maf.speech import texts
-from app.server.adapters.tool_calls import result_text
-from app.server.events import Decision
+from ...core.events import Decision
+from ..tool_calls import result_text
+from .events import texts
 
 REVIEWS = ("AgentRequestInfoResponse", "MagenticPlanReviewResponse")
 """The orchestrations' answers that hold messages: feedback, or none to go on."""

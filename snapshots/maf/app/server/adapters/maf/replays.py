@@ -52,7 +52,7 @@ class Either:
     whole: Response
     replay: Replay
     uses: set[str]
-    """Of "truth", "type" and "content"."""
+    """Of "type" and "content"."""
 
     def __init__(self, response: Response) -> None:
         vars(self).update(whole=response, replay=Replay(response), uses=set())
@@ -61,10 +61,6 @@ class Either:
     def __class__(self) -> Any:  # for `isinstance`
         self.uses.add("type")
         return _AgentBoth if isinstance(self.whole, AgentResponse) else _ChatBoth
-
-    def __bool__(self) -> bool:
-        self.uses.add("truth")
-        return True
 
     def __getattr__(self, name: str) -> Any:
         self.uses.add("content")

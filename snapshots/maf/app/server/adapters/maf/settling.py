@@ -5,10 +5,11 @@ from typing import Any
 
 from agent_framework import AgentSession, Content, Message
 
-from app.server.adapters.maf import checkpoints, private
-from app.server.adapters.maf.history import new_message
-from app.server.adapters.tool_calls import as_call, recap, result_text
-from app.server.events import ToolCall
+from ...core.events import ToolCall
+from ..tool_calls import as_call, recap, result_text
+from . import checkpoints
+from .history import new_message
+from .patches import BUDGET, PAUSE, QUEUE
 
 Settled = Sequence[tuple[ToolCall, str]]
 NO_RESULT = "Error: the turn ended before this call had a result."
@@ -33,9 +34,9 @@ def settle(session: AgentSession, history: str, settled: Settled, checkpoint: An
 
 def without_pause(state: dict[str, Any]) -> dict[str, Any]:
     """A session's state, less the framework's records of the calls that wait."""
-    kept = {name: value for name, value in state.items() if name != private.BUDGET}
+    kept = {name: value for name, value in state.items() if name != BUDGET}
     for name, value in kept.items():
-        if isinstance(value, dict) and (name == private.PAUSE or private.QUEUE in value):
+        if isinstance(value, dict) and (name == PAUSE or QUEUE in value):
             kept[name] = {"rules": value.get("rules", [])}
     return kept
 

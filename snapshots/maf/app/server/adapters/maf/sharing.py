@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 from agent_framework import AgentSession, ContextProvider
 
-from app.server.adapters.maf.stage import Stage
-from app.server.context import LOCAL_USER, current_turn
-from app.server.errors import ApiError
+from ...core.context import LOCAL_USER, current_turn
+from ...core.errors import ApiError
+from .scope import Scope
 
 _users: WeakKeyDictionary[AgentSession, str | None] = WeakKeyDictionary()
 """Who first ran an agent on a session. One that exists at start-up is nobody's."""
@@ -19,14 +19,14 @@ def disown_sessions() -> None:
             _users[found] = None
 
 
-def check_session(stage: Stage, session: object) -> None:
+def check_session(scope: Scope, session: object) -> None:
     user = current_turn().user
     if not isinstance(session, AgentSession):
         return
-    stage.identities.add(session.session_id)
+    scope.identities.add(session.session_id)
     if _users.setdefault(session, user) != user:
         # A tool's exception would only become its result, so the next model call fails too.
-        stage.run.model_calls.refusal = refusal = ApiError(
+        scope.run.model_calls.refusal = refusal = ApiError(
             "turn_failed",
             "An agent was run on an AgentSession that all users share, such as one at module "
             "level. Make one in the tool, or use as_tool(propagate_session=True).",

@@ -5,8 +5,8 @@ from typing import Any
 
 from agent_framework import Agent, Content, FunctionTool, Message
 
-from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_calls import as_call, result_text, unanswered
+from ..contract import ExternalTool
+from ..tool_calls import as_call, result_text, unanswered
 
 
 def tools_of(agent: Agent[Any]) -> list[Any]:

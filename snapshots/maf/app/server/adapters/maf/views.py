@@ -1,10 +1,12 @@
 """The context as one run of one middleware sees it: with hooks of its own, and watched."""
 
+import copy
+from collections.abc import Callable
 from typing import Any
 
 from agent_framework import AgentContext, ChatContext
 
-from app.server.adapters.maf.replays import Either, Replay
+from .replays import Either, Replay
 
 
 class View:
@@ -52,13 +54,11 @@ class View:
         is_read = self._given.is_read if type(self._given) is Replay else "content" in self._uses()
         return is_read or self.has_hooks() or self._result is not self._given
 
-    def has_tested_type(self) -> bool:
-        # `type(result)` cannot be watched, and leaves a result that was fetched and not used.
-        return "type" in self._uses() or (self._has_fetched and not self._uses())
-
-    def wants_another_form(self) -> bool:
-        """It asked which form the response has, and then left it alone."""
-        return (self._has_asked or self.has_tested_type()) and not self.has_acted()
+    def other_forms(self) -> list[Callable[[Any], Any]]:
+        """Those that it may have looked for, when it has left the response alone."""
+        is_stream_wanted = self._has_asked or "type" in self._uses()
+        # `type(result)` cannot be watched, so any result that was fetched may have been tested.
+        return [Replay] * is_stream_wanted + [copy.copy] * self._has_fetched
 
     def _uses(self) -> set[str]:
         return self._given.uses if type(self._given) is Either else set()

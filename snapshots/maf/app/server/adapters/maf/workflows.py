@@ -14,30 +14,30 @@ from agent_framework import (
     WorkflowEvent,
 )
 
-from app.server.adapters.contract import QUESTION, Outcome
-from app.server.adapters.maf import approvals, checkpoints, private, questions
-from app.server.adapters.maf.copies import own_copy
-from app.server.adapters.maf.history import SOURCE, new_message
-from app.server.adapters.maf.limits import lift_steps
-from app.server.adapters.maf.members import Members
-from app.server.adapters.maf.outputs import Outputs
-from app.server.adapters.maf.preparation import Preparation
-from app.server.adapters.maf.sessions import dump_session, reading_state
-from app.server.adapters.maf.stage import Stage
-from app.server.adapters.maf.steps import ends_by_condition, executors, is_a
-from app.server.adapters.tool_calls import acknowledgement, denial, result_text
-from app.server.events import Prompt, ToolCall
+from ...core.events import Prompt, ToolCall
+from ..contract import QUESTION, Outcome
+from ..tool_calls import acknowledgement, denial, result_text
+from . import checkpoints, pauses, private, questions
+from .copies import own_copy
+from .executors import ends_by_condition, executors, is_a
+from .history import SOURCE, new_message
+from .limits import lift_steps
+from .members import Members
+from .outputs import Outputs
+from .preparation import Preparation
+from .scope import Scope
+from .state import dump_session, reading_state
 
 Event = WorkflowEvent[Any]
 
 
 class WorkflowTurn:
-    def __init__(self, stage: Stage, unused: WorkflowAgent, prepared: Preparation) -> None:
-        self._stage, self._unused, self._histories = stage, unused.workflow, prepared.histories
+    def __init__(self, scope: Scope, unused: WorkflowAgent, prepared: Preparation) -> None:
+        self._scope, self._unused, self._histories = scope, unused.workflow, prepared.histories
         self._agent = own_copy(unused)
         self._workflow = self._agent.workflow
-        self._members = Members(stage, self._workflow, prepared.member_histories)
-        self._outputs = Outputs(stage.run.reply, self._members, self._workflow)
+        self._members = Members(scope, self._workflow, prepared.member_histories)
+        self._outputs = Outputs(scope.run.reply, self._members, self._workflow)
         self._start = self._workflow.run
         self._storage = checkpoints.Latest()
         self._responses: dict[str, Any] = {}
@@ -45,7 +45,7 @@ class WorkflowTurn:
         """How many of the messages that it began with came before the prompt."""
 
     async def run(self, session: AgentSession) -> Outcome:
-        run = self._stage.run
+        run = self._scope.run
         if isinstance(run.input, Prompt):
             messages = [new_message("user", run.input.text)]
         else:
@@ -65,15 +65,15 @@ class WorkflowTurn:
 
     def _resume(self, state: Any) -> list[Message]:
         """Take the answers. Returns those that belong in the conversation."""
-        run, said = self._stage.run, []
+        run, said = self._scope.run, []
         with reading_state():
             self._earlier = state["paused"]["earlier"]
             self._storage.checkpoint = checkpoints.load(state["paused"], self._workflow)
         pending = self._storage.checkpoint.pending_request_info_events
         for name, request in list(pending.items()):
-            if approvals.is_about_a_call(request.data):
-                self._responses[name] = approvals.response_to(self._stage, request.data)
-                self._stage.show_answers([Message("tool", [self._responses[name]])])
+            if pauses.is_about_a_call(request.data):
+                self._responses[name] = pauses.response_to(self._scope, request.data)
+                self._scope.show_answers([Message("tool", [self._responses[name]])])
                 continue
             decision = run.answers.decisions[name]
             try:
@@ -98,7 +98,7 @@ class WorkflowTurn:
             is_magentic = is_a(self._workflow.get_start_executor(), "MagenticOrchestrator")
             given = {"message": _one_task(message) if is_magentic else message}
         elif self._responses:
-            lift_steps(self._workflow, self._stage.run, storage.checkpoint.iteration_count)
+            lift_steps(self._workflow, self._scope.run, storage.checkpoint.iteration_count)
             given = {
                 "responses": self._responses,
                 "checkpoint_id": storage.checkpoint.checkpoint_id,
@@ -108,8 +108,8 @@ class WorkflowTurn:
         for executor in filter(ends_by_condition, executors(self._workflow)):
             private.judge_from(executor, self._earlier)  # or a team would stop before it began
         step, asked = 0, False
-        async with self._start(**given, stream=True, checkpoint_storage=storage) as events:
-            async for event in events:
+        async with self._start(**given, stream=True, checkpoint_storage=storage) as stream:
+            async for event in stream:
                 asked |= event.type == "request_info"
                 step = event.iteration or step
                 if kept := self._outputs.take(event):
@@ -121,12 +121,12 @@ class WorkflowTurn:
             storage.checkpoint = None
 
     def _paused(self, state: Any, pending: dict[str, Event]) -> Outcome:
-        about_calls = [e.data for e in pending.values() if approvals.is_about_a_call(e.data)]
-        outcome = approvals.paused(self._stage, state, about_calls)
+        about_calls = [e.data for e in pending.values() if pauses.is_about_a_call(e.data)]
+        outcome = pauses.paused(self._scope, state, about_calls)
         asked = {
             name: questions.question(request)
             for name, request in pending.items()
-            if not approvals.is_about_a_call(request.data)
+            if not pauses.is_about_a_call(request.data)
         }
         calls = [ToolCall(name, QUESTION, {"value": value}) for name, value in asked.items()]
         return Outcome(state, [*outcome.waiting, *calls], {**outcome.questions, **asked})

@@ -10,11 +10,10 @@ from fastapi.responses import JSONResponse
 from google.protobuf.json_format import Parse, ParseDict, ParseError
 from pydantic import HttpUrl, field_validator
 
-from app.server.files import MEDIA, TEXT
-from app.server.project import NAME
-from app.server.protocols.a2a.replies import JSON
-from app.server.settings import EnvSettings
-from app.server.web.requests import digest
+from ...core.files import MEDIA, TEXT
+from ...core.settings import EnvSettings
+from ...web.requests import digest
+from .replies import JSON
 
 PATH = "/a2a"
 BEARER = {
@@ -25,7 +24,7 @@ BEARER = {
 
 class A2aSettings(EnvSettings):
     a2a_url: HttpUrl | None = None
-    a2a_description: str = f"{NAME} answers messages, and remembers each conversation."
+    a2a_description: str = ""
     a2a_card: str = "{}"
 
     @field_validator("a2a_card")
@@ -39,10 +38,11 @@ class A2aSettings(EnvSettings):
 
 
 class Card:
-    def __init__(self, settings: A2aSettings, needs_token: bool) -> None:
+    def __init__(self, name: str, settings: A2aSettings, needs_token: bool) -> None:
         self._url = str(settings.a2a_url or "")
         self._modified = formatdate(usegmt=True)
-        about = {"name": NAME, "description": settings.a2a_description}
+        usual = f"{name} answers messages, and remembers each conversation."
+        about = {"name": name, "description": settings.a2a_description or usual}
         fields = about | {
             "version": "1.0.0",
             "capabilities": {"streaming": True, "pushNotifications": False},

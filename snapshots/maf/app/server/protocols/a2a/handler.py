@@ -12,11 +12,13 @@ from a2a.server.request_handlers import RequestHandler, validate_request_params
 from a2a.utils import errors
 from a2a.utils.task import apply_history_length, validate_history_length
 
-from app.server.errors import ApiError, internal_error
-from app.server.protocols.a2a import cancelling, listing, replies, streams, tasks
-from app.server.protocols.a2a.sending import Delivery, is_anonymous
-from app.server.protocols.a2a.tasks import Address, Exchange
-from app.server.web.server import Server
+from ...conversations import cancelling, tasks
+from ...conversations.addresses import Address
+from ...conversations.deliveries import Delivery, NotWaitingError, is_anonymous
+from ...conversations.tasks import Exchange
+from ...core.errors import ApiError, internal_error
+from ...web.server import Server
+from . import listing, messages, replies, streams
 
 logger = logging.getLogger(__name__)
 CALLER, REQUEST_ID = "caller", "http_request_id"
@@ -90,8 +92,16 @@ class Handler(RequestHandler):
         self, params: types.CancelTaskRequest, context: ServerCallContext
     ) -> types.Task:
         with _translated(context):
-            address = _address(params.id, context)
-            return await self._task(await cancelling.cancel(self._server, address))
+            exchange = await tasks.find(self._server.watcher, _address(params.id, context))
+            if exchange.has_ended:
+                raise errors.TaskNotCancelableError("The task has ended already.")
+            exchange = await cancelling.cancel(self._server, exchange)
+            if (
+                exchange.has_ended
+                and replies.state(exchange) != types.TaskState.TASK_STATE_CANCELED
+            ):
+                raise errors.TaskNotCancelableError("The task ended before it could be cancelled.")
+            return await self._task(exchange)
 
     async def on_get_extended_agent_card(
         self, params: object, context: ServerCallContext
@@ -109,7 +119,10 @@ class Handler(RequestHandler):
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> tuple[Exchange, int]:
         validate_history_length(params.configuration)
-        delivery = Delivery(self._server, context.state[CALLER], context.state[REQUEST_ID], params)
+        if params.configuration.HasField("task_push_notification_config"):
+            raise errors.PushNotificationNotSupportedError
+        letter = messages.letter(params)
+        delivery = Delivery(self._server, context.state[CALLER], context.state[REQUEST_ID], letter)
         address, turn = await delivery.start()
         return await tasks.find(self._server.watcher, address), turn
 
@@ -118,7 +131,7 @@ class Handler(RequestHandler):
 
 
 def _address(task_id: str, context: ServerCallContext) -> Address:
-    return Address.of(context.state[CALLER].user, task_id)
+    return tasks.address_of(context.state[CALLER].user, task_id)
 
 
 @contextmanager
@@ -128,6 +141,8 @@ def _translated(context: ServerCallContext) -> Iterator[None]:
         yield
     except errors.A2AError:
         raise
+    except NotWaitingError as refused:
+        raise errors.UnsupportedOperationError(refused.message) from None
     except Exception as raised:
         if not isinstance(raised, ApiError):
             logger.exception("request_id=%s failed", context.state[REQUEST_ID])

@@ -8,23 +8,33 @@ from a2a.utils.errors import InvalidParamsError
 from google.protobuf.json_format import MessageToDict, SerializeToJsonError
 from google.protobuf.struct_pb2 import Struct, Value
 
-from app.server.events import Answers, Decision, Prompt, Text
-from app.server.files import File
-from app.server.sessions.formats import Record
-from app.server.turns import spoken
-from app.server.web.requests import digest, validate
-from app.server.web.routes.schemas import Invocation
+from ...conversations.deliveries import Letter
+from ...core.events import Answers, Decision, Prompt, Text
+from ...core.files import File
+from ...stores.contract import is_valid_id
+from ...web.requests import checked_session_id, digest, validate
+from ...web.routes.schemas import Invocation
 
 
-def fingerprint(sent: SendMessageRequest) -> str:
-    """A repeat has the same id and content. An id that comes with other content is a new message."""
-    content = _as_dict(sent.message) | {"contextId": None}
-    return digest(json.dumps([content, metadata(sent)], sort_keys=True))
-
-
-def metadata(sent: SendMessageRequest) -> dict[str, Any]:
-    merged: dict[str, Any] = _json(sent.metadata) | _json(sent.message.metadata)
-    return merged
+def letter(sent: SendMessageRequest) -> Letter:
+    message = sent.message
+    if not is_valid_id(message.message_id):
+        raise InvalidParamsError("message.messageId: send 1 to 256 printable characters.")
+    said, decided = prompt(message), decisions(message)
+    context = _json(sent.metadata) | _json(message.metadata)
+    # A repeat has the same id and content. An id that comes with other content is a new message.
+    meaning = json.dumps([_as_dict(message) | {"contextId": None}, context], sort_keys=True)
+    return Letter(
+        id=message.message_id,
+        digest=digest(meaning),
+        task_id=message.task_id,
+        session_id=message.context_id and checked_session_id(message.context_id),
+        said=said,
+        decisions=decided,
+        data=_data(message),
+        parts=len(message.parts),
+        context=context,
+    )
 
 
 def prompt(message: Message) -> Prompt:
@@ -46,24 +56,6 @@ def decisions(message: Message) -> Answers | None:
                 }
             )
     return None
-
-
-def answers(paused: Record, message: Message, said: Prompt) -> Answers | None:
-    """What any other message says to a pause. None if it is about something else."""
-    data = _data(message)
-    if len(message.parts) == len(data) == 1 and all(map(paused.is_question, paused.approvals)):
-        return Answers(dict.fromkeys(paused.approvals, Decision(True, answer=data[0])))
-    return spoken.answers(paused, said)
-
-
-def objection(paused: Record, said: Prompt) -> Answers:
-    """A message that names the task and is no answer. The model hears it as the reason."""
-    if said.files:
-        raise InvalidParamsError(
-            "The task waits for an answer, which cannot hold a file. Answer first, or send the "
-            "file with no taskId."
-        )
-    return Answers(dict.fromkeys(paused.approvals, Decision(False, reason=said.text)))
 
 
 def _data(message: Message) -> list[Any]:

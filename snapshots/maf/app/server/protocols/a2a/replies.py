@@ -4,20 +4,25 @@ import base64
 import json
 from typing import Any
 
-from a2a.types import Artifact, Message, Part, Role, Task, TaskStatus
+from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from google.protobuf.json_format import ParseDict
 from pydantic.alias_generators import to_camel
 
-from app.server.protocols.a2a.tasks import Address, Exchange, facts
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.sessions.leases import Sessions
-from app.server.turns import spoken
+from ...conversations.addresses import Address
+from ...conversations.tasks import Exchange, facts
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...sessions.leases import Sessions
+from ...turns import spoken
 
 JSON = "application/json"
 MAX_DEPTH = 24  # each level is three messages, and protobuf reads 100
 DROPPED = "The task's pause was dropped on another protocol, or its answer there failed."
 NOT_RUN = "The agent left a call for its client to run, which A2A cannot do: {}."
+ENDINGS = {
+    "cancelled": TaskState.TASK_STATE_CANCELED,
+    "guardrail_tripped": TaskState.TASK_STATE_REJECTED,
+}
 
 
 async def task(sessions: Sessions, exchange: Exchange, with_artifacts: bool = True) -> Task:
@@ -35,9 +40,21 @@ async def task(sessions: Sessions, exchange: Exchange, with_artifacts: bool = Tr
     return shown
 
 
+def state(exchange: Exchange) -> TaskState:
+    if exchange.running:
+        return TaskState.TASK_STATE_WORKING
+    if exchange.waits:
+        return TaskState.TASK_STATE_INPUT_REQUIRED
+    if exchange.failure:
+        return ENDINGS.get(exchange.failure.code, TaskState.TASK_STATE_FAILED)
+    if exchange.records[-1].approvals:  # its pause is gone, and not by this protocol
+        return TaskState.TASK_STATE_CANCELED
+    return TaskState.TASK_STATE_COMPLETED
+
+
 def status(exchange: Exchange) -> TaskStatus:
     address, failure = exchange.address, exchange.failure
-    shown = TaskStatus(state=exchange.state)
+    shown = TaskStatus(state=state(exchange))
     shown.timestamp.FromMicroseconds(exchange.at)
     if exchange.waits:
         shown.message.CopyFrom(_question(address, exchange.records[-1]))

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from a2a.compat.v0_3 import conversions
@@ -23,28 +22,38 @@ from google.protobuf.message import DecodeError
 from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
-from app.server.errors import ApiError
-from app.server.protocols.a2a import tasks
-from app.server.protocols.a2a.card import PATH, A2aSettings, Card
-from app.server.protocols.a2a.handler import CALLER, REQUEST_ID, Handler
-from app.server.settings import load_settings
-from app.server.turns.feed import KEEPALIVE_SECONDS
-from app.server.web.auth import current_caller
-from app.server.web.replies import KEEPALIVE, EventStream, data_frame
-from app.server.web.requests import read_json
-from app.server.web.routes.schemas import ERRORS, json_body
-from app.server.web.server import Server
+from ...conversations import tasks
+from ...core.errors import ApiError
+from ...core.settings import load_settings
+from ...sessions.views import HeldSession
+from ...turns.feed import KEEPALIVE_SECONDS
+from ...turns.values import Feature, Prepared
+from ...web.auth import current_caller
+from ...web.replies import KEEPALIVE, EventStream, data_frame
+from ...web.requests import read_json
+from ...web.routes.schemas import ERRORS, json_body
+from ...web.server import Server
+from .card import PATH, A2aSettings, Card
+from .handler import CALLER, REQUEST_ID, Handler
 
 router = APIRouter(tags=["a2a"], responses=ERRORS)
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.turns.joins.append(partial(tasks.keep_failure, server))
-    app.state.a2a = JsonRpcDispatcher(Handler(server), CallContexts(), enable_v0_3_compat=True)
-    needs_token = bool(server.authenticate) or server.settings.auth not in (None, "none")
-    card = Card(load_settings(A2aSettings), needs_token)
-    app.add_api_route(AGENT_CARD_WELL_KNOWN_PATH, card.read, name="read_card", tags=["a2a"])
-    app.include_router(router)
+class A2aFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        self._server = server
+
+    def routes(self, app: FastAPI) -> None:
+        server = self._server
+        app.state.a2a = JsonRpcDispatcher(Handler(server), CallContexts(), enable_v0_3_compat=True)
+        needs_token = bool(server.authenticate) or server.settings.auth not in (None, "none")
+        card = Card(app.title, load_settings(A2aSettings), needs_token)
+        app.add_api_route(AGENT_CARD_WELL_KNOWN_PATH, card.read, name="read_card", tags=["a2a"])
+        app.include_router(router)
+
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        await tasks.keep_failure(self._server.sessions, prepared.turn, session)
+        return prepared
 
 
 class Call(BaseModel):

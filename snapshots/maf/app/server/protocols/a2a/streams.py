@@ -6,12 +6,14 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from a2a.types import Artifact, Part, TaskArtifactUpdateEvent, TaskStatusUpdateEvent
 from google.protobuf.json_format import ParseDict
 
-from app.server.events import Event, Progress, Replace, Text
-from app.server.protocols.a2a import replies, tasks
-from app.server.protocols.a2a.tasks import Address, Exchange
-from app.server.sessions.formats import Record
-from app.server.turns.watching import Watcher
-from app.server.web.server import Server
+from ...conversations import tasks
+from ...conversations.addresses import Address
+from ...conversations.tasks import Exchange
+from ...core.events import Event, Progress, Replace, Text
+from ...sessions.formats import Record
+from ...turns.watching import Watcher
+from ...web.server import Server
+from . import replies
 
 Update = TaskArtifactUpdateEvent | TaskStatusUpdateEvent
 POLL_SECONDS = 0.5

@@ -1,5 +1,5 @@
 """Azure OpenAI has OpenAI's formats."""
 
-from app.server.providers.wires.openai import install
+from .openai import install
 
 __all__ = ["install"]

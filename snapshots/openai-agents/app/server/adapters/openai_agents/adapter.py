@@ -1,10 +1,4 @@
-"""OpenAI Agents: agents hold no conversation, so one set of them serves every session.
-
-A session is `history` (input items), `agents` (all their names), `active` (the one that spoke
-last), `helpers` (the items of helpers' sessions) and `context` (the fields that code has changed).
-While it waits for answers it also has `paused` (the SDK's RunState) and `speaker` (the agent that
-waits), and `active` is the agent that the run began with.
-"""
+"""OpenAI Agents: agents hold no conversation, so one set of them serves every session."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -12,35 +6,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from agents import (
-    Agent,
-    AgentsException,
-    ModelSettings,
-    RunConfig,
-    Runner,
-    RunResultStreaming,
-    RunState,
-    set_tracing_disabled,
-)
+from agents import Agent, ModelSettings, RunConfig, Runner, RunResultStreaming, set_tracing_disabled
 
-from app.server.adapters.contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from app.server.adapters.openai_agents import (
-    filters,
-    model_input,
-    models,
-    paused,
-    private,
-    runner,
-    tools,
-)
-from app.server.adapters.openai_agents.context import RunContext
-from app.server.adapters.openai_agents.histories import STAND_INS, History, shared_sessions
-from app.server.adapters.openai_agents.narrator import Narrator, watch_handoff_filters
-from app.server.adapters.openai_agents.settled import settle
-from app.server.adapters.openai_agents.team import Team
-from app.server.adapters.tool_calls import denial
-from app.server.errors import GuardrailError, UnreadableStateError
-from app.server.events import Prompt
+from ...core.errors import ApiError, GuardrailError
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ..tool_calls import denial
+from . import checks, filters, model_calls, pauses, runner, tool_calls
+from .context import RunContext
+from .events import Events, watch_handoff_filters
+from .scope import SCOPE, Scope
+from .sharing import shared_sessions
+from .state import load
+from .team import Team
 
 
 class OpenAIAgentsAdapter:
@@ -50,18 +27,18 @@ class OpenAIAgentsAdapter:
         # By default the SDK uploads every conversation to OpenAI, whoever provides the model.
         if os.environ.get("OPENAI_AGENTS_DISABLE_TRACING", "").lower() not in ("0", "false"):
             set_tracing_disabled(True)
-        private.check()
         self._setup, self._team = setup, Team(build_agent())
-        models.check(self._team.agents.values())
+        checks.check(self._team)
         self.filters: Sequence[str] = filters.find(self._team)
         self._shared = shared_sessions(self._team)
+        model_calls.install()
         runner.install()
-        tools.equip(self._team)
+        tool_calls.equip_team(self._team)
         watch_handoff_filters(self._team)
         declined = any(a.model_settings.include_usage is False for a in self._team.agents.values())
         config = RunConfig(
             model_settings=None if declined else ModelSettings(include_usage=True),
-            call_model_input_filter=partial(model_input.edit, self._team),
+            call_model_input_filter=partial(model_calls.edit_input, self._team),
         )
         self._config: RunConfig = runner.served(config)
 
@@ -76,97 +53,45 @@ class OpenAIAgentsAdapter:
         return {"anyOf": [schema | {"$id": f"urn:tool:{n}"} for n, schema in enumerate(found)]}
 
     async def run(self, run: Run) -> Outcome:
+        SCOPE.set(scope := Scope(run))
         context = await RunContext.make(self._setup)
-        try:
-            if run.settled and "paused" in run.state:
-                run = replace(run, state=settle(run))
-            history, agent, resumed = await self._load(run, context)
-            helpers = self._load_helpers(run)
-        except (AgentsException, LookupError, TypeError, ValueError) as error:
-            raise UnreadableStateError("its saved state does not fit these agents") from error
-        if isinstance(run.input, Prompt):
-            prompt = {"role": "user", "content": run.input.text}
-            history = [*run.window(history, _starts_turn), prompt]
+        state = await load(scope, self._team, context, self._shared)
         for call_id, decision in run.answers.decisions.items():
             if not decision.approved:  # the stream would not report a helper's
                 run.reply.result(call_id, denial(decision))
-        narrator = Narrator(run.reply, names_speakers=len(self._team.speakers) > 1)
+        events = Events(scope, names_speakers=len(self._team.speakers) > 1)
         result = Runner.run_streamed(
-            agent,
-            resumed or history,
+            state.agent,
+            state.resumed or state.history,
             context=context.value,
             max_turns=None,
-            hooks=runner.TurnHooks(run),
-            run_config=self._config_for(agent),
+            hooks=runner.TurnHooks(scope),
+            run_config=self._config_for(state.agent),
         )
-
-        def beside_history(is_paused: bool) -> dict[str, Any]:
-            return {
-                "context": context.changes(is_paused),
-                "helpers": {key: [*each.items] for key, each in helpers.items() if each.items},
-                "speaker" if is_paused else "active": self._team.key(result.last_agent),
-            }
-
-        run.keep_state(lambda state: state | beside_history(True))
-        await _follow(result, narrator)
+        run.keep_state(lambda saved: saved | state.beside_history(result, is_paused=True))
+        await _follow(result, events)
         is_judged = run.reply.held and filters.judge_only_output(self._team, result.last_agent)
-        narrator.finish(result, only_output=is_judged)
-        state: dict[str, Any] = {"history": history, "agents": list(self._team.agents)}
-        state |= beside_history(bool(result.interruptions))
+        events.finish(result, only_output=is_judged)
         if result.interruptions:
-            state |= {"active": self._team.key(agent), "paused": paused.save(result, history)}
             unfiltered = filters.run_at_the_end([*self._team.agents.values(), result.last_agent])
-            return Outcome(state, paused.waiting_calls(result), unfiltered=unfiltered)
-        # Not `to_input_list()`, which loses earlier turns to a handoff's input filter.
-        items = [i.to_input_item() for i in result.new_items if i.type != "tool_approval_item"]
-        state["history"] = history + private.without_stranded_calls(items)
-        return Outcome(state, output=result.final_output)
+            return Outcome(state.dump(result), pauses.waiting_calls(result), unfiltered=unfiltered)
+        return Outcome(state.dump(result), output=result.final_output)
 
     def _config_for(self, agent: Agent) -> RunConfig:
         """The first agent's input guardrails see every prompt, whichever agent it goes to."""
         missing = [g for g in self._team.root.input_guardrails if g not in agent.input_guardrails]
         return replace(self._config, input_guardrails=missing) if missing else self._config
 
-    async def _load(
-        self, run: Run, context: RunContext
-    ) -> tuple[list[Any], Agent, RunState[Any] | None]:
-        if run.state is None:
-            return [{"role": m.role, "content": m.content} for m in run.seed], self._team.root, None
-        history = _items(run.state["history"])
-        renamed = self._team.renamed_since(run.state["agents"])
-        active = renamed.get(run.state["active"], run.state["active"])
-        agent = self._team.speakers.get(active, self._team.root)
-        context.restore(run.state.get("context", []), resumes=not isinstance(run.input, Prompt))
-        if isinstance(run.input, Prompt):
-            return history, agent, None
-        return history, agent, await paused.load(run, agent, history, renamed, context.value)
 
-    def _load_helpers(self, run: Run) -> dict[str, History]:
-        saved = dict((run.state or {}).get("helpers", {}))
-        helpers = {
-            key: History(shared[0], run.window(_items(saved.get(key, [])), _starts_turn))
-            for key, shared in self._shared.items()
-        }
-        STAND_INS.set({id(each): helpers[key] for key in helpers for each in self._shared[key]})
-        return helpers
-
-
-async def _follow(result: RunResultStreaming, narrator: Narrator) -> None:
+async def _follow(result: RunResultStreaming, events: Events) -> None:
     try:
         async for event in result.stream_events():
-            narrator.tell(event)
+            events.tell(event)
     except BaseException as error:
         result.cancel()  # the run is a background task
-        if isinstance(error, tools.TRIPWIRES):
+        if isinstance(error, tool_calls.TRIPWIRES):
             raise GuardrailError from None
         raise
-
-
-def _items(saved: Any) -> list[Any]:
-    if not isinstance(saved, list) or not all(isinstance(item, dict) for item in saved):
-        raise TypeError("a history must be a list of items")
-    return saved
-
-
-def _starts_turn(item: dict[str, Any]) -> bool:
-    return item.get("role") == "user"
+    if result.checkpoint_reason:  # it would pass for an empty answer
+        message = "The model stopped at a checkpoint, with no answer. Give it a later deadline."
+        raise ApiError("turn_failed", message)

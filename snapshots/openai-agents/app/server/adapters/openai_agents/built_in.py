@@ -1,82 +1,95 @@
-"""Shell, patch, computer and custom tools, which the SDK runs with no guardrail before them."""
+"""Shell, patch and custom tools, which the SDK runs with no guardrail before them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from traceback import walk_tb
 from typing import Any
 
-from agents import Agent, ApplyPatchTool, CustomTool, ShellTool, apply_diff
+from agents import (
+    ApplyPatchOperation,
+    ApplyPatchTool,
+    CustomTool,
+    LocalShellTool,
+    ShellCommandRequest,
+    ShellTool,
+    Tool,
+    apply_diff,
+)
+from agents.tool_context import ToolContext
 
-from app.server.adapters.contract import Run
-from app.server.adapters.openai_agents.calls import BUILT_IN, as_dict, read_call
-from app.server.adapters.tool_errors import tool_failure
-from app.server.errors import ApiError, ToolError
+from ...core.errors import ToolError
+from ...core.events import ToolCall
+from ..tool_errors import tool_failure
+from .items import read_call, running_call
+from .scope import SCOPE, Scope
 
-
-def check_new(run: Run, agent: Agent, raw_item: Any) -> None:
-    """Hooks are not told which call such a tool is about to run, so the call is checked when the
-    model makes it and when it is approved."""
-    item = as_dict(raw_item)
-    if item["type"] in BUILT_IN or _stands_for_patch(agent, item):
-        verdict = run.tool_calls.before(read_call(item))
-        stop_at(verdict if isinstance(verdict, str) else None)
-
-
-def is_as_approved(run: Run, raw_item: Any) -> bool:
-    verdict = run.tool_calls.before(call := read_call(raw_item))
-    if isinstance(verdict, str):
-        return False
-    return _set_in(verdict.arguments) == _set_in(call.arguments)
-
-
-def stop_at(objection: str | None) -> None:
-    if objection is not None:
-        raise ApiError("turn_failed", "The agent tried to run a call that was already answered.")
-
-
-def hide_errors(agent: Agent) -> None:
-    """The SDK gives the model the text of whatever these tools raise."""
-    for tool in agent.tools:
-        if isinstance(tool, ShellTool) and tool.executor:
-            tool.executor = _Discreet.around(tool.executor)
-        elif isinstance(tool, CustomTool):
-            tool.on_invoke_tool = _Discreet.around(tool.on_invoke_tool)
-        elif isinstance(tool, ApplyPatchTool):
-            tool.editor = _Discreet.around(tool.editor)
+WRAPPED = {
+    ShellTool: "executor",
+    LocalShellTool: "executor",
+    CustomTool: "on_invoke_tool",
+    ApplyPatchTool: "editor",
+}
+_LATEST: ContextVar[tuple[str, bool]] = ContextVar("built_in_call", default=("", True))
+"""The id of this task's call, which hooks are not told, and whether it may run."""
 
 
-class _Discreet:
+def equip(tools: Iterable[Tool]) -> None:
+    for tool in tools:
+        if (name := _field(tool)) and getattr(tool, name) and not is_checked(tool):
+            setattr(tool, name, _Checked(getattr(tool, name)))
+
+
+def is_checked(tool: Tool) -> bool:
+    return isinstance(getattr(tool, _field(tool), None), _Checked)
+
+
+def latest_id() -> str:
+    return _LATEST.get()[0]
+
+
+def _field(tool: Tool) -> str:
+    return next((name for kind, name in WRAPPED.items() if isinstance(tool, kind)), "")
+
+
+class _Checked:
     """Stands for a function, or for an object and its methods."""
 
     def __init__(self, own: Callable[..., Any]) -> None:
         self._own = own
 
-    @classmethod
-    def around(cls, own: Any) -> Any:
-        return own if isinstance(own, cls) else cls(own)
-
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._own, name)
-        return _Discreet(found) if name in ("create_file", "update_file", "delete_file") else found
+        return _Checked(found) if name in ("create_file", "update_file", "delete_file") else found
 
-    async def __call__(self, *arguments: Any) -> Any:
+    async def __call__(self, request: Any, *rest: Any) -> Any:
+        if (scope := SCOPE.get()) and (call := _new_call(scope, request)):
+            given = scope.objection(call)
+            _LATEST.set((call.id, given is None))
+            if given is not None and given.startswith("Error:"):
+                raise ToolError(given)  # so that the call's status says so too
+            if given is not None:
+                return given
+        elif _LATEST.get() == (getattr(request, "call_id", None), False):
+            return None
         try:
-            result = self._own(*arguments)
+            result = self._own(request, *rest)
             return await result if inspect.isawaitable(result) else result
-        except Exception as error:
+        except Exception as error:  # the SDK gives the model its text
             *_, (frame, _line) = walk_tb(error.__traceback__)
             if frame.f_globals is apply_diff.__globals__:  # it says what is wrong with a patch
                 raise
             raise ToolError(tool_failure(error, corrects=True)) from None
 
 
-def _stands_for_patch(agent: Agent, item: dict[str, Any]) -> bool:
-    """The SDK takes a call of an unknown tool for a patch, if its name is like the patch tool's."""
-    name = item.get("name") or ""
-    own = {tool.name for tool in agent.tools if not isinstance(tool, ApplyPatchTool)}
-    patches = ("apply_patch", *(t.name for t in agent.tools if isinstance(t, ApplyPatchTool)))
-    return len(patches) > 1 and name not in own and name.strip().lower().startswith(patches)
-
-
-def _set_in(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None}
+def _new_call(scope: Scope, request: Any) -> ToolCall | None:
+    """None for a call's later patches: an editor is given them one by one."""
+    match request:
+        case ApplyPatchOperation():
+            item = scope.model_items.pop(request.call_id or "", None)
+            return item and read_call(item)
+        case ToolContext():
+            return running_call(request)
+        case ShellCommandRequest():
+            return read_call(request.data.raw)
+    return read_call(request.data)

@@ -6,7 +6,8 @@ from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from app.server.adapters.inspection import walk
+from ...core.owner import is_owners
+from ..inspection import walk
 
 
 def held_by(*functions: Any) -> Iterator[Any]:
@@ -41,7 +42,3 @@ def _variables(function: FunctionType) -> Iterator[Any]:
             yield value
             if isinstance(value, ModuleType) and is_owners(value.__name__):
                 yield from map(vars(value).get, names)
-
-
-def is_owners(module: str | None) -> bool:
-    return (module or "").startswith("app.") and not (module or "").startswith("app.server")

@@ -8,17 +8,17 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Self
 
-from app.server.adapters.contract import Setup
-from app.server.adapters.inspection import walk
-from app.server.adapters.openai_agents import fields, values
-from app.server.adapters.openai_agents.credentials import Credentials
-from app.server.adapters.openai_agents.fields import ABSENT, Fields, fields_of, picture
-from app.server.context import TurnContext, current_turn
-from app.server.errors import ApiError, UnreadableStateError
+from ...core.context import TurnContext, current_turn
+from ...core.errors import ApiError, UnreadableStateError
+from ..contract import Setup
+from ..inspection import walk
+from . import fields, values
+from .credentials import Credentials
+from .fields import ABSENT, Fields, fields_of, picture
 
 Change = dict[str, Any]
 """`at` is a field's path, and `was` a digest of what the factory put there. `marks` stand for
-secrets, and the rest is what `values.write` made of its value."""
+texts that are not saved, and the rest is what `values.write` made of its value."""
 ROOT = "context"
 
 
@@ -37,9 +37,7 @@ class RunContext:
         self._sent = {text for text in sent if isinstance(text, str)}
         self._box = {ROOT: value}
         self._made = picture(self._box, self._foreign)
-        request = picture(turn.context, set()) if sent else None
-        given = {"token": turn.token, "made": self._made, "request": request}
-        self._credentials = Credentials(Fields(dict, given))
+        self._credentials = Credentials(turn.token, self._made)
 
     @classmethod
     async def make(cls, setup: Setup) -> Self:
@@ -61,7 +59,11 @@ class RunContext:
             if self._is_factorys(path, was, paused):
                 continue
             if (written := values.write(value, declared)) is not None:
-                [at, *plain], marks = self._credentials.take_out([path, *written.values()])
+                # An approval need not come with the request's values again.
+                needed = self._sent if paused else ()
+                [at, *plain], marks = self._credentials.take_out(
+                    [path, *written.values()], path, but=needed
+                )
                 change = dict(zip(written, plain, strict=True))
                 changes.append(change | {"at": at, "was": self._digest(was), "marks": marks})
             elif not (isinstance(was, fields.Opaque) or any(name.startswith("_") for name in path)):
@@ -74,7 +76,7 @@ class RunContext:
         if isinstance(changes, dict):  # as the first two releases saved a pause
             changes = [{"at": [ROOT, name], "value": value} for name, value in changes.items()]
         for saved in changes:
-            change = self._credentials.put_in(saved, saved.get("marks", {}))
+            change = self._credentials.put_in(saved, saved.get("marks", {}), is_needed=resumes)
             holder, was, declared = self._find(path := change["at"])
             is_current = resumes or change.get("was") in (None, self._digest(was))
             if holder is None or not is_current or self._is_factorys(path, was, resumes):

@@ -1,74 +1,87 @@
-"""Keeps the secrets that a turn was given out of what is saved of its context. Where code has
-copied one, a mark is saved, and the next turn's secret takes its place."""
+"""Keeps what the factory was given, or set, out of what is saved of a context. A mark is saved in
+its place, and the next turn's text replaces the mark. No text is judged by its name or its look."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from secrets import token_hex
 from typing import Any
 
 from pydantic import SecretStr
 
-from app.server.adapters.openai_agents.fields import Fields, Opaque
+from .fields import Fields, Opaque
 
-NAME = re.compile(
-    r"token|secret|passw|credential|authori[sz]ation|bearer|cookie|jwt"
-    r"|(api|access|private).?key|(^|/)_?(key|auth)(/|$)",
-    re.I,
-)
-SHAPE = re.compile(r"(?=.*\d)(?=.*[a-z])[\w+/=.-]{20,}|\S+://[^/\s]*:[^/\s]+@\S+", re.I | re.A)
-ID = re.compile(r"(?i:(^|[/_])(ids?|user|session))(/\d+)?$|Ids?$")
 MIN_LENGTH = 4
 
 
 class Credentials:
-    def __init__(self, given: Fields) -> None:
-        """A text is a secret by its field's name, or if it looks like a key and is no id."""
-        self._at = dict(_secrets(given, ""))
+    """Each text is known by its place: a path in the context, or the name of a variable."""
+
+    def __init__(self, token: str | None, made: Fields) -> None:
+        found = {"token": SecretStr(token or "")} | dict(_texts(made, ""))
+        found = {place: text for place, text in found.items() if len(text) >= MIN_LENGTH}
+        self._plain = {place: text for place, text in found.items() if isinstance(text, str)}
+        self._secrets = {
+            place: text.get_secret_value()
+            for place, text in found.items()
+            if isinstance(text, SecretStr)
+        }
 
     def are_in(self, seen: Any) -> bool:
-        return isinstance(seen, str) and any(secret in seen for secret in self._at.values())
+        return isinstance(seen, str) and any(secret in seen for secret in self._secrets.values())
 
-    def take_out(self, saved: Any) -> tuple[Any, dict[str, str]]:
-        """Also returns the place of each mark's secret. A user could write a mark that was fixed,
-        and so read the secret."""
-        marks = {}
-        for place, secret in self._longest_first():
-            if (marked := _replace(saved, secret, mark := token_hex(12))) != saved:
-                saved, marks[mark] = marked, place
-        return saved, marks
+    def take_out(
+        self, saved: Any, path: list[str], but: Collection[str]
+    ) -> tuple[Any, dict[str, str]]:
+        """Secrets, settings from the environment, and what the factory put in this very field.
 
-    def put_in(self, saved: Any, marks: Mapping[str, str]) -> Any:
-        for mark, place in marks.items():
-            saved = _replace(saved, mark, self._at.get(place, ""))
-        return saved
+        Also returns each mark's place. A user could write a fixed mark, and so read a secret.
+        """
+        field, plain = "/".join(["", *path, ""]), set(self._plain.values()).difference(but)
+        places = {
+            text: place
+            for place, text in self._plain.items()
+            if text in plain and f"{place}/".startswith(field)
+        }
+        places |= {text: f"${name}" for name, text in os.environ.items() if text in plain}
+        places |= {text: place for place, text in self._secrets.items()}
+        marks: dict[str, str] = {}
+        saved = _replace(saved, places, lambda text: marks.setdefault(text, token_hex(12)))
+        return saved, {mark: places[text] for text, mark in marks.items()}
+
+    def put_in(self, saved: Any, marks: Mapping[str, str], is_needed: bool) -> Any:
+        """Raises KeyError if a text `is_needed` and gone."""
+        known = self._plain | self._secrets | {f"${n}": text for n, text in os.environ.items()}
+        return _replace(
+            saved,
+            marks,
+            lambda mark: known[marks[mark]] if is_needed else known.get(marks[mark], ""),
+        )
 
     def blanked(self, saved: Any) -> Any:
-        for _, secret in self._longest_first():
-            saved = _replace(saved, secret, "")
-        return saved
-
-    def _longest_first(self) -> list[tuple[str, str]]:
-        return sorted(self._at.items(), key=lambda pair: -len(pair[1]))
+        return _replace(saved, self._secrets.values(), lambda secret: "")
 
 
-def _secrets(seen: Any, place: str) -> Iterator[tuple[str, str]]:
+def _texts(seen: Any, place: str) -> Iterator[tuple[str, str | SecretStr]]:
     match seen:
         case Fields():
             for name, item in seen.of.items():
-                yield from _secrets(item, f"{place}/{name}")
+                yield from _texts(item, f"{place}/{name}")
         case list():
             for index, item in enumerate(seen):
-                yield from _secrets(item, f"{place}/{index}")
-        case Opaque(value=SecretStr() as secret) if len(secret) >= MIN_LENGTH:
-            yield place, secret.get_secret_value()
-        case str() if len(seen) >= MIN_LENGTH:
-            if NAME.search(place) or (SHAPE.fullmatch(seen) and not ID.search(place)):
-                yield place, seen
+                yield from _texts(item, f"{place}/{index}")
+        case Opaque(value=SecretStr() as text) | (str() as text):
+            yield place, text
 
 
-def _replace(saved: Any, old: str, new: str) -> Any:
-    if isinstance(saved, dict):
-        return {_replace(key, old, new): _replace(item, old, new) for key, item in saved.items()}
-    if isinstance(saved, list):
-        return [_replace(item, old, new) for item in saved]
-    return saved.replace(old, new) if isinstance(saved, str) else saved
+def _replace(saved: Any, texts: Collection[str], new: Callable[[str], str]) -> Any:
+    pattern = re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))))
+
+    def inside(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {inside(key): inside(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [inside(item) for item in value]
+        return pattern.sub(lambda found: new(found[0]), value) if isinstance(value, str) else value
+
+    return inside(saved) if texts else saved

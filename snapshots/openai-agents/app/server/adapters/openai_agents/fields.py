@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import suppress
@@ -15,11 +14,10 @@ from typing import Any, get_args, get_origin, get_type_hints
 from pydantic import BaseModel, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.openai_agents.closures import is_owners
-from app.server.context import TurnContext
+from ...core.context import TurnContext
+from ...core.owner import is_owners
+from ..inspection import walk
 
-LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 COLLECTIONS = (list, tuple, set, frozenset, deque)
 ABSENT: Any = ...
 
@@ -63,14 +61,14 @@ def picture(value: Any, foreign: set[int], above: tuple[int, ...] = ()) -> Any:
 def fields_of(value: Any) -> dict[str, Any] | None:
     """None unless it is data with named parts."""
     if isinstance(value, MutableMapping):
-        is_data = isinstance(value, dict) or not _is_librarys(type(value))
+        is_data = isinstance(value, dict) or is_owners(type(value).__module__)
         return dict(value) if is_data and all(type(key) is str for key in value) else None
     if isinstance(value, (type, Enum, str, int, float, *COLLECTIONS)) or _is_machinery(value):
         return None
     if isinstance(value, BaseModel):
         return vars(value) | (value.model_extra or {}) | (value.__pydantic_private__ or {})
     is_data = dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace)
-    if not is_data and _is_librarys(type(value)):
+    if not is_data and not is_owners(type(value).__module__):
         return None
     state: Any = object.__getstate__(value)
     parts = state if isinstance(state, tuple) else [state]  # those in slots come second
@@ -143,9 +141,3 @@ def _is_machinery(value: Any) -> bool:
     kind = type(value)
     is_run_with = kind.__module__.startswith("agents.") and not isinstance(value, BaseModel)
     return is_run_with or isinstance(value, TurnContext) or hasattr(kind, "add_items")
-
-
-def _is_librarys(kind: type) -> bool:
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    is_servers = kind.__module__.startswith("app.server")
-    return not is_owners(kind.__module__) and (is_servers or not file or file.startswith(LIBRARIES))

@@ -9,8 +9,9 @@ from agents import Agent, Handoff, ModelSettings, nest_handoff_history
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.lifecycle import AgentHooksBase, RunHooksBase
 
-from app.server.adapters.openai_agents import models, private, tools
-from app.server.adapters.openai_agents.team import Team
+from . import models, private
+from .team import Team
+from .tool_calls import CHECK
 
 PROVIDER_FILTER = re.compile("guardrail|moderation", re.I)
 KNOWN_INPUT_FILTERS = (None, remove_all_tools, nest_handoff_history)
@@ -68,7 +69,7 @@ def _of_tools(agent: Agent) -> Iterator[str]:
     for holder in (*agent.tools, *agent.mcp_servers):
         for side in ("input", "output"):
             given = getattr(holder, f"tool_{side}_guardrails", None) or ()
-            yield from _named("tool guardrail", (each for each in given if each is not tools.CHECK))
+            yield from _named("tool guardrail", (each for each in given if each is not CHECK))
     for tool in filter(private.helper_of, agent.tools):
         options = private.helper_options(tool)
         found = [f"the hook {name}" for name in _in_use(options["hooks"], RunHooksBase)]

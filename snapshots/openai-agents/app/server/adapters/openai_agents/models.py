@@ -1,12 +1,12 @@
 """An agent that names no model gets the project's. The SDK would pick one of OpenAI's."""
 
-from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 
-from agents import Agent, Model, ModelProvider, MultiProvider
+from agents import Model, ModelProvider, MultiProvider
 
-from app.server.errors import StartupError
+from ...core.errors import StartupError
+from ...core.owner import PACKAGE
 
 
 class ProjectModels(ModelProvider):
@@ -21,18 +21,9 @@ class ProjectModels(ModelProvider):
 @cache
 def configured() -> Model | str:
     try:
-        get_model = import_module("app.model").get_model
+        get_model = import_module(f"{PACKAGE}.model").get_model
     except (ImportError, AttributeError) as error:
         message = "An agent has no `model`, and app/model.py has no get_model(). Give it one."
         raise StartupError(message) from error
     model: Model | str = get_model()
     return model
-
-
-def check(agents: Iterable[Agent]) -> None:
-    for agent in agents:
-        if agent.prompt and not agent.model:
-            raise StartupError(
-                f"The agent {agent.name!r} has a stored `prompt` and no `model`. Only OpenAI's "
-                "Responses API reads such a prompt, so give the agent an OpenAIResponsesModel."
-            )

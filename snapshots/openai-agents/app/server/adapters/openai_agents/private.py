@@ -1,41 +1,10 @@
-"""Every name of the SDK's that the server uses and that is not public."""
+"""Reads what the SDK keeps private. patches.py lists the names."""
 
 import inspect
 from typing import Any
 
-from agents import Agent, FunctionTool, Handoff, Runner, Tool, ToolCallOutputItem, handoff, run
+from agents import Agent, FunctionTool, Handoff, Tool, ToolCallOutputItem
 from agents.run_internal import items
-
-from app.server.private import require_private
-
-
-def check() -> None:
-    sample = Agent("sample")
-    tool = sample.as_tool(None, None)
-    require_private(
-        "openai-agents",
-        (run, "AgentRunner set_default_agent_runner DEFAULT_MAX_TURNS"),
-        (items, "drop_orphan_function_calls"),
-        (handoff(sample), "_agent_ref"),
-        (tool, "_agent_instance"),
-        (tool.on_invoke_tool, "_invoke_tool_impl __agents_bind_function_tool__"),
-    )
-    options = type("as_tool", (), helper_options(tool))
-    require_private(
-        "openai-agents", (options, "conversation_id previous_response_id run_config hooks")
-    )
-
-
-def set_default_max_turns(default: int) -> None:
-    """`as_tool()` reads the module's, and `Runner`'s methods have it in their signatures."""
-    old = run.DEFAULT_MAX_TURNS
-    vars(run)["DEFAULT_MAX_TURNS"] = default
-    for name in ("run", "run_sync", "run_streamed"):
-        method = getattr(Runner, name).__func__
-        if "max_turns" in (method.__kwdefaults__ or ()):
-            method.__kwdefaults__["max_turns"] = default
-        else:
-            method.__defaults__ = tuple(default if d is old else d for d in method.__defaults__)
 
 
 def without_stranded_calls(history: list[Any]) -> list[Any]:

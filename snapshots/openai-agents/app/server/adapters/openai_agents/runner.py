@@ -3,85 +3,108 @@
 from dataclasses import replace
 from typing import Any
 
-from agents import CustomTool, FunctionTool, ModelResponse, MultiProvider, RunConfig, RunHooks, Tool
-from agents.run import DEFAULT_MAX_TURNS, AgentRunner, set_default_agent_runner
+from agents import (
+    Agent,
+    CustomTool,
+    FunctionTool,
+    ModelResponse,
+    MultiProvider,
+    RunConfig,
+    RunHooks,
+    Tool,
+)
+from agents.run import AgentRunner, set_default_agent_runner
 from agents.tool_context import ToolContext
 
-from app.server.adapters.contract import RUN, Run
-from app.server.adapters.openai_agents import built_in, histories, private, tools
-from app.server.adapters.openai_agents.calls import BUILT_IN, as_dict
-from app.server.adapters.openai_agents.models import ProjectModels
-from app.server.adapters.tool_calls import result_text
-
-
-class _Unset(int):
-    """The SDK's default `max_turns`, told apart from the same number as an owner's choice."""
+from ...core.errors import ApiError
+from ...core.events import ToolCall
+from ..tool_calls import result_text
+from . import built_in, limits, sharing, tool_calls
+from .items import as_dict, read_call, running_call
+from .models import ProjectModels
+from .scope import SCOPE, Question, Scope
 
 
 def install() -> None:
     set_default_agent_runner(TurnRunner())
-    private.set_default_max_turns(_Unset(DEFAULT_MAX_TURNS))
+    limits.mark_default()
 
 
 class TurnRunner(AgentRunner):
-    async def run(self, *args: Any, **kwargs: Any) -> Any:
-        return await super().run(*args, **_in_turn(kwargs))
+    async def run(self, starting_agent: Agent, input: Any, **options: Any) -> Any:
+        return await super().run(starting_agent, input, **_in_turn(starting_agent, options))
 
-    def run_streamed(self, *args: Any, **kwargs: Any) -> Any:
-        return super().run_streamed(*args, **_in_turn(kwargs))
+    def run_streamed(self, starting_agent: Agent, input: Any, **options: Any) -> Any:
+        return super().run_streamed(starting_agent, input, **_in_turn(starting_agent, options))
 
 
 class TurnHooks(RunHooks[Any]):
-    def __init__(self, run: Run, own: RunHooks[Any] | None = None) -> None:
-        self._run, self._own = run, own or RunHooks()
+    is_helper = False
+
+    def __init__(self, scope: Scope, own: RunHooks[Any] | None = None) -> None:
+        self._scope, self._run, self._own = scope, scope.run, own or RunHooks()
+        self._screens: list[str] = []
         for name in dir(own) if own else ():
             if name.startswith("on_") and name not in vars(TurnHooks):
                 setattr(self, name, getattr(self._own, name))
 
     async def on_llm_start(self, context: Any, agent: Any, system: Any, items: list[Any]) -> None:
-        for item in self._answered(items):
-            if item["type"].removesuffix("_output") in BUILT_IN:  # `on_tool_end` has no id for it
-                self._run.tool_calls.after(item["call_id"], result_text(item.get("output", "")))
-        built_in.hide_errors(agent)  # it may have been unknown at start-up
-        self._run.model_calls.before()
+        self._scope.questions[self] = Question(agent.name, self.is_helper, system, items)
+        while self._screens:
+            self._run.tool_calls.after(self._screens.pop(), "[screenshot]")
         await self._own.on_llm_start(context, agent, system, items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: ModelResponse) -> None:
-        self._run.model_calls.after(response.usage.input_tokens, response.usage.output_tokens)
         for item in response.output:
-            built_in.check_new(self._run, agent, item)
+            if call_id := getattr(item, "call_id", None):
+                self._scope.model_items[call_id] = item
+                if item.type == "computer_call":  # no later hook is told which call it runs
+                    self._stop_if_answered(read_call(item))
+                    self._screens.append(call_id)
         await self._own.on_llm_end(context, agent, response)
 
+    async def on_handoff(self, context: Any, from_agent: Any, to_agent: Any) -> None:
+        tool_calls.equip(to_agent)  # it may have been unknown at start-up
+        await self._own.on_handoff(context=context, from_agent=from_agent, to_agent=to_agent)
+
     async def on_tool_start(self, context: Any, agent: Any, tool: Tool) -> None:
-        # A custom tool, or a tool of an agent that was unknown at start-up.
-        if _is_own(context, tool) and not tools.is_checked(tool):
-            built_in.stop_at(tools.objection(self._run, context))
+        if _is_own(context, tool) and not tool_calls.is_checked(tool):  # as a sandbox's are not
+            self._stop_if_answered(running_call(context))
         await self._own.on_tool_start(context, agent, tool)
 
     async def on_tool_end(self, context: Any, agent: Any, tool: Tool, result: Any) -> None:
         if _is_own(context, tool):
-            self._run.tool_calls.after(context.tool_call_id, str(result))
+            self._ended(context.tool_call_id, str(result))
+        elif built_in.is_checked(tool):
+            self._ended(built_in.latest_id(), str(result))
         await self._own.on_tool_end(context, agent, tool, result)
 
-    def _answered(self, items: list[Any]) -> list[dict[str, Any]]:
-        """The results of the calls that waited, latest first."""
-        answers = self._run.answers
-        latest = map(as_dict, reversed(items) if answers.decisions or answers.results else ())
-        return [i for i in latest if i.get("call_id") in answers and i["type"].endswith("_output")]
+    def _ended(self, call_id: str, result: str) -> None:
+        self._run.tool_calls.after(call_id, result)
+
+    def _stop_if_answered(self, call: ToolCall) -> None:
+        """For a call that cannot be given a result in place of its own."""
+        if self._scope.objection(call) is not None:
+            message = "The agent tried to run a call that was already answered."
+            raise ApiError("turn_failed", message)
 
 
 class HelperHooks(TurnHooks):
     """A helper's calls are shown only if they waited for an answer, and then so are their results."""
 
+    is_helper = True
+
     async def on_llm_start(self, context: Any, agent: Any, system: Any, items: list[Any]) -> None:
-        for item in self._answered(items):  # a guardrail may have given the result
-            self._run.reply.result(item["call_id"], result_text(item.get("output", "")))
+        answers = self._run.answers  # a guardrail may have given the result
+        for item in map(as_dict, reversed(items) if answers.decisions or answers.results else ()):
+            if item.get("call_id") in answers and item["type"].endswith("_output"):
+                self._run.reply.result(item["call_id"], result_text(item.get("output", "")))
         await super().on_llm_start(context, agent, system, items)
 
-    async def on_tool_end(self, context: Any, agent: Any, tool: Tool, result: Any) -> None:
-        if _is_own(context, tool) and context.tool_call_id in self._run.answers:
-            self._run.reply.result(context.tool_call_id, str(result))
-        await super().on_tool_end(context, agent, tool, result)
+    def _ended(self, call_id: str, result: str) -> None:
+        if call_id in self._run.answers:
+            self._run.reply.result(call_id, result)
+        super()._ended(call_id, result)
 
 
 def _is_own(context: Any, tool: Tool) -> bool:
@@ -89,15 +112,16 @@ def _is_own(context: Any, tool: Tool) -> bool:
     return isinstance(context, ToolContext) and isinstance(tool, FunctionTool | CustomTool)
 
 
-def _in_turn(options: dict[str, Any]) -> dict[str, Any]:
-    run, max_turns = RUN.get(), options.get("max_turns")
-    if not run or isinstance(options.get("hooks"), TurnHooks):
+def _in_turn(agent: Agent, options: dict[str, Any]) -> dict[str, Any]:
+    scope = SCOPE.get()
+    if not scope or isinstance(options.get("hooks"), TurnHooks):
         return options
+    tool_calls.equip(agent)
     return options | {
-        "hooks": HelperHooks(run, options.get("hooks")),
-        "session": histories.for_this_turn(run, options.get("session")),
+        "hooks": HelperHooks(scope, options.get("hooks")),
+        "session": sharing.for_this_turn(scope, options.get("session")),
         "run_config": served(options.get("run_config") or {}),
-        "max_turns": None if isinstance(max_turns, _Unset) else max_turns,
+        "max_turns": limits.owners(options.get("max_turns")),
     }
 
 
@@ -106,7 +130,7 @@ def served(config: RunConfig | dict[str, Any]) -> Any:
     agent that names no model gets the project's, unless the owner has a provider class."""
     given = config if isinstance(config, dict) else vars(config)
     changes: dict[str, Any] = {
-        "tool_error_formatter": given.get("tool_error_formatter") or tools.describe_failure,
+        "tool_error_formatter": given.get("tool_error_formatter") or tool_calls.describe_failure,
         "tool_not_found_behavior": "return_error_to_model",
     }
     if (provider := given.get("model_provider")) is None or type(provider) is MultiProvider:

@@ -1,15 +1,13 @@
 """The agents that a root agent leads to. The SDK has no public way to walk them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from agents import Agent, AsyncComputer, Computer, ComputerTool, FunctionTool, Handoff, handoff
-from agents.sandbox import SandboxAgent
+from agents import Agent, FunctionTool, Handoff, handoff
 
-from app.server.adapters.inspection import fixed_history, walk
-from app.server.adapters.openai_agents import private
-from app.server.adapters.openai_agents.closures import held_by
-from app.server.errors import ApiError, StartupError
+from ...core.errors import ApiError, StartupError
+from ..inspection import walk
+from . import private
+from .closures import held_by
 
 DECLARE_TARGET = "Add handoff(that_agent, is_enabled=False) to the same agent's handoffs."
 
@@ -24,10 +22,6 @@ class Team:
         self.agents = _by_key([*speakers, *everyone])
         self.speakers = _by_key(speakers)
         """The agents that can hold the conversation."""
-        for agent in speakers:
-            _refuse_sandbox(agent)
-        for agent in everyone:
-            _refuse_shared_state(agent)
 
     def speaks(self, agent: Agent) -> bool:
         return any(agent is each for each in self.speakers.values())
@@ -103,36 +97,3 @@ def _targets(agent: Agent) -> list[Agent]:
                 agent.handoffs = [*agent.handoffs, unused]
                 targets.append(target)
     return targets
-
-
-def _refuse_sandbox(agent: Agent) -> None:
-    if isinstance(agent, SandboxAgent):
-        raise StartupError(
-            f"{agent.name!r} is a SandboxAgent, whose workspace cannot be saved with a session. "
-            "Give it to a plain Agent as a tool, with a new workspace for each call: "
-            "as_tool(..., run_config=RunConfig(sandbox=SandboxRunConfig(client=...)))."
-        )
-
-
-def _refuse_shared_state(agent: Agent) -> None:
-    for tool in agent.tools:
-        if isinstance(tool, ComputerTool) and isinstance(tool.computer, Computer | AsyncComputer):
-            raise StartupError(
-                f"The agent {agent.name!r} has one computer, whose screen all users would share. "
-                "Use ComputerTool(ComputerProvider(create=...)), and give each user their own."
-            )
-    settings: list[Any] = [agent.model_settings]
-    options = [private.helper_options(tool) for tool in agent.tools if private.helper_of(tool)]
-    for config in filter(None, (each["run_config"] for each in options)):
-        settings.append(config.model_settings)
-        if config.sandbox and (config.sandbox.session or config.sandbox.session_state):
-            raise StartupError(
-                f"A helper of {agent.name!r} has a fixed sandbox session, so all users would "
-                "share one workspace. Give SandboxRunConfig only a `client`."
-            )
-    extras = [given for each in settings if each for given in (each.extra_args, each.extra_body)]
-    if problem := fixed_history(*options, *extras):
-        raise StartupError(
-            f"The agent {agent.name!r} cannot be served. {problem} For a helper that remembers, "
-            "use as_tool(session=...)."
-        )

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
 
-from app.server.adapters.inspection import walk
-from app.server.adapters.openai_agents.fields import ABSENT, fields_of, parts, put
+from ..inspection import walk
+from .fields import ABSENT, fields_of, parts, put
 
 UNFIT = (ValueError, TypeError, LookupError, AttributeError, RecursionError, PydanticUserError)
 

@@ -15,7 +15,7 @@ from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
-from app.server.errors import StartupError
+from ...core.errors import StartupError
 
 logger = logging.getLogger(__name__)
 EDITOR_VARIABLE = re.compile(r"\$\{(input|command|config):(?!-)")

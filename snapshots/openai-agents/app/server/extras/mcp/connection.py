@@ -13,9 +13,9 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
-from app.server.context import current_turn
-from app.server.errors import ToolError, causes
-from app.server.extras.mcp.config import Entry
+from ...core.context import current_turn
+from ...core.errors import ToolError, causes
+from .config import Entry
 
 logger = logging.getLogger(__name__)
 CHECK_SECONDS = 30

@@ -5,19 +5,18 @@ import hashlib
 import logging
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from fastapi import FastAPI
-
-from app.server.adapters.contract import ExternalTool
-from app.server.errors import ApiError
-from app.server.extras.mcp.config import matches, read_entries
-from app.server.extras.mcp.connection import Connection
-from app.server.settings import EnvSettings, Seconds, load_settings
-from app.server.turns.runner import AgentRunner
-from app.server.web.server import Server
+from ...adapters.contract import ExternalTool
+from ...core.errors import ApiError
+from ...core.settings import EnvSettings, Seconds, load_settings
+from ...turns.agent import Agent
+from ...turns.values import Feature
+from ...web.server import Server
+from .config import matches, read_entries
+from .connection import Connection
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +26,12 @@ class McpSettings(EnvSettings):
     mcp_connect_seconds: Seconds = 30
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.lifespans.append(partial(_connected, server, load_settings(McpSettings)))
+class McpFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        self._server, self._settings = server, load_settings(McpSettings)
+
+    def lifespan(self) -> AbstractAsyncContextManager[None]:
+        return _connected(self._server, self._settings)
 
 
 @asynccontextmanager
@@ -51,7 +54,7 @@ async def _connected(server: Server, settings: McpSettings) -> AsyncIterator[Non
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _offer(agent: AgentRunner, connection: Connection, offered: list[ExternalTool]) -> None:
+def _offer(agent: Agent, connection: Connection, offered: list[ExternalTool]) -> None:
     """Replace `offered`, this server's part of the agent's tools."""
     tools = [tool for tool in agent.tools if tool not in offered]
     offered.clear()

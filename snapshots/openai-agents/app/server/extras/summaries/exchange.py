@@ -8,12 +8,14 @@ import json
 import logging
 from collections.abc import Mapping
 
-from app.server.providers import refusals
-from app.server.providers.bare import bare_request
-from app.server.providers.calls import ModelCalls
-from app.server.providers.contract import Answer, Json, Wire
-from app.server.providers.exchange import Exchange
-from app.server.providers.window import BYTES_PER_TOKEN
+from ...core.steps import Response
+from ...providers import refusals
+from ...providers.bare import bare_request
+from ...providers.calls import ModelCall
+from ...providers.contract import Answer, Wire
+from ...providers.exchange import Exchange
+from ...window.messages import Json
+from ...window.window import BYTES_PER_TOKEN
 
 logger = logging.getLogger(__name__)
 QUESTION = """\
@@ -35,24 +37,25 @@ FAILED = "Earlier turns could not be summarised. A later turn will try again."
 
 class Summarising(Exchange):
     def __init__(
-        self, waiting: list[str], calls: ModelCalls, wire: Wire, url: str, body: Json, retries: bool
+        self, waiting: list[str], call: ModelCall, wire: Wire, url: str, body: Json, retries: bool
     ) -> None:
-        super().__init__(calls, wire, url, body, retries)
+        super().__init__(call, wire, url, body, retries)
+        calls = call.calls
         self._given = body
         self._waiting = waiting
         self._questions = 0
-        if self._request.has_history:  # else this is a helper's call, maybe to a lesser model
+        if self._request.has_history and not call.step.is_helper:  # which may ask a lesser model
             self._questions, calls.exchange = QUESTIONS, None
-        budgets = [LONGEST_QUESTION, *calls.window.room.values()]
-        tokens = calls.limits.history_tokens
+        budgets = [LONGEST_QUESTION, calls.window.room or LONGEST_QUESTION]
+        tokens = calls.settings.history_tokens
         self._budget = max(500, min(*budgets, tokens * BYTES_PER_TOKEN if tokens else budgets[0]))
         self._asked: list[str] = []
         self._reply = bytearray()
 
-    def body(self) -> bytes:
+    def attempt(self) -> bytes | Response:
         self._asked = self._next_turns() if self._questions else []
         if not self._asked:
-            return super().body()
+            return super().attempt()
         self._questions -= 1
         turns = "\n\n".join(filter(None, self._asked))
         question = QUESTION.format(earlier=self._calls.window.summary, turns=turns)

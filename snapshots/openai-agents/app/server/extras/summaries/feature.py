@@ -1,33 +1,34 @@
 """Finds the turns that have left the window and are not yet in its summary."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fastapi import FastAPI
-
-from app.server.extras.summaries.exchange import Summarising
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession
-from app.server.turns.turn import Turn
-from app.server.web.server import Server
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...sessions.views import HeldSession
+from ...turns.values import Feature, Prepared
+from ...web.server import Server
+from .exchange import Summarising
 
 LONGEST_RESULT = 2000
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.agent.preparers.append(_prepare)
+class SummariesFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        pass
 
-
-async def _prepare(turn: Turn, session: HeldSession) -> None:
-    window, record = turn.model_calls.window, turn.record
-    # A resumed turn keeps the prefix that its first calls had.
-    if window.left > window.summarised and record.prompt is not None:
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        window, record = prepared.window, prepared.turn.record
+        # A resumed turn keeps the prefix that its first calls had.
+        if window.left <= window.summarised or record.prompt is None:
+            return prepared
         turns = _turns([*await session.conversation(record.parent), record])
         if session.warnings:  # the window still counts the turns that have expired
             turns[:0] = [""] * (window.left + len(window.turns) - len(turns))
-        turn.model_calls.exchange = partial(Summarising, turns[window.summarised : window.left])
+        waiting = turns[window.summarised : window.left]
+        return replace(prepared, exchange=partial(Summarising, waiting))
 
 
 def _turns(records: list[Record]) -> list[str]:

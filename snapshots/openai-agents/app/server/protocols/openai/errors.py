@@ -9,8 +9,8 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
-from app.server.errors import ApiError, internal_error
-from app.server.web.routes.schemas import Json
+from ...core.errors import ApiError, internal_error
+from ...web.routes.schemas import Json
 
 logger = logging.getLogger(__name__)
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, FastAPI, Request
 
-from app.server.errors import ApiError
-from app.server.protocols.openai.errors import OpenAIRoute
-from app.server.web.auth import authenticated
-from app.server.web.routes.schemas import BEARER, ERRORS, Json
+from ...core.errors import ApiError
+from ...web.auth import authenticated
+from ...web.routes.schemas import BEARER, ERRORS, Json
+from .errors import OpenAIRoute
 
 AGENT = "agent"
 router = APIRouter(

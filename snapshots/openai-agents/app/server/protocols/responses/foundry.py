@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from fastapi import Request
 
-from app.server.errors import ApiError
-from app.server.protocols.responses.stored import OWN_ID, PLATFORM_ID
+from ...conversations.responses import OWN_ID, PLATFORM_ID
+from ...core.errors import ApiError
 
 
 def response_id(request: Request) -> str | None:

@@ -8,13 +8,18 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeGuard
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Decision, Prompt, TextMessage
-from app.server.files import File, unsupported
-from app.server.protocols.attachments import as_text
-from app.server.protocols.responses.schemas import (
+from ...conversations.replays import Said
+from ...core.errors import ApiError
+from ...core.events import Answers, Decision, Prompt, TextMessage
+from ...core.files import File, unsupported
+from ...web.requests import digest
+from ..attachments import as_text
+from .ids import stem_in
+from .notes import Step, note
+from .schemas import (
     ApprovalResponse,
     Content,
+    CreateResponse,
     FilePart,
     FunctionOutput,
     Item,
@@ -22,11 +27,8 @@ from app.server.protocols.responses.schemas import (
     Replayed,
     TextPart,
 )
-from app.server.protocols.responses.stored import stem_in
-from app.server.web.requests import digest
 
 OWN_OUTPUT = re.compile(r"fco_[\w-]{24,}_\d+", re.ASCII)
-STEPS = "[You have already taken these steps for the message above. Do not repeat them.]"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,17 @@ class Input:
     def stem(self) -> str | None:
         """That of the response with which the history ends, if its last item names one."""
         return stem_of(self.items[self.start - 1]) if self.start else None
+
+    @property
+    def said(self) -> list[Said]:
+        return said_in(self.history)
+
+    @property
+    def moves(self) -> list[str]:
+        return moves(self.history)
+
+    def without_last_response(self) -> "Input":
+        return Input.of([item for item in self.items if stem_of(item) != self.stem])
 
     def with_last_exchange(self) -> "Input":
         """The same items, with all from the history's last prompt on counted as new."""
@@ -82,7 +95,7 @@ class Input:
         files: list[File] = []
         for from_user, run in _runs(self.items[self.start :]):
             said = [item.content for item in run if from_user and isinstance(item, Message)]
-            texts += map(text_of, said) if from_user else _steps(run, with_text=True)
+            texts += map(text_of, said) if from_user else map(note, _steps(run, with_text=True))
             files += (_file(part) for content in said for part in _file_parts(content))
         text = "\n\n".join(texts)
         return Prompt.of(text, files) if text.strip() or files else None
@@ -93,7 +106,7 @@ class Input:
         files: list[File] = []
         for from_user, run in _runs(self.history):
             # The user reports the calls, or the model would learn to write them as text.
-            seed += [TextMessage("user", note) for note in _steps(run, with_text=False)]
+            seed += [TextMessage("user", note(steps)) for steps in _steps(run, with_text=False)]
             seed += (
                 TextMessage(
                     "user" if from_user else "assistant",
@@ -103,6 +116,12 @@ class Input:
                 if isinstance(item, Message)
             )
         return seed, files
+
+    def notes(self) -> list[list[Step]]:
+        """Those that `seed` and `prompt` have."""
+        old, new = _runs(self.history), _runs(self.items[self.start :])
+        runs = [(run, runs is new) for runs in (old, new) for by_user, run in runs if not by_user]
+        return [steps for run, with_text in runs for steps in _steps(run, with_text)]
 
     def instructions(self, given: str | None) -> str | None:
         rules = (_only_text(item.content, "instructions") for item in self.items if _is_rule(item))
@@ -117,6 +136,33 @@ def moves(items: Sequence[Item]) -> list[str]:
         files = (digest(part.model_dump_json()) for each in said for part in _file_parts(each))
         found += [""] * (not found and not from_user) + ["\n".join([*map(text_of, said), *files])]
     return found
+
+
+def said_in(items: Sequence[Item]) -> list[Said]:
+    return [
+        Said(item.role, text_of(item.content), stem_of(item))
+        if isinstance(item, Message) and not _is_rule(item)
+        else Said("reference" if is_reference(item) else "step", "", stem_of(item))
+        for item in items
+    ]
+
+
+def meaning(body: CreateResponse) -> str:
+    """Stored digests cover `arguments` and `answer` only when they are set, and no `reason`.
+
+    Of the items' ids they cover those that lead to a response.
+    """
+    said = [
+        json.dumps([item.approval_request_id, item.arguments, item.answer], sort_keys=True)
+        for item in body.items
+        if isinstance(item, ApprovalResponse) and (item.arguments, item.answer) != (None, None)
+    ]
+    said += (stem_of(item) or "" for item in body.items)
+    return body.model_dump_json(exclude={"stream", "background"}) + "".join(said)
+
+
+def is_reference(item: Item) -> TypeGuard[Replayed]:
+    return item.type == "item_reference"
 
 
 def stem_of(item: Item) -> str | None:
@@ -162,21 +208,24 @@ def _runs(items: Sequence[Item]) -> list[tuple[bool, list[Item]]]:
     return [(from_user, list(run)) for from_user, run in groupby(spoken, is_user)]
 
 
-def _steps(run: Sequence[Item], with_text: bool) -> list[str]:
-    """Calls that no session has, as a note. It is JSON, so no result can pass for the user."""
-    steps: list[dict[str, object]] = []
-    calls: dict[str | None, dict[str, object]] = {}
+def _steps(run: Sequence[Item], with_text: bool) -> list[list[Step]]:
+    """One note's, unless there are none."""
+    steps: list[Step] = []
+    places: dict[str | None, int] = {}
     for item in run:
         # A call that was approved and ran has an item of its own.
         if isinstance(item, Replayed) and item.name and item.type != "mcp_approval_request":
-            steps.append({"tool": item.name, "arguments": item.arguments, "result": item.output})
-            calls[item.call_id] = steps[-1]
-        elif isinstance(item, FunctionOutput) and item.call_id in calls:
-            calls[item.call_id]["result"] = _as_history(item.output)
+            places[item.call_id] = len(steps)
+            steps.append(
+                Step({"tool": item.name, "arguments": item.arguments, "result": item.output})
+            )
+        elif isinstance(item, FunctionOutput) and (place := places.get(item.call_id)) is not None:
+            steps[place] = Step(
+                steps[place].shown | {"result": _as_history(item.output)}, item.call_id
+            )
         elif isinstance(item, Message) and with_text:
-            steps.append({"said": text_of(item.content)})
-    lines = [json.dumps(step, ensure_ascii=False) for step in steps]
-    return ["\n".join([STEPS, *lines])] if lines else []
+            steps.append(Step({"said": text_of(item.content)}))
+    return [steps] if steps else []
 
 
 def _decision(item: ApprovalResponse) -> Decision:

@@ -1,23 +1,59 @@
 """The items that a response was made from, worked out from its session's transcript."""
 
-from app.server.errors import ApiError
-from app.server.protocols.responses.output import final_response, stem_for, text_part
-from app.server.protocols.responses.stored import NOTES, facts, is_deleted
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
-from app.server.web.routes.schemas import Json
+from collections.abc import Sequence
+
+from ...conversations.replays import Replays
+from ...conversations.responses import NOTES, facts, is_deleted
+from ...core.errors import ApiError
+from ...sessions.formats import Record
+from ...sessions.views import Session
+from ...web.routes.schemas import Json
+from .ids import stem_in
+from .inputs import is_reference
+from .output import final_response, stem_for, text_part
+from .schemas import Item, Message, parse_item
+
+GONE = "[This reply is no longer stored.]"
 
 
 async def all_input(session: Session, record: Record) -> list[Json]:
     """With the turns that led to it, less those that were deleted."""
     items = []
     for earlier in await session.conversation(record.parent):
-        if not is_deleted(session.head, earlier.turn):
+        if not is_deleted(session, earlier.turn):
             if not facts(earlier):  # a turn of another protocol
                 noted = {"id": f"{earlier.turn}", "echo": {}, "given": [], "mcp": True}
                 earlier.notes[NOTES] = noted
             items += [*input_items(earlier), *output_items(earlier)]
     return items + input_items(record)
+
+
+async def resolve(replays: Replays, items: Sequence[Item]) -> list[Item]:
+    """With each reference replaced by the item that it names."""
+    stems = []
+    for index, item in enumerate(items):
+        if is_reference(item):
+            if not (stem := stem_in(item.id)):
+                message = f"input.{index}.id: no item can be found by this id. Send the item."
+                raise ApiError("invalid_request", message)
+            stems.append(stem)
+    known = {
+        item["id"]: item
+        for origin in (await replays.read(stems[::-1])).values()
+        for item in (*input_items(origin.record), *output_items(origin.record))
+    }
+    resolved: list[Item] = []
+    seen = set()  # or a small request could ask for any amount of text
+    for item in items:
+        if not is_reference(item):
+            resolved.append(item)
+        elif item.id not in seen:
+            seen.add(item.id)
+            if item.id in known:
+                resolved.append(parse_item(0, known[item.id]))
+            elif str(item.id).startswith("msg_"):
+                resolved.append(Message(role="assistant", content=GONE))
+    return resolved
 
 
 def output_items(record: Record) -> list[Json]:

@@ -5,7 +5,8 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from app.server.events import (
+from ...conversations.responses import facts
+from ...core.events import (
     Event,
     Progress,
     Reasoning,
@@ -15,12 +16,12 @@ from app.server.events import (
     ToolCall,
     ToolResult,
 )
-from app.server.protocols.responses.replay import restored
-from app.server.protocols.responses.schemas import FIXED, SERVER_LABEL
-from app.server.protocols.responses.stored import call_ids, facts
-from app.server.protocols.revisions import revised
-from app.server.sessions.formats import Record
-from app.server.web.routes.schemas import Json
+from ...sessions.formats import Record
+from ...web.routes.schemas import Json
+from ..revisions import revised
+from .ids import call_ids
+from .replay import restored
+from .schemas import FIXED, SERVER_LABEL
 
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 PROGRESS = "keepalive"
@@ -100,7 +101,9 @@ class Output:
             item = {"type": "function_call_output", "id": self._id("fco"), "status": "completed"}
             yield from self._whole(item | {"call_id": call.id, "output": event.result})
 
-    def end(self) -> Iterator[Json]:
+    def end(self, saved: Record) -> Iterator[Json]:
+        """A reader in another process began with the record as the turn did."""
+        self._record = saved
         yield from self._close(status_of(self._record))
         for call, call_id in zip(self._record.client_calls, call_ids(self._record), strict=True):
             self._steps += 1
@@ -241,7 +244,7 @@ def final_response(record: Record, live: Sequence[Event] = ()) -> Json:
     output = Output(record)
     for event in restored(record, live):
         list(output.add(event))
-    list(output.end())
+    list(output.end(record))
     return output.response(status_of(record))
 
 

@@ -1,4 +1,4 @@
-"""Decides which session a request belongs to, and which of its turns it follows."""
+"""Makes a turn of a request, and notes all that its response is built from."""
 
 import json
 import time
@@ -7,29 +7,38 @@ from typing import Any
 
 from fastapi import Request
 
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.events import Answers, Prompt
-from app.server.protocols.attachments import LOST, NOT_SHOWN
-from app.server.protocols.client_tools import client_tool
-from app.server.protocols.openai.refusals import Refusals
-from app.server.protocols.openai.retries import new_session
-from app.server.protocols.refused import LEFT_OUT
-from app.server.protocols.responses import background, foundry, placing, stored
-from app.server.protocols.responses.inputs import Input
-from app.server.protocols.responses.origins import Origins, ends_with, fingerprint
-from app.server.protocols.responses.retries import Attempt
-from app.server.protocols.responses.schemas import Conversation, CreateResponse
-from app.server.protocols.responses.settings import settings_of
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession, Session
-from app.server.stores.contract import Key, is_valid_id
-from app.server.turns.background import start_in_background
-from app.server.turns.request import TurnRequest
-from app.server.turns.turn import Turn
-from app.server.turns.watching import Ended, Followed
-from app.server.web.server import server_of
+from ...conversations import responses
+from ...conversations.addresses import Address
+from ...conversations.refusals import LEFT_OUT, Refusals
+from ...conversations.replays import Replays, check_ending, fingerprint
+from ...conversations.responses import NOTES, PREFIX, Link, NoResponseError
+from ...conversations.retries import Retries, UnsafeRetryError
+from ...conversations.service import IMPORTED
+from ...conversations.words import Words
+from ...core.context import Caller
+from ...core.errors import ApiError
+from ...core.events import Answers, Prompt
+from ...sessions.formats import Record
+from ...sessions.views import HeldSession, Session
+from ...stores.contract import Key, is_valid_id
+from ...turns.background import start_in_background
+from ...turns.turn import Turn
+from ...turns.values import Feature, Finished, TurnRequest
+from ...turns.watching import Ended, Followed
+from ...web.server import server_of
+from ..attachments import LOST, NOT_SHOWN
+from ..client_tools import client_tool
+from ..openai.requests import as_sent
+from . import foundry, ids, inputs, listing, replay
+from .inputs import Input, is_reference
+from .notes import AsCalls
+from .schemas import Conversation, CreateResponse, Replayed
+from .settings import settings_of
 
+BEGUN_AGAIN = (
+    "The response that this input ends with cannot be gone on from, so its exchange begins again. "
+    "What its tools had stored since the last user message is gone."
+)
 ECHOED = {
     "model",
     "previous_response_id",
@@ -47,7 +56,7 @@ class NoParentError(ApiError):
         super().__init__("previous_response_not_found", message, 400)
 
 
-class Planner:
+class Planner(Feature):
     def __init__(
         self, request: Request, caller: Caller, body: CreateResponse, warnings: list[str]
     ) -> None:
@@ -61,16 +70,20 @@ class Planner:
         self._is_replay = named is None and body.previous_response_id is None
         self._input = Input.of(body.items)
         self.refusals = Refusals(self._server.sessions, caller.user)
-        self._attempt = Attempt(request, body)
+        self._sent = as_sent(request, inputs.meaning(body))
+        if self._sent.is_retry and not body.store:
+            raise UnsafeRetryError
         self._platform_id = foundry.response_id(request)
-        self._previous: stored.Address | None = None
+        self._previous: Address | None = None
         # Where callers are not told apart, the same words may have been someone else's.
         by_words = self._server.settings.auth != "none" and isinstance(body.input, list)
         by_words = by_words and settings_of(request).responses_match_text
-        self._scope = json.dumps([stored.NOTES, body.context, body.user, body.safety_identifier])
+        self._scope = json.dumps([NOTES, body.context, body.user, body.safety_identifier])
         self._rules = self._input.instructions(body.instructions)
-        scope = self._scope if by_words else None
-        self._origins = Origins(self._server.sessions, caller.user, scope, self._rules)
+        words = Words(self._server.sessions, caller.user, self._scope, self._rules)
+        self._replays = Replays(
+            words.sessions, caller.user, self._sent, words if by_words else None
+        )
 
     def start(self, session_id: str) -> Turn:
         request_id = self._request.state.request_id
@@ -78,7 +91,7 @@ class Planner:
 
     async def start_in_background(self, session_id: str) -> Followed:
         turns, watcher, caller = self._server.turns, self._server.watcher, self._caller
-        key = self._attempt.idempotency if self._attempt.may_repeat else None
+        key = self._sent.idempotency if self._sent.may_repeat else None
         started = await start_in_background(
             turns, watcher, caller, session_id, self._request.state.request_id, self._plan, key
         )
@@ -94,9 +107,14 @@ class Planner:
         self._warnings += [] if all(kept) else [LEFT_OUT]
         given = self._input.keeping(kept)
         self._ask = _turn_request(self._body, given, self._rules, self._is_replay)
+        if self._sent.key and not (self._body.store and (given.history or not self._is_replay)):
+            raise ApiError(
+                "invalid_request",
+                "An Idempotency-Key needs a stored response with a conversation, a "
+                "previous_response_id or the items of the response before it.",
+            )
         if self._is_replay:
             return await self._place(given)
-        self._attempt.check_key(continues=True)
         previous_id, user = self._body.previous_response_id, self._caller.user
         if self._conversation is not None:
             if previous_id is not None:
@@ -106,116 +124,128 @@ class Planner:
                 message = "conversation: an id is 1 to 256 printable characters."
                 raise ApiError("invalid_request", message)
             # It may be new, and then the history is imported.
-            whole = Input.of(await self._origins.resolve(self._input.items))
-            seed, files = whole.seed()
-            self._ask = replace(self._ask, seed=seed, labelled=files)
+            self._seed(Input.of(await listing.resolve(self._replays, self._input.items)))
             return self._conversation
         try:
-            self._previous = await stored.address(self._server.sessions, user, previous_id or "")
-        except stored.NoResponseError:
+            self._previous = await responses.address_of(
+                self._server.sessions, user, previous_id or ""
+            )
+        except NoResponseError:
             raise NoParentError from None
         return self._previous.key.session_id
 
     async def _place(self, given: Input) -> str:
-        attempt = self._attempt
-        key = attempt.idempotency[0] if attempt.may_repeat else None
-        placed = await placing.place(self._origins, given, self._ask.input, key)
-        attempt.check_key(continues=bool(placed.origin))
-        seed, files = ([], []) if placed.origin else placed.input.seed()
-        self._ask = replace(self._ask, input=placed.given, seed=seed, labelled=files)
-        if placed.warning and self._body.store:
-            self._warnings.append(placed.warning)
-        if not placed.origin:
-            return new_session(self._request, self._caller, self._scope, attempt.idempotency[1])
-        self._previous = placed.origin.address
-        return self._previous.key.session_id
+        new, answers = self._ask.input, given.answers()
+        if has_prompt := isinstance(new, Prompt):
+            answers = Answers({}, answers.results)
+        origin, begins_again, is_lost = await self._replays.place(given, answers, has_prompt)
+        if begins_again or not origin:
+            _check_complete(given, answers)
+            had_references = any(map(is_reference, given.items))
+            given = Input.of(await listing.resolve(self._replays, given.items))
+            given = given.with_last_exchange() if begins_again else given
+            if begins_again or had_references:
+                features = [AsCalls(given.notes())]
+                self._ask = replace(self._ask, input=given.prompt() or new, features=features)
+        if is_lost and self._body.store:
+            self._warnings.append(BEGUN_AGAIN if origin else IMPORTED)
+        name, is_sure = (origin.address.key.session_id, origin.is_sure) if origin else (None, False)
+        retries: Retries = self._request.app.state.responses_retries
+        first = await retries.session_for(self._caller.user, self._sent, self._scope, name, is_sure)
+        if origin and first == name:
+            self._previous = origin.address
+        else:
+            self._seed(given)
+        return first
+
+    def _seed(self, given: Input) -> None:
+        seed, files = given.seed()
+        self._ask = replace(self._ask, seed=seed, labelled=files, features=[AsCalls(given.notes())])
 
     async def _plan(self, session: Session) -> TurnRequest:
-        head, ask = session.head, replace(self._ask, idempotency=self._attempt.idempotency)
-        if self._attempt.was_answered(head):
-            if stored.is_deleted(head, head.idempotency[self._attempt.idempotency[0]][1]):
-                raise ApiError("not_found", "This request has run, and its response was deleted.")
+        ask, is_named = replace(self._ask, idempotency=self._sent.idempotency), self._conversation
+        try:
+            link = await responses.link(session, self._sent, self._previous, is_named is not None)
+        except NoResponseError:
+            raise NoParentError from None
+        if not link:
             return ask
-        parent = await self._parent(session)
-        self._check(parent)
-        facts = self._facts(stored.new_stem(session.key.session_id, head.turn + 1))
-        facts["chain"] = await self._is_chain(session, parent)
-        if self._platform_id and ask.save:
-            target = stored.Address(session.key, head.turn + 1, self._platform_id)
-            await stored.save_alias(self._server.sessions, target)
+        parent, facts = link.parent, self._facts(link)
         if isinstance(ask.input, Answers):
             ask = replace(ask, input=_matched(ask.input, parent, facts))
+        elif parent.client_calls and parent.waits:
+            waiting = ", ".join(call.id for call in parent.client_calls)
+            raise ApiError("approval_pending", f"Send a function_call_output first, for {waiting}.")
+        elif parent.turn and not self._is_replay:
+            await check_ending(session, parent, self._input)
+        if self._platform_id and ask.save:
+            await responses.save_alias(self._server.sessions, self._platform_id, link.address)
         if not parent.turn and any(NOT_SHOWN in message.content for message in ask.seed):
             self._warnings.append(LOST)
-        if self._warnings:
-            facts["warnings"] = self._warnings
-        if failed := background.failures(session):
-            facts["failed"] = failed
-        answers_tip = parent.paused and parent.turn == head.tip
+        more = {"warnings": self._warnings, "failed": link.failed}
         return replace(
             ask,
             parent=parent.turn,
-            # A branch off a conversation is not part of it.
-            moves_tip=facts["chain"] or answers_tip or self._conversation is not None,
+            moves_tip=link.moves_tip,
             context=ask.context | foundry.context(self._request),
-            notes={stored.NOTES: facts},
-            before_commit=self._before_commit,
+            notes={NOTES: facts | {name: value for name, value in more.items() if value}},
+            features=[self, *ask.features],
         )
 
-    def _facts(self, stem: str) -> dict[str, Any]:
+    def _facts(self, link: Link) -> dict[str, Any]:
         """All that its items depend on is stored, so that no later setting changes them."""
         echo = self._body.model_dump(include=ECHOED) | {
             "created_at": int(time.time()),
             "conversation": None if self._conversation is None else {"id": self._conversation},
         }
-        facts = {"id": self._platform_id or f"resp_{stem}", "echo": echo, "given": [], "ids": 2}
+        facts = {"id": self._platform_id or link.address.id, "echo": echo, "given": [], "ids": 2}
+        facts["chain"] = link.is_chain
         facts["mcp"] = settings_of(self._request).responses_own_calls == "mcp_call"
         # Programs that read function_call items may not know to keep an item's id secret.
         if facts["mcp"] or self._server.settings.auth != "none":
-            facts |= {"stem": stem, "sent": fingerprint(self._input.items)}
+            facts["stem"] = link.address.id.removeprefix(PREFIX)
+            facts["sent"] = fingerprint(inputs.said_in(self._input.items))
         return facts
 
-    async def _before_commit(self, turn: Turn, session: HeldSession) -> None:
-        stored.name_approvals(turn.record)
-        if self._is_replay:
-            await self._origins.remember(self._input, turn, session)
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        record, items = finished.record, self._input.items
+        replay.note_gaps(record, finished.prepared.turn.feed.events)
+        if self._body.store:
+            ids.name_approvals(record)
+            keeps_ids = any(each.stem for each in inputs.said_in(items) if each.role != "step")
+            if self._is_replay and not keeps_ids:
+                await self._replays.remember(session, record, inputs.moves(items))
 
-    async def _parent(self, session: Session) -> Record:
-        if self._previous:
-            try:
-                return await self._previous.record(session)
-            except stored.NoResponseError:
-                raise NoParentError from None
-        tip = session.head.tip if self._conversation is not None else 0
-        return (await session.records([tip]))[0] if tip else Record()
 
-    def _check(self, parent: Record) -> None:
-        ask = self._ask
-        if parent.client_calls and parent.waits and isinstance(ask.input, Prompt):
-            waiting = ", ".join(call.id for call in parent.client_calls)
-            raise ApiError("approval_pending", f"Send a function_call_output first, for {waiting}.")
-        # A replay of the stored history is left out. Anything else would be lost unnoticed.
-        is_named = parent.turn and not self._is_replay and isinstance(ask.input, Prompt)
-        if is_named and not ends_with(self._input, parent):
-            raise ApiError(
-                "invalid_request",
-                "input: the server has this conversation's history, and these earlier "
-                "messages are not its end. Send only the new ones.",
-            )
+def _new_input(given: Input, is_replay: bool) -> Prompt | Answers:
+    """In a replay, a user message may also follow answers, which its client keeps if they fail."""
+    answers, prompt = given.answers(), given.prompt()
+    if prompt and (is_replay or not (answers.decisions or answers.results)):
+        return prompt
+    if not prompt and (answers.decisions or answers.results):
+        return answers
+    raise ApiError(
+        "invalid_request",
+        "input: end it with either a user message that is not blank, or the answers to the "
+        "last response's calls.",
+    )
 
-    async def _is_chain(self, session: Session, parent: Record) -> bool:
-        """Whether the session is only a chain of responses, and so follows its newest."""
-        tip = session.head.tip
-        if not (self._previous and tip):
-            return self._conversation is None
-        newest = parent if parent.turn == tip else (await session.records([tip]))[0]
-        return bool(stored.facts(newest).get("chain"))
+
+def _check_complete(given: Input, answers: Answers) -> None:
+    """Whether the input can stand by itself."""
+    calls = {item.call_id for item in given.history if isinstance(item, Replayed) and item.name}
+    if answers.decisions or answers.results.keys() - calls:
+        raise ApiError(
+            "invalid_request",
+            "previous_response_id: an answer needs the stored response that made the call. A "
+            "function's output can also follow its function_call in the input.",
+        )
 
 
 def _turn_request(
     body: CreateResponse, given: Input, rules: str | None, is_replay: bool
 ) -> TurnRequest:
-    new = placing.new_input(given, is_replay)
+    new = _new_input(given, is_replay)
     # The approval would be used up, and its outcome lost.
     if isinstance(new, Answers) and new.decisions and not body.store:
         raise ApiError("invalid_request", "store: an answer to an approval must be stored.")
@@ -233,7 +263,7 @@ def _turn_request(
 
 def _matched(answers: Answers, parent: Record, facts: dict[str, Any]) -> Answers:
     """The answers with the model's own call ids. What they answer is noted in `facts`."""
-    own = dict(zip(stored.call_ids(parent), parent.client_calls, strict=True))
+    own = dict(zip(ids.call_ids(parent), parent.client_calls, strict=True))
     results = {
         own[name].id if name in own else name: said for name, said in answers.results.items()
     }

@@ -4,11 +4,11 @@ Reasoning, progress and text that a filter took back are not stored. The turn no
 stood, and empty events hold those places.
 """
 
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from app.server.events import (
+from ...conversations.responses import facts
+from ...core.events import (
     Event,
     Progress,
     Reasoning,
@@ -18,13 +18,9 @@ from app.server.events import (
     ToolCall,
     ToolResult,
 )
-from app.server.protocols.responses.stored import facts
-from app.server.protocols.revisions import revised
-from app.server.sessions.formats import Record
-from app.server.sessions.views import HeldSession
-from app.server.turns import shapes
-from app.server.turns.transaction import Participant
-from app.server.turns.turn import Turn
+from ...sessions.formats import Record
+from ...turns import shapes
+from ..revisions import revised
 
 Gap = tuple[int, int, str, int | str]
 """A position, a count and a kind of event, then a text's final length or a speaker's name."""
@@ -35,14 +31,9 @@ EMPTY: dict[str, Event] = {
 }
 
 
-async def note_gaps(turn: Turn, session: HeldSession) -> Participant:
-    @asynccontextmanager
-    async def before_commit(saves: bool) -> AsyncIterator[None]:
-        if (noted := facts(turn.record)) and (gaps := list(_gaps(turn.feed.events, turn.record))):
-            noted["gaps"] = gaps
-        yield
-
-    return before_commit
+def note_gaps(record: Record, events: Sequence[Event]) -> None:
+    if gaps := list(_gaps(events, record)):
+        facts(record)["gaps"] = gaps
 
 
 def restored(record: Record, live: Sequence[Event] = ()) -> list[Event]:

@@ -6,28 +6,24 @@ from collections.abc import AsyncGenerator
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.server.errors import ApiError
-from app.server.protocols.openai import models
-from app.server.protocols.openai.errors import OpenAIRoute
-from app.server.protocols.responses import (
-    background,
-    deleting,
-    foundry,
-    listing,
-    replay,
-    schemas,
-    stored,
-)
-from app.server.protocols.responses.output import final_response
-from app.server.protocols.responses.planner import Planner
-from app.server.protocols.responses.settings import ResponsesSettings, settings_of
-from app.server.protocols.responses.streams import current_response, frames, own_frames, with_done
-from app.server.settings import load_settings
-from app.server.web.auth import authenticated, current_caller, person
-from app.server.web.replies import EventStream, attached, session_header
-from app.server.web.requests import read_json
-from app.server.web.routes.schemas import BEARER, json_body
-from app.server.web.server import Server, server_of
+from ...conversations import deleting, responses
+from ...conversations.addresses import Address
+from ...conversations.retries import Retries
+from ...core.errors import ApiError
+from ...core.settings import load_settings
+from ...turns.values import Feature
+from ...web.auth import authenticated, current_caller, person
+from ...web.replies import EventStream, attached, session_header
+from ...web.requests import read_json
+from ...web.routes.schemas import BEARER, json_body
+from ...web.server import Server, server_of
+from ..openai import models
+from ..openai.errors import OpenAIRoute
+from . import foundry, listing, schemas
+from .output import final_response
+from .planner import Planner
+from .settings import ResponsesSettings, settings_of
+from .streams import current_response, frames, own_frames, with_done
 
 router = APIRouter(
     tags=["responses"],
@@ -36,14 +32,17 @@ router = APIRouter(
 )
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.turns.checkpoints = server.settings.checkpoint_turns
-    server.turns.joins.append(replay.note_gaps)
-    app.state.responses = load_settings(ResponsesSettings)
-    app.state.started_chains = {}
-    models.install(app)
-    app.include_router(router, prefix="/v1")
-    app.include_router(router)
+class ResponsesFeature(Feature):
+    rewinds = True
+
+    def __init__(self, server: Server) -> None:
+        self._settings, self._retries = load_settings(ResponsesSettings), Retries(server)
+
+    def routes(self, app: FastAPI) -> None:
+        app.state.responses, app.state.responses_retries = self._settings, self._retries
+        models.install(app)
+        app.include_router(router, prefix="/v1")
+        app.include_router(router)
 
 
 @router.post(
@@ -97,7 +96,7 @@ async def read_response(
         raise ApiError("invalid_request", "stream: send true or false.")
     if not re.fullmatch(r"-?\d{1,12}", starting_after, re.ASCII):
         raise ApiError("invalid_request", "starting_after: send an event's sequence_number.")
-    turn = await background.find(server_of(request).watcher, address)
+    turn = await responses.find(server_of(request).watcher, address)
     if stream.lower() == "true":
         return EventStream(None, _ended(request, frames(turn, request_id, int(starting_after))))
     return JSONResponse(current_response(turn, request_id))
@@ -115,7 +114,7 @@ async def list_input_items(
 ) -> Response:
     """A page of what a response was made from: its own input, and the turns that led to it."""
     address, watcher = await _address(request, response_id), server_of(request).watcher
-    turn = await background.find(watcher, address)
+    turn = await responses.find(watcher, address)
     session = await watcher.look(address.key)
     page = listing.page(await listing.all_input(session, turn.record), after, limit, order)
     return JSONResponse(page | {"warnings": session.warnings} if session.warnings else page)
@@ -126,7 +125,7 @@ async def list_input_items(
 )
 async def cancel_response(request: Request, response_id: str) -> Response:
     """Stop a background response and roll its turn back. One that has ended stays as it is."""
-    turn = await background.cancel(server_of(request), await _address(request, response_id))
+    turn = await responses.cancel(server_of(request), await _address(request, response_id))
     return JSONResponse(current_response(turn, request.state.request_id))
 
 
@@ -141,6 +140,6 @@ def _ended(request: Request, events: AsyncGenerator[bytes, None]) -> AsyncGenera
     return with_done(events) if settings_of(request).responses_done else events
 
 
-async def _address(request: Request, response_id: str) -> stored.Address:
+async def _address(request: Request, response_id: str) -> Address:
     caller = await current_caller(request)
-    return await stored.address(server_of(request).sessions, caller.user, response_id)
+    return await responses.address_of(server_of(request).sessions, caller.user, response_id)

@@ -5,9 +5,9 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, Field, StrictBool
 from pydantic import Json as JsonText
 
-from app.server.errors import ApiError
-from app.server.web.requests import validate
-from app.server.web.routes.schemas import CallWithResult, Json
+from ...core.errors import ApiError
+from ...web.requests import validate
+from ...web.routes.schemas import CallWithResult, Json
 
 SERVER_LABEL = "agent"
 IGNORED = {

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import Request
 
-from app.server.settings import EnvSettings, Word
+from ...core.settings import EnvSettings, Word
 
 
 class ResponsesSettings(EnvSettings):

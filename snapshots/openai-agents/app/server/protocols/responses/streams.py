@@ -3,17 +3,16 @@
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 
-from app.server.errors import ApiError
-from app.server.events import Event
-from app.server.protocols.openai.errors import problem
-from app.server.protocols.responses.background import is_background
-from app.server.protocols.responses.output import Output, final_response
-from app.server.protocols.responses.replay import restored
-from app.server.protocols.responses.stored import facts
-from app.server.turns.turn import Turn
-from app.server.turns.watching import Ended, Followed
-from app.server.web.replies import KEEPALIVE, data_frame
-from app.server.web.routes.schemas import Json
+from ...conversations.responses import facts, is_background
+from ...core.errors import ApiError
+from ...core.events import Event
+from ...turns.turn import Turn
+from ...turns.watching import Ended, Followed
+from ...web.replies import KEEPALIVE, data_frame
+from ...web.routes.schemas import Json
+from ..openai.errors import problem
+from .output import Output, final_response
+from .replay import restored
 
 FAILURE_NUMBER = 1_000_000_000
 """A failed turn's events are not kept, so its ending needs a number above any that it had used."""
@@ -81,7 +80,7 @@ async def frames(turn: Followed, request_id: str, after: int = -1) -> AsyncGener
         return
     rest = restored(turn.record, seen)[0 if is_held else len(seen) :]
     yield numbers.encode(made for event in rest for made in output.add(event))
-    yield numbers.encode(output.end())
+    yield numbers.encode(output.end(turn.record))
     response = final_response(turn.record, seen)
     yield numbers.encode([{"type": f"response.{response['status']}", "response": response}])
 

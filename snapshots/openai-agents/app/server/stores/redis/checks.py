@@ -7,7 +7,7 @@ from typing import Any
 from redis import ResponseError
 from redis.asyncio import Redis
 
-from app.server.errors import StartupError
+from ...core.errors import StartupError
 
 logger = logging.getLogger(__name__)
 SCHEMA = 1

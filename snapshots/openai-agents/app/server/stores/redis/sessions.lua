@@ -39,6 +39,13 @@ local function unlist(of)
   if updated_at then redis.call('ZREM', entry(of, updated_at)) end
 end
 
+local function list(updated_at)
+  unlist(key)
+  local index, text = entry(key, updated_at)
+  redis.call('ZADD', index, 0, text)
+  redis.call('ZADD', BY_AGE, updated_at, key)
+end
+
 local function erase(of)
   unlist(of)
   redis.call('ZREM', BY_AGE, of)
@@ -78,10 +85,7 @@ function operations.commit(token, head, updated_at, release, drops)
   redis.call('HSET', session, 'head', head)
   for i = 8, 7 + drops do redis.call('HDEL', session, 'part:' .. ARGV[i]) end
   for i = 8 + drops, #ARGV, 2 do redis.call('HSET', session, 'part:' .. ARGV[i], ARGV[i + 1]) end
-  unlist(key)
-  local index, text = entry(key, updated_at)
-  redis.call('ZADD', index, 0, text)
-  redis.call('ZADD', BY_AGE, updated_at, key)
+  list(updated_at)
   if release == '1' then redis.call('DEL', lease) end
 end
 
@@ -92,6 +96,17 @@ end
 function operations.cancel()
   if not leased(key) then return 0 end
   redis.call('HSET', lease, 'cancelled', 1)
+  return 1
+end
+
+-- An empty text is no value.
+function operations.swap(old, new, updated_at)
+  if (redis.call('HGET', session, 'head') or '') ~= old then return 0 end
+  if new == '' then return erase(key) end
+  -- Unlisting first is a write that adds nothing, so a full Redis still lets a value shrink.
+  if #new < #old then unlist(key) end
+  redis.call('HSET', session, 'head', new)
+  list(updated_at)
   return 1
 end
 

@@ -9,23 +9,19 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from hashlib import sha1
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 
-from app.server.errors import (
-    ApiError,
-    LeaseLostError,
-    StartupError,
-    TurnCancelledError,
-)
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import SESSIONS, Change, Key, Lease, Listed, Term, shelf
-from app.server.stores.pool import WAIT_SECONDS, Pool
-from app.server.stores.redis import checks
+from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from ...core.settings import Settings
+from ..cache import Cache
+from ..contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from ..pool import WAIT_SECONDS, Pool
+from ..shared import SharedStore, Term
+from . import checks
 
 POOL_SIZE = 20
 FAILURES = (RedisError, OSError)
@@ -39,11 +35,7 @@ BAD_URL = (
 )
 
 
-class RedisStore:
-    durable: ClassVar[bool] = True
-    shared: ClassVar[bool] = True
-    expires: ClassVar[bool] = False
-
+class RedisStore(SharedStore):
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value().strip() if settings.store_url else ""
         self._lease_ms = math.ceil(settings.lease_seconds * 1000)
@@ -77,10 +69,6 @@ class RedisStore:
         granted = await self._ask(*RUN, "acquire", _name(key), token, self._lease_ms)
         return Lease(key, token, granted[0]) if granted else None
 
-    async def renew(self, lease: Lease) -> None:
-        for refusal in (await self.renew_all([lease])).values():
-            raise refusal
-
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
         commands = [(*RUN, "renew", _name(it.key), it.token, self._lease_ms) for it in leases]
         replies = await self._pool.run(lambda redis: _send(redis, *commands), urgent=True)
@@ -104,6 +92,9 @@ class RedisStore:
 
     async def cancel(self, key: Key) -> bool:
         return bool(await self._ask(*RUN, "cancel", _name(key)))
+
+    async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
+        return bool(await self._ask(*RUN, "swap", _name(key), old or "", new or "", updated_at))
 
     async def delete(self, key: Key) -> bool:
         return bool(await self._ask(*RUN, "delete", _name(key)))
@@ -159,7 +150,7 @@ class RedisStore:
         for key in sorted(Key.from_stored(json.loads(name)) for name in names):
             yield key
 
-    async def _ask(self, *command: str | int) -> Any:
+    async def _ask(self, *command: str | bytes | int) -> Any:
         return (await self._pool.run(lambda redis: _send(redis, command)))[0]
 
     async def _connect(self) -> AbstractConnection:

@@ -3,15 +3,16 @@
 from typing import Any
 
 import jwt
-from fastapi import FastAPI, Request
+from fastapi import Request
 from pydantic import Field, HttpUrl, ValidationInfo, field_validator
 
-from app.server.context import Caller
-from app.server.errors import ApiError
-from app.server.extras.jwt.keys import SigningKeys
-from app.server.settings import EnvSettings, Seconds, load_settings
-from app.server.web.auth import Authenticator, bearer_token
-from app.server.web.server import Server
+from ...core.context import Caller
+from ...core.errors import ApiError
+from ...core.settings import EnvSettings, Seconds, load_settings
+from ...turns.values import Feature
+from ...web.auth import Authenticator, bearer_token
+from ...web.server import Server
+from .keys import SigningKeys
 
 CLOCK_SKEW_SECONDS = 30
 # PyJWT's own messages can quote parts of the token.
@@ -41,9 +42,10 @@ class JwtSettings(EnvSettings):
         return audience
 
 
-def install(app: FastAPI, server: Server) -> None:
-    if server.settings.auth == "jwt" and server.authenticate is None:
-        server.authenticate = authenticator(load_settings(JwtSettings))
+class JwtFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        if server.settings.auth == "jwt" and server.authenticate is None:
+            server.authenticate = authenticator(load_settings(JwtSettings))
 
 
 def authenticator(settings: JwtSettings) -> Authenticator:

@@ -10,7 +10,7 @@ from typing import Any
 import httpx2
 import jwt
 
-from app.server.errors import ApiError
+from ...core.errors import ApiError
 
 logger = logging.getLogger(__name__)
 FETCH_TIMEOUT_SECONDS = 5

@@ -2,23 +2,22 @@
 
 import logging
 from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import cache, partial
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 
 from fastapi import FastAPI
 
-from app.server.errors import ApiError
-from app.server.extras.memory import routes, tools
-from app.server.extras.memory.items import Limits, TurnMemory
-from app.server.extras.memory.search import Ranker
-from app.server.extras.memory.storage import Storage, UnreadableMemoryError
-from app.server.project import FRAMEWORK
-from app.server.sessions.views import HeldSession
-from app.server.settings import load_settings
-from app.server.turns.transaction import Participant
-from app.server.turns.turn import Turn
-from app.server.web.server import Server
+from ...core.errors import ApiError
+from ...core.settings import load_settings
+from ...sessions.views import HeldSession
+from ...stores.contract import Key
+from ...turns.values import Feature, Finished, Prepared
+from ...web.server import Server
+from . import bridges, routes, tools
+from .items import Limits, TurnMemory
+from .search import Ranker
+from .storage import Storage, UnreadableMemoryError
 
 logger = logging.getLogger(__name__)
 NOT_KEPT = "This turn was not stored, so what it wrote to the user's memory was not kept."
@@ -28,38 +27,50 @@ class MemorySettings(Limits):
     memory_tools: bool = True
 
 
-def install(app: FastAPI, server: Server) -> None:
-    settings = load_settings(MemorySettings)
-    storage = app.state.memory = Storage(server.settings, settings, server.store)
-    bridges = "app.server.extras.memory.bridges"
-    bridge = f"{bridges}.{FRAMEWORK.replace('-', '_')}"
-    server.agent.setup.memory = import_module(bridge if find_spec(bridge) else bridges)
-    app.include_router(routes.router)
-    if server.settings.auth == "none" and server.authenticate is None:
-        logger.warning(routes.NO_USER)
-    offer_once = cache(partial(tools.offer, server.agent))
+class MemoryFeature(Feature):
+    def __init__(self, server: Server) -> None:
+        self._server, self._settings = server, load_settings(MemorySettings)
+        self._storage = Storage(server.settings, self._settings, server.store)
+        bridge = f"{bridges.__name__}.{server.project.framework.replace('-', '_')}"
+        server.agent.setup.memory = import_module(bridge) if find_spec(bridge) else bridges
+        if server.settings.auth == "none" and server.authenticate is None:
+            logger.warning(routes.NO_USER)
 
-    async def join(turn: Turn, session: HeldSession) -> Participant:
-        if settings.memory_tools:
-            offer_once()  # not sooner, since the agent is built last
-        memory = None
-        if routes.is_anonymous(server, turn.caller):
-            turn.memory = ApiError("forbidden", routes.NO_USER)
-        else:
-            try:
-                stored = await storage.read(turn.caller.user)
-                turn.memory = memory = TurnMemory(stored, settings, Ranker(server.store))
-            except UnreadableMemoryError as error:  # turns that do not need it go on
-                logger.warning("request_id=%s %s", turn.request_id, error)
-                turn.memory = error
+    def routes(self, app: FastAPI) -> None:
+        app.state.memory = self._storage
+        app.include_router(routes.router)
 
-        def committing(saves: bool) -> AbstractAsyncContextManager[object]:
-            writes = memory.close() if memory else None
-            if writes and not saves:
-                turn.record.warnings.append(NOT_KEPT)
-            return storage.writing_with(session, writes) if writes and saves else nullcontext()
+    def ready(self) -> None:
+        if self._settings.memory_tools:
+            tools.offer(self._server.agent)
 
-        return committing
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        turn = prepared.turn
+        if routes.is_anonymous(self._server, turn.caller):
+            return replace(prepared, memory=ApiError("forbidden", routes.NO_USER))
+        try:
+            stored = await self._storage.read(turn.caller.user)
+        except UnreadableMemoryError as error:  # turns that do not need it go on
+            logger.warning("request_id=%s %s", turn.request_id, error)
+            return replace(prepared, memory=error)
+        memory = TurnMemory(stored, self._settings, Ranker(self._server.store))
+        features = [*prepared.features, _Writes(self._storage, memory)]
+        return replace(prepared, memory=memory, features=features)
 
-    server.turns.joins.append(join)
-    server.sessions.before_delete.append(storage.settle_with)
+    async def before_delete(self, key: Key) -> None:
+        await self._storage.settle_with(key)
+
+
+class _Writes(Feature):
+    """One turn's."""
+
+    def __init__(self, storage: Storage, memory: TurnMemory) -> None:
+        self._storage, self._memory = storage, memory
+
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        if self._memory.close() and not finished.prepared.request.save:
+            finished.record.warnings.append(NOT_KEPT)
+
+    def around_save(self, session: HeldSession) -> AbstractAsyncContextManager[object]:
+        writes = self._memory.close()
+        return self._storage.writing_with(session, writes) if writes else nullcontext()

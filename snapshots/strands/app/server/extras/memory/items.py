@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from app.server.errors import ToolError
-from app.server.extras.memory.search import Ranker
-from app.server.memory import Item, Namespace
-from app.server.sessions.views import now
-from app.server.settings import MIB, Count, EnvSettings
+from ...core.errors import ToolError
+from ...core.memory import Item, Namespace
+from ...core.settings import MIB, Count, EnvSettings
+from ...sessions.views import now
+from .search import Ranker
 
 
 @dataclass(frozen=True)

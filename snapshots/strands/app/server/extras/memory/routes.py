@@ -5,14 +5,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
 
-from app.server.context import LOCAL_USER, Caller
-from app.server.errors import ApiError
-from app.server.extras.memory.storage import Storage
-from app.server.memory import Item
-from app.server.sessions.formats import iso_time
-from app.server.web.auth import current_caller
-from app.server.web.routes.schemas import BEARER, ERRORS
-from app.server.web.server import Server, server_of
+from ...core.context import LOCAL_USER, Caller
+from ...core.errors import ApiError
+from ...core.memory import Item
+from ...sessions.formats import iso_time
+from ...web.auth import current_caller
+from ...web.routes.schemas import BEARER, ERRORS
+from ...web.server import Server, server_of
+from .storage import Storage
 
 NO_USER = (
     "With AGENT_AUTH=none callers are not told apart, so there is no user to keep memory for. "

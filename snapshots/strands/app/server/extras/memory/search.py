@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from app.server.stores.contract import Store, TextSearch
+from ...stores.contract import Store, TextSearch
 
 MAX_QUERY_WORDS = 256
 ACCENTS = re.compile("[\u0300-\u036f]")

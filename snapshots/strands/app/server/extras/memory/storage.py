@@ -17,9 +17,14 @@ from contextlib import asynccontextmanager, suppress
 from typing import Self
 from weakref import WeakValueDictionary
 
-from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
-from app.server.extras.memory.items import Entry, Limits, Writes, size_of
-from app.server.extras.memory.versions import (
+from ...core.errors import ApiError, LeaseLostError, StoreUnavailableError
+from ...core.settings import Settings
+from ...sessions.formats import Head, decode
+from ...sessions.views import HeldSession, now
+from ...stores.cache import Cache
+from ...stores.contract import Change, Key, Lease, Store, memory_key
+from .items import Entry, Limits, Writes, size_of
+from .versions import (
     Index,
     Parts,
     Proposal,
@@ -28,11 +33,6 @@ from app.server.extras.memory.versions import (
     encode_part,
     entries_of,
 )
-from app.server.sessions.formats import Head, decode
-from app.server.sessions.views import HeldSession, now
-from app.server.settings import Settings
-from app.server.stores.cache import Cache
-from app.server.stores.contract import Change, Key, Lease, Store, memory_key, scrub
 
 logger = logging.getLogger(__name__)
 NOTES = "memory"
@@ -132,7 +132,7 @@ class Storage:
                 await self._save(held, index)
                 if None in writes.values():
                     with suppress(StoreUnavailableError):  # the turn is saved, and must say so
-                        await scrub(self._store)
+                        await self._store.scrub()
                 return
             except (LeaseLostError, StoreUnavailableError):
                 pass
@@ -159,12 +159,12 @@ class Storage:
         async with self._hold(user) as held:  # so a turn that is being saved is not cut in two
             await self._store.delete(held.lease.key)
             self._cache.pop(held.lease.key)
-        await scrub(self._store)
+        await self._store.scrub()
 
     async def delete_item(self, user: str, item_id: str) -> bool:
         if found := any(entry.item.id == item_id for entry in await self.read(user)):
             await self.write(user, {item_id: None})
-        await scrub(self._store)  # also for a repeat of a request that failed here
+        await self._store.scrub()  # also for a repeat of a request that failed here
         return found
 
     async def settle_with(self, session: Key) -> None:

@@ -4,11 +4,11 @@ import hashlib
 import logging
 from typing import Any
 
-from app.server.adapters.contract import ExternalTool
-from app.server.adapters.tool_errors import tool_failure
-from app.server.context import current_turn
-from app.server.errors import ApiError, ToolError
-from app.server.turns.runner import AgentRunner
+from ...adapters.contract import ExternalTool
+from ...adapters.tool_errors import tool_failure
+from ...core.context import current_turn
+from ...core.errors import ApiError, ToolError
+from ...turns.agent import Agent
 
 logger = logging.getLogger(__name__)
 RECALLED_ITEMS = 10
@@ -72,7 +72,7 @@ TOOLS = [
 ]
 
 
-def offer(agent: AgentRunner) -> None:
+def offer(agent: Agent) -> None:
     """Add each tool that the agent can take."""
     for tool in TOOLS:
         try:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from app.server.extras.memory.items import Entry, Writes, size_of
+from .items import Entry, Writes, size_of
 
 PART_BYTES = 32 * 1024
 Parts = dict[str, list[Entry]]

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from ag_ui import core as ag
 
-from app.server.errors import ApiError
-from app.server.events import Usage
-from app.server.protocols.ag_ui.interrupts import interrupts
-from app.server.providers.request import AS_TEXT, BLOCKED, DROPPED, RESULT_CUT
-from app.server.sessions import transcript
-from app.server.sessions.formats import Record
-from app.server.sessions.views import EXPIRED
-from app.server.turns.transaction import RECOVERED
-from app.server.web.replies import data_frame
+from ...core.errors import ApiError
+from ...core.events import Usage
+from ...sessions import transcript
+from ...sessions.formats import Record
+from ...sessions.views import EXPIRED
+from ...turns.origins import RECOVERED
+from ...web.replies import data_frame
+from ...window.request import AS_TEXT, BLOCKED, DROPPED, RESULT_CUT
+from .interrupts import interrupts
 
 CODES = {
     EXPIRED: "turns_expired",

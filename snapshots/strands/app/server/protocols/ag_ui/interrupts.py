@@ -4,10 +4,10 @@ from ag_ui.core import Interrupt, ResumeEntry
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 from pydantic.aliases import AliasChoices
 
-from app.server.adapters.tool_calls import result_text
-from app.server.errors import ApiError
-from app.server.events import Decision
-from app.server.sessions.formats import Record
+from ...adapters.tool_calls import result_text
+from ...core.errors import ApiError
+from ...core.events import Decision
+from ...sessions.formats import Record
 
 # Clients offer to edit a call when its schema has `editedArgs`.
 DECISION = {

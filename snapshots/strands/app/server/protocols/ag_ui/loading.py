@@ -5,21 +5,19 @@ from itertools import groupby
 
 from ag_ui import core as ag
 
-from app.server.errors import NoSessionError
-from app.server.events import Event, Text
-from app.server.protocols.ag_ui.events import encode, outcome, warnings
-from app.server.protocols.ag_ui.messages import Messages
-from app.server.protocols.ag_ui.page import PageState
-from app.server.protocols.ag_ui.parts import content_of
-from app.server.protocols.ag_ui.thread import FOLLOWED_BY, prompt_id, seed_ids
-from app.server.sessions.formats import Record
-from app.server.sessions.transcript import standing_alone
-from app.server.sessions.views import Session
-from app.server.stores.contract import Key
-from app.server.turns import shapes
-from app.server.turns.watching import Ended, Followed
-from app.server.web.replies import KEEPALIVE
-from app.server.web.server import Server
+from ...conversations.threads import look, prompt_id, seed_ids
+from ...core.errors import NoSessionError
+from ...core.events import Event, Text
+from ...sessions.formats import Record
+from ...sessions.transcript import standing_alone
+from ...stores.contract import Key
+from ...turns import shapes
+from ...web.replies import KEEPALIVE
+from ...web.server import Server
+from .events import encode, outcome, warnings
+from .messages import Messages
+from .page import PageState
+from .parts import FOLLOWED_BY, content_of
 
 # A client keeps the messages that it knows in their places, and puts the others after them.
 CLEARED = ag.MessagesSnapshotEvent(messages=[])
@@ -29,11 +27,10 @@ async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGener
     """All but the first event. Raises the error of a running turn that fails."""
     last = ag.RunFinishedEvent(thread_id=body.thread_id, run_id=body.run_id)
     try:
-        session, live = await _look(server, key)
+        session, records, live = await look(server.watcher, key)
     except NoSessionError:  # clients connect to each new thread too
         yield encode(last.model_copy(update={"outcome": outcome(Record())}))
         return
-    records = await session.conversation(live.record.parent if live else session.head.tip)
     if live and records and live.record.prompt is None:
         records[-1].ending = None  # the turn that resumes it has the last word
     messages = _transcript(records, live.record if live else None)
@@ -57,14 +54,6 @@ async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGener
         yield encode(*warnings(live.record), state.snapshot(state.saved))
     last.outcome = outcome(records[-1] if records else Record())
     yield encode(last)
-
-
-async def _look(server: Server, key: Key) -> tuple[Session, Followed | None]:
-    while (session := await server.watcher.look(key)).head.running:
-        turn = await server.watcher.join(key)
-        if not isinstance(turn, Ended) and turn.record.attempt == session.head.running.id:
-            return session, turn
-    return session, None
 
 
 def _transcript(records: list[Record], running: Record | None = None) -> Messages:

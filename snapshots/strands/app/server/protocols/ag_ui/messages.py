@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ag_ui import core as ag
 
-from app.server.events import (
+from ...core.events import (
     Event,
     Progress,
     Reasoning,
@@ -16,7 +16,7 @@ from app.server.events import (
     ToolCall,
     ToolResult,
 )
-from app.server.protocols.revisions import revised
+from ..revisions import revised
 
 
 class Messages:

@@ -1,15 +1,14 @@
 """What the page sends beside its messages: context for the model, and state of its own."""
 
-from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 from ag_ui.core import BaseEvent, Context, StateSnapshotEvent
 
-from app.server.errors import ApiError, NoInstructionsError, UnreadableStateError
-from app.server.sessions.snapshots import Snapshots
-from app.server.sessions.views import HeldSession, Session
-from app.server.settings import EnvSettings
-from app.server.turns.runner import AgentRunner
+from ...conversations.threads import shared_state
+from ...core.errors import ApiError, NoInstructionsError
+from ...core.settings import EnvSettings
+from ...sessions.views import Session
+from ...turns.agent import Agent
 
 HEADING = "The user's application gives this context for the conversation."
 
@@ -21,7 +20,7 @@ class AgUiSettings(EnvSettings):
 class Briefing:
     """Makes `context` into a turn's instructions, for an agent that takes them."""
 
-    def __init__(self, settings: AgUiSettings, agent: AgentRunner) -> None:
+    def __init__(self, settings: AgUiSettings, agent: Agent) -> None:
         self.enabled = settings.ag_ui_show_context
         self._agent = agent
         self._refused = False
@@ -57,10 +56,7 @@ class PageState:
         self._framework = framework
 
     async def read(self, session: Session) -> None:
-        if tip := session.head.tip:
-            snapshots = Snapshots(cast(HeldSession, session))  # loading needs no lease
-            with suppress(UnreadableStateError):  # which a turn reports
-                self.saved = (await snapshots.load(tip, self._framework)).shared
+        self.saved = await shared_state(session, self._framework)
         self.own = {key: value for key, value in self.own.items() if key not in self.saved}
 
     def snapshot(self, shared: dict[str, Any]) -> BaseEvent:

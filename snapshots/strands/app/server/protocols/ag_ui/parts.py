@@ -1,6 +1,6 @@
 """The text and the files in a message. A part that cannot be used never fails a run."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ag_ui.core import (
@@ -13,16 +13,21 @@ from ag_ui.core import (
     VideoPart,
 )
 
-from app.server.errors import ApiError
-from app.server.files import File, unsupported
-from app.server.protocols.attachments import NOT_SHOWN, as_text
-from app.server.providers import transport
-from app.server.providers.contract import Media
-from app.server.providers.window import MAX_MEDIA
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
+from ...conversations import threads
+from ...core.errors import ApiError
+from ...core.events import TextMessage
+from ...core.files import File, unsupported
+from ...providers import transport
+from ...sessions.formats import Record
+from ...sessions.views import Session
+from ...web.requests import digest
+from ...window.messages import Media
+from ...window.window import MAX_MEDIA
+from ..attachments import NOT_SHOWN, as_text
 
 FilePart = ImagePart | DocumentPart | AudioPart | VideoPart
+FOLLOWED_BY = "followedBy"
+"""In a loaded message's metadata."""
 
 
 def upgrade(raw: dict[str, Any]) -> None:
@@ -51,6 +56,31 @@ def text_of(message: Message) -> str:
 def file_parts(message: Message) -> list[FilePart]:
     parts = message.content if isinstance(message.content, list) else []
     return [part for part in parts if not isinstance(part, TextPart)]
+
+
+def outline(messages: Sequence[Message]) -> list[threads.Message]:
+    found = []
+    for index, message in enumerate(messages):
+        if message.role == "user":
+            text, sources = text_of(message), (part.source.value for part in file_parts(message))
+            mark = digest(ascii((message.id, text, *sources)))
+            followed_by = (message.metadata or {}).get(FOLLOWED_BY)
+            found.append(threads.Message(index, message.id, "user", text, mark, followed_by))
+        elif message.role not in ("reasoning", "activity"):
+            found.append(threads.Message(index, message.id, message.role))
+    return found
+
+
+def seed_of(messages: Sequence[Message], files: list[File]) -> tuple[list[TextMessage], list[str]]:
+    """An imported history, and the names of the files that it loses. The rest join `files`."""
+    seed: list[TextMessage] = []
+    lost: list[str] = []
+    for message in messages:
+        if message.role == "user" or message.role == "assistant":
+            text, names = flattened(message, files if message.role == "user" else None)
+            seed.append(TextMessage(message.role, text))
+            lost += names
+    return seed, lost
 
 
 def content_of(record: Record) -> str | list[TextPart | FilePart]:

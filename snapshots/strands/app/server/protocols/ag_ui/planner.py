@@ -1,40 +1,30 @@
-"""Decides what a run asks of its session: a prompt, answers to a pause, or nothing."""
+"""Reads what a run asks of its session: a prompt, answers to a pause, or nothing."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ag_ui.core import AssistantMessage, RunAgentInput, ToolMessage
+from ag_ui.core import AssistantMessage, RunAgentInput, ToolMessage, UserMessage
 from pydantic import BaseModel
 
-from app.server.errors import ApiError
-from app.server.events import Answers, Decision, Prompt
-from app.server.files import File
-from app.server.protocols.ag_ui import interrupts
-from app.server.protocols.ag_ui.page import Briefing, PageState
-from app.server.protocols.ag_ui.parts import file_parts, files_of, flattened, text_of
-from app.server.protocols.ag_ui.refused import Refusals
-from app.server.protocols.ag_ui.thread import (
-    Position,
-    aside,
-    branch_of,
-    fingerprint,
-    locate,
-    remember,
-)
-from app.server.protocols.attachments import LOST, NOT_SHOWN
-from app.server.protocols.client_tools import client_tool
-from app.server.protocols.refused import LASTING, LEFT_OUT
-from app.server.sessions.formats import Record
-from app.server.sessions.views import Session
-from app.server.turns.request import TurnRequest
-from app.server.web.requests import digest
+from ...conversations import threads
+from ...conversations.refusals import ABOUT_FILES, LEFT_OUT, Refusals
+from ...conversations.retries import Sent
+from ...conversations.service import IMPORTED
+from ...conversations.threads import Position
+from ...core.errors import ApiError
+from ...core.events import Answers, Decision, Prompt
+from ...core.files import File
+from ...sessions.formats import Record
+from ...sessions.views import Session
+from ...turns.values import TurnRequest
+from ...web.requests import digest
+from ..attachments import LOST, NOT_SHOWN
+from ..client_tools import client_tool
+from . import interrupts
+from .page import Briefing, PageState
+from .parts import file_parts, files_of, flattened, outline, seed_of, text_of
 
-IMPORTED = (
-    "The server did not have this thread, so it goes on from the text of your messages. What "
-    "its tools had stored is gone."
-)
 NO_CONTEXT = "This agent takes no added instructions, so only its own code can read `context`."
-ABOUT_FILES = {"unsupported_media_type", "too_large", "session_full"}
 
 
 class NothingToRunError(ApiError):
@@ -54,7 +44,7 @@ class Planner:
         self.saves = not _is_suggestion(body)
         self.warnings: dict[str, str] = {}
         """By code, for the latest turn."""
-        self.imported = self.rewound = self.prompt_waits = self._switched = False
+        self.imported = self.rewound = self.prompt_waits = False
         self.client_results: set[str] = set()
         """Calls whose results came from the client, which must not get them back."""
         self._briefing = briefing
@@ -66,10 +56,9 @@ class Planner:
     async def plan(self, session: Session) -> TurnRequest:
         body, self.warnings, self._files = self.body, {}, []
         labelled: list[File] = []
-        position = await self._locate(session) if self.saves else aside(body.messages)
-        if len(position.asked) > 1 or not position.parent:
-            position = position.without(await self.refusals.read(session) | self._suspects)
-        self._position = position
+        self._position = position = await threads.place(
+            session, outline(body.messages), self.refusals, self._suspects, self.saves
+        )
         answers = await self._answers(session, position, labelled) if self.saves else None
         ask = answers or await self._prompt(session, position, labelled)
         if self.state.own or answers:  # a repeated answer runs nothing, and gets the saved state
@@ -90,17 +79,6 @@ class Planner:
             save=self.saves,
         )
 
-    async def _locate(self, session: Session) -> Position:
-        head, position = session.head, await locate(session, self.body.messages)
-        if (tip := await branch_of(session, position.asked)) == head.tip:
-            return position
-        # From the tip, the messages of that branch would look new, and run again.
-        if tip not in head.checkpoints:
-            message = "The thread has gone on from an earlier message elsewhere. Load it again."
-            raise ApiError("rewind_unavailable", message)
-        self._switched, head.tip = True, tip
-        return await locate(session, self.body.messages)
-
     def can_do_with_less(self, error: ApiError) -> bool:
         """Whether the turn may succeed without some of its input, which `plan` then leaves out."""
         if error.tool_calls:
@@ -114,27 +92,25 @@ class Planner:
             return True
         return self._briefing.was_refused(error)
 
-    async def note_failure(self, error: ApiError) -> None:
-        if error.code in LASTING and self.saves and not self.prompt_waits:
-            await self.refusals.add(map(fingerprint, self._position.asked))
-
     async def _answers(
         self, session: Session, position: Position, labelled: list[File]
     ) -> TurnRequest | None:
         """None if what is next is a prompt."""
-        body, head, receipt = self.body, session.head, self._receipt()
-        has_news = position.parent == head.tip and bool(position.asked)
-        goes_on = position.parent == head.tip or position.repeats_last_prompt
-        answered = self.prompt_waits or (receipt is not None and receipt[0] in head.idempotency)
+        body, receipt, again = self.body, self._receipt(), position.last_prompt
+        has_news = position.is_tip and bool(position.asked)
+        # A message with no text is saved with none, or with a note if its files were skipped.
+        forms = (position.prompt,) if position.prompt.strip() else ("", NOT_SHOWN)
+        goes_on = position.is_tip or again in forms
+        answered = self.prompt_waits or threads.has_answered(session, receipt)
         self.prompt_waits = False
         if answered and receipt and goes_on and not has_news:  # the reply was lost: send it again
             self.client_results = set(self._results())
-            return TurnRequest(Answers(), idempotency=receipt)
+            return TurnRequest(Answers(), idempotency=receipt.idempotency)
         if answered:
             return None
-        paused = (await session.records([head.tip]))[0] if goes_on and head.paused else Record()
+        paused, was_stopped = await threads.pause(session) if goes_on else (Record(), False)
         (approvals, unknown), sent = self._approvals(paused), self._results()
-        if has_news and head.last_error and head.last_error.code == "cancelled":
+        if has_news and was_stopped:
             # The client forgot its interrupts when the run that answered them was stopped.
             approvals = dict.fromkeys(paused.approvals, Decision(False)) | approvals
         results = {call.id: sent[call.id] for call in paused.client_calls if call.id in sent}
@@ -144,7 +120,9 @@ class Planner:
             texts = {
                 call_id: self._result(message, labelled) for call_id, message in results.items()
             }
-            return TurnRequest(Answers(approvals, texts), idempotency=receipt)
+            return TurnRequest(
+                Answers(approvals, texts), idempotency=receipt.idempotency if receipt else None
+            )
         asks = bool(body.messages) and body.messages[-1].role == "user"
         if goes_on and unknown and not (asks and has_news):  # refused, with the reason why
             return TurnRequest(Answers(dict.fromkeys(unknown, Decision(False))))
@@ -155,29 +133,27 @@ class Planner:
     async def _prompt(
         self, session: Session, position: Position, labelled: list[File]
     ) -> TurnRequest:
-        newest = position.asked[-1] if position.asked else None
-        if not newest or not (text_of(newest).strip() or file_parts(newest)):
+        messages = self.body.messages
+        asked = [m for each in position.asked if isinstance(m := messages[each.index], UserMessage)]
+        if not (asked and (text_of(asked[-1]).strip() or file_parts(asked[-1]))):
             raise ApiError(
                 "invalid_request",
                 "messages: send a user message that is not blank, or an answer that the thread "
                 "is waiting for.",
             )
-        seed, lost = position.seed(labelled)
-        self.imported, self.rewound = (
-            bool(seed),
-            self._switched or position.parent != session.head.tip,
-        )
+        seed, lost = seed_of([messages[each.index] for each in position.imported], labelled)
+        self.imported, self.rewound = bool(seed), position.switched or not position.is_tip
         if self.imported and self.saves:
             self.warnings["thread_imported"] = IMPORTED
         if lost:
             self.warnings["files_lost"] = f"{LOST} They are {_listed(lost)}."
         if position.left_out:
             self.warnings["message_left_out"] = LEFT_OUT
-        given, notes = await self._input(session, position), remember(session.head, position)
+        given, notes = await self._input(session, asked), threads.remember(session, position)
         return TurnRequest(given, parent=position.parent, seed=seed, notes=notes)
 
-    async def _input(self, session: Session, position: Position) -> Prompt:
-        files, problems = await files_of(position.asked, session)
+    async def _input(self, session: Session, asked: list[UserMessage]) -> Prompt:
+        files, problems = await files_of(asked, session)
         if errors := self._file_errors:  # first without the images and PDFs, then without any
             kept = [file for file in files if not file.is_media and len(errors) == 1]
             names = _listed([file.name for file in files if file not in kept])
@@ -185,8 +161,8 @@ class Planner:
             files = kept
         if problems:
             self.warnings["file_skipped"] = " ".join(problems)
-        self._files = files
-        return Prompt.of(position.prompt if files or position.prompt.strip() else NOT_SHOWN, files)
+        self._files, text = files, self._position.prompt
+        return Prompt.of(text if files or text.strip() else NOT_SHOWN, files)
 
     def _instructions(self, resumes: bool) -> str | None:
         if not (self.body.context and self._briefing.enabled):
@@ -229,13 +205,13 @@ class Planner:
                     results.pop(call.id, None)
         return results
 
-    def _receipt(self) -> tuple[str, str] | None:
+    def _receipt(self) -> Sent | None:
         """An idempotency key for the answers that the run ends with."""
         body = self.body
         results = [message for message in body.messages[-1:] if message.role == "tool"]
         answers: Sequence[BaseModel] = body.resume or results
         text = "".join(answer.model_dump_json() for answer in answers)
-        return (digest(text), digest(text)) if answers else None
+        return Sent(digest(text), key=digest(text)) if answers else None
 
 
 def _is_suggestion(body: RunAgentInput) -> bool:

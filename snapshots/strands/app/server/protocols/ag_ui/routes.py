@@ -2,30 +2,31 @@
 
 import logging
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any
 
 from ag_ui.core import RunAgentInput
 from fastapi import APIRouter, FastAPI, Request, Response
 
-from app.server.context import Caller
-from app.server.errors import ApiError, internal_error
-from app.server.protocols.ag_ui import loading
-from app.server.protocols.ag_ui.events import encode, failed, finished, started, warning, warnings
-from app.server.protocols.ag_ui.messages import Messages
-from app.server.protocols.ag_ui.page import AgUiSettings, Briefing, PageState
-from app.server.protocols.ag_ui.parts import upgrade
-from app.server.protocols.ag_ui.planner import NothingToRunError, Planner
-from app.server.protocols.ag_ui.refused import Refusals
-from app.server.sessions.formats import Record
-from app.server.settings import load_settings
-from app.server.stores.contract import Key
-from app.server.turns.turn import Turn
-from app.server.web.auth import current_caller
-from app.server.web.replies import KEEPALIVE, EventStream, attached
-from app.server.web.requests import checked_session_id, read_json, validate
-from app.server.web.routes.schemas import ERRORS, json_body
-from app.server.web.server import Server, server_of
+from ...conversations.refusals import Refusals
+from ...core.context import Caller
+from ...core.errors import ApiError, internal_error
+from ...core.settings import load_settings
+from ...sessions.formats import Record
+from ...stores.contract import Key
+from ...turns.turn import Turn
+from ...turns.values import Feature
+from ...web.auth import current_caller
+from ...web.replies import KEEPALIVE, EventStream, attached
+from ...web.requests import checked_session_id, read_json, validate
+from ...web.routes.schemas import ERRORS, json_body
+from ...web.server import Server, server_of
+from . import loading
+from .events import encode, failed, finished, started, warning, warnings
+from .messages import Messages
+from .page import AgUiSettings, Briefing, PageState
+from .parts import upgrade
+from .planner import NothingToRunError, Planner
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["ag-ui"], responses=ERRORS)
@@ -37,11 +38,21 @@ STREAM: dict[str, Any] = {
 Frames = AsyncGenerator[bytes, None]
 
 
-def install(app: FastAPI, server: Server) -> None:
-    server.turns.checkpoints = server.settings.checkpoint_turns
-    server.body_handlers.append(_from_invocations)
-    app.state.ag_ui_briefing = Briefing(load_settings(AgUiSettings), server.agent)
-    app.include_router(router)
+class AgUiFeature(Feature):
+    rewinds = True
+
+    def __init__(self, server: Server) -> None:
+        self._briefing = Briefing(load_settings(AgUiSettings), server.agent)
+
+    def routes(self, app: FastAPI) -> None:
+        app.state.ag_ui_briefing = self._briefing
+        app.include_router(router)
+
+    async def invoked(
+        self, request: Request, caller: Caller, body: dict[str, Any]
+    ) -> Response | None:
+        is_ag_ui = "threadId" in body and "messages" in body and body.get("prompt") is None
+        return _start(request, caller, body) if is_ag_ui else None
 
 
 @router.post("/ag-ui", **STREAM)
@@ -60,13 +71,6 @@ async def load_thread(request: Request) -> Response:
     return EventStream(None, _as_run(body, request.state.request_id, frames))
 
 
-async def _from_invocations(
-    request: Request, caller: Caller, raw: dict[str, Any]
-) -> Response | None:
-    is_ag_ui = "threadId" in raw and "messages" in raw and raw.get("prompt") is None
-    return _start(request, caller, raw) if is_ag_ui else None
-
-
 def _parse(caller: Caller, raw: dict[str, Any]) -> tuple[RunAgentInput, Key]:
     upgrade(raw)
     body = validate(RunAgentInput, raw)
@@ -76,7 +80,8 @@ def _parse(caller: Caller, raw: dict[str, Any]) -> tuple[RunAgentInput, Key]:
 def _start(request: Request, caller: Caller, raw: dict[str, Any]) -> Response:
     (body, key), server = _parse(caller, raw), server_of(request)
     state = PageState(body.state, server.agent.adapter.framework)
-    planner = Planner(body, Refusals(server.sessions, key), request.app.state.ag_ui_briefing, state)
+    refusals = Refusals(server.sessions, key.user, key.session_id)
+    planner = Planner(body, refusals, request.app.state.ag_ui_briefing, state)
     turn = server.turns.start(caller, key.session_id, request.state.request_id, planner.plan)
     if turn.error:  # too busy, which a load balancer must see as a 429
         raise turn.error
@@ -112,8 +117,8 @@ async def _run_frames(request: Request, planner: Planner, turn: Turn) -> Frames:
             break
         except ApiError as error:
             if turn.feed.events or not planner.can_do_with_less(error):
-                with suppress(ApiError):  # the next run will fail too, and try again
-                    await planner.note_failure(error)
+                if planner.saves and not planner.prompt_waits:
+                    await planner.refusals.note(turn)
                 raise
         else:
             records.append(turn.record)
@@ -135,9 +140,6 @@ async def _turn_frames(planner: Planner, turn: Turn, messages: Messages) -> Fram
         yield encode(*(made for event in events for made in messages.add(event))) or KEEPALIVE
     yield encode(*messages.end_turn())
     yield encode(*warnings(await turn.result()))
-    if planner.saves and not turn.replayed:
-        with suppress(ApiError):  # the turn is saved all the same
-            await planner.refusals.saved()
     shared = planner.state.saved if turn.replayed else turn.shared
     if shared or planner.state.saved or planner.rewound or planner.imported:
         yield encode(planner.state.snapshot(shared))

@@ -5,22 +5,12 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
-from app.server.events import Finish
-from app.server.files import MEDIA, PDF
-from app.server.providers import transport
-from app.server.providers.contract import (
-    Answer,
-    Block,
-    Framing,
-    Json,
-    Media,
-    Message,
-    merged,
-    text_of,
-    unknown_block,
-    with_text,
-)
-from app.server.providers.framing import usual_framing
+from ...core.events import Finish
+from ...core.files import MEDIA, PDF
+from ...window.messages import Block, Json, Media, Message, merged
+from .. import transport
+from ..contract import Answer, Framing, text_of, unknown_block, with_text
+from ..framing import usual_framing
 
 FINISHES: dict[str, Finish] = {
     "max_tokens": "length",

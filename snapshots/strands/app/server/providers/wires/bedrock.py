@@ -6,12 +6,13 @@ import zlib
 from collections.abc import Collection, Sequence
 from typing import ClassVar
 
-from app.server.events import Finish, Usage
-from app.server.files import MEDIA, PDF
-from app.server.providers import transport
-from app.server.providers.contract import Answer, Block, Framing, Json, Media, Message, merged
-from app.server.providers.framing import Whole
-from app.server.providers.wires import anthropic, bedrock_http
+from ...core.events import Finish, Usage
+from ...core.files import MEDIA, PDF
+from ...window.messages import Block, Json, Media, Message, merged
+from .. import transport
+from ..contract import Answer, Framing
+from ..framing import Whole
+from . import anthropic, bedrock_http
 
 FINISHES: dict[str, Finish] = anthropic.FINISHES | {
     "content_filtered": "content_filter",

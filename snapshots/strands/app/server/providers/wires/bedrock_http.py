@@ -15,10 +15,15 @@ from botocore.eventstream import EventStreamBuffer
 from botocore.httpsession import URLLib3Session
 from urllib3 import HTTPResponse
 
-from app.server.providers import transport
-from app.server.providers.calls import CALLS
-from app.server.providers.contract import Json
+from ...core.patches import Patch, verify
+from ...window.messages import Json
+from .. import transport
+from ..calls import ModelCall, ticket
 
+RELIED_ON = [
+    Patch("botocore.auth:SigV4Auth.add_auth", "self request"),
+    Patch("botocore.httpsession:URLLib3Session.send", "self request"),
+]
 STRING = 7  # a header's type
 
 
@@ -67,6 +72,7 @@ class Chunks(EventStream):
 
 
 def install() -> None:
+    verify("botocore", RELIED_ON)
     transport.SIGNERS.append(_sign_again)
     SigV4Auth.add_auth, URLLib3Session.send = _add_auth, _send
 
@@ -77,13 +83,15 @@ _original_add_auth, _original_send = SigV4Auth.add_auth, URLLib3Session.send
 def _add_auth(signer: Any, request: Any) -> None:
     """Every Bedrock client signs with botocore, so its signer can sign the changed body too."""
     _original_add_auth(signer, request)
-    if calls := CALLS.get():
-        calls.signers[request.headers["Authorization"]] = signer
+    if call := ticket():
+        call.signers[request.headers["Authorization"]] = signer
 
 
-def _sign_again(url: str, headers: transport.Headers, body: bytes) -> transport.Headers:
-    calls, given = CALLS.get(), headers.get("authorization", "")
-    if not (calls and (signer := calls.signers.get(given))):
+def _sign_again(
+    call: ModelCall, url: str, headers: transport.Headers, body: bytes
+) -> transport.Headers:
+    given = headers.get("authorization", "")
+    if not (signer := call.signers.get(given)):
         return headers  # an API key
     names = given.partition("SignedHeaders=")[2].partition(",")[0].split(";")
     request = AWSRequest("POST", url, {n: headers[n] for n in names if n in headers}, body)
@@ -96,8 +104,9 @@ def _send(session: Any, request: Any) -> Any:
         return _original_send(session, request)
     given = {n: v.decode() if isinstance(v, bytes) else v for n, v in request.headers.items()}
 
-    def once() -> Any:
-        request.headers, request.body = transport.attempt(exchange, request.url, given)
+    def once(body: bytes) -> Any:
+        request.headers = transport.signed(exchange.call, request.url, given, body)
+        request.body = body
         sent = _original_send(session, request)
         chunks = sent.raw.stream() if request.stream_output else iter([sent.content])
         return sent.status_code, sent.headers, chunks, lambda: _close(sent.raw)

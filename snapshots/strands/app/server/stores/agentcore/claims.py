@@ -1,4 +1,4 @@
-"""A lock between processes, for a user's memory, which all of their sessions write.
+"""A lock between processes, for what all of a user's sessions write, such as their memory.
 
 Each contender writes a claim and then lists the claims. Of two at once, at least the later one
 sees the other, and withdraws. So does one whose list lags, and lacks even its own claim.
@@ -7,10 +7,10 @@ sees the other, and withdraws. So does one whose list lags, and lacks even its o
 import time
 from contextlib import suppress
 
-from app.server.errors import StoreUnavailableError
-from app.server.stores.agentcore.manifests import place_of
-from app.server.stores.agentcore.memory import Memory, Place, label
-from app.server.stores.contract import Key
+from ...core.errors import StoreUnavailableError
+from ..contract import Key
+from .manifests import place_of
+from .memory import Memory, Place, label
 
 
 def take(memory: Memory, key: Key, seconds: float) -> str | None:

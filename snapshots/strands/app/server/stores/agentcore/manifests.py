@@ -12,9 +12,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from app.server.errors import ApiError, LeaseLostError, StoreUnavailableError
-from app.server.stores.agentcore.memory import EVENT_BYTES, Event, Memory, Place, label, payload
-from app.server.stores.contract import Change, Key
+from ...core.errors import ApiError, LeaseLostError, StoreUnavailableError
+from ..contract import Change, Key
+from .memory import EVENT_BYTES, Event, Memory, Place, label, payload
 
 SCHEMA = 2
 PREFIX = "agent-server-"  # other actors in the Memory are left alone

@@ -15,7 +15,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from app.server.errors import StoreUnavailableError
+from ...core.errors import StoreUnavailableError
 
 logger = logging.getLogger(__name__)
 Event = dict[str, Any]

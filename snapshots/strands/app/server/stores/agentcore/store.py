@@ -15,20 +15,21 @@ from weakref import WeakValueDictionary
 
 from botocore.exceptions import BotoCoreError
 
-from app.server.errors import (
+from ...core.errors import (
     ApiError,
     LeaseLostError,
     StartupError,
     StoreUnavailableError,
     TurnCancelledError,
 )
-from app.server.settings import Settings
-from app.server.stores.agentcore import claims, manifests
-from app.server.stores.agentcore.manifests import Manifest, place_of
-from app.server.stores.agentcore.memory import Memory, Place
-from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Change, Key, Lease, Listed, shelf
-from app.server.stores.workers import require_one_worker
+from ...core.settings import Settings
+from ..cache import Cache
+from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
+from ..durable import DurableStore
+from ..workers import require_one_worker
+from . import claims, manifests
+from .manifests import Manifest, place_of
+from .memory import Memory, Place
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -49,10 +50,8 @@ class Hold:
     checked: float = field(default_factory=time.monotonic)
 
 
-class AgentCoreStore:
-    durable: ClassVar[bool] = True
-    shared: ClassVar[bool] = False
-    expires: ClassVar[bool] = True
+class AgentCoreStore(DurableStore):
+    expires: ClassVar[bool] = True  # so a snapshot cannot be a delta on an older one
 
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
@@ -87,12 +86,7 @@ class AgentCoreStore:
 
     async def acquire(self, key: Key) -> Lease | None:
         async with self._lock(key):
-            if key in self._holds:
-                return None
-            claim: str | None = ""
-            if key.space == MEMORY:
-                claim = await asyncio.to_thread(claims.take, self.memory, key, self._lease_seconds)
-            if claim is None:
+            if key in self._holds or (claim := await self._claim(key)) is None:
                 return None
             manifest = await self._load(place_of(key))
             lease = Lease(key, claim, manifest.head if manifest else None)
@@ -110,6 +104,15 @@ class AgentCoreStore:
                         hold.cancelled = True
             self._held(lease)
 
+    async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
+        refusals: dict[Lease, ApiError] = {}
+        for lease in leases:
+            try:
+                await self.renew(lease)
+            except (LeaseLostError, TurnCancelledError) as error:
+                refusals[lease] = error
+        return refusals
+
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         async def write() -> None:
             hold = self._held(lease)
@@ -122,7 +125,7 @@ class AgentCoreStore:
             hold.heads, hold.failed = {change.head}, False
             if release:
                 del self._holds[lease.key]
-                await self._withdraw(lease)
+                await self._withdraw(lease.key, lease.token)
 
         await self._alone(lease.key, write)
 
@@ -134,13 +137,32 @@ class AgentCoreStore:
                 if hold.failed and not hold.manifest:
                     erase, place = manifests.erase_if_unwritten, place_of(lease.key)
                     await asyncio.to_thread(erase, self.memory, place, hold.since)
-                await self._withdraw(lease)
+                await self._withdraw(lease.key, lease.token)
 
         await self._alone(lease.key, end)
 
     async def cancel(self, key: Key) -> bool:
         async with self._lock(key):  # a commit under way can no longer be stopped
             return self._mark(key)
+
+    async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
+        async def write() -> bool:
+            if (claim := await self._claim(key)) is None:
+                return False
+            try:
+                if new is None:
+                    return await self.head(key) == old and await self._erase(key)
+                change, known = Change(new, updated_at), self._known.get(Key(*place))
+                made = asyncio.to_thread(manifests.commit, self.memory, key, change, known, {old})
+                self._remember(place, await made)
+                return True
+            except LeaseLostError:
+                return False
+            finally:
+                await self._withdraw(key, claim)
+
+        place = place_of(key)
+        return await self._alone(key, write)
 
     async def delete(self, key: Key) -> bool:
         async def erase() -> bool:
@@ -190,6 +212,7 @@ class AgentCoreStore:
             yield found.key
 
     async def erase_remains(self, user: str) -> None:
+        """`keys` cannot name a damaged session, or one that is half deleted."""
         for place in await asyncio.to_thread(self.memory.places, manifests.actor_of(user), True):
             await asyncio.to_thread(manifests.erase, self.memory, place)
 
@@ -201,9 +224,15 @@ class AgentCoreStore:
             raise TurnCancelledError
         return hold
 
-    async def _withdraw(self, lease: Lease) -> None:
-        if lease.token:
-            await asyncio.to_thread(claims.withdraw, self.memory, lease.key, lease.token)
+    async def _claim(self, key: Key) -> str | None:
+        """None while another process has the key. A pointer is not worth a claim's four calls."""
+        if key.space in (SESSIONS, POINTERS):
+            return ""
+        return await asyncio.to_thread(claims.take, self.memory, key, self._lease_seconds)
+
+    async def _withdraw(self, key: Key, claim: str) -> None:
+        if claim:
+            await asyncio.to_thread(claims.withdraw, self.memory, key, claim)
 
     def _mark(self, key: Key) -> bool:
         if key in self._holds:

@@ -16,11 +16,11 @@ from google.adk.sessions import Session
 from google.genai.types import Content, Part
 from pydantic_core import to_jsonable_python
 
-from app.server.context import current_turn
-from app.server.errors import ApiError, ToolError
-from app.server.extras.memory.items import Entry, Limits
-from app.server.memory import Item, Memory
-from app.server.settings import load_settings
+from ....core.context import current_turn
+from ....core.errors import ApiError, ToolError
+from ....core.memory import Item, Memory
+from ....core.settings import load_settings
+from ..items import Entry, Limits
 
 STATE, ARTIFACTS, MEMORIES = (("adk", name) for name in ("state", "artifacts", "memories"))
 CONVERSATIONS = (*MEMORIES, "conversations")

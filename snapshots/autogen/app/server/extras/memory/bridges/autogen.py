@@ -15,9 +15,9 @@ from autogen_core.memory import (
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import UserMessage
 
-from app.server.adapters.tool_calls import result_text
-from app.server.context import CURRENT, current_turn
-from app.server.memory import Item, Namespace
+from ....adapters.tool_calls import result_text
+from ....core.context import CURRENT, current_turn
+from ....core.memory import Item, Namespace
 
 
 class UserMemory(Memory):

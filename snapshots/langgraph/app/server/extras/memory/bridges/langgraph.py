@@ -10,11 +10,11 @@ from langgraph.store.base import GetOp, ListNamespacesOp, Op, PutOp, Result, Sea
 from langgraph.store.memory import InMemoryStore
 from pydantic_core import to_jsonable_python
 
-from app.server.adapters.langgraph.sharing import StoreError
-from app.server.context import CURRENT, current_turn
-from app.server.errors import ApiError, StartupError
-from app.server.extras.memory.search import words
-from app.server.memory import Item, Memory, Namespace
+from ....adapters.langgraph.sharing import StoreError
+from ....core.context import CURRENT, current_turn
+from ....core.errors import ApiError, StartupError
+from ....core.memory import Item, Memory, Namespace
+from ..search import words
 
 SPACE = "langgraph"
 

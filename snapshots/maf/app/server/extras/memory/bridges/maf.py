@@ -2,8 +2,8 @@
 
 import warnings
 
-from app.server.adapters.maf.files import KeptFiles
-from app.server.context import current_turn
+from ....adapters.maf.files import KeptFiles
+from ....core.context import current_turn
 
 FILES = ("maf", "files")
 

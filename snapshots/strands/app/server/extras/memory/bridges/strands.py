@@ -5,7 +5,7 @@ from typing import Any
 
 from strands.memory import MemoryEntry, SearchOptions
 
-from app.server.context import current_turn
+from ....core.context import current_turn
 
 DEFAULT_RESULTS = 10
 

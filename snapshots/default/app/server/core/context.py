@@ -1,0 +1,132 @@
+"""Who is calling, and what a tool can learn about the turn that called it."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from .errors import ApiError, ToolError
+from .files import File
+from .memory import NO_MEMORY, Memory
+
+T = TypeVar("T")
+LOCAL_USER = "local"
+"""Everyone, when the server does not tell callers apart."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: str
+    token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class TurnContext:
+    user: str
+    session_id: str
+    context: dict[str, Any]
+    """Whatever the client sent as `context`: untrusted, and gone after this turn."""
+    state: dict[str, Any]
+    """JSON values saved with the session, for frameworks that have no session state."""
+    shared: dict[str, Any]
+    """JSON values saved with the session and published to AG-UI clients."""
+    token: str | None = field(repr=False)
+    """The caller's bearer token, for calling other services in their name."""
+    files: Sequence[File] = field(default=(), repr=False)
+    """Those sent with the prompt, each with its `name`, `media_type` and `data`."""
+    progress: Callable[[str], None] = field(default=lambda message: None, repr=False)
+    """Tell the client what a long tool is doing. It is not stored, nor shown to the model."""
+    _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
+    _memory: Memory | ApiError | None = field(default=None, repr=False)
+
+    def attach(self, name: str, data: bytes, media_type: str | None = None) -> str:
+        """Returns the text that a tool puts in its result to show the model an image or a PDF."""
+        try:
+            self._attach(file := File.of(name, media_type, data))
+        except ApiError as error:
+            raise ToolError(error.message) from None
+        return file.text
+
+    @property
+    def memory(self) -> Memory:
+        """What is kept about the user, across sessions. Writes commit with the turn."""
+        if self._memory is None or isinstance(self._memory, ApiError):
+            raise self._memory or ApiError("turn_failed", NO_MEMORY)
+        return self._memory
+
+
+CURRENT: ContextVar[TurnContext] = ContextVar("turn")
+_ON_TOOL_THREAD: ContextVar[bool] = ContextVar("on_tool_thread", default=False)
+
+
+def current_turn() -> TurnContext:
+    """The running turn. Works in tools, hooks and context providers, sync or async."""
+    try:
+        return CURRENT.get()
+    except LookupError:
+        raise RuntimeError("current_turn() works only while the server runs a turn") from None
+
+
+def on_tool_thread() -> bool:
+    """Or on a thread that one started. `asyncio.to_thread` brings a context of its own."""
+    return _ON_TOOL_THREAD.get() or threading.current_thread().name == ToolThreads.__name__
+
+
+class ToolThreads(ThreadPoolExecutor):
+    """The event loop's executor: one daemon thread per call, which can see `current_turn()`.
+
+    A blocking tool cannot be stopped, so in a fixed pool a few stuck ones would starve every
+    session and keep the process from exiting.
+    """
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def call() -> None:
+            _ON_TOOL_THREAD.set(True)
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(fn(*args, **kwargs))
+                except (SystemExit, StopIteration) as error:
+                    # On the event loop, one would end the server and the other hang the turn.
+                    future.set_exception(RuntimeError(f"the call raised {type(error).__name__}"))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        name = ToolThreads.__name__
+        threading.Thread(target=copy_context().run, args=(call,), name=name, daemon=True).start()
+        return future
+
+
+@contextmanager
+def exits_contained() -> Iterator[None]:
+    """Make `sys.exit()` an ordinary error in any task that a turn starts. It would end the loop."""
+    loop = asyncio.get_running_loop()
+    previous = loop.get_task_factory()
+
+    def make_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> Any:
+        in_turn = CURRENT.get(None) or CURRENT in (options.get("context") or ())
+        run = _without_exit(work) if in_turn else work
+        task = (
+            previous(loop, run, **options) if previous else asyncio.Task(run, loop=loop, **options)
+        )
+        if in_turn:  # a task that is cancelled before it starts never awaits its work
+            task.add_done_callback(lambda _: work.close())
+        return task
+
+    loop.set_task_factory(make_task)
+    try:
+        yield
+    finally:
+        loop.set_task_factory(previous)
+
+
+async def _without_exit(work: Awaitable[T]) -> T:
+    try:
+        return await work
+    except SystemExit as error:
+        raise RuntimeError("the task raised SystemExit") from error

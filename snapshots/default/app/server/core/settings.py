@@ -1,0 +1,157 @@
+"""Settings, from the environment or a `.env` file in the working folder."""
+
+import codecs
+import io
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from dotenv import dotenv_values
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from .errors import StartupError
+
+MIB = 1024 * 1024
+DEFAULT_PORT = 8080
+SERVICE_LINK = "tcp://"
+"""Kubernetes sets NAME_PORT to such an address for each Service, which may be named agent."""
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Count = Annotated[int, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def _names(value: Any) -> Any:
+    return [*filter(None, map(str.strip, value.split(",")))] if isinstance(value, str) else value
+
+
+def _origins(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    origins = [item.rstrip("/").lower() for item in _names(value)]
+    if not all(origin == "*" or "://" in origin for origin in origins):
+        raise ValueError("list origins such as https://app.example.com, separated by commas")
+    return origins
+
+
+def _port(value: Any) -> Any:
+    return DEFAULT_PORT if str(value).startswith(SERVICE_LINK) else value
+
+
+class EnvSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="AGENT_", env_ignore_empty=True, str_strip_whitespace=True, populate_by_name=True
+    )
+
+    def __init__(self, **values: Any) -> None:
+        # Foundry reserves AGENT_*, so each setting has a second name, which wins.
+        for name, value in list(os.environ.items()):
+            if name.upper().startswith("AGENTSERVER_") and value.partition(SERVICE_LINK)[0]:
+                os.environ[name.upper().replace("AGENTSERVER_", "AGENT_", 1)] = value
+        super().__init__(**values)
+
+
+class Settings(EnvSettings):
+    """`.env.example` explains each one. Subclass this to add your own."""
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, BeforeValidator(_port)] = Field(
+        default=DEFAULT_PORT, ge=0, le=65535, validation_alias="PORT"
+    )
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"
+    store_url: SecretStr | None = None
+    cache_max_sessions: Count = 1024
+    cache_max_bytes: Count = 256 * MIB
+    retention_seconds: Seconds | None = None
+    history_turns: int = Field(default=50, ge=0)
+    history_step: Count | None = None
+    history_tokens: Count | None = None
+    max_tool_result_bytes: Count | None = None
+    max_turn_tokens: Count | None = None
+    prompt_cache: bool = True
+    checkpoint_turns: int = Field(default=10, ge=0)
+    max_body_bytes: Count = 10 * MIB
+    max_body_elements: Count = 200_000
+    request_timeout_seconds: Seconds = 60
+    max_session_bytes: Count = 32 * MIB
+    max_session_file_bytes: Count = 128 * MIB
+    turn_timeout_seconds: Seconds = 300
+    background_timeout_seconds: Seconds = 3600
+    max_model_calls: Count = 100
+    background_max_model_calls: Count = 1000
+    max_queued_turns: int = Field(default=16, ge=0)
+    max_running_turns: Count = 512
+    max_turns_per_user: Count | None = None
+    lease_seconds: Seconds = 15
+    shutdown_seconds: float = Field(default=25, ge=0, allow_inf_nan=False)
+    stream_text: Annotated[Literal["auto", "live", "checked"], Word] = "auto"
+    join_text: bool = True
+    show_reasoning: bool = False
+    text_approvals: bool = True
+    on_disconnect: Annotated[Literal["finish", "cancel"], Word] = "finish"
+    on_unreadable_state: Annotated[Literal["fail", "recover"], Word] = "fail"
+    auth: Annotated[Literal["none", "api-key", "jwt", "header"] | None, Word] = None
+    api_keys: SecretStr | None = None
+    gateways: Annotated[list[str], NoDecode, BeforeValidator(_names)] = []
+    user_header: str | None = None
+    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_origins)] = []
+
+    @property
+    def window_step(self) -> int:
+        """An owner who has chosen the window's length gets exactly that."""
+        return self.history_step or (1 if "history_turns" in self.model_fields_set else 25)
+
+    def model_call_limit(self, background: bool) -> tuple[int, str]:
+        """With its setting's name. An owner who has set only the first has capped every turn."""
+        chosen = self.model_fields_set
+        if background and (
+            "background_max_model_calls" in chosen or "max_model_calls" not in chosen
+        ):
+            return self.background_max_model_calls, "AGENT_BACKGROUND_MAX_MODEL_CALLS"
+        return self.max_model_calls, "AGENT_MAX_MODEL_CALLS"
+
+
+S = TypeVar("S", bound=EnvSettings)
+
+
+def load_settings(kind: type[S]) -> S:
+    """Read a settings class, or exit with the name of each bad setting."""
+    load_env_file()
+    try:
+        return kind()
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            name = "_".join(map(str, problem["loc"][:1])).upper()
+            prefix = "AGENTSERVER_" if os.environ.get(f"AGENTSERVER_{name}") else "AGENT_"
+            variable = name if name in ("PORT", "") else prefix + name
+            problems.append(f"Bad setting {variable}: {problem['msg']}")
+        raise SystemExit("\n".join(problems)) from None
+
+
+def load_env_file() -> None:
+    """Copy `.env` into the environment, where model clients look too. The environment wins."""
+    path = Path(".env")
+    if not path.is_file() or os.environ.get("PYTHON_DOTENV_DISABLED") == "1":
+        return
+    data = path.read_bytes()
+    # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark.
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise SystemExit("Cannot read .env: save it as UTF-8.") from None
+    for name, value in dotenv_values(stream=io.StringIO(text, newline=None)).items():
+        if value and not os.environ.get(name.upper()):
+            os.environ[name.upper()] = value
+            os.environ.setdefault(name, value)
+
+
+def require_env(name: str) -> str:
+    """A variable that the model client cannot work without."""
+    if value := os.environ.get(name, "").strip():
+        return value
+    raise StartupError(
+        f"{name} is not set. Put it in .env (see .env.example), or try the server with a "
+        "scripted model: agent serve --demo"
+    )

@@ -1,0 +1,81 @@
+"""Small values by key, such as pointers, signals and counters. They are no sessions."""
+
+import asyncio
+import random
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+from pydantic import BaseModel
+
+from ..core.errors import ApiError
+from ..stores.contract import Key, Store
+from .formats import decode, encode
+from .views import now
+
+BATCH = 2000
+PATIENCE_SECONDS = 60
+Value = dict[str, Any]
+
+
+class StoredValue(BaseModel):
+    """A field that a session's head has too is named as there: format 2 kept values in heads."""
+
+    notes: Value = {}
+    updated_at: int = 0
+    token: str = ""
+    """Tells a write from any other, for a writer that got no reply."""
+
+
+class Values:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
+
+    async def get(self, key: Key) -> Value | None:
+        return _value(await self._store.head(key))
+
+    async def update(
+        self, key: Key, change: Callable[[Value | None], Value | None]
+    ) -> Value | None:
+        """Atomic across replicas. None deletes, and any other value starts its retention anew.
+
+        `change` is called again if another wrote first, so it must do nothing else.
+        """
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            deadline, delay = time.monotonic() + PATIENCE_SECONDS, 0.002
+            old = await self._store.head(key)
+            while True:
+                value, at = change(_value(old)), now()
+                new = None if value is None else _stored(value, at)
+                if old == new or await self._store.swap(key, old, new, at):
+                    return value
+                if time.monotonic() > deadline:
+                    raise ApiError("busy", "Other servers keep writing the same data. Try again.")
+                await asyncio.sleep(random.uniform(0, delay := min(delay * 2, 0.2)))
+                old = await self._store.head(key)
+                if new and old == new:  # it landed, and the store's reply was lost
+                    return value
+
+    async def of(self, user: str, space: str) -> AsyncIterator[tuple[Key, Value]]:
+        before = None
+        while True:
+            rows = await self._store.page(user, BATCH, before, space)
+            for row in rows:
+                yield Key(user, row.session_id, space), _value(row.head) or {}
+            if len(rows) < BATCH:
+                return
+            before = rows[-1][:2]
+
+
+def _stored(value: Value, at: int) -> bytes:
+    return encode(StoredValue(notes=value, updated_at=at, token=secrets.token_hex(8)))
+
+
+def _value(data: bytes | None) -> Value | None:
+    with suppress(ApiError):  # a damaged one is as good as none
+        return None if data is None else decode(StoredValue, data).notes
+    return None

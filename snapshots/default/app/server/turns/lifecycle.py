@@ -1,0 +1,121 @@
+"""One turn as a transaction: prepare, execute, commit. `Lifecycle.run` is the whole of it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ..core.errors import (
+    ApiError,
+    StoreUnavailableError,
+    TurnCancelledError,
+    UnreadableStateError,
+    internal_error,
+)
+from ..sessions.holding import RENEW_SECONDS
+from ..sessions.views import HeldSession
+from . import resumes
+from .agent import Agent
+from .commit import commit, saving
+from .execute import execute, new_run, started_calls
+from .journal import Journal
+from .prepare import prepare
+from .turn import Turn
+from .values import Feature, Plan, Prepared, Replay, TurnRequest
+
+logger = logging.getLogger(__name__)
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        agent: Agent,
+        features: Sequence[Feature],
+        may_wait: Callable[[float], bool],
+    ) -> None:
+        """`may_wait` says whether a turn that began at that time may wait on for the store."""
+        self._agent, self._features = agent, features
+        self._settings, self._may_wait = agent.settings, may_wait
+
+    async def run(self, session: HeldSession, journal: Journal, ask: TurnRequest | Plan) -> None:
+        turn, agent, features = journal.turn, self._agent, self._features
+        timer = self._time_limit(turn)
+        prepared = run = resume = error = None
+        try:
+            request = ask if isinstance(ask, TurnRequest) else await ask(session)
+            prepared = await prepare(session, turn, request, agent, features)
+            if isinstance(prepared, Replay):
+                return turn.replay(prepared.record)
+            run = new_run(prepared, agent)
+            with turn.uninterrupted():
+                await journal.open(prepared.request)
+                resume = await resumes.begin(session, prepared, run)
+            turn.begin()
+            try:
+                finished = await execute(prepared, run, agent)
+            except UnreadableStateError as unreadable:
+                resume = None  # nothing has run, even if the next line raises
+                prepared = await self._prepare_again(session, prepared, unreadable)
+                finished = await execute(prepared, run := new_run(prepared, agent), agent)
+            await self._await_store(session, turn)
+            if resume:
+                await resume.complete()
+            rewinds = any(feature.rewinds for feature in features)
+            await commit(session, finished, self._settings.checkpoint_turns if rewinds else 0)
+            turn.succeed(finished.snapshot.shared)
+        except BaseException as raised:
+            turn.seal()  # a late stop must not interrupt what is written next
+            error = turn.error or as_api_error(raised, turn.request_id)
+            if run and turn.began:
+                error.tool_calls = started_calls(turn.record, run)
+            with suppress(ApiError):  # what was saved when it began is true, if less exact
+                if turn.began and (turn.error or isinstance(raised, Exception)):
+                    await self._await_store(session, turn)  # or it would pass for interrupted
+                if resume and isinstance(prepared, Prepared) and await resume.fail(error):
+                    async with saving(session, prepared.features):
+                        await session.save({}, release=False)
+            raise error from None
+        finally:
+            timer.cancel()
+            turn.seal()
+            await journal.close(error)
+
+    def _time_limit(self, turn: Turn) -> asyncio.TimerHandle:
+        name = "background_timeout_seconds" if turn.background else "turn_timeout_seconds"
+        seconds = getattr(self._settings, name)
+        message = f"The turn took over {seconds:g} s (AGENT_{name.upper()}) and was undone."
+        loop = asyncio.get_running_loop()
+        return loop.call_later(seconds, turn.stop, ApiError("turn_timeout", message))
+
+    async def _prepare_again(
+        self, session: HeldSession, first: Prepared, error: UnreadableStateError
+    ) -> Prepared:
+        turn, pause = first.turn, first.origin.pause
+        if pause and pause.approvals:  # no answer can resume it, so it must not hold up prompts
+            with turn.uninterrupted():
+                await resumes.abandon(session, pause)
+        request = replace(first.request, parent=first.origin.turn, words=None)
+        again = await prepare(session, turn, request, self._agent, self._features, error)
+        assert isinstance(again, Prepared)
+        return again
+
+    async def _await_store(self, session: HeldSession, turn: Turn) -> None:
+        """Nobody waits for a background turn's reply, so it can outlast an outage."""
+        while turn.background:
+            try:
+                return await session.confirm()
+            except StoreUnavailableError:
+                if not self._may_wait(turn.held_at or time.monotonic()):
+                    raise
+            await asyncio.sleep(RENEW_SECONDS)
+
+
+def as_api_error(raised: BaseException, request_id: str) -> ApiError:
+    if isinstance(raised, ApiError):
+        return raised
+    if isinstance(raised, asyncio.CancelledError):
+        return TurnCancelledError()
+    logger.error("request_id=%s failed", request_id, exc_info=raised)
+    return internal_error()

@@ -1,0 +1,131 @@
+"""What passes between the parts of a turn, and the one seam at which features join in."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..adapters.contract import ExternalTool
+from ..core.context import Caller
+from ..core.errors import ApiError
+from ..core.events import Answers, Prompt, TextMessage
+from ..core.files import File
+from ..core.memory import Memory
+from ..core.steps import StepHooks
+from ..sessions.formats import Record
+from ..sessions.snapshots import Snapshot
+from ..sessions.views import HeldSession, Session
+from ..stores.contract import Key
+from ..window.window import Window
+from .attachments import Attachments
+from .origins import Origin
+from .turn import Turn
+
+
+@dataclass(frozen=True)
+class TurnRequest:
+    input: Prompt | Answers
+    context: dict[str, Any] = field(default_factory=dict)
+    instructions: str | None = None
+    client_tools: Sequence[ExternalTool] = ()
+    expect_turn: int | None = None
+    idempotency: tuple[str, str] | None = None
+    """Digests of the client's key and of its request."""
+    parent: int | None = None
+    """The turn to go on from, if not the tip. What followed it is dropped, unless `branch`."""
+    branch: bool = False
+    moves_tip: bool = True
+    seed: Sequence[TextMessage] = ()
+    """History to begin from, when going on from turn 0."""
+    labelled: Sequence[File] = ()
+    """The images and PDFs whose labels are in `seed`, or in the results of the client's tools."""
+    save: bool = True
+    notes: dict[str, Any] = field(default_factory=dict)
+    """A protocol's own facts, saved in the turn's record."""
+    words: Prompt | None = None
+    """The message that was taken for the answers. It is the input if their pause is unreadable."""
+    features: Sequence["Feature"] = ()
+    """For this turn alone, ahead of the server's."""
+
+
+Plan = Callable[[Session], Awaitable[TurnRequest]]
+"""Decides the input once the session is held, for protocols whose requests depend on it."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The request has been answered before."""
+
+    record: Record
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A request that has passed every check, with all that the agent needs to run on it."""
+
+    turn: Turn
+    request: TurnRequest
+    input: Prompt | Answers
+    """Its answers are by call id."""
+    origin: Origin
+    window: Window
+    tools: Sequence[ExternalTool]
+    attachments: Attachments
+    files: Sequence[File]
+    """The prompt's, also on a resume."""
+    features: Sequence["Feature"]
+    memory: Memory | ApiError | None = None
+    """The user's, or why there is none."""
+    exchange: Callable[..., Any] | None = None
+    """Makes each model call's `Exchange`, for a feature that has a kind of its own."""
+
+    @property
+    def answers(self) -> Answers:
+        return self.input if isinstance(self.input, Answers) else Answers()
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The agent has run, and nothing is saved yet."""
+
+    prepared: Prepared
+    record: Record
+    snapshot: Snapshot
+
+
+class Feature(StepHooks):
+    """A protocol, an extra or an owner's hook. Override what it needs, in the order of a turn."""
+
+    rewinds = False
+    """Whether its clients go back to earlier turns, so that sessions must keep checkpoints."""
+
+    def routes(self, app: Any) -> None:
+        """Add them to the FastAPI application."""
+
+    def lifespan(self) -> AbstractAsyncContextManager[object]:
+        """Entered before the agent is built, and left after the last turn."""
+        return nullcontext()
+
+    def ready(self) -> None:
+        """The agent has been built."""
+
+    async def invoked(self, request: Any, caller: Caller, body: dict[str, Any]) -> Any:
+        """A response, if this body that was sent to /invocations is the feature's own."""
+
+    def around_turn(self, turn: Turn) -> AbstractContextManager[object]:
+        """In the turn's task, from its arrival. It has ended when this is left."""
+        return nullcontext()
+
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        """It may add a feature that holds what it needs for this one turn."""
+        return prepared
+
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        """For notes that depend on the reply. Called also if the request saves nothing."""
+
+    def around_save(self, session: HeldSession) -> AbstractAsyncContextManager[object]:
+        """For writes elsewhere that must count if and only if the session's does."""
+        return nullcontext()
+
+    async def before_delete(self, key: Key) -> None:
+        """For data elsewhere that depends on what the session's head says."""

@@ -1,0 +1,1 @@
+"""All that decides what the model sees. What is stored stays as it is."""

@@ -1,0 +1,200 @@
+"""Which of a session's turns the model sees, and in what form. It is saved with each snapshot."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+from ..core.events import Recorded, Text, TextMessage, ToolCall
+from ..core.files import LABEL
+from ..core.settings import Settings
+
+T = TypeVar("T")
+BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side
+MESSAGE_BYTES = 16  # what a message costs beside its text
+MEDIA_BYTES = 4500  # about what an image costs
+# In one request, as base64. Every provider takes this much.
+MAX_MEDIA, MAX_MEDIA_BYTES = 20, 18_000_000
+AFTER_CUT = 0.6
+"""The share of a budget that a cut leaves, so that the prefix then holds for some turns."""
+Form = Literal["whole", "no thoughts", "text", "hidden"]
+FORMS: list[Form] = ["whole", "no thoughts", "text", "hidden"]
+
+
+class Entry(BaseModel):
+    """A prompt and all that followed it, pauses included."""
+
+    mark: int
+    """Finds its prompt among a request's messages."""
+    size: int = 0
+    form: Form = "whole"
+    skipped: int = 0
+    """How many of the exchanges within it had to go. Questions and teams make such turns."""
+    result_bytes: int | None = None
+    """Its tools' results had to be cut to this."""
+    reasoning: dict[str, str] = Field(default_factory=dict)
+    """`Answer.reasoning`, by the id of the reply's first call."""
+    files: list[str] = Field(default_factory=list)
+    """The ids of those sent with its prompt."""
+    media: dict[str, int] = Field(default_factory=dict)
+    """By id, the size of each of its images and PDFs that the model still gets."""
+    after_cut: bool = False
+    """Earlier turns have gone since its thoughts were written."""
+    overhead: int | None = None
+    """The size of what its requests held beside the turns, such as instructions and tools."""
+    displaced: int = 0
+    """How many earlier turns had to make room for that. They come back after it."""
+
+    @classmethod
+    def of(cls, prompt: str) -> Self:
+        return cls(mark=mark(prompt), size=size_of([prompt]))
+
+    def reduce(self, form: Form) -> None:
+        self.form = max(self.form, form, key=FORMS.index)
+
+
+class Window(BaseModel):
+    turns: list[Entry] = Field(default_factory=list)
+    """Those that the framework's state holds, oldest first. The last is the running one."""
+    left: int = 0
+    """How many turns have left it."""
+    summary: str = ""
+    """Of the first `summarised` turns, for the model to read ahead of the rest."""
+    summarised: int = 0
+    capacity: dict[str, int] = Field(default_factory=dict)
+    """By model: the size of request that it is known to take, once it has refused more."""
+    call_ids: set[str] = Field(default_factory=set)
+    """Those taken in the running turn. Some frameworks leave them out of their requests."""
+    vetted: bool = True
+    """False while the turns may hold what a provider's filter blocked."""
+
+    model: str = Field(default="", exclude=True)
+    follows_block: bool = Field(default=False, exclude=True)
+    """A filter refused the turn before this one."""
+
+    @property
+    def usual_overhead(self) -> int:
+        return min((turn.overhead for turn in self.turns if turn.overhead is not None), default=0)
+
+    @property
+    def room(self) -> int | None:
+        """For the turns together, if that is known."""
+        capacity = self.capacity.get(self.model)
+        return None if capacity is None else capacity - self.usual_overhead
+
+    def for_helper(self, messages: int) -> "Window":
+        """One for a request that is not the conversation's, and so may change nothing of this."""
+        media = {name: size for turn in self.turns for name, size in turn.media.items()}
+        reasoning = {call: text for turn in self.turns for call, text in turn.reasoning.items()}
+        turns = [Entry(mark=-1, reasoning=reasoning) for _ in range(max(1, messages))]
+        turns[-1].media = media
+        return Window(turns=turns)
+
+    def add_text(self, messages: Iterable[TextMessage], files: Mapping[str, int]) -> None:
+        """Earlier turns, of which only the text is known. `files` has the session's sizes."""
+        for message in messages:
+            if message.role != "user":
+                self.turns[-1].size += size_of([message.content])
+                continue
+            self.turns.append(Entry.of(message.content))
+            if names := files.keys() & LABEL.findall(message.content):
+                self.add_media({name: files[name] for name in sorted(names)})
+
+    def add_events(self, events: Iterable[Recorded], result_bytes: int | None = None) -> None:
+        """To the last turn."""
+        turn = self.turns[-1]
+        limit = min(filter(None, (turn.result_bytes, result_bytes)), default=None)
+        for event in events:
+            if isinstance(event, Text):
+                turn.size += size_of([event.text])
+            elif isinstance(event, ToolCall):
+                arguments = json.dumps(event.arguments, ensure_ascii=False, default=str)
+                turn.size += size_of([event.tool, event.id, arguments])
+            else:
+                size = size_of([event.result])
+                turn.size += min(size, limit + MESSAGE_BYTES) if limit else size
+
+    def end_exchange(self, filtered: bool) -> None:
+        self.call_ids.clear()
+        if filtered:  # or the provider's filter would stop every later turn too
+            self.turns[-1].reduce("hidden")
+            if [turn.form for turn in self.turns[-3:]] == ["hidden"] * 3:
+                self.vetted = False  # it may be the history that the filter objects to
+
+    def storage_budget(self, limit: int, taken: int, snapshot: int) -> int | None:
+        """The window gives way when it is what would make the session too big to save."""
+        free = limit - taken - snapshot
+        if free > min(snapshot, limit / 8):
+            return None
+        return sum(turn.size for turn in self.turns) // 2 if free > snapshot / 8 else 0
+
+    def begin(self, prompt: str, limits: Settings, budget: int | None) -> int:
+        """Make room for a new turn. Returns how many turns had to go for their size."""
+        count, limit = len(self.turns), limits.history_turns
+        start = next((n for n, turn in enumerate(self.turns) if turn.form != "hidden"), count)
+        if limit and count - start + 1 >= limit + limits.window_step:
+            start = count + 1 - limit
+        new, by_count = Entry.of(prompt), start
+        budgets = [budget, limits.history_tokens and limits.history_tokens * BYTES_PER_TOKEN]
+        budgets.append(None if (room := self.room) is None else room - new.size)
+        sizes = [0 if turn.form == "hidden" else turn.size for turn in self.turns]
+        tightest = min((each for each in budgets if each is not None), default=None)
+        if tightest is not None and sum(sizes[start:]) > tightest:
+            start += excess(sizes[start:], tightest)
+        if start:
+            self.turns, self.left = self.turns[start:], self.left + start
+        self.turns.append(new)
+        if start:
+            self.note_cut()
+        return start - by_count
+
+    def add_media(self, sizes: dict[str, int]) -> None:
+        """To the running turn. The oldest give way where a request would hold too many."""
+        self.turns[-1].media |= sizes
+        self.turns[-1].size += MEDIA_BYTES * len(sizes)
+        shown = [
+            (turn, name) for turn in self.turns if turn.form != "hidden" for name in turn.media
+        ]
+        shares = [max(turn.media[name] / MAX_MEDIA_BYTES, 1 / MAX_MEDIA) for turn, name in shown]
+        if sum(shares) > 1.001:
+            for turn, name in shown[: min(excess(shares, 1), len(shown) - len(sizes))]:
+                del turn.media[name]
+            self.note_cut()
+
+    def note_cut(self) -> None:
+        for turn in self.turns[:-1]:  # the running turn's thoughts come after it
+            turn.after_cut = True
+
+    def length(self, limits: Settings) -> int:
+        """The number of turns that a history may hold, or 0 for any. Helpers have their own."""
+        if self.left:
+            return len(self.turns)
+        return limits.history_turns and max(limits.history_turns, len(self.turns))
+
+
+def last_turns(history: Sequence[T], starts_turn: Callable[[T], bool], count: int) -> list[T]:
+    """Of a framework's own messages."""
+    starts = [index for index, item in enumerate(history) if starts_turn(item)]
+    if len(starts) <= count:
+        return list(history)
+    return list(history[starts[-count] :]) if count else []
+
+
+def excess(sizes: Sequence[float], budget: float) -> int:
+    """How many of the oldest turns a cut takes. It spares the newest if the budget allows."""
+    total = sum(sizes)
+    for count, size in enumerate(sizes):
+        if total <= budget * (1 if count == len(sizes) - 1 else AFTER_CUT):
+            return count
+        total -= size
+    return len(sizes)
+
+
+def mark(prompt: str) -> int:
+    return zlib.crc32(prompt.strip().encode(errors="replace"))
+
+
+def size_of(texts: Iterable[str]) -> int:
+    return sum(len(text.encode(errors="replace")) + MESSAGE_BYTES for text in texts)
