@@ -48,12 +48,13 @@ class Reply:
     ) -> None:
         self.held = hold
         self.unjudged = False
-        """It is held for filters that have not finished, so no part of it is fit for a client."""
+        """Its filters have not finished, so what it has not sent is not fit for a client."""
         self._publish = publish
         self._resumed = {call.id for call in resumed}
         self._unanswered = set(self._resumed)
         self._unfinished: set[str] = set()
         self._items: list[_Message | ToolCall | ToolResult] = []
+        self._withheld: list[ToolCall | ToolResult] = []
         self._latest: dict[Hashable, _Message] = {}
         self._thoughts: list[Reasoning] = []
         self._queue: list[_Message] = []
@@ -139,7 +140,8 @@ class Reply:
         return {key: message.text for key, message in self._latest.items()}
 
     def results(self) -> dict[str, str]:
-        return {item.id: item.result for item in [*self._items] if isinstance(item, ToolResult)}
+        items = [*self._withheld, *self._items]
+        return {item.id: item.result for item in items if isinstance(item, ToolResult)}
 
     def withhold(self) -> list[dict[str, Any]]:
         """Take out all but the calls that have no result, as JSON for the next turn's reply."""
@@ -153,6 +155,7 @@ class Reply:
                 left.append(item)
             else:
                 taken.append(vars(item))
+                self._withheld.append(item)
         self._items = list(left)
         return taken
 
@@ -166,7 +169,7 @@ class Reply:
         if self.held:
             # No filter sees reasoning, which may quote what one has removed.
             thoughts = [] if self.unjudged else self._thoughts
-            self.held = self.unjudged = False
+            self.held, self.unjudged = False, bool(self._withheld)
             for event in (*thoughts, *self._events()):
                 self._publish(event)
         last = self._items[-1] if self._items else None
@@ -238,6 +241,11 @@ class Reply:
     def _send(self, event: Event) -> None:
         if not self.held:
             self._publish(event)
+
+
+def results_in(withheld: Iterable[dict[str, Any]]) -> dict[str, str]:
+    """By call id, those among what `Reply.withhold` gave."""
+    return {item["id"]: item["result"] for item in withheld if "result" in item}
 
 
 def _opening(before: str | None, speaker: str | None, text: str) -> Iterable[Speaker | Text]:

@@ -12,6 +12,7 @@ from ..window.messages import UNFINISHED
 DENIED = "The user denied this tool call."
 TOOL_GONE = "Error: this tool no longer exists."
 ALREADY_RAN = "Error: this approved call has already been started once, and is not run again."
+NOT_STARTED = "Error: the turn ended before this call was started."
 _CALL: ContextVar[str] = ContextVar("tool_call", default="")
 
 
@@ -30,6 +31,8 @@ class ToolCalls:
         self.spent = {} if spent is None else spent
         self.started: set[str] = set()
         self.ended: dict[str, str] = {}
+        self.is_closed = False
+        """The turn has failed, and says which calls it started. So no other may start."""
         self._answers = answers
         self._waiting = {call.id: call for call in asked if call.id in answers}
         self._running: dict[str, str] = {}
@@ -49,9 +52,13 @@ class ToolCalls:
                 return self._answers.results[call.id]
             if not decision.approved:
                 return self._denied.setdefault(name, denial(decision))
+            if self.is_closed:
+                return NOT_STARTED
             self.spent[name], self._running[call.id], call = ALREADY_RAN, name, asked
         elif name in self._denied or name in self.spent:
             return (self.spent | self._denied)[name]
+        elif self.is_closed:
+            return NOT_STARTED
         if not call.tool.endswith(UNFINISHED):
             self._open[call.id] = step = self._steps.begin("tool", call.tool, call.id)
             if isinstance(given := self._steps.answer(step, call.arguments), str):

@@ -10,14 +10,14 @@ from ..sessions.views import HeldSession
 from .values import Feature, Finished
 
 
-async def commit(session: HeldSession, finished: Finished, depth: int) -> Record:
+async def commit(session: HeldSession, finished: Finished, depth: int) -> None:
     """`depth` is how many earlier snapshots the session keeps."""
     prepared, record, head = finished.prepared, finished.record, session.head
     request, origin = prepared.request, prepared.origin
     for feature in prepared.features:
         await feature.before_commit(session, finished)
     if not request.save:
-        return record
+        return
     try:
         body = finished.snapshot.dump()
     except (TypeError, ValueError) as error:
@@ -37,7 +37,6 @@ async def commit(session: HeldSession, finished: Finished, depth: int) -> Record
         parts = {record_name(record.turn): encode(record), snapshot_name(record.turn): snapshot}
         await _save(session, parts)
     origin.snapshots.remember()
-    return record
 
 
 @asynccontextmanager

@@ -10,6 +10,8 @@ from ..adapters.contract import Outcome, Run
 from ..adapters.reply import Reply, encodable
 from ..adapters.tool_calls import ToolCalls, result_text
 from ..core.context import TurnContext
+from ..core.errors import TurnCancelledError
+from ..core.events import Answers
 from ..core.steps import Steps
 from ..providers.calls import ModelCalls
 from ..sessions.formats import WITHHELD, Record, describe_call
@@ -20,12 +22,14 @@ from .values import Finished, Prepared
 
 
 def new_run(prepared: Prepared, agent: Agent) -> Run:
+    """All that the adapter gets. The lifecycle keeps it, to tell what a failed turn had done."""
     turn, origin, settings = prepared.turn, prepared.origin, agent.settings
     snapshot, resumed, steps = origin.snapshot, turn.record.resumed, Steps(prepared.features)
     reply = Reply(turn.publish, resumed, withheld=snapshot.withheld if origin.pause else ())
     # Should a framework go back to a settled call, it gets that result and does not run.
     spent = snapshot.spent | {f"{call.tool} {call.id}": text for call, text in origin.settled}
-    tool_calls = ToolCalls(prepared.answers, resumed, spent, steps)
+    answers = prepared.input if isinstance(prepared.input, Answers) else Answers()
+    tool_calls = ToolCalls(answers, resumed, spent, steps)
 
     def think(text: str) -> None:
         if settings.show_reasoning:
@@ -82,8 +86,10 @@ async def execute(prepared: Prepared, run: Run, agent: Agent) -> Finished:
     )
     try:
         outcome = await agent.run(run, context)
-    finally:  # a blocking tool may still be running
-        run.model_calls.refusal = run.model_calls.refusal or turn.error
+    except BaseException:  # the framework or a blocking tool may still be running
+        run.model_calls.refusal = run.model_calls.refusal or turn.error or TurnCancelledError()
+        run.tool_calls.is_closed = True
+        raise
     withholds = outcome.waiting and outcome.unfiltered and run.reply.unjudged
     withheld = run.reply.withhold() if withholds else []
     record = _record(turn.record, run, outcome)

@@ -64,7 +64,7 @@ class Lifecycle:
                 await resume.complete()
             rewinds = any(feature.rewinds for feature in features)
             await commit(session, finished, self._settings.checkpoint_turns if rewinds else 0)
-            turn.succeed(finished.snapshot.shared)
+            turn.shared = finished.snapshot.shared
         except BaseException as raised:
             turn.seal()  # a late stop must not interrupt what is written next
             error = turn.error or as_api_error(raised, turn.request_id)
@@ -92,10 +92,11 @@ class Lifecycle:
     async def _prepare_again(
         self, session: HeldSession, first: Prepared, error: UnreadableStateError
     ) -> Prepared:
+        """The agent cannot go on from the snapshot. Raises unless its text may stand in."""
         turn, pause = first.turn, first.origin.pause
         if pause and pause.approvals:  # no answer can resume it, so it must not hold up prompts
             with turn.uninterrupted():
-                await resumes.abandon(session, pause)
+                await resumes.abandon(session, pause, first.origin.snapshot)
         request = replace(first.request, parent=first.origin.turn, words=None)
         again = await prepare(session, turn, request, self._agent, self._features, error)
         assert isinstance(again, Prepared)

@@ -42,7 +42,10 @@ async def prepare(
         origin = await _recovered(session, parent, request, agent, error)
     given = approvals.match(origin.pause or Record(), request)
     if origin.pause and isinstance(given, Prompt):
-        origin = await _passing_over(session, turn, origin.pause, origin.began_at, framework)
+        try:
+            origin = await _passing_over(session, turn, origin.pause, origin)
+        except UnreadableStateError as error:
+            origin = await _recovered(session, origin.began_at, request, agent, error)
     tools = _tools(agent, request, origin.pause)
     resumed = []
     if origin.pause and isinstance(given, Answers):
@@ -85,13 +88,12 @@ async def _recovered(
     return origin
 
 
-async def _passing_over(
-    session: HeldSession, turn: Turn, pause: Record, began_at: int, framework: str
-) -> Origin:
+async def _passing_over(session: HeldSession, turn: Turn, pause: Record, origin: Origin) -> Origin:
     """A prompt has come in place of the results of the client's tools."""
+    began_at, framework = origin.began_at, origin.snapshot.framework
     if await resumes.follows_approval(session, pause):
         with turn.uninterrupted():
-            await resumes.abandon(session, pause)
+            await resumes.abandon(session, pause, origin.snapshot)
         return await origins.load(session, pause.turn, framework)
     opening = [] if began_at else await session.conversation(pause.turn)
     return await origins.load(session, began_at, framework, opening[0].seed if opening else ())

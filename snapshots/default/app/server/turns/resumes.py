@@ -10,7 +10,8 @@ import logging
 from contextlib import suppress
 
 from ..adapters.contract import Run
-from ..adapters.tool_calls import denial
+from ..adapters.reply import results_in
+from ..adapters.tool_calls import NOT_STARTED, denial
 from ..core.errors import ApiError
 from ..core.steps import Step, StepHooks
 from ..sessions.formats import WITHHELD, Ending, Record, seal, snapshot_name
@@ -22,7 +23,6 @@ from .values import Prepared
 logger = logging.getLogger(__name__)
 MAY_HAVE_RUN = "Error: the turn was interrupted, and it is not known whether this call took effect."
 KEPT = " The calls that were answered stay in the conversation, with their results."
-NOT_STARTED = "Error: the turn ended before this call was started."
 
 
 async def begin(session: HeldSession, prepared: Prepared, run: Run) -> "Resume | None":
@@ -41,6 +41,8 @@ async def begin(session: HeldSession, prepared: Prepared, run: Run) -> "Resume |
 
 
 class Resume(StepHooks):
+    """Keeps the saved ending up to date while the turn runs, until `complete` or `fail`."""
+
     def __init__(self, session: HeldSession, prepared: Prepared, paused: Record, run: Run) -> None:
         self._session, self._paused, self._run = session, paused, run
         self._resumed = prepared.turn.record.resumed
@@ -121,7 +123,7 @@ class Resume(StepHooks):
     def _note(self, stopped: bool) -> bool:
         if (ending := self._ending(stopped)) == self.noted:
             return False
-        self.noted, calls = ending, self._run.tool_calls
+        calls = self._run.tool_calls
         # What a later call or an unfinished one wrote is undone, as in any failed turn.
         self._beside = self._beside or set(calls.started)
         if calls.started <= {*ending.results, *self._beside} and not calls.is_running_approved:
@@ -133,6 +135,7 @@ class Resume(StepHooks):
                 self._snapshot = seal(snapshot.dump())
             except Exception:  # as when it is no JSON, which the commit reports
                 logger.warning("the state that an approved call left was not kept", exc_info=True)
+        self.noted = ending  # last, since a save that finds it must find its snapshot too
         return True
 
     def _save_soon(self) -> None:
@@ -164,14 +167,21 @@ class Resume(StepHooks):
         self._saved = ending
 
 
-async def abandon(session: HeldSession, paused: Record) -> None:
-    """End a pause that will get no answer."""
+async def abandon(session: HeldSession, paused: Record, snapshot: Snapshot | None = None) -> None:
+    """End a pause that will get no answer. Only its `snapshot` has the results that it withheld."""
     approvals.mark_used(session.head, paused)
     if await follows_approval(session, paused):
         calls = [call for call, result in paused.calls() if result is None]
-        results = {call.id: NOT_STARTED for call in calls}
+        gated = {call.id for name, call in paused.approvals.items() if not paused.is_question(name)}
+        begun = {call.id for call in paused.resumed} - gated
+        ran = results_in(snapshot.withheld if snapshot else ())
+        results = {
+            call.id: ran.get(call.id, MAY_HAVE_RUN if call.id in begun else NOT_STARTED)
+            for call in calls
+        }
         results |= {call.id: approvals.NOT_RUN for call in paused.client_calls}
-        session.end_pause(paused.turn, Ending(calls=calls, results=results))
+        withheld = [name for name in results if name in ran]
+        session.end_pause(paused.turn, Ending(calls=calls, results=results, withheld=withheld))
     else:
         _drop(session, paused)
     await session.save({}, release=False)

@@ -29,6 +29,7 @@ class Turn:
         self.record = Record(attempt=secrets.token_hex(6))
         self.attempt: Attempt | None = None
         self.shared: dict[str, Any] = {}
+        """The state that clients see, once the turn has succeeded."""
         self.error: ApiError | None = None
         self.created_at = time.monotonic()
         self.held_at: float | None = None
@@ -138,9 +139,6 @@ class Turn:
     def seal(self) -> None:
         """Take no more events, and no stop."""
         self.sealed = True
-
-    def succeed(self, shared: dict[str, Any]) -> None:
-        self.shared = shared
 
     def end(self, error: ApiError | None) -> None:
         self.sealed, self.error, self._task = True, self.error or error, None

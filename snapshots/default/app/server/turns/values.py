@@ -79,10 +79,6 @@ class Prepared:
     exchange: Callable[..., Any] | None = None
     """Makes each model call's `Exchange`, for a feature that has a kind of its own."""
 
-    @property
-    def answers(self) -> Answers:
-        return self.input if isinstance(self.input, Answers) else Answers()
-
 
 @dataclass(frozen=True)
 class Finished:
@@ -117,7 +113,8 @@ class Feature(StepHooks):
         return nullcontext()
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
-        """It may add a feature that holds what it needs for this one turn."""
+        """It may add a feature that holds what it needs for this one turn. It is called again,
+        on a fresh `prepared`, if the turn has to begin anew from the session's text."""
         return prepared
 
     async def before_commit(self, session: HeldSession, finished: Finished) -> None:

@@ -76,7 +76,9 @@ class Window(BaseModel):
 
     @property
     def usual_overhead(self) -> int:
-        return min((turn.overhead for turn in self.turns if turn.overhead is not None), default=0)
+        """One turn's does not make it usual: a seeded history has none to compare with."""
+        known = [turn.overhead for turn in self.turns if turn.overhead is not None]
+        return min(known) if len(known) > 1 else 0
 
     @property
     def room(self) -> int | None:
