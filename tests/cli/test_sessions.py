@@ -17,11 +17,10 @@ from app.server.core.memory import Item
 from app.server.core.settings import Settings
 from app.server.extras.memory.items import Entry, Limits
 from app.server.extras.memory.storage import Storage
-from app.server.sessions.formats import Head, decode, encode
+from app.server.sessions.formats import Head, decode, digest, encode
 from app.server.sessions.values import StoredValue
 from app.server.stores.agentcore.manifests import place_of
 from app.server.stores.contract import POINTERS, SIGNALS, Key, memory_key, shelf
-from app.server.web.requests import digest
 from tests.harness import FRAMEWORKS, render
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.make_fixtures import FIRST, FIXTURES

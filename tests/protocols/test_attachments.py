@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from app.server.protocols.responses import inputs, schemas
-from app.server.web.requests import digest
+from app.server.sessions.formats import digest
 from tests.harness import Call, Fail, new_id
 from tests.harness.files import as_prompt, pdf, png, received, upload
 from tests.protocols.chats import Chat

@@ -6,7 +6,7 @@ import pytest
 
 from app.server.protocols.responses import inputs, schemas
 from app.server.protocols.revisions import revised
-from app.server.web.requests import digest
+from app.server.sessions.formats import digest
 from tests.conformance.steps import runs
 from tests.harness import Blocked, Call, Fail, Reply, Rules, Tokens, new_id, say
 from tests.protocols.chats import Chat

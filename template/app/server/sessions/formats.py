@@ -5,6 +5,7 @@ a body. Stored sessions outlive releases, so add fields only with defaults, and 
 default: heads leave them out.
 """
 
+import hashlib
 import json
 import secrets
 import zlib
@@ -318,6 +319,11 @@ def ending_name(turn: int) -> str:
 
 def file_name(file_id: str) -> str:
     return f"file/{file_id}"
+
+
+def digest(text: str) -> str:
+    """What is stored of a key, a request or a message that need only be known again."""
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def iso_time(microseconds: int) -> str:
