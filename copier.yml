@@ -32,6 +32,7 @@ _exclude:
   - "{% if not protocols | default([]) | select('in', ['responses', 'chat-completions']) | list %}/app/server/conversations/words.py{% endif %}"
   - "{% if not protocols | default([]) | select('in', ['responses', 'a2a']) | list %}/app/server/conversations/addresses.py{% endif %}"
   - "{% if protocols | default([]) == ['a2a'] %}/app/server/conversations/refusals.py{% endif %}"
+  - "{% if protocols | default([]) == ['a2a'] %}/app/server/conversations/rewinding.py{% endif %}"
   - |-
     {% if 'a2a' not in protocols | default([]) %}
     /app/server/conversations/cancelling.py

@@ -4,10 +4,11 @@ import asyncio
 
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome
+from app.server.conversations.rewinding import Rewinding
 from app.server.core.events import Answers, Prompt
 from app.server.core.settings import Settings
 from app.server.stores.memory.store import MemoryStore
-from app.server.turns.values import Feature, TurnRequest
+from app.server.turns.values import TurnRequest
 from app.server.web.server import Server
 
 
@@ -34,13 +35,9 @@ class SteeredAdapter:
         return Outcome(history)
 
 
-class Rewinding(Feature):
-    rewinds = True
-
-
 def keep_checkpoints(server, count):
     server.settings.checkpoint_turns = count
-    server.features.append(Rewinding())
+    server.features.append(Rewinding(server.settings))
 
 
 def make_server(**settings):

@@ -153,6 +153,11 @@ class Head(BaseModel):
             turn = self.checkpoints[turn].previous
         return line
 
+    def with_fallbacks(self, turns: set[int]) -> set[int]:
+        """A pause whose resume fails falls back to the turn that its exchange began from."""
+        paused = (self.checkpoints[turn] for turn in turns if self.checkpoints[turn].paused)
+        return turns | {checkpoint.previous or 0 for checkpoint in paused}
+
     def links(self, turn: int) -> dict[int, Link]:
         """What a turn's snapshot is made from, newest first."""
         found: dict[int, Link] = {}
