@@ -8,6 +8,8 @@ import pytest
 
 from app.server import current_turn
 from app.server.adapters.contract import ExternalTool, Outcome
+from app.server.conversations import cancelling
+from app.server.conversations.addresses import Address
 from app.server.core.errors import StoreUnavailableError, UnreadableStateError
 from app.server.core.events import Answers, Decision, Text, ToolCall
 from app.server.sessions import transcript
@@ -229,6 +231,14 @@ async def test_a_pause_that_is_cancelled_never_says_that_a_withheld_call_did_not
     async with chat.server.sessions.hold_if_free(KEY) as session:
         await abandon(session, second.record)
     assert (await chat.next_prompt())[0] == {"pay": MAY_HAVE_RUN, "mail": NOT_STARTED}
+
+
+async def test_a_cancelled_task_keeps_the_result_that_its_pause_withheld():
+    chat = Chat(["a filter"])
+    second = await chat.turn(await chat.pause(), chat.pays_then(waits_for(MAIL)))
+    await cancelling.drop(chat.server, Address.new(KEY, second.record.turn), second.record)
+    assert (await chat.next_prompt())[0] == {"pay": SECRET, "mail": NOT_STARTED}
+    assert "4417" not in await chat.shown()
 
 
 async def test_a_pause_that_the_agent_cannot_resume_does_not_hold_up_prompts():

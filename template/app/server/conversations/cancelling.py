@@ -26,7 +26,7 @@ async def cancel(service: Service, exchange: Exchange) -> Exchange:
         if exchange.running:
             await _stop(service, address, exchange.running)
         else:
-            await _drop(service, address, exchange.records[-1])
+            await drop(service, address, exchange.records[-1])
         exchange = await tasks.find(service.watcher, address)
     return exchange
 
@@ -41,7 +41,7 @@ async def _stop(service: Service, address: Address, running: Record) -> None:
             return
 
 
-async def _drop(service: Service, address: Address, paused: Record) -> None:
+async def drop(service: Service, address: Address, paused: Record) -> None:
     async with service.sessions.hold_if_free(address.key) as session:
         if session and session.head.paused and session.head.tip == paused.turn:
             head = session.head
