@@ -8,7 +8,7 @@ import pytest
 
 from app.server.core.errors import StoreUnavailableError, TurnCancelledError
 from app.server.core.settings import Settings
-from app.server.sessions.leases import Sessions
+from app.server.sessions.repository import Sessions
 from app.server.stores import pool
 from app.server.stores.cache import Cache
 from app.server.stores.contract import Key

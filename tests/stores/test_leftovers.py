@@ -8,7 +8,7 @@ import pytest
 from app.server.cli.sessions.archive import export_session, import_session
 from app.server.core.settings import Settings
 from app.server.sessions import transcript
-from app.server.sessions.leases import Sessions
+from app.server.sessions.repository import Sessions
 from app.server.sessions.views import EXPIRED
 from app.server.stores.agentcore.manifests import place_of
 from app.server.stores.cache import Cache

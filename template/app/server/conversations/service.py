@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from ..core.settings import Settings
-from ..sessions.leases import Sessions
+from ..sessions.repository import Sessions
 from ..turns.agent import Agent
 from ..turns.scheduler import Scheduler
 from ..turns.watching import Watcher

@@ -14,7 +14,7 @@ from ..core.errors import (
     UnreadableStateError,
     internal_error,
 )
-from ..sessions.holding import RENEW_SECONDS
+from ..sessions.leases import RENEW_SECONDS
 from ..sessions.views import HeldSession
 from . import resumes
 from .agent import Agent

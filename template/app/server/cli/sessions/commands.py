@@ -20,7 +20,7 @@ from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavaila
 from ...core.settings import Settings, load_settings
 from ...sessions import transcript
 from ...sessions.formats import Head, decode, iso_time
-from ...sessions.leases import Sessions
+from ...sessions.repository import Sessions
 from ...sessions.views import Session
 from ...stores.cache import Cache
 from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
