@@ -13,7 +13,7 @@ USERS = [f"user{number}" for number in range(30)]
 @pytest.fixture(scope="module")
 def server(serve_module):
     project = render(extras=("chat-page",)).edited(
-        "app/server/project.py", 'NAME = "project"', f"NAME = {NAME!r}"
+        "app/server/project.py", 'name="project"', f"name={NAME!r}"
     )
     keys = ",".join(f"{user}:{user}" for user in USERS)
     return serve_module(project, AGENT_AUTH="api-key", AGENT_API_KEYS=keys)
