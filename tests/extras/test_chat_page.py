@@ -95,11 +95,12 @@ def test_stop_undoes_the_turn_and_gives_the_prompt_back(page, model):
 
 
 def test_a_failed_resume_leaves_the_session_usable(page, model):
-    send(page, model.script(Call("clear_notes"), Fail()))
+    send(page, first := model.script(Call("clear_notes"), Fail()))
     button(page, "Approve").click()
-    expect(page.get_by_role("alert")).to_contain_text("The turn failed")
-    send(page, "Again")
-    shows(page, "Again", "re: Again")
+    expect(page.get_by_role("alert")).to_contain_text("stay in the conversation")
+    send(page, again := model.script("They are gone."))
+    shows(page, first, again, "They are gone.")
+    assert model.asked(again)[0].texts("tool") == ["Cleared."]
 
 
 def test_a_lost_session_is_said_to_be_lost(page, server, key, model):
