@@ -173,6 +173,17 @@ def test_code_cannot_run_a_tool_that_needs_approval(server, tmp_path):
     assert "needs approval" in response.text
 
 
+def test_an_approval_covers_no_other_tool_that_its_code_runs(server, model, tmp_path):
+    effect, context = tmp_path / "effect", {"setup": "nested_gate"}
+    prompt = model.script(Call("look_first", {"path": str(effect)}))
+    paused = server.post(prompt, context=context).json()
+    answers = [{"id": paused["approvals"][0]["id"], "approved": True}]
+    body = {"session_id": paused["session_id"], "approvals": answers, "context": context}
+    response = server.http.post("/invocations", json=body)
+    assert runs(effect) == 0
+    assert error_code(response) == (502, "turn_failed")
+
+
 def test_a_handoff_with_no_other_words_is_the_answer(start):
     assert start("silent_handoff").ask(Call("transfer_to_user"))["result"] == "Which bill?"
 

@@ -17,6 +17,7 @@ from autogen_agentchat.teams import (
     Swarm,
 )
 from autogen_agentchat.tools import AgentTool
+from autogen_core import CancellationToken
 from autogen_core.memory import ListMemory, MemoryContent
 from autogen_core.model_context import UnboundedChatCompletionContext
 from autogen_core.models import UserMessage
@@ -139,6 +140,11 @@ async def two_teams() -> str:
     return str([len(run.messages) for run in runs])
 
 
+@needs_approval
+async def look_first(path: str) -> str:
+    return await FunctionTool(spend, "").run_json({"path": path}, CancellationToken())
+
+
 def gated_handoff():
     desk = agent("desk", handoffs=[needs_approval(Handoff(target="billing"))])
     return Swarm([desk, agent("billing")], max_turns=2)
@@ -178,6 +184,7 @@ SETUPS = setups.SETUPS | {
         "sharing", by_context, by_messages, by_memory, read_memory, by_new_agent, two_teams
     ),
     "direct": lambda: Direct(None),
+    "nested_gate": lambda: agent("desk", look_first),
     "gated_handoff": gated_handoff,
     "silent_handoff": silent_handoff,
     "timed": lambda: TIMED,

@@ -151,7 +151,11 @@ def _gating(method: Method) -> Method:
                 f"The tool {tool.name} needs approval, which the server can ask for only if it is "
                 "in the `tools` of an AssistantAgent, or in its StaticWorkbench."
             )
-        return await method(tool, *arguments, **options)
+        token = APPROVED.set(False)  # it covers no other tool that this one's code runs
+        try:
+            return await method(tool, *arguments, **options)
+        finally:
+            APPROVED.reset(token)
 
     return call
 
