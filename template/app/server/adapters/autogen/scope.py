@@ -21,7 +21,6 @@ IN_FUNCTION: ContextVar[bool] = ContextVar("in_function", default=False)
 """Inside a tool's own code, which could not be entered again where it stopped."""
 APPROVED: ContextVar[object] = ContextVar("approved", default=False)
 """True once a call is approved, and then the tool that runs for it."""
-"""Inside a call that the user has approved."""
 
 
 class Paused(BaseException):
