@@ -1,4 +1,5 @@
 import os
+import ast
 import pty
 import subprocess
 import sys
@@ -126,9 +127,9 @@ def test_any_name_stays_text(tmp_path, name, package):
     copier.run_copy(str(template_copy()), tmp_path, answers, defaults=True, quiet=True)
     one_line = " ".join(name.split())
 
-    constants = {}
-    exec((tmp_path / "app/server/project.py").read_bytes(), constants)
-    assert constants["NAME"] == constants["DEFAULT_MODEL"] == name
+    nodes = ast.walk(ast.parse((tmp_path / "app/server/project.py").read_bytes()))
+    given = {n.arg: ast.literal_eval(n.value) for n in nodes if isinstance(n, ast.keyword)}
+    assert given["name"] == given["model"] == name
     metadata = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]
     assert (metadata["name"], metadata["description"]) == (package, one_line)
     assert read_answers(tmp_path)["project_name"] == name
