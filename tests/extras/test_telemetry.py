@@ -95,7 +95,7 @@ async def test_a_bad_setting_stops_the_start(monkeypatch, name, value):
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)
         monkeypatch.setenv(f"OTEL_EXPORTER_OTLP_{name}", value)
         with pytest.raises(StartupError, match=f"OTEL_EXPORTER_OTLP_{name} must"):
-            await exporting("OTEL_EXPORTER_OTLP_ENDPOINT", with_content=False).__aenter__()
+            await exporting("agent", "OTEL_EXPORTER_OTLP_ENDPOINT", with_content=False).__aenter__()
 
 
 @pytest.mark.parametrize(

@@ -42,12 +42,20 @@ async def sent(fields):
 async def test_the_request_is_the_sdks_own(fields, walked, monkeypatch):
     expected, original, given = await sent(fields), _transform.async_transform, {}
 
-    async def spy(data, kind):
+    async def spy(data, expected_type):
         given.update(data)
-        return await original(data, kind)
+        return await original(data, expected_type)
 
     monkeypatch.setattr(_transform, "async_transform", spy)
     skip_plain_fields()
     with model_calls().begin("agent", is_helper=False):
         assert await sent(fields) == expected
     assert any(given.get(name) for name in ("messages", "input", "tools")) == walked
+
+
+def test_an_sdk_whose_walk_has_changed_is_left_alone(monkeypatch):
+    async def changed(data, expected_type, location): ...
+
+    monkeypatch.setattr(_transform, "async_transform", changed)
+    skip_plain_fields()
+    assert _transform.async_transform is changed
