@@ -171,7 +171,7 @@ def test_parallel_agents_pause_together(start, model, effect, setup):
     chat, before = start(setup), len(model.questions)
     assert len(chat.ask(on("spend", effect), on("spend", effect), "A", "B")["approvals"]) == 2
     assert (chat.answer()["status"], runs(effect)) == ("completed", 2)
-    assert chat.reply["result"].startswith("A\n\nB\n\nre: ")
+    assert chat.reply["result"].startswith(("A\n\nB\n\nre: ", "B\n\nA\n\nre: "))  # they race
     assert chat.results == ["spent", "spent"]
     speakers = [question.texts("system")[0].split(".")[0] for question in model.questions[before:]]
     assert (len(speakers), speakers[-1]) == (5, "You are last")
