@@ -44,7 +44,7 @@ class StartupError(Exception):
 
 
 class ToolError(Exception):
-    """Raise it in a tool to tell the model what went wrong. Other exceptions' text is hidden."""
+    """Raise it in a tool to tell the model what went wrong. Libraries' errors are hidden."""
 
 
 class ApiError(Exception):

@@ -62,7 +62,7 @@ def verify(package: str, relied_on: Iterable[Private | Called]) -> None:
     for each in relied_on:
         try:
             problems += each.problems()
-        except (ImportError, AttributeError, TypeError) as error:
+        except (ImportError, AttributeError, TypeError, ValueError) as error:
             name = each.holder if isinstance(each, Private) else each.function
             problems.append(f"{name} is gone or has changed ({error})")
     if problems:

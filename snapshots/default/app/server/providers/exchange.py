@@ -189,7 +189,7 @@ class Exchange:
         if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
             request.warnings.clear()
         else:
-            request.keep()
+            request.keep(self._url)
         self.call.answered(answer, request.warnings)
         # Frameworks take a reply with no text that ends in any unusual way for a failure.
         if not changed and (answer.finish == "stop" or (answer.spoke and not answer.calls)):

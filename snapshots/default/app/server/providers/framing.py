@@ -16,7 +16,8 @@ class ServerSent:
         while data and ((end := FRAME_END.search(data)) or ended):
             frame = bytes(data[: end.end() if end else None])
             del data[: len(frame)]
-            yield frame, as_object(b"\n".join(DATA.findall(frame)))
+            text = b"\n".join(DATA.findall(frame))
+            yield frame, as_object(text) if b"{" in text else None  # not `[DONE]`, or a comment
 
     def join(self, event: Json) -> bytes:
         name = f"event: {event['type']}\n" if "type" in event else ""

@@ -5,6 +5,7 @@ a body. Stored sessions outlive releases, so add fields only with defaults, and 
 default: heads leave them out.
 """
 
+import hashlib
 import json
 import secrets
 import zlib
@@ -151,6 +152,11 @@ class Head(BaseModel):
             line.append(turn)
             turn = self.checkpoints[turn].previous
         return line
+
+    def with_fallbacks(self, turns: set[int]) -> set[int]:
+        """A pause whose resume fails falls back to the turn that its exchange began from."""
+        paused = (self.checkpoints[turn] for turn in turns if self.checkpoints[turn].paused)
+        return turns | {checkpoint.previous or 0 for checkpoint in paused}
 
     def links(self, turn: int) -> dict[int, Link]:
         """What a turn's snapshot is made from, newest first."""
@@ -318,6 +324,11 @@ def ending_name(turn: int) -> str:
 
 def file_name(file_id: str) -> str:
     return f"file/{file_id}"
+
+
+def digest(text: str) -> str:
+    """What is stored of a key, a request or a message that need only be known again."""
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def iso_time(microseconds: int) -> str:

@@ -1,101 +1,79 @@
-"""The repository: reads, holds and deletes sessions."""
+"""Hands out each session to one holder at a time, in this process and across processes."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import Context
+from weakref import WeakValueDictionary
 
-from ..core.errors import ApiError, NoSessionError
+from ..core.errors import ApiError, StoreUnavailableError
 from ..core.settings import Settings
-from ..stores.cache import Cache
-from ..stores.contract import POINTERS, SIGNALS, Key, Lease, Store
-from . import pointers
-from .holding import Leases, OnLost
-from .values import Value, Values
-from .views import HeldSession, Session, now
+from ..stores.contract import Key, Lease, Store
+
+RENEW_SECONDS = 0.5  # also how soon a cancel sent to another replica is noticed
+OnLost = Callable[[ApiError], object]
 
 
-class Sessions:
-    def __init__(
-        self,
-        settings: Settings,
-        store: Store,
-        cache: Cache[Any],
-        before_delete: Callable[[Key], Awaitable[None]] | None = None,
-    ) -> None:
-        self.store = store
-        self.cache = cache
-        self.values = Values(store)
-        self._leases = Leases(settings, store)
-        self._before_delete = before_delete
-        self._settings = settings
-
-    async def read(self, key: Key) -> Session:
-        if not (session := await self.find(key)):
-            raise NoSessionError
-        return session
-
-    async def find(self, key: Key) -> Session | None:
-        head = await self.store.head(key)
-        return None if head is None else Session(self.store, self.cache, key, head)
+class Leases:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+        # A lock is fair: first come, first served.
+        self._lines: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
+        self._on_lost: dict[Lease, OnLost] = {}
+        self._renewal: asyncio.Task[None] | None = None
 
     @asynccontextmanager
-    async def hold(
-        self,
-        key: Key,
-        on_lost: OnLost = lambda _: None,
-        on_wait: Callable[[], object] = lambda: None,
-    ) -> AsyncIterator[HeldSession]:
-        """Wait for the session and keep it. `on_lost` hears if its lease is cancelled or taken."""
-        with self.cache.pinned(key):
-            async with self._leases.kept(key, on_lost, on_wait) as lease, self._held(lease) as held:
-                yield held
+    async def kept(
+        self, key: Key, on_lost: OnLost, on_wait: Callable[[], object]
+    ) -> AsyncIterator[Lease]:
+        """Wait for the lease, and renew it for as long as the block lasts. The block ends it."""
+        if key in self._lines:
+            on_wait()
+        async with self._lines.setdefault(key, asyncio.Lock()):
+            with self._renewed(lease := await self._acquire(key, on_wait), on_lost):
+                yield lease
 
-    @asynccontextmanager
-    async def hold_if_free(self, key: Key) -> AsyncIterator[HeldSession | None]:
-        """For one quick write, which is not worth overtaking a living holder."""
-        is_free = await self.store.abandoned_at(key) is not None
-        if is_free and (lease := await self._leases.try_acquire(key)):
-            async with self._held(lease) as held:
-                yield held
-        else:
-            yield None
-
-    async def delete(self, key: Key) -> bool:
-        """With all that leads to it. One that is gone already may have left some of that."""
-        # Signals first, since a queued turn may learn of the delete from them.
-        await self.values.update(key._replace(space=SIGNALS), lambda _: None)
-        found = await self.discard(key)
-        await self.forget(key)
-        await self.store.scrub()
-        return found
-
-    async def discard(self, key: Key) -> bool:
-        """Only its head and parts."""
-        if self._before_delete:
-            await self._before_delete(key)
-        found = await self.store.delete(key)
-        self.cache.pop(key)
-        return found
-
-    async def forget(self, key: Key) -> None:
-        """Take a deleted session out of the pointers."""
-
-        def without(pointer: Value | None) -> Value | None:
-            return pointer and (pointers.without(pointer, key.session_id) or None)
-
-        await self.values.update(pointers.beside(key), lambda _: None)
-        async for each, pointer in self.values.of(key.user, POINTERS):
-            if without(pointer) != pointer:
-                await self.values.update(each, without)
-
-    @asynccontextmanager
-    async def _held(self, lease: Lease) -> AsyncIterator[HeldSession]:
-        session = None
+    async def try_acquire(self, key: Key) -> Lease | None:
+        attempt = asyncio.ensure_future(self._store.acquire(key))
         try:
-            session = HeldSession(self.store, self.cache, lease, self._settings)
-            await session.interrupt(now())  # a turn that the head names can never commit
-            yield session
+            return await asyncio.shield(attempt)
+        except asyncio.CancelledError:
+            # A lease granted to nobody would block the session until it ran out.
+            if lease := await attempt:
+                await self._store.release(lease)
+            raise
+
+    async def _acquire(self, key: Key, on_wait: Callable[[], object]) -> Lease:
+        patience = self._settings.turn_timeout_seconds + self._settings.lease_seconds
+        deadline, delay = time.monotonic() + patience, 0.005
+        while (lease := await self.try_acquire(key)) is None:
+            on_wait()
+            if time.monotonic() > deadline:
+                raise ApiError("busy", "Another server is still using this session. Try again.")
+            await asyncio.sleep(random.uniform(delay / 2, delay))
+            delay = min(delay * 2, 0.2)
+        return lease
+
+    @contextmanager
+    def _renewed(self, lease: Lease, on_lost: OnLost) -> Iterator[None]:
+        self._on_lost[lease] = on_lost
+        if not self._renewal or self._renewal.done():  # one task for all, in no turn's context
+            self._renewal = asyncio.create_task(self._renew(), context=Context())
+        try:
+            yield
         finally:
-            if not (session and session.released):
-                with suppress(ApiError):  # the lease will run out by itself
-                    await self.store.release(lease)
+            self._on_lost.pop(lease, None)
+            if self._renewal and not self._on_lost:
+                self._renewal.cancel()
+                self._renewal = None
+
+    async def _renew(self) -> None:
+        while self._on_lost:
+            await asyncio.sleep(min(RENEW_SECONDS, self._settings.lease_seconds / 4))
+            # The store may be back in time, and a commit is fenced either way.
+            with suppress(StoreUnavailableError):
+                for lease, error in (await self._store.renew_all(list(self._on_lost))).items():
+                    if on_lost := self._on_lost.pop(lease, None):
+                        on_lost(error)

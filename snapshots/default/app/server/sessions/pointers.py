@@ -3,10 +3,10 @@
 The forms are here, since a session can be deleted where no protocol is loaded.
 """
 
-import hashlib
 from typing import Any
 
 from ..stores.contract import POINTERS, Key
+from .formats import digest
 
 REPLAYS, SHARED = "replays", "shared"
 """The ids of the sessions whose transcripts open alike, and whether there have been several."""
@@ -14,10 +14,6 @@ ALIAS = "responses"
 """The session's id and the turn that a host's id of a response stands for, or a client's key."""
 REFUSED, REFUSED_IN = "refused", "refused_in"
 """The digests of refused messages, and by digest the sessions that they were sent in."""
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def beside(thread: Key) -> Key:

@@ -90,11 +90,10 @@ class Snapshots:
         self.size = len(last.body)
         return snapshot
 
-    def add(self, turn: int, checkpoint: Checkpoint, body: bytes, keeps_older: bool) -> bytes:
+    def add(self, turn: int, checkpoint: Checkpoint, body: bytes) -> bytes:
         """Puts the checkpoint in the head, and returns its part."""
         base, stored, store = self._base, body, self._session.store
-        # Memory gains only if it keeps several.
-        if base and store.delta and len(body) > LEAST_SAVING and (store.durable or keeps_older):
+        if base and store.delta and len(body) > LEAST_SAVING:
             delta = store.delta(base.body, body)
             if len(delta) + LEAST_SAVING < len(body) and self._may_grow(base, delta, body):
                 stored, checkpoint.base = delta, base.turn

@@ -1,17 +1,16 @@
 """The last part of a turn: saves its record and snapshot, and decides which snapshots stay."""
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from ..core.errors import ApiError, SessionFullError
 from ..sessions import transcript
-from ..sessions.formats import Checkpoint, Head, Record, encode, record_name, snapshot_name
+from ..sessions.formats import Checkpoint, encode, record_name, snapshot_name
 from ..sessions.views import HeldSession
 from .values import Feature, Finished
 
 
-async def commit(session: HeldSession, finished: Finished, depth: int) -> None:
-    """`depth` is how many earlier snapshots the session keeps."""
+async def commit(session: HeldSession, finished: Finished) -> None:
     prepared, record, head = finished.prepared, finished.record, session.head
     request, origin = prepared.request, prepared.origin
     for feature in prepared.features:
@@ -30,12 +29,19 @@ async def commit(session: HeldSession, finished: Finished, depth: int) -> None:
     if request.idempotency:
         head.remember(*request.idempotency)
     checkpoint = Checkpoint(previous=origin.began_at, paused=record.paused)
-    snapshot = origin.snapshots.add(record.turn, checkpoint, body, keeps_older=depth > 0)
+    snapshot = origin.snapshots.add(record.turn, checkpoint, body)
     prepared.attachments.commit()
-    _prune(session, max(depth, record.paused), request.branch, record)
+    spare = _prune(session, finished)
     async with saving(session, prepared.features):
         parts = {record_name(record.turn): encode(record), snapshot_name(record.turn): snapshot}
-        await _save(session, parts)
+        while True:
+            try:
+                await session.save(parts, release=True)
+                break
+            except SessionFullError:  # old snapshots give way before a turn is refused
+                if not spare:
+                    raise
+                session.drop_checkpoint(spare.pop(0))
     origin.snapshots.remember()
 
 
@@ -47,40 +53,11 @@ async def saving(session: HeldSession, features: Iterable[Feature]) -> AsyncIter
         yield
 
 
-def _prune(session: HeldSession, depth: int, keep_branches: bool, record: Record) -> None:
-    """Keep the new snapshot and `depth` before it."""
-    head = session.head
-    line = head.ancestry(head.turn)
-    keep = {*line[: depth + 1], *head.ancestry(head.tip)[: depth + 1]}
-    if keep_branches:
-        answered = {record.parent} - {head.checkpoints[head.turn].previous}
-        keep |= head.checkpoints.keys() - line - answered
-    for turn in head.checkpoints.keys() - _with_fallbacks(head, keep):
+def _prune(session: HeldSession, finished: Finished) -> list[int]:
+    """Drops the snapshots that nobody wants. Returns those that only a feature wants."""
+    head, features = session.head, finished.prepared.features
+    needed = head.with_fallbacks({head.turn, head.tip})
+    wanted = dict.fromkeys(turn for each in features for turn in each.checkpoints(head, finished))
+    for turn in head.checkpoints.keys() - needed - wanted.keys():
         session.drop_checkpoint(turn)
-
-
-async def _save(session: HeldSession, parts: dict[str, bytes]) -> None:
-    """Old snapshots give way before a turn is refused."""
-    head = session.head
-    paused = {turn for turn, checkpoint in head.checkpoints.items() if checkpoint.paused}
-    waiting = _with_fallbacks(head, paused)
-    needed = head.links(head.turn)  # by the new snapshot, so dropping them frees next to nothing
-
-    def worth(turn: int) -> tuple[int, ...]:
-        """Pauses on other branches go last, each just before the turn that it falls back to."""
-        if turn in paused:
-            return 2, head.checkpoints[turn].previous or 0, 0
-        return (2, turn, 1) if turn in waiting else (turn in needed, turn)
-
-    spare = head.checkpoints.keys() - _with_fallbacks(head, {head.turn, head.tip})
-    for turn in sorted(spare, key=worth):
-        with suppress(SessionFullError):
-            return await session.save(parts, release=True)
-        session.drop_checkpoint(turn)
-    await session.save(parts, release=True)
-
-
-def _with_fallbacks(head: Head, turns: set[int]) -> set[int]:
-    """A pause whose resume fails falls back to the turn that its exchange began from."""
-    paused = (head.checkpoints[turn] for turn in turns if head.checkpoints[turn].paused)
-    return turns | {checkpoint.previous or 0 for checkpoint in paused}
+    return [turn for turn in wanted if turn not in needed]

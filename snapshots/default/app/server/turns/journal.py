@@ -6,7 +6,7 @@ from contextlib import suppress
 from ..core.errors import ApiError
 from ..sessions import transcript
 from ..sessions.formats import Attempt, Failure, encode
-from ..sessions.leases import Sessions
+from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession, now
 from .turn import Turn
 from .values import TurnRequest

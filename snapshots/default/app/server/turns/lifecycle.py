@@ -14,7 +14,7 @@ from ..core.errors import (
     UnreadableStateError,
     internal_error,
 )
-from ..sessions.holding import RENEW_SECONDS
+from ..sessions.leases import RENEW_SECONDS
 from ..sessions.views import HeldSession
 from . import resumes
 from .agent import Agent
@@ -62,8 +62,7 @@ class Lifecycle:
             await self._await_store(session, turn)
             if resume:
                 await resume.complete()
-            rewinds = any(feature.rewinds for feature in features)
-            await commit(session, finished, self._settings.checkpoint_turns if rewinds else 0)
+            await commit(session, finished)
             turn.shared = finished.snapshot.shared
         except BaseException as raised:
             turn.seal()  # a late stop must not interrupt what is written next

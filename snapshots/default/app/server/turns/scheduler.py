@@ -12,7 +12,7 @@ from typing import Any
 from ..core.context import Caller
 from ..core.errors import ApiError, TurnCancelledError
 from ..core.owner import PACKAGE
-from ..sessions.leases import Sessions
+from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession
 from ..stores.contract import Key
 from .agent import Agent

@@ -12,7 +12,7 @@ from ..core.events import Answers, Prompt, TextMessage
 from ..core.files import File
 from ..core.memory import Memory
 from ..core.steps import StepHooks
-from ..sessions.formats import Record
+from ..sessions.formats import Head, Record
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession, Session
 from ..stores.contract import Key
@@ -92,9 +92,6 @@ class Finished:
 class Feature(StepHooks):
     """A protocol, an extra or an owner's hook. Override what it needs, in the order of a turn."""
 
-    rewinds = False
-    """Whether its clients go back to earlier turns, so that sessions must keep checkpoints."""
-
     def routes(self, app: Any) -> None:
         """Add them to the FastAPI application."""
 
@@ -119,6 +116,10 @@ class Feature(StepHooks):
 
     async def before_commit(self, session: HeldSession, finished: Finished) -> None:
         """For notes that depend on the reply. Called also if the request saves nothing."""
+
+    def checkpoints(self, head: Head, finished: Finished) -> Sequence[int]:
+        """Turns whose snapshots it wants kept. If the session is full, the first give way first."""
+        return ()
 
     def around_save(self, session: HeldSession) -> AbstractAsyncContextManager[object]:
         """For writes elsewhere that must count if and only if the session's does."""

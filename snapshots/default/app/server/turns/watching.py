@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from ..core.errors import ApiError, NoSessionError
 from ..core.events import Event
 from ..sessions.formats import Attempt, Record, decode
-from ..sessions.leases import Sessions
+from ..sessions.repository import Sessions
 from ..sessions.views import Session
 from ..stores.contract import Key
 from . import shapes

@@ -2,7 +2,6 @@
 
 import asyncio
 import codecs
-import hashlib
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -93,11 +92,6 @@ def named_session(request: Request, in_body: str | None) -> str | None:
     if len(named) > 1:
         raise ApiError("invalid_request", "The body and the headers name different sessions.")
     return checked_session_id(named.pop()) if named else None
-
-
-def digest(text: str) -> str:
-    """What a session keeps of an idempotency key, and of its request."""
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def prefers_stream(request: Request) -> bool:

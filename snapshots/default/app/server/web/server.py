@@ -15,7 +15,7 @@ from ..core.context import ToolThreads, exits_contained
 from ..core.project import Project
 from ..core.settings import Settings
 from ..providers import transport
-from ..sessions.leases import Sessions
+from ..sessions.repository import Sessions
 from ..sessions.retention import expire_idle
 from ..stores.cache import Cache
 from ..stores.contract import Key, Store

@@ -8,7 +8,7 @@ from . import history
 from .history import Span
 from .media import with_media
 from .messages import Format, Json, Media, Message, merged
-from .window import Entry, Form, Window, excess, size_of
+from .window import Entry, Form, Window, excess, mark, size_of
 
 MARGIN = 0.9  # sizes only approximate tokens
 SHORTEST_RESULT = 128
@@ -85,15 +85,19 @@ class ModelRequest:
         messages = history.repaired(both[: len(past)], both[len(past) :], self._wire)
         return self._wire.write(self._body, merged(messages) if alternate else messages)
 
-    def keep(self) -> None:
+    def keep(self, url: str = "") -> None:
+        """`url` names the model where the body does not."""
+        window, model = self._window, mark(str(self._body.get("model", url)))
         if self._capacity is not None:
-            self._window.capacity = {self._window.model: self._capacity}
+            window.capacity, window.measured_on = {window.model: self._capacity}, model
+        elif window.measured_on != model:
+            window.capacity = {}
         kept = list(zip(self._originals, self._spans, strict=True))
         if self._is_crowded:
             hidden = takewhile(lambda span: span.entry.form == "hidden", self._spans[:-1])
             self._originals[-1].displaced, kept = len(list(hidden)), kept[-1:]
         else:
-            self._window.summary = self._window.summary[: self._summary_length]
+            window.summary = window.summary[: self._summary_length]
         for original, span in kept:
             if (changed := span.entry) is not original:
                 original.reduce(changed.form)
@@ -101,7 +105,7 @@ class ModelRequest:
                 original.result_bytes = changed.result_bytes
         if DROPPED in self.warnings and len(kept) > 1:
             # Also those that this request did not hold.
-            for turn in takewhile(lambda turn: turn is not self._originals[0], self._window.turns):
+            for turn in takewhile(lambda turn: turn is not self._originals[0], window.turns):
                 turn.reduce("hidden")
         for turn in self._window.turns if self._without else ():
             turn.media = {name: n for name, n in turn.media.items() if name not in self._without}

@@ -65,6 +65,8 @@ class Window(BaseModel):
     summarised: int = 0
     capacity: dict[str, int] = Field(default_factory=dict)
     """By model: the size of request that it is known to take, once it has refused more."""
+    measured_on: int = 0
+    """The `mark` of the model that refused, since an agent may pick another for each turn."""
     call_ids: set[str] = Field(default_factory=set)
     """Those taken in the running turn. Some frameworks leave them out of their requests."""
     vetted: bool = True

@@ -3,11 +3,12 @@
 import asyncio
 import secrets
 import time
+from contextlib import suppress
 
-from ..core.errors import TurnCancelledError
+from ..core.errors import TurnCancelledError, UnreadableStateError
 from ..sessions.formats import Attempt, Failure, Record
 from ..sessions.views import now
-from ..turns import resumes
+from ..turns import origins, resumes
 from . import tasks
 from .addresses import Address
 from .service import Service
@@ -25,7 +26,7 @@ async def cancel(service: Service, exchange: Exchange) -> Exchange:
         if exchange.running:
             await _stop(service, address, exchange.running)
         else:
-            await _drop(service, address, exchange.records[-1])
+            await drop(service, address, exchange.records[-1])
         exchange = await tasks.find(service.watcher, address)
     return exchange
 
@@ -40,7 +41,7 @@ async def _stop(service: Service, address: Address, running: Record) -> None:
             return
 
 
-async def _drop(service: Service, address: Address, paused: Record) -> None:
+async def drop(service: Service, address: Address, paused: Record) -> None:
     async with service.sessions.hold_if_free(address.key) as session:
         if session and session.head.paused and session.head.tip == paused.turn:
             head = session.head
@@ -48,6 +49,10 @@ async def _drop(service: Service, address: Address, paused: Record) -> None:
             error = TurnCancelledError("The task was cancelled")
             notes = {tasks.NOTES: {"task": address.id}}
             tasks.remember(head, Failure.of(attempt, error, now(), notes=notes))
-            await resumes.abandon(session, paused)
+            snapshot = None
+            with suppress(UnreadableStateError):
+                framework = service.agent.adapter.framework
+                snapshot = (await origins.load(session, paused.turn, framework)).snapshot
+            await resumes.abandon(session, paused, snapshot)
             return
     await asyncio.sleep(POLL_SECONDS)

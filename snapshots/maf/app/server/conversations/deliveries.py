@@ -7,8 +7,7 @@ from typing import Any
 from ..core.context import LOCAL_USER, Caller
 from ..core.errors import ApiError
 from ..core.events import Answers, Decision, Prompt
-from ..sessions.formats import Record
-from ..sessions.pointers import digest
+from ..sessions.formats import Record, digest
 from ..sessions.views import HeldSession, Session
 from ..stores.contract import Key
 from ..turns import spoken

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from ..core.errors import ApiError, NoSessionError
 from ..sessions.formats import Failure, Head, Record, decode
-from ..sessions.leases import Sessions
+from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession, Session
 from ..stores.contract import Key
 from ..turns.turn import Turn

@@ -8,9 +8,8 @@ from typing import NamedTuple, Protocol, Self
 
 from ..core.errors import ApiError, NoSessionError
 from ..core.events import Answers
-from ..sessions.formats import Record
-from ..sessions.leases import Sessions
-from ..sessions.pointers import digest
+from ..sessions.formats import Record, digest
+from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession, Session
 from ..stores.contract import Key
 from .addresses import Address

@@ -13,8 +13,8 @@ from typing import Any
 
 from ..core.errors import ApiError, NoSessionError
 from ..sessions.formats import Checkpoint, Head, Record
-from ..sessions.leases import Sessions
 from ..sessions.pointers import ALIAS
+from ..sessions.repository import Sessions
 from ..sessions.views import Session
 from ..stores.contract import POINTERS, Key
 from ..turns.watching import Ended, Followed, Watcher

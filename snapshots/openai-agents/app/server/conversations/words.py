@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from operator import eq
 from typing import NamedTuple
 
-from ..sessions.formats import Head, Record
-from ..sessions.leases import Sessions
-from ..sessions.pointers import REPLAYS, SHARED, digest
+from ..sessions.formats import Head, Record, digest
+from ..sessions.pointers import REPLAYS, SHARED
+from ..sessions.repository import Sessions
 from ..sessions.values import Value
 from ..sessions.views import Session
 from ..stores.contract import POINTERS, Key

@@ -10,8 +10,9 @@ from contextlib import aclosing, suppress
 
 from ..core.errors import ApiError
 from ..core.events import Prompt
-from ..sessions.leases import Sessions
-from ..sessions.pointers import REFUSED, REFUSED_IN, beside, digest
+from ..sessions.formats import digest
+from ..sessions.pointers import REFUSED, REFUSED_IN, beside
+from ..sessions.repository import Sessions
 from ..sessions.values import Value
 from ..stores.contract import POINTERS, Key
 from ..turns.turn import Turn

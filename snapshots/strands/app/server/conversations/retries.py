@@ -8,8 +8,8 @@ import secrets
 from dataclasses import dataclass
 
 from ..core.errors import ApiError
-from ..sessions.formats import Head
-from ..sessions.pointers import ALIAS, digest
+from ..sessions.formats import Head, digest
+from ..sessions.pointers import ALIAS
 from ..stores.contract import POINTERS, Key
 from .service import Service
 

@@ -3,7 +3,8 @@
 from typing import Protocol
 
 from ..core.settings import Settings
-from ..sessions.leases import Sessions
+from ..sessions.repository import Sessions
+from ..turns.agent import Agent
 from ..turns.scheduler import Scheduler
 from ..turns.watching import Watcher
 
@@ -15,6 +16,7 @@ IMPORTED = (
 
 class Service(Protocol):
     settings: Settings
+    agent: Agent
     sessions: Sessions
     turns: Scheduler
     watcher: Watcher

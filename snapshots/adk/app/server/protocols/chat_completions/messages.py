@@ -9,7 +9,7 @@ from itertools import groupby
 from ...core.errors import ApiError
 from ...core.events import Prompt, TextMessage
 from ...core.files import File, unsupported
-from ...web.requests import digest
+from ...sessions.formats import digest
 from ..attachments import as_text
 from .schemas import CreateCompletion, Message, Part
 

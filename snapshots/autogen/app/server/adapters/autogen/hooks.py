@@ -146,12 +146,17 @@ def _claiming(method: Method, writes: bool) -> Method:
 
 def _gating(method: Method) -> Method:
     async def call(tool: Any, *arguments: Any, **options: Any) -> Any:
-        if (agents := AGENTS.get()) and not APPROVED.get() and is_gated(tool):
+        is_approved = APPROVED.get() is True or APPROVED.get() is tool
+        if (agents := AGENTS.get()) and not is_approved and is_gated(tool):
             raise agents.scope.refuse(
                 f"The tool {tool.name} needs approval, which the server can ask for only if it is "
                 "in the `tools` of an AssistantAgent, or in its StaticWorkbench."
             )
-        return await method(tool, *arguments, **options)
+        token = APPROVED.set(is_approved and tool)  # and no other that its code runs
+        try:
+            return await method(tool, *arguments, **options)
+        finally:
+            APPROVED.reset(token)
 
     return call
 

@@ -95,11 +95,10 @@ RELIED_ON: list[Private | Called] = [
         save_state="self",
         load_state="self state",
     ),
-    *_patches(
+    *_patches(  # in each subclass, also those that are defined later
         "autogen_core.models:ChatCompletionClient",
         create="self messages tools cancellation_token",
         create_stream="self messages tools cancellation_token",
-        __init_subclass__="",
     ),
     Patch(f"{TOOLS}:BaseTool.run_json", "self args cancellation_token"),
     Patch(f"{TOOLS}:FunctionTool.run", "self args cancellation_token"),

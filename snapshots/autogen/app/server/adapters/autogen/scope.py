@@ -19,8 +19,8 @@ from .agents import Node
 Json = dict[str, Any]
 IN_FUNCTION: ContextVar[bool] = ContextVar("in_function", default=False)
 """Inside a tool's own code, which could not be entered again where it stopped."""
-APPROVED: ContextVar[bool] = ContextVar("approved", default=False)
-"""Inside a call that the user has approved."""
+APPROVED: ContextVar[object] = ContextVar("approved", default=False)
+"""True once a call is approved, and then the tool that runs for it."""
 
 
 class Paused(BaseException):

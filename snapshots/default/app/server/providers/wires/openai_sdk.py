@@ -8,10 +8,11 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from ...core.patches import Patch, verify
+from ...core.patches import Patch
 from ..calls import ticket
 
 MODULE = "openai._utils._transform"
+TRANSFORM = Patch(f"{MODULE}:async_transform", "data expected_type")
 LONG_FIELDS = ("messages", "input", "tools")
 SCALARS = {type(None), str, int, float, bool}
 
@@ -20,7 +21,8 @@ def skip_plain_fields() -> None:
     if not (find_spec("openai") and find_spec(MODULE)):  # then there is no such walk
         return
     sdk: Any = import_module(MODULE)
-    verify("openai", [Patch(f"{MODULE}:async_transform", "data expected_type")])
+    if not hasattr(sdk, "async_transform") or any(TRANSFORM.problems()):
+        return  # this is only for speed, and the SDK is not pinned
     original = sdk.async_transform
 
     async def transform(data: Any, expected_type: object) -> Any:

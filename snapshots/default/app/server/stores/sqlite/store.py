@@ -49,6 +49,8 @@ class SqliteStore(SharedStore):
             self._room = Room(path)
             await asyncio.to_thread(schema.prepare, path)
             self._writer, self._reader = Worker(path), Worker(path)
+            if self._flushes:  # on macOS, a flush would stop at the disk's cache
+                await self._writer.rows("PRAGMA fullfsync = ON")  # once: it expires all statements
             self._scrubber = traces.Scrubber(path, self._writer, self._room)
         except (OSError, sqlite3.Error) as error:
             raise StartupError(f"Cannot open {path} (AGENT_STORE_URL): {error}") from None
@@ -235,7 +237,6 @@ class SqliteStore(SharedStore):
         def write(db: Connection) -> T:
             if self._flushes:  # a lease need not outlast a power cut
                 db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
-                db.execute("PRAGMA fullfsync = ON")  # on macOS, a flush stops at the disk's cache
             transact = partial(_transact, db, work)
             return self._room.erase(db, transact) if erases else self._room.add(db, size, transact)
 

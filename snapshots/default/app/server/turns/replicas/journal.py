@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from ...core.errors import ApiError
 from ...core.events import Event
 from ...sessions.formats import encode
-from ...sessions.holding import RENEW_SECONDS
+from ...sessions.leases import RENEW_SECONDS
 from ...sessions.values import Value
 from ..journal import Journal
 from ..values import TurnRequest

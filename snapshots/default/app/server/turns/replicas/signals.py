@@ -3,7 +3,7 @@
 It takes `join` and `title`. A queued turn leaves one under its own id, and takes that back itself.
 """
 
-from ...sessions.leases import Sessions
+from ...sessions.repository import Sessions
 from ...sessions.values import Value
 from ...stores.contract import SIGNALS, Key
 

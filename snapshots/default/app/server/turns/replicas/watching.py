@@ -8,7 +8,7 @@ from contextlib import suppress
 from ...core.errors import ApiError, NoSessionError, StoreUnavailableError, TurnCancelledError
 from ...core.events import Event
 from ...sessions.formats import Attempt, Record, decode
-from ...sessions.leases import Sessions
+from ...sessions.repository import Sessions
 from ...sessions.views import Session
 from ...stores.contract import Key
 from ..feed import KEEPALIVE_SECONDS

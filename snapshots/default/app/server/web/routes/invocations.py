@@ -13,7 +13,7 @@ from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt
 from ...core.files import File
 from ...sessions import transcript
-from ...sessions.formats import Record
+from ...sessions.formats import Record, digest
 from ...stores.contract import Key, is_valid_id
 from ...turns import spoken
 from ...turns.background import start_in_background
@@ -22,7 +22,6 @@ from ..auth import current_caller
 from ..replies import EventStream, attached, session_header
 from ..requests import (
     checked_session_id,
-    digest,
     named_session,
     prefers_stream,
     read_json,

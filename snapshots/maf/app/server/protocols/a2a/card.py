@@ -12,7 +12,7 @@ from pydantic import HttpUrl, field_validator
 
 from ...core.files import MEDIA, TEXT
 from ...core.settings import EnvSettings
-from ...web.requests import digest
+from ...sessions.formats import digest
 from .replies import JSON
 
 PATH = "/a2a"

@@ -11,8 +11,9 @@ from google.protobuf.struct_pb2 import Struct, Value
 from ...conversations.deliveries import Letter
 from ...core.events import Answers, Decision, Prompt, Text
 from ...core.files import File
+from ...sessions.formats import digest
 from ...stores.contract import is_valid_id
-from ...web.requests import checked_session_id, digest, validate
+from ...web.requests import checked_session_id, validate
 from ...web.routes.schemas import Invocation
 
 

@@ -12,7 +12,7 @@ from ...conversations.addresses import Address
 from ...conversations.tasks import Exchange, facts
 from ...sessions import transcript
 from ...sessions.formats import Record
-from ...sessions.leases import Sessions
+from ...sessions.repository import Sessions
 from ...turns import spoken
 
 JSON = "application/json"

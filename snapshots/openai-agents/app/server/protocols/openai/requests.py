@@ -3,7 +3,7 @@
 from fastapi import Request
 
 from ...conversations.retries import Sent
-from ...web.requests import digest
+from ...sessions.formats import digest
 
 
 def as_sent(request: Request, meaning: str) -> Sent:

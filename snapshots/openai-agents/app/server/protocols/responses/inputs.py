@@ -12,7 +12,7 @@ from ...conversations.replays import Said
 from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt, TextMessage
 from ...core.files import File, unsupported
-from ...web.requests import digest
+from ...sessions.formats import digest
 from ..attachments import as_text
 from .ids import stem_in
 from .notes import Step, note

@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse
 from ...conversations import deleting, responses
 from ...conversations.addresses import Address
 from ...conversations.retries import Retries
+from ...conversations.rewinding import Rewinding
 from ...core.errors import ApiError
 from ...core.settings import load_settings
-from ...turns.values import Feature
 from ...web.auth import authenticated, current_caller, person
 from ...web.replies import EventStream, attached, session_header
 from ...web.requests import read_json
@@ -32,10 +32,9 @@ router = APIRouter(
 )
 
 
-class ResponsesFeature(Feature):
-    rewinds = True
-
+class ResponsesFeature(Rewinding):
     def __init__(self, server: Server) -> None:
+        super().__init__(server.settings)
         self._settings, self._retries = load_settings(ResponsesSettings), Retries(server)
 
     def routes(self, app: FastAPI) -> None:

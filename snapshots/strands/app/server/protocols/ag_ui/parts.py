@@ -18,9 +18,8 @@ from ...core.errors import ApiError
 from ...core.events import TextMessage
 from ...core.files import File, unsupported
 from ...providers import transport
-from ...sessions.formats import Record
+from ...sessions.formats import Record, digest
 from ...sessions.views import Session
-from ...web.requests import digest
 from ...window.messages import Media
 from ...window.window import MAX_MEDIA
 from ..attachments import NOT_SHOWN, as_text

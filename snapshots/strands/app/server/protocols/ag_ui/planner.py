@@ -14,10 +14,9 @@ from ...conversations.threads import Position
 from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt
 from ...core.files import File
-from ...sessions.formats import Record
+from ...sessions.formats import Record, digest
 from ...sessions.views import Session
 from ...turns.values import TurnRequest
-from ...web.requests import digest
 from ..attachments import LOST, NOT_SHOWN
 from ..client_tools import client_tool
 from . import interrupts

@@ -1,0 +1,29 @@
+"""Which earlier turns a client can go back to, for a protocol that has edits and branches."""
+
+from ..core.settings import Settings
+from ..sessions.formats import Head
+from ..turns.values import Feature, Finished
+
+
+class Rewinding(Feature):
+    def __init__(self, settings: Settings) -> None:
+        self._limits = settings
+
+    def checkpoints(self, head: Head, finished: Finished) -> list[int]:
+        record = finished.record
+        depth, line = max(self._limits.checkpoint_turns, record.paused), head.ancestry(head.turn)
+        kept = {*line[: depth + 1], *head.ancestry(head.tip)[: depth + 1]}
+        if finished.prepared.request.branch:
+            answered = {record.parent} - {head.checkpoints[head.turn].previous}
+            kept |= head.checkpoints.keys() - line - answered
+        paused = {turn for turn in kept if head.checkpoints[turn].paused}
+        waiting = head.with_fallbacks(paused)
+        needed = head.links(head.turn)  # by the new snapshot, so dropping them frees little
+
+        def worth(turn: int) -> tuple[int, ...]:
+            """Pauses on other branches go last, each just before the turn that it falls back to."""
+            if turn in paused:
+                return 2, head.checkpoints[turn].previous or 0, 0
+            return (2, turn, 1) if turn in waiting else (turn in needed, turn)
+
+        return sorted((kept | waiting) & head.checkpoints.keys(), key=worth)
