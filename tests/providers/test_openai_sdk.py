@@ -6,6 +6,7 @@ from openai import AsyncOpenAI, omit
 from openai._utils import _transform
 from openai.types.chat import ChatCompletionMessage
 
+from app.server.providers import transport
 from app.server.providers.wires.openai_sdk import skip_plain_fields
 from tests.providers.tickets import model_calls
 
@@ -47,6 +48,7 @@ async def test_the_request_is_the_sdks_own(fields, walked, monkeypatch):
         return await original(data, expected_type)
 
     monkeypatch.setattr(_transform, "async_transform", spy)
+    monkeypatch.setattr(transport, "WIRES", [])  # which another test may have installed
     skip_plain_fields()
     with model_calls().begin("agent", is_helper=False):
         assert await sent(fields) == expected

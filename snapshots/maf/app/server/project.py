@@ -10,7 +10,6 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
-from .sessions.repository import Sessions
 from .stores.cache import Cache
 from .stores.contract import Store
 from .turns.replicas import ACROSS_REPLICAS
@@ -40,13 +39,6 @@ def store(settings: Settings, cache: Cache[Any]) -> Store:
     from .stores.sqlite.store import SqliteStore
 
     return SqliteStore(settings, cache)
-
-
-def sessions(settings: Settings, opened: Store) -> Sessions:
-    """For `agent sessions`, which starts no feature."""
-    from .extras.memory.storage import before_delete
-
-    return Sessions(settings, opened, Cache(0, 0), before_delete(settings, opened))
 
 
 def features(server: Server) -> list[Feature]:

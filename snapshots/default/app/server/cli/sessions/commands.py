@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, TextIO, cast
 
@@ -19,6 +20,7 @@ from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavaila
 from ...core.settings import Settings, load_settings
 from ...sessions import transcript
 from ...sessions.formats import Head, decode, iso_time
+from ...sessions.repository import Sessions
 from ...sessions.views import Session
 from ...stores.cache import Cache
 from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
@@ -69,8 +71,8 @@ def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
     """Erase all of a session, and stop its running turn."""
 
     async def work(store: DurableStore) -> None:
-        key, sessions = Key(user, session_id), project.sessions(load_settings(Settings), store)
-        if not all(map(is_valid_id, key)) or not await sessions.delete(key):
+        key = Key(user, session_id)
+        if not all(map(is_valid_id, key)) or not await _sessions(store).delete(key):
             raise _missing(key)
 
     _run(work)
@@ -159,6 +161,16 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
         raise  # as in `| head`, which Typer ends quietly
     except (StartupError, ApiError, OSError) as error:
         raise SystemExit(str(error)) from None
+
+
+def _sessions(store: DurableStore) -> Sessions:
+    settings = load_settings(Settings)
+    settle = None
+    with suppress(ModuleNotFoundError):  # the project has no such extra
+        memory = import_module("...extras.memory.storage", __package__)
+        storage = memory.Storage(settings, load_settings(memory.Limits), store)
+        settle = storage.settle_with
+    return Sessions(settings, store, Cache(0, 0), settle)
 
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:

@@ -12,13 +12,13 @@ import logging
 import random
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 from weakref import WeakValueDictionary
 
 from ...core.errors import ApiError, LeaseLostError, StoreUnavailableError
-from ...core.settings import Settings, load_settings
+from ...core.settings import Settings
 from ...sessions.formats import Head, decode
 from ...sessions.views import HeldSession, now
 from ...stores.cache import Cache
@@ -283,8 +283,3 @@ def _accept(index: Index, proposal: Proposal) -> None:
 
 def _usage(parts: Parts) -> tuple[int, int]:
     return sum(map(len, parts.values())), sum(map(size_of, parts.values()))
-
-
-def before_delete(settings: Settings, store: Store) -> Callable[[Key], Awaitable[None]]:
-    """The feature's hook, for a process that serves no turns."""
-    return Storage(settings, load_settings(Limits), store).settle_with
