@@ -18,7 +18,7 @@ from app.server.core.settings import Settings
 from app.server.extras.memory.items import Entry, Limits
 from app.server.extras.memory.storage import Storage
 from app.server.sessions.formats import Head, decode, digest, encode
-from app.server.sessions.values import StoredValue
+from app.server.sessions.values import StoredValue, Values
 from app.server.stores.agentcore.manifests import place_of
 from app.server.stores.contract import POINTERS, SIGNALS, Key, memory_key, shelf
 from tests.harness import FRAMEWORKS, render
@@ -223,6 +223,8 @@ async def test_erasing_a_user_stops_their_queued_turn(admin, kind, first, monkey
 
     async def is_settled():
         keys = [key async for key in server.store.keys(unwritten=True) if key.user == "local"]
+        if first == "runs" and kind in SHARED:  # until then they count as coming after the erase
+            return len(await Values(server.store).get(Key("local", "a", "signals")) or ()) == 2
         return keys and (first == "runs" or len(keys) == 2)
 
     async with replica(kind, run.variables | {"AGENT_MAX_RUNNING_TURNS": "1"}) as server:
