@@ -47,6 +47,7 @@ _exclude:
     {% endif %}
   - "{% if not extras | default([]) %}/app/server/extras{% endif %}"
   - "{% if 'chat-page' not in extras | default([]) %}/app/server/extras/chat_page{% endif %}"
+  - "{% if 'documents' not in extras | default([]) %}/app/server/extras/documents{% endif %}"
   - "{% if 'jwt' not in extras | default([]) %}/app/server/extras/jwt{% endif %}"
   - "{% if 'mcp' not in extras | default([]) %}/app/server/extras/mcp{% endif %}"
   - /app/server/extras/memory/bridges/[!_]*.py
@@ -184,6 +185,7 @@ extras:
   default: [chat-page]
   choices:
     Chat page: chat-page
+    Word, Excel and PowerPoint files, as text for the model: documents
     JWT authentication: jwt
     MCP servers as tools: mcp
     Memory of each user, across sessions: memory
