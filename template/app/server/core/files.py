@@ -25,6 +25,28 @@ LABEL = re.compile(r"\[Attached file .{1,1600}?, (file_[0-9a-f]{32})\]")
 """Stands for an image or a PDF in a framework's history, so that no snapshot holds its bytes."""
 
 
+def decode(data: bytes, charset: str | None = None) -> str:
+    """The text of a file, however it was saved. Raises ValueError if it holds none."""
+    import chardet  # not at start-up
+
+    charset = (
+        charset
+        or chardet.detect(
+            data,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            max_bytes=len(data) + 1,
+            prefer_superset=True,
+            no_match_encoding=None,
+        )["encoding"]
+    )
+    if not charset:
+        raise ValueError("it is not text")
+    try:
+        return data.decode(charset).removeprefix("\ufeff")
+    except (LookupError, UnicodeError):
+        raise ValueError(f"it is not {charset} text") from None
+
+
 @dataclass(frozen=True)
 class File:
     name: str
