@@ -28,7 +28,7 @@ def team(serve_module):
 
 @pytest.fixture(scope="module")
 def pasted(serve_module):
-    made = project("quick_start").edited("app/main.py", "server.agent.tools.append", "")
+    made = project("quick_start").edited("app/main.py", "server.add(Shouting(), app)", "")
     return serve_module(made, **LIMITS)
 
 

@@ -1,6 +1,6 @@
 """An app/main.py that exposes the inputs which only protocols and extras give an adapter."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from fastapi import Request
 
@@ -8,7 +8,7 @@ from app.agent import build_agent
 from app.server import Caller, create_app
 from app.server.adapters.contract import ExternalTool
 from app.server.core.events import Answers, Decision, Prompt, TextMessage
-from app.server.turns.values import TurnRequest
+from app.server.turns.values import Feature, TurnRequest
 
 SCHEMA = {
     "type": "object",
@@ -26,9 +26,15 @@ async def shout(arguments):
     return f"{arguments['text'].upper()} {sorted(arguments)}"
 
 
+class Shouting(Feature):
+    async def prepare(self, session, prepared):
+        tool = ExternalTool("shout", "Shout a text.", SCHEMA, shout)
+        return replace(prepared, tools=[*prepared.tools, tool])
+
+
 app = create_app(build_agent)
 server = app.state.server
-server.agent.tools.append(ExternalTool("shout", "Shout a text.", SCHEMA, shout))
+server.add(Shouting(), app)
 
 
 @app.post("/turn/{session}")

@@ -46,9 +46,9 @@ class Agent:
                 "; ".join(new),
             )
 
-    def parameters(self, tool: str) -> dict[str, Any] | None:
-        added = (each.parameters for each in self.tools if each.name == tool)
-        return next(added, None) or self.adapter.parameters(tool)
+    def parameters(self, added: Sequence[ExternalTool], tool: str) -> dict[str, Any] | None:
+        schemas = (each.parameters for each in added if each.name == tool)
+        return next(schemas, None) or self.adapter.parameters(tool)
 
     async def run(self, run: Run, context: TurnContext) -> Outcome:
         """In a task of its own, so that a framework that hangs can be left behind."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..adapters.contract import ExternalTool
 from ..core.errors import UnreadableStateError
@@ -46,10 +47,9 @@ async def prepare(
             origin = await _passing_over(session, turn, origin.pause, origin)
         except UnreadableStateError as error:
             origin = await _recovered(session, origin.began_at, request, agent, error)
-    tools = _tools(agent, request, origin.pause)
     resumed = []
     if origin.pause and isinstance(given, Answers):
-        resumed = approvals.resumed(origin.pause, given, agent.parameters)
+        resumed = approvals.resumed(origin.pause, given)
     record = turn.open_record(
         turn=head.turn + 1,
         parent=origin.turn,
@@ -69,10 +69,15 @@ async def prepare(
         record.warnings += [DROPPED] if window.begin(given.text, settings, budget) else []
     files = await attachments.load(window, given, request.labelled)
     features = [*request.features, *features]
-    prepared = Prepared(turn, request, given, origin, window, tools, attachments, files, features)
+    prepared = Prepared(turn, request, given, origin, window, attachments, files, features)
     for feature in features:
         prepared = await feature.prepare(session, prepared)
-    return prepared
+    tools = [*prepared.tools, *_client_tools(request, origin.pause)]
+    if tools:
+        agent.adapter.check_tools(tools)
+    if origin.pause and isinstance(given, Answers):
+        approvals.check_edits(origin.pause, given, partial(agent.parameters, tools))
+    return replace(prepared, tools=tools)
 
 
 async def _recovered(
@@ -99,16 +104,13 @@ async def _passing_over(session: HeldSession, turn: Turn, pause: Record, origin:
     return await origins.load(session, began_at, framework, opening[0].seed if opening else ())
 
 
-def _tools(agent: Agent, request: TurnRequest, pause: Record | None) -> list[ExternalTool]:
+def _client_tools(request: TurnRequest, pause: Record | None) -> list[ExternalTool]:
     offered = list(request.client_tools)
     # A client may send a result without describing the tool again.
     waiting = {call.tool for call in pause.client_calls} if pause else set()
     for name in sorted(waiting - {tool.name for tool in offered}):
         offered.append(ExternalTool(name, name, {"type": "object", "properties": {}}))
-    tools = [*agent.tools, *offered]
-    if offered:
-        agent.adapter.check_tools(tools)
-    return tools
+    return offered
 
 
 async def _window(session: HeldSession, origin: Origin, attachments: Attachments) -> Window:

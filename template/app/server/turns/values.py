@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, null
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..adapters.contract import ExternalTool
+from ..adapters.contract import ExternalTool, Setup
 from ..core.context import Caller
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage
@@ -69,11 +69,12 @@ class Prepared:
     """Its answers are by call id."""
     origin: Origin
     window: Window
-    tools: Sequence[ExternalTool]
     attachments: Attachments
     files: Sequence[File]
     """The prompt's, also on a resume."""
     features: Sequence["Feature"]
+    tools: Sequence[ExternalTool] = ()
+    """Those that features add to the agent's. The client's follow them."""
     memory: Memory | ApiError | None = None
     """The user's, or why there is none."""
     exchange: Callable[..., Any] | None = None
@@ -98,6 +99,10 @@ class Feature(StepHooks):
     def lifespan(self) -> AbstractAsyncContextManager[object]:
         """Entered before the agent is built, and left after the last turn."""
         return nullcontext()
+
+    def setup(self, setup: Setup) -> Setup:
+        """What the adapter is about to be built with."""
+        return setup
 
     def ready(self) -> None:
         """The agent has been built."""

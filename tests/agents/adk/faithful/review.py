@@ -5,6 +5,7 @@ from google.adk.tools import FunctionTool
 from google.adk.tools.base_toolset import BaseToolset
 
 from app.model import get_model
+from app.offering import offer
 from app.oracle import ran
 from app.server import ToolError
 from app.server.adapters.contract import ExternalTool
@@ -47,4 +48,4 @@ async def erase(arguments):
 
 def extend(app):
     schema = {"type": "object", "properties": {"path": {"type": "string"}}}
-    app.state.server.agent.tools.append(ExternalTool("erase", "Erase.", schema, erase, True))
+    offer(app, ExternalTool("erase", "Erase.", schema, erase, True))

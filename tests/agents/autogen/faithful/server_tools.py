@@ -4,6 +4,7 @@ from autogen_agentchat.conditions import ExternalTermination
 from autogen_agentchat.teams import RoundRobinGroupChat
 
 from app.faithful._parts import agent
+from app.offering import offer
 from app.oracle import ran
 from app.server.adapters.contract import ExternalTool
 
@@ -29,4 +30,4 @@ def build_agent():
 def extend(app):
     schema = {"type": "object", "properties": {"title": {"type": "string"}}}
     tool = ExternalTool("publish", "Publish it.", schema, publish, needs_approval=True)
-    app.state.server.agent.tools.append(tool)
+    offer(app, tool)

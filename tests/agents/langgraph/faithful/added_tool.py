@@ -1,6 +1,7 @@
 """An agent with middleware and no tool, to which the server adds one that needs approval."""
 
 from app.faithful.redaction import build_agent
+from app.offering import offer
 from app.oracle import ran
 from app.server.adapters.contract import ExternalTool
 
@@ -15,4 +16,4 @@ async def erase(arguments):
 
 def extend(app):
     tool = ExternalTool("erase", "Erase a file.", SCHEMA, erase, needs_approval=True)
-    app.state.server.agent.tools.append(tool)
+    offer(app, tool)

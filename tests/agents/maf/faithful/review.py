@@ -3,6 +3,7 @@
 from agent_framework import FunctionInvocationContext
 
 from app.faithful._cast import member, refund
+from app.offering import offer
 from app.oracle import ran
 from app.server import ToolError
 from app.server.adapters.contract import ExternalTool
@@ -29,7 +30,7 @@ async def wipe(arguments):
 
 def extend(app):
     schema = {"type": "object", "properties": {"disk": {"type": "string"}}}
-    app.state.server.agent.tools.append(ExternalTool("wipe", "Wipe.", schema, wipe, True))
+    offer(app, ExternalTool("wipe", "Wipe.", schema, wipe, True))
 
 
 def build_agent():

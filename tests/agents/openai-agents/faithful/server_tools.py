@@ -11,6 +11,7 @@ from agents import (
 
 from app.faithful.guardrails import no_codes
 from app.model import get_model
+from app.offering import offer
 from app.oracle import ran
 from app.server import ToolError
 from app.server.adapters.contract import ExternalTool
@@ -60,7 +61,7 @@ async def transfer(arguments):
 
 def extend(app):
     added = ExternalTool("transfer", "Send money.", AMOUNT, transfer, needs_approval=True)
-    app.state.server.agent.tools.append(added)
+    offer(app, added)
 
 
 def build_agent():

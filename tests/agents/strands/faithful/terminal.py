@@ -10,6 +10,7 @@ from strands.tools import ToolProvider
 from strands.vended_interventions.hitl import HumanInTheLoop
 
 from app.model import get_model
+from app.offering import offer
 from app.oracle import ran
 from app.server import ToolError
 from app.server.adapters.contract import ExternalTool
@@ -59,4 +60,4 @@ async def send(arguments):
 
 def extend(app):
     for name in "gated_once", "gated_twice":
-        app.state.server.agent.tools.append(ExternalTool(name, "Send.", TEXT, send, True))
+        offer(app, ExternalTool(name, "Send.", TEXT, send, True))
