@@ -33,7 +33,7 @@ class Replica:
         self.server = Server(
             Settings(),
             CLASSES[kind],
-            lambda _: self,
+            self._built_with,
             project=Project(framework=self.framework),
             coordination=ACROSS_REPLICAS if CLASSES[kind].shared else None,
         )
@@ -46,6 +46,10 @@ class Replica:
         self.offered = {}
         self._own_tools = set(own_tools)
         self._work, self._results = {}, {}
+
+    def _built_with(self, setup):
+        self.setup = setup
+        return self
 
     def check_tools(self, tools):
         refuse_name_clash(tools, self._own_tools)

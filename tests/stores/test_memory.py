@@ -310,4 +310,4 @@ async def test_an_agent_keeps_its_own_tools_and_still_has_memory(start, options,
     one = await start(**options)
     await one.put("fact")
     assert (list(one.offered), await one.texts()) == (offered, ["fact"])
-    assert one.server.agent.setup.memory is not None
+    assert one.setup.memory is not None

@@ -3,7 +3,8 @@
 import secrets
 import uuid
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from . import project
+from .adapters.contract import Setup
 from .core import logs
 from .core.context import LOCAL_USER, Caller, TurnContext
 from .core.errors import ApiError
@@ -26,12 +28,16 @@ from .web.routes.schemas import Invocation
 from .web.server import Server
 
 
-class _OwnersLifespan(Feature):
-    def __init__(self, make: Callable[[], AbstractAsyncContextManager[object]]) -> None:
-        self._make = make
+@dataclass
+class _OwnersHooks(Feature):
+    around_serving: Callable[[], AbstractAsyncContextManager[object]]
+    context: Callable[[TurnContext], Any] | None
 
     def lifespan(self) -> AbstractAsyncContextManager[object]:
-        return self._make()
+        return self.around_serving()
+
+    def setup(self, setup: Setup) -> Setup:
+        return replace(setup, context=self.context)
 
 
 def create_app(
@@ -58,7 +64,6 @@ def create_app(
         project.PROJECT,
         project.COORDINATION,
     )
-    server.agent.setup.context = context
     app = FastAPI(
         title=server.project.name,
         lifespan=lambda _: server.serving(),
@@ -75,8 +80,7 @@ def create_app(
         app.include_router(routes.router)
     for feature in project.features(server):
         server.add(feature, app)
-    if lifespan:
-        server.add(_OwnersLifespan(partial(lifespan, app)), app)
+    server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context), app)
     boundary.install(app)
     if settings.cors_origins:
         app.add_middleware(

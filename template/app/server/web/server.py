@@ -71,13 +71,14 @@ class Server:
                 await stack.enter_async_context(feature.lifespan())
             self.authenticate = self.authenticate or auth.built_in(self.settings)
             if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
-                self.agent.adapter = self._make_adapter(self.agent.setup)
+                setup = Setup()
+                for feature in self.features:
+                    setup = feature.setup(setup)
+                self.agent.adapter = self._make_adapter(setup)
                 transport.install(self.project.provider)
                 self.agent.name_filters(self.agent.adapter.filters)
                 for feature in self.features:
                     feature.ready()
-            if self.agent.tools:
-                self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:
                 stack.callback(asyncio.create_task(expire_idle(self.store, seconds)).cancel)
             self.turns.open()
