@@ -4,66 +4,74 @@ _subdirectory: template
 # `copier update` applies this list to the old version too, where a newer question has no
 # answer: hence each `default`.
 _exclude:
-  - __pycache__
-  - ".*_cache"
   - /_parts
   - /_starters
-  - /app/server/adapters/*/
-  - "!/app/server/adapters/{{ framework | replace('-', '_') }}/"
-  - /app/server/stores/*/
-  - "!/app/server/stores/{{ store | default('memory') }}/"
-  - "{% if store | default('memory') == 'memory' %}/app/server/cli/sessions{% endif %}"
-  - "{% if store | default('memory') not in ['postgres', 'redis'] %}/app/server/stores/pool.py{% endif %}"
-  - "{% if store | default('memory') == 'memory' %}/app/server/stores/durable.py{% endif %}"
-  - "{% if store | default('memory') in ['memory', 'agentcore'] %}/app/server/stores/shared.py{% endif %}"
-  - "{% if store | default('memory') in ['memory', 'agentcore'] %}/app/server/turns/replicas{% endif %}"
-  - "{% if store | default('memory') == 'agentcore' or store | default('memory') == 'memory' and protocols | default([]) in [[], ['a2a']] %}/app/server/stores/deltas.py{% endif %}"
-  - "{% if not protocols | default([]) %}/app/server/protocols{% endif %}"
-  - "{% if 'ag-ui' not in protocols | default([]) %}/app/server/protocols/ag_ui{% endif %}"
-  - "{% if 'responses' not in protocols | default([]) %}/app/server/protocols/responses{% endif %}"
-  - "{% if 'chat-completions' not in protocols | default([]) %}/app/server/protocols/chat_completions{% endif %}"
-  - "{% if 'a2a' not in protocols | default([]) %}/app/server/protocols/a2a{% endif %}"
-  - "{% if not protocols | default([]) | select('in', ['responses', 'chat-completions']) | list %}/app/server/protocols/openai{% endif %}"
-  - "{% if not protocols | default([]) | select('in', ['responses', 'ag-ui']) | list %}/app/server/protocols/revisions.py{% endif %}"
-  - "{% if protocols | default([]) == ['a2a'] %}/app/server/protocols/[!_]*.py{% endif %}"
-  - "{% if not protocols | default([]) %}/app/server/conversations{% endif %}"
-  - "{% if 'ag-ui' not in protocols | default([]) %}/app/server/conversations/threads.py{% endif %}"
-  - "{% if 'chat-completions' not in protocols | default([]) %}/app/server/conversations/chats.py{% endif %}"
-  - "{% if not protocols | default([]) | select('in', ['responses', 'chat-completions']) | list %}/app/server/conversations/words.py{% endif %}"
-  - "{% if not protocols | default([]) | select('in', ['responses', 'a2a']) | list %}/app/server/conversations/addresses.py{% endif %}"
-  - "{% if protocols | default([]) == ['a2a'] %}/app/server/conversations/refusals.py{% endif %}"
-  - "{% if protocols | default([]) == ['a2a'] %}/app/server/conversations/rewinding.py{% endif %}"
   - |-
-    {% if 'a2a' not in protocols | default([]) %}
-    /app/server/conversations/cancelling.py
-    /app/server/conversations/deliveries.py
-    /app/server/conversations/tasks.py
-    {% endif %}
-    {% if 'responses' not in protocols | default([]) %}
-    /app/server/conversations/deleting.py
-    /app/server/conversations/replays.py
-    /app/server/conversations/responses.py
-    /app/server/sessions/erasure.py
-    {% endif %}
-  - "{% if not extras | default([]) %}/app/server/extras{% endif %}"
-  - "{% if 'chat-page' not in extras | default([]) %}/app/server/extras/chat_page{% endif %}"
-  - "{% if 'documents' not in extras | default([]) %}/app/server/extras/documents{% endif %}"
-  - "{% if 'jwt' not in extras | default([]) %}/app/server/extras/jwt{% endif %}"
-  - "{% if 'mcp' not in extras | default([]) %}/app/server/extras/mcp{% endif %}"
-  - /app/server/extras/memory/bridges/[!_]*.py
-  - "!/app/server/extras/memory/bridges/{{ framework | replace('-', '_') }}.py"
-  - "{% if 'memory' not in extras | default([]) %}/app/server/extras/memory{% endif %}"
-  - "{% if 'summaries' not in extras | default([]) %}/app/server/extras/summaries{% endif %}"
-  - "{% if 'telemetry' not in extras | default([]) %}/app/server/extras/telemetry{% endif %}"
-  - "{% if 'summaries' not in extras | default([]) and 'chat-completions' not in protocols | default([]) %}/app/server/providers/bare.py{% endif %}"
-  - /app/server/providers/wires/[!_]*.py
-  - "!/app/server/providers/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
-  - "{% if provider | default('openai') == 'azure-openai' %}!/app/server/providers/wires/openai*.py{% endif %}"
-  - "{% if provider | default('openai') == 'bedrock' %}!/app/server/providers/wires/anthropic.py{% endif %}"
-  - /app/demo/wires/[!_]*.py
-  - "!/app/demo/wires/{{ provider | default('openai') | replace('-', '_') }}*.py"
-  - "{% if provider | default('openai') == 'azure-openai' %}!/app/demo/wires/openai*.py{% endif %}"
-  - "{% if provider | default('openai') == 'bedrock' %}!/app/demo/wires/anthropic.py{% endif %}"
+    {% set server = "/app/server" %}
+    {% set demo = "/app/demo" %}
+    {% set framework = framework | replace("-", "_") %}
+    {% set provider = provider | default("openai") | replace("-", "_") %}
+    {% set store = store | default("memory") %}
+    {% set protocols = protocols | default([]) %}
+    {% set extras = extras | default([]) %}
+
+    {# Of each of these sets, only what was chosen. #}
+    {{ server }}/adapters/*/
+    !{{ server }}/adapters/{{ framework }}/
+    {{ server }}/stores/*/
+    !{{ server }}/stores/{{ store }}/
+    {% for folder, names in [("protocols", protocols), ("extras", extras)] %}
+    {{ server }}/{{ folder }}/*/
+    {% for name in names %}
+    !{{ server }}/{{ folder }}/{{ name | replace("-", "_") }}/
+    {% endfor %}
+    {% endfor %}
+    !{{ server }}/protocols/openai/
+    {{ server }}/extras/memory/bridges/[!_]*.py
+    {% if "memory" in extras %}!{{ server }}/extras/memory/bridges/{{ framework }}.py{% endif %}
+    {% for wires in [server ~ "/providers/wires", demo ~ "/wires"] %}
+    {{ wires }}/[!_]*.py
+    !{{ wires }}/{{ provider }}*.py
+    {% if provider == "azure_openai" %}!{{ wires }}/openai*.py{% endif %}
+    {% if provider == "bedrock" %}!{{ wires }}/anthropic.py{% endif %}
+    {% endfor %}
+
+    {# Each of these, only if it is needed. #}
+    {% set is_shared = store in ["sqlite", "postgres", "redis"] %}
+    {% set replays = protocols | reject("eq", "a2a") | list %}
+    {% set openai = protocols | select("in", ["responses", "chat-completions"]) | list %}
+    {% for path, needed in {
+      "cli/sessions": store != "memory",
+      "stores/deltas.py": is_shared or store == "memory" and replays,
+      "stores/durable.py": store != "memory",
+      "stores/pool.py": store in ["postgres", "redis"],
+      "stores/shared.py": is_shared,
+      "turns/replicas": is_shared,
+      "extras": extras,
+      "protocols": protocols,
+      "protocols/[!_]*.py": replays,
+      "protocols/openai": openai,
+      "protocols/revisions.py": "responses" in protocols or "ag-ui" in protocols,
+      "providers/bare.py": "summaries" in extras or "chat-completions" in protocols,
+      "conversations": protocols,
+      "conversations/addresses.py": "responses" in protocols or "a2a" in protocols,
+      "conversations/cancelling.py": "a2a" in protocols,
+      "conversations/chats.py": "chat-completions" in protocols,
+      "conversations/deleting.py": "responses" in protocols,
+      "conversations/deliveries.py": "a2a" in protocols,
+      "conversations/refusals.py": replays,
+      "conversations/replays.py": "responses" in protocols,
+      "conversations/responses.py": "responses" in protocols,
+      "conversations/rewinding.py": replays,
+      "conversations/tasks.py": "a2a" in protocols,
+      "conversations/threads.py": "ag-ui" in protocols,
+      "conversations/words.py": openai,
+      "sessions/erasure.py": "responses" in protocols,
+    }.items() if not needed %}
+    {{ server }}/{{ path }}
+    {% endfor %}
+  - __pycache__
+  - ".*_cache"
   # An update renders three times: the old version, whose data has `_commit`, in an empty folder;
   # the new one in the project; and the new one in an empty folder. It deletes what the first has
   # and the last lacks, so the last always has the owner's optional files.
