@@ -7,6 +7,8 @@ import re
 from app.server.core.files import File
 
 DOCUMENT_NAME = re.compile(r"[A-Za-z0-9()\[\]-]+( [A-Za-z0-9()\[\]-]+)*")
+FRENCH = "Nom;Ville;Prix\r\nHélène;Besançon;12,50 €\r\nFrançois;Orléans;déjà payé à Noël\r\n"
+RUSSIAN = "Имя;Город;Цена\r\nЕлена;Москва;1250\r\nФёдор;Новосибирск;уже оплачено\r\n"
 
 
 def png(size=64):
