@@ -144,7 +144,8 @@ def _read(block: Json) -> Block | None:
 
 def _write(block: Block) -> Json:
     if block.kind == "call":
-        return block.raw | {"id": block.id, "name": block.tool, "input": json.loads(block.text)}
+        use = {"id": block.id, "name": block.tool, "input": json.loads(block.text)}
+        return block.raw | {"type": "tool_use"} | use
     if block.kind == "result":
         content = with_text(block.raw.get("content"), block.text)
         if isinstance(content, list):

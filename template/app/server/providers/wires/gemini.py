@@ -15,6 +15,8 @@ from ..contract import Answer
 from ..framing import usual_framing
 
 OF_THE_LAST = "of the part before"
+# Gemini takes this in place of the signature of a call that it is only told of.
+TOLD_OF: Json = {"functionCall": {}, "thoughtSignature": "skip_thought_signature_validator"}
 FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
 FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length"}
 FINISHES |= dict.fromkeys(FILTERS, "content_filter")
@@ -147,8 +149,9 @@ def _result_text(result: Json) -> str:
 def _write(block: Block) -> Json:
     named = {"name": block.tool} | ({"id": block.id} if block.id else {})
     if block.kind == "call":
-        name = _name(block.raw, "functionCall", "function_call")
-        return block.raw | {name: block.raw[name] | named | {"args": json.loads(block.text)}}
+        part = block.raw or TOLD_OF
+        name = _name(part, "functionCall", "function_call")
+        return part | {name: part[name] | named | {"args": json.loads(block.text)}}
     if block.kind == "result":
         name = _name(block.raw, "functionResponse", "function_response")
         result = block.raw.get(name, {})

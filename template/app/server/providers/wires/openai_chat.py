@@ -150,7 +150,7 @@ def _write(message: Message) -> Iterator[Json]:
         elif block.kind == "call":
             function = {"name": block.tool, "arguments": block.text}
             item.setdefault("tool_calls", []).append(
-                block.raw | {"id": block.id, "function": function}
+                (block.raw or {"type": "function"}) | {"id": block.id, "function": function}
             )
         else:
             parts.append(block)

@@ -46,7 +46,7 @@ class Responses:
     def write(self, body: Json, messages: list[Message]) -> Json:
         items = []
         for message in messages:
-            blocks = [block for block in message.blocks if block.raw or block.kind == "result"]
+            blocks = [block for block in message.blocks if block.raw or block.kind != "thought"]
             # An item that has an id is refused without the reasoning that came with it.
             orphaned = message.raw and not any(block.kind == "thought" for block in blocks)
             for item in map(_write, blocks):
@@ -154,7 +154,8 @@ def _read(item: Json) -> tuple[Any, Block]:
 
 def _write(block: Block) -> Json:
     if block.kind == "call":
-        return block.raw | {"call_id": block.id, "name": block.tool, "arguments": block.text}
+        call = {"call_id": block.id, "name": block.tool, "arguments": block.text}
+        return block.raw | {"type": "function_call"} | call
     if block.kind == "result":
         output = with_text(block.raw.get("output"), block.text)
         return block.raw | {"type": "function_call_output", "call_id": block.id, "output": output}
