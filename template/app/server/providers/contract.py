@@ -1,7 +1,7 @@
 """A reply's facts in no provider's format, and what a format must do."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
@@ -79,15 +79,22 @@ class Wire(Format, Protocol):
     """One provider's format. It only translates."""
 
     path: ClassVar[re.Pattern[str]]
-    heartbeat: ClassVar[Json | None]
+    heartbeat: ClassVar[Json | None] = None
     """An event that says nothing, for clients that give up on a stream that stays silent."""
-    text_path: ClassVar[Sequence[str | int]]
+    text_path: ClassVar[Sequence[str | int]] = ()
     """Where an event of a stream has its piece of text. Empty if pieces cannot be joined."""
+    dialects: ClassVar[Mapping[str, Callable[[Json], Json]]] = {}
+    """By a pattern for a refusal's words: the same request, as a server that says them takes it."""
+
+    def takes(self, body: Json) -> bool:
+        """Whether a request to `path` is in this format."""
+        return True
 
     def framing(self, streamed: bool) -> Framing: ...
 
     def cached(self, body: Json, url: str, key: str) -> Json:
         """The request, asking for its prefix to be cached, unless its owner has seen to that."""
+        return body
 
     def observe(self, event: Json, answer: Answer) -> bool:
         """Note an event, or an unstreamed reply. True if it had to be changed in place."""

@@ -9,7 +9,7 @@ from ...core.events import Finish
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, merged
 from .. import transport
-from ..contract import Answer, Framing, text_of, unknown_block, with_text
+from ..contract import Answer, Framing, Wire, text_of, unknown_block, with_text
 from ..framing import usual_framing
 
 FINISHES: dict[str, Finish] = {
@@ -24,13 +24,12 @@ def install() -> None:
     transport.WIRES.append(Messages())
 
 
-class Messages:
+class Messages(Wire):
     path: ClassVar = re.compile(r"/v1/messages$|:(streamR|r)awPredict$")
     call_id: ClassVar = re.compile(r"[\w-]{1,64}", re.ASCII)
     binds_thoughts: ClassVar = True
     text_path: ClassVar[Sequence[str | int]] = ("delta", "text")
     media_types: ClassVar[Collection[str]] = MEDIA
-    heartbeat: ClassVar[Json | None] = None
 
     def framing(self, streamed: bool) -> Framing:
         return usual_framing(streamed)

@@ -3,14 +3,14 @@
 import json
 import re
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import ClassVar
 
 from ...core.events import Finish, Usage
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, merged
 from .. import transport
-from ..contract import Answer, Framing
+from ..contract import Answer, Framing, Wire
 from ..framing import Whole
 from . import anthropic, bedrock_http
 
@@ -33,13 +33,11 @@ class InvokeClaude(anthropic.Messages):
         return bedrock_http.Chunks() if streamed else Whole()
 
 
-class Converse:
+class Converse(Wire):
     path: ClassVar = re.compile(r"/model/.+/converse(-stream)?$")
     call_id: ClassVar = anthropic.Messages.call_id
     binds_thoughts: ClassVar = True
-    text_path: ClassVar[Sequence[str | int]] = ()
     media_types: ClassVar[Collection[str]] = MEDIA
-    heartbeat: ClassVar[Json | None] = None
 
     def framing(self, streamed: bool) -> Framing:
         return bedrock_http.EventStream() if streamed else Whole()

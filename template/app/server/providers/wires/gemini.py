@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
 from ...core.events import Finish, Usage
@@ -11,7 +11,7 @@ from ...core.files import MEDIA
 from ...core.patches import Private, verify
 from ...window.messages import Block, Json, Media, Message
 from .. import transport
-from ..contract import Answer
+from ..contract import Answer, Wire
 from ..framing import usual_framing
 
 OF_THE_LAST = "of the part before"
@@ -31,13 +31,11 @@ def install() -> None:
         client.has_aiohttp = False
 
 
-class GenerateContent:
+class GenerateContent(Wire):
     path: ClassVar = re.compile(r":(streamG|g)enerateContent$")
     call_id: ClassVar = re.compile(r".*")
     binds_thoughts: ClassVar = False
-    text_path: ClassVar[Sequence[str | int]] = ()
     media_types: ClassVar[Collection[str]] = MEDIA.keys() - {"image/gif"}
-    heartbeat: ClassVar[Json | None] = None
     framing = staticmethod(usual_framing)
 
     def part(self, given: str | Media) -> Block:
@@ -65,9 +63,6 @@ class GenerateContent:
             for message in messages
         ]
         return body | {"contents": contents}
-
-    def cached(self, body: Json, url: str, key: str) -> Json:
-        return body  # Gemini caches without being asked
 
     def observe(self, event: Json, answer: Answer) -> bool:
         for part in _parts(event):

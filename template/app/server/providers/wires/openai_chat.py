@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 from ...core.events import Finish, Usage
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, as_object
-from ..contract import Answer, text_of, unknown_block, with_text
+from ..contract import Answer, Wire, text_of, unknown_block, with_text
 from ..framing import usual_framing
 
 FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
 REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 
 
-class ChatCompletions:
+class ChatCompletions(Wire):
     path: ClassVar = re.compile(r"/chat/completions$")
     call_id: ClassVar = re.compile(r".{1,40}")
     binds_thoughts: ClassVar = False

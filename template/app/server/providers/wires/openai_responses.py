@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message
-from ..contract import Answer, text_of, unknown_block, with_text
+from ..contract import Answer, Wire, text_of, unknown_block, with_text
 from ..framing import usual_framing
 from .openai_chat import read_usage
 
 ENDS = ("response.completed", "response.incomplete")
 
 
-class Responses:
+class Responses(Wire):
     path: ClassVar = re.compile(r"/responses$")
     call_id: ClassVar = re.compile(r".{1,64}")
     binds_thoughts: ClassVar = False
