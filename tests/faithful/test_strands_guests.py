@@ -27,7 +27,6 @@ def answered(response):
         ("closure", "copied"),
         ("new", "pool"),
         ("new", "passed"),
-        ("new", "queue"),
     ],
 )
 def test_a_helper_that_is_briefed_before_it_runs(site, place, way):
@@ -36,6 +35,20 @@ def test_a_helper_that_is_briefed_before_it_runs(site, place, way):
         assert answered(consult(chat, place, text, way=way, brief=True))
         assert str(chat.questions[1].body).count(text) > 1
         assert foreign not in sent(chat)
+
+
+def test_a_new_helper_runs_on_a_workers_thread(site):
+    assert answered(consult(site.chat("guests"), "new", "walnuts", way="queue"))
+
+
+@pytest.mark.parametrize("way", ["queue", "second queue", "passed third queue"])
+def test_a_helper_that_one_job_of_a_worker_has_filled_does_not_run_in_the_next(site, way):
+    ida, joe = site.chat("guests"), site.chat("guests")
+    filled = consult(ida, f"unused {way}", "walnuts", way=way, brief=True, run=False)
+    assert "Filled." in filled.text
+    response = consult(joe, f"unused {way}", "lanterns", way=way.removeprefix("passed "))
+    assert "walnuts" not in sent(joe)
+    assert "constructor" in response.text
 
 
 @pytest.mark.parametrize("way", ["pool", "queue"])

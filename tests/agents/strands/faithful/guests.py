@@ -61,6 +61,7 @@ PLACES = {
     "thread_cache": cache(helper),
     "worker_cache": cache(helper),
     "own_worker_cache": cache(helper),
+    **{f"unused {way}": cache(helper) for way in ("queue", "second queue", "passed third queue")},
     "team": cache(lambda: Swarm([helper()])),
     "new": helper,
     "routed": ROUTED,
@@ -91,9 +92,9 @@ worker("queue")  # any other starts in the turn that first needs it
 
 
 @tool
-def consult(place: str, text: str, way: str = "", brief: bool = False) -> str:
+def consult(place: str, text: str, way: str = "", brief: bool = False, run: bool = True) -> str:
     """Ask a helper, perhaps after telling it the text in another way, or in a thread."""
-    early = PLACES[place]() if way == "passed" else None
+    early = PLACES[place]() if way.startswith("passed") else None
 
     def job():
         found = early or PLACES[place]()
@@ -101,10 +102,10 @@ def consult(place: str, text: str, way: str = "", brief: bool = False) -> str:
             found.shared_context.add_context(found.nodes["Strands Agents"], text, True)
         elif brief:
             found.messages += [{"role": r, "content": [{"text": text}]} for r in ROLES]
-        return str(found(text))
+        return str(found(text)) if run else "Filled."
 
     if way.endswith("queue"):
-        worker(way).put((job, done := Future()))
+        worker(way.removeprefix("passed ")).put((job, done := Future()))
         return done.result()
     if way == "copied":
         return POOL.submit(copy_context().run, job).result()

@@ -68,8 +68,9 @@ def _on_server_loop(method: Any) -> Any:
     @wraps(method)
     def in_turn(runner: Any, *arguments: Any, **options: Any) -> Any:
         if not (scope := SCOPE.get()):
-            sharing.here()  # settled now, since Strands goes on in another thread
-        if not scope or threading.current_thread() is scope.thread:
+            with sharing.outside_turn(runner):  # now, since Strands goes on in another thread
+                return method(runner, *arguments, **options)
+        if threading.current_thread() is scope.thread:
             return method(runner, *arguments, **options)
         running = runner.invoke_async(*arguments, **options)
         return asyncio.run_coroutine_threadsafe(running, scope.loop).result()
