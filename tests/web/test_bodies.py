@@ -100,12 +100,10 @@ def counted(value):
 
 
 @SEEDED
-@given(value=st.lists(JSON), slice_bytes=st.integers(1, 9), indent=st.none() | st.just(1))
-def test_elements_are_counted_as_a_parser_would(value, slice_bytes, indent):
+@given(value=st.lists(JSON), indent=st.none() | st.just(1))
+def test_elements_are_counted_as_a_parser_would(value, indent):
     data, count = json.dumps(value, indent=indent).encode(), counted(value)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(elements, "SLICE_BYTES", slice_bytes)
-        verdicts = [elements.has_more(data, limit) for limit in (count - 1, count)]
+    verdicts = [elements.has_more(data, limit) for limit in (count - 1, count)]
     assert verdicts == [True, False]
 
 

@@ -1,6 +1,5 @@
 """`agent chat`: a streaming terminal client."""
 
-import json
 import time
 import uuid
 from contextlib import suppress
@@ -134,20 +133,14 @@ class Chat:
             show(_problem(response), "red")
             self._ended = True
             return
-        fields: dict[str, str] = {}
-        for line in response.iter_lines():
-            if line:
-                name, _, fields[name] = line.partition(": ")
-            elif "data" in fields:  # only a blank line shows that a frame is whole
-                self._handle(json.loads(fields.pop("data")))
-                self._last_id = fields.get("id", "")
-
-    def _handle(self, frame: Any) -> None:
-        self._printer.add(frame)
-        if isinstance(frame, dict) and frame["type"] in ("done", "error"):
-            self._ended = True
-            if frame["type"] == "done":
-                self._turn, self._approvals = frame["turn"], frame["approvals"]
+        for event in httpx2.EventSource(response, max_event_size=None):
+            self._printer.add(frame := event.json())
+            self._last_id = event.id
+            match frame:
+                case {"type": "done", "turn": turn, "approvals": approvals}:
+                    self._ended, self._turn, self._approvals = True, turn, approvals
+                case {"type": "error"}:
+                    self._ended = True
 
 
 def _problem(response: httpx2.Response) -> str:

@@ -23,13 +23,11 @@ def read_prompt(files: list[File]) -> dict[str, Any]:
             files.clear()
         elif command.lower() == "/attach":
             try:
-                files += [_file(path) for path in _paths(rest.strip())]
+                files += [File.of(p.name, None, p.read_bytes()) for p in _paths(rest.strip())]
             except (OSError, ValueError, RuntimeError, ApiError) as error:
                 show(f"Not attached: {error}", "red")
         else:
-            return (
-                {"prompt": line, "files": list(map(_upload, files))} if files else {"prompt": line}
-            )
+            return {"prompt": line} | ({"files": [*map(_upload, files)]} if files else {})
 
 
 def _paths(typed: str) -> list[Path]:
@@ -41,10 +39,6 @@ def _paths(typed: str) -> list[Path]:
     if not all(path.is_file() for path in paths):
         raise ValueError(f"there is no file at {typed}")
     return paths
-
-
-def _file(path: Path) -> File:
-    return File.of(path.name, None, path.read_bytes())
 
 
 def _upload(file: File) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import re
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -17,6 +18,7 @@ from ..stores.contract import is_valid_id
 Authenticator = Callable[[Request], Awaitable[Caller]]
 """Names the caller, or raises ApiError("unauthenticated", ...)."""
 USER_HEADERS = ("X-User-Id", "X-OpenWebUI-User-Id")
+FORWARDING = re.compile(r"x-forwarded-.*|forwarded|x-real-ip|via")
 
 
 async def current_caller(request: Request) -> Caller:
@@ -33,25 +35,21 @@ async def authenticated(request: Request) -> Caller:
         users = {user for name in USER_HEADERS for user in header_text(request, name)}
         if len(users) > 1:
             raise ApiError("unauthenticated", "The gateway named more than one user.")
-        if user := next(iter(users), ""):
-            return _on_behalf(caller, user)
+        if any(users):
+            return person(request, caller, users.pop())
     return _checked(caller)
 
 
-def person(request: Request, caller: Caller, in_body: object = None) -> Caller:
+def person(request: Request, caller: Caller, named: object = None) -> Caller:
     """A gateway never acts for itself, or all of its users would be one."""
     if caller.user not in request.app.state.server.settings.gateways:
         return caller
-    if not (in_body and isinstance(in_body, str)):
+    if not (named and isinstance(named, str)):
         raise ApiError("unauthenticated", f"A gateway must name its user in {USER_HEADERS[0]}.")
-    return _on_behalf(caller, in_body)
-
-
-def _on_behalf(gateway: Caller, user: str) -> Caller:
-    """No API key's user has a colon, so a gateway reaches only users of its own."""
-    if "{{" in user:
+    if "{{" in named:
         raise ApiError("unauthenticated", "The gateway sent a placeholder in place of its user.")
-    return _checked(Caller(f"{gateway.user}:{user}", gateway.token))
+    # No API key's user has a colon, so a gateway reaches only users of its own.
+    return _checked(Caller(f"{caller.user}:{named}", caller.token))
 
 
 def _checked(caller: Caller) -> Caller:
@@ -96,10 +94,7 @@ async def _anyone(request: Request) -> Caller:
 async def _loopback_only(request: Request) -> Caller:
     # A proxy on this machine also connects from loopback, and a web page can point its own
     # host name at 127.0.0.1, so the peer's address alone proves nothing.
-    forwarded = any(
-        name.startswith("x-forwarded-") or name in ("forwarded", "x-real-ip", "via")
-        for name in request.headers
-    )
+    forwarded = any(map(FORWARDING.fullmatch, request.headers))
     peer = request.client.host if request.client else ""
     if forwarded or not _is_loopback(peer) or not _is_loopback(request.headers.get("host", "")):
         raise ApiError(
@@ -160,11 +155,7 @@ def _gateway_header(settings: Settings) -> Authenticator:
 def _refuse_other_origins(request: Request, allowed: list[str]) -> None:
     """CORS only hides the reply from another site's page; this keeps its request from acting."""
     origin = request.headers.get("origin", "").lower()
-    if (
-        origin
-        and origin not in allowed
-        and "*" not in allowed
-        and origin.partition("://")[2] != request.headers.get("host", "").lower()
-        and request.headers.get("sec-fetch-site") != "same-origin"
-    ):
+    is_own = origin.partition("://")[2] == request.headers.get("host", "").lower()
+    is_own |= request.headers.get("sec-fetch-site") == "same-origin"
+    if origin and not (is_own or origin in allowed or "*" in allowed):
         raise ApiError("forbidden", "Pages of this origin are not listed in AGENT_CORS_ORIGINS.")
