@@ -9,7 +9,14 @@ from dataclasses import replace
 
 from app.demo.conversation import RawReply
 from tests.harness.faults import Tokens
-from tests.harness.wires import anthropic, bedrock, gemini, openai_chat, openai_responses
+from tests.harness.wires import (
+    anthropic,
+    bedrock,
+    gemini,
+    openai_chat,
+    openai_responses,
+    tool_schemas,
+)
 
 WIRES = {
     "anthropic": anthropic,
@@ -54,6 +61,7 @@ def problem(question, rules):
 def _problems(question, rules):
     wire = wire_of(question)
     yield from wire.problems(question.body, rules)
+    yield from tool_schemas.problems(question.body)
     yield from _unpaired(question.messages)
     if rules.exact:
         for signature in wire.signatures(question.body):
