@@ -1,80 +1,24 @@
 """`agent sessions`, in this process where that is enough, since a real one imports a framework."""
 
-import asyncio
 import json
-import zlib
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from app.server.cli.sessions.archive import export_session, import_session
-from app.server.cli.sessions.commands import commands
-from app.server.core.errors import ApiError, StoreUnavailableError, TurnCancelledError
-from app.server.core.memory import Item
-from app.server.core.settings import Settings
-from app.server.extras.memory.items import Entry, Limits
-from app.server.extras.memory.storage import Storage
-from app.server.sessions.formats import Head, decode, digest, encode
-from app.server.sessions.values import StoredValue, Values
-from app.server.stores.agentcore.manifests import place_of
-from app.server.stores.contract import POINTERS, SIGNALS, Key, memory_key, shelf
-from tests.harness import FRAMEWORKS, render
+from app.server.core.errors import StoreUnavailableError
+from app.server.sessions.formats import Head, encode
+from app.server.stores.contract import POINTERS, SIGNALS, Key, memory_key
+from tests.cli.exports import LINES, changed, remember, value_line, values_in
+from tests.harness import render
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.make_fixtures import FIRST, FIXTURES
-from tests.stores.remembering import replica
 from tests.stores.storage import (
     CLASSES,
-    SHARED,
-    agentcore_memory,
-    environment,
-    eventually,
     opened,
     stored_bytes,
     with_store,
     write,
 )
-
-LINES = [(FIXTURES / f"{name}.jsonl").read_text().strip() for name in sorted(FRAMEWORKS)]
-
-
-def changed(line, **fields):
-    return json.dumps(json.loads(line) | fields)
-
-
-def value_line(user, name, space, value):
-    """As format 2 exported it."""
-    head = encode(Head(notes=value, updated_at=1))
-    names = {"user": shelf(user, space), "session_id": name}
-    return changed(LINES[0], **names, crc32=zlib.crc32(head), head=head.decode(), parts={})
-
-
-def values_in(export):
-    lines = map(json.loads, export.stdout.splitlines())
-    return {line["session_id"]: decode(StoredValue, line["head"].encode()).notes for line in lines}
-
-
-@pytest.fixture
-def admin(monkeypatch, tmp_path):
-    """`admin(kind)` gives the command, on an empty store."""
-    monkeypatch.chdir(tmp_path)
-
-    def on(kind="sqlite"):
-        def run(*arguments):
-            monkeypatch.setattr("app.server.project.store", CLASSES[kind], raising=False)
-            with environment(run.variables):
-                return CliRunner().invoke(commands, arguments, catch_exceptions=False)
-
-        def load(*lines):
-            (tmp_path / "in.jsonl").write_text("\n".join(lines), encoding="utf-8")
-            return run("import", "in.jsonl")
-
-        run.variables, run.load = store_variables(kind), load
-        return run
-
-    return on
 
 
 def test_sessions_move_whole_through_every_store(admin):
@@ -136,18 +80,6 @@ def test_an_imported_pointer_joins_the_one_that_is_there(admin, kind):
     }
 
 
-def remember(kind, run, user, *texts):
-    """Returns the texts in the user's memory, after adding these."""
-
-    async def work(store):
-        storage = Storage(Settings(), Limits(), store)
-        for text in texts:
-            await storage.write(user, {text[:9]: Entry.of(Item(text[:9], text, 1, (), "", 1, 1))})
-        return [entry.item.text for entry in await storage.read(user)]
-
-    return with_store(kind, run.variables, work)
-
-
 def test_memory_moves_with_the_sessions_through_every_store(admin):
     run, texts = admin(), ["long " * 10_000, "Tea ☕\u2028\n"]
     run.load(changed(LINES[0], user="ana"))
@@ -171,145 +103,6 @@ def test_a_damaged_memory_is_named_in_an_export(admin):
         1,
         True,
     )
-
-
-@pytest.mark.parametrize("kind", DURABLE_STORES)
-def test_erasing_a_user_leaves_nothing_of_theirs(admin, kind):
-    run = admin(kind)
-    run.load(*(changed(LINES[0], user=user) for user in ("ana", "ana\x1f", "anabel")))
-    for user in ("ana", "anabel"):
-        remember(kind, run, user, "Likes tea")
-    others = run("export", "--user", "anabel").stdout
-    assert run("erase-user", "ana").stderr == "Erased 1 session and the user's memory.\n"
-    assert run("export").stdout == others
-    again = run("erase-user", "ana")
-    assert (again.exit_code, "Nothing is stored" in again.output) == (1, True)
-    run("erase-user", "anabel")
-    assert stored_bytes(kind, run.variables) == 0
-
-
-@pytest.mark.parametrize("moment", ["running", "about to commit"])
-@pytest.mark.parametrize("kind", DURABLE_STORES)
-async def test_erasing_a_user_stops_their_first_turn(admin, kind, moment, monkeypatch):
-    monkeypatch.setattr("app.server.stores.agentcore.store.CHECK_SECONDS", 0.2)
-    run = admin(kind)
-
-    async def work(turn):
-        turn.memory.put("Likes tea")
-        erasing = ThreadPoolExecutor().submit(run, "erase-user", "ana")
-        assert erasing.result().stderr == "Erased 1 session.\n"  # the server is held up meanwhile
-        if moment == "running":
-            await asyncio.Event().wait()
-
-    async with replica(kind, run.variables) as server:
-        with pytest.raises(ApiError) as caught:
-            await server.turn(work)
-    assert caught.value.code in ("cancelled", "lease_lost")
-    assert stored_bytes(kind, run.variables) == 0
-
-
-@pytest.mark.parametrize(
-    ("kind", "first"),
-    [*((kind, "runs") for kind in DURABLE_STORES), *((kind, "waits") for kind in SHARED)],
-)
-async def test_erasing_a_user_stops_their_queued_turn(admin, kind, first, monkeypatch):
-    """The turn ahead of it may be waiting for a slot, with nothing written."""
-    monkeypatch.setattr("app.server.stores.agentcore.store.CHECK_SECONDS", 0.2)
-    run, begun, finish, ran = admin(kind), asyncio.Event(), asyncio.Event(), []
-
-    async def work(_):
-        begun.set()
-        await finish.wait()
-
-    async def is_settled():
-        keys = [key async for key in server.store.keys(unwritten=True) if key.user == "local"]
-        if first == "runs" and kind in SHARED:  # until then they count as coming after the erase
-            return len(await Values(server.store).get(Key("local", "a", "signals")) or ()) == 2
-        return keys and (first == "runs" or len(keys) == 2)
-
-    async with replica(kind, run.variables | {"AGENT_MAX_RUNNING_TURNS": "1"}) as server:
-        running = asyncio.create_task(server.turn(work, "local" if first == "runs" else "ben", "a"))
-        await begun.wait()
-        queued = [server.start_in_background(ran.append, "a") for _ in range(2)]
-        with suppress(TimeoutError):
-            await asyncio.wait_for(eventually(is_settled), 10)
-        await asyncio.to_thread(run, "erase-user", "local")
-        if first == "waits":
-            await asyncio.gather(queued[0].result(), return_exceptions=True)
-            finish.set()
-        await asyncio.gather(running, *(t.result() for t in queued), return_exceptions=True)
-    assert (ran, (await asyncio.to_thread(run, "export", "--user", "local")).stdout) == ([], "")
-
-
-@pytest.mark.parametrize("kind", SHARED)
-async def test_a_turn_that_comes_just_after_a_delete_begins_the_session_anew(kind):
-    begun, variables = asyncio.Event(), store_variables(kind)
-
-    async def work(_):
-        begun.set()
-        await asyncio.Event().wait()
-
-    async with replica(kind, variables) as one, replica(kind, variables) as other:
-        deleted = one.start_in_background(work, "a")
-        await begun.wait()
-        await other.request("DELETE", "/sessions/a")
-        assert (await one.start_in_background(lambda _: None, "a").result()).turn == 1
-        assert deleted.outcome == "cancelled"
-
-
-@pytest.mark.parametrize("kind", SHARED)
-async def test_erasing_a_user_stops_a_turn_that_has_written_nothing(admin, kind):
-    run = admin(kind)
-    async with opened(kind, run.variables) as store:
-        lease = await store.acquire(Key("ana", "chat"))
-        assert (await asyncio.to_thread(run, "erase-user", "ana")).exit_code == 0
-        with pytest.raises(TurnCancelledError):
-            await store.renew(lease)
-
-
-@pytest.mark.parametrize("command", [("delete", "chat"), ("erase-user", "local")])
-async def test_erased_text_leaves_the_files_of_a_running_server(admin, command):
-    run = admin()
-    folder = Path(run.variables["AGENT_STORE_URL"].removeprefix("sqlite:///")).parent
-    async with opened("sqlite", run.variables) as store:
-        await write(store, Key("local", "chat"), put={"a": b"secret"})
-        await asyncio.to_thread(run, *command)
-        assert not any(b"secret" in file.read_bytes() for file in folder.iterdir())
-
-
-@pytest.mark.parametrize("kind", DURABLE_STORES)
-def test_a_delete_takes_the_session_out_of_pointers_as_they_are_stored(admin, kind):
-    run = admin(kind)
-    stored = {
-        ("replays:own", "pointers"): {"replays": ["chat"]},
-        ("replays:shared", "pointers"): {"replays": ["other", "chat"]},
-        ("caresp_1", "pointers"): {"responses": ["chat", 1]},
-        ("caresp_2", "pointers"): {"responses": ["other", 1]},
-        ("refused", "pointers"): {"refused": [digest("Too long")]},
-        (f"ag_ui:{digest('chat')}", "pointers"): {"ag_ui": ["1"]},
-        ("chat", "signals"): {"title": "Mine"},
-        ("chat", "sessions"): {},
-    }
-
-    async def fill(store):
-        for name, notes in stored.items():
-            await write(store, Key("local", *name), encode(Head(notes=notes)))
-
-    with_store(kind, run.variables, fill)
-    assert run("delete", "chat").exit_code == 0
-    assert values_in(run("export")) == {
-        "replays:shared": {"replays": ["other"]},
-        "caresp_2": {"responses": ["other", 1]},
-    }
-
-
-def test_erasing_a_user_takes_what_is_damaged_or_half_deleted_on_agentcore(admin):
-    run = admin("agentcore")
-    memory = agentcore_memory(run.variables)
-    memory.create(place_of(Key("ana", "damaged")), b"{", kind="manifest", sequence="1")
-    memory.create(place_of(Key("ana", "half")).aside("parts"), b"text", kind="part")
-    run("erase-user", "ana")
-    assert stored_bytes("agentcore", run.variables) == 0
 
 
 def test_a_bad_line_is_named_and_damages_nothing(admin):
