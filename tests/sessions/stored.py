@@ -3,7 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-from app.server.sessions.formats import Head, decode, snapshot_name, unseal
+from app.server.sessions.envelope import unseal
+from app.server.sessions.formats import Head, decode, snapshot_name
 from app.server.sessions.snapshots import apply_delta, is_delta
 from app.server.stores.contract import Key
 

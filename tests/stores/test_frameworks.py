@@ -6,7 +6,8 @@ import zlib
 import pytest
 
 from app.server.cli.sessions.archive import export_session, import_session
-from app.server.sessions.formats import FORMAT, Head, decode
+from app.server.sessions.envelope import FORMAT
+from app.server.sessions.formats import Head, decode
 from app.server.stores.contract import Key
 from benchmarks.storage import ALLOWED_WRITE, STORED_TURNS, TURN_BYTES, Conversation
 from tests.conformance.steps import answers, notes, runs, unwrapped, use

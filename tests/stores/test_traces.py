@@ -10,7 +10,8 @@ import pytest
 
 from app.server.sessions.erasure import erase
 from app.server.stores.contract import Key
-from app.server.stores.sqlite import padding, traces
+from app.server.stores.sqlite import store as sqlite_store
+from app.server.stores.sqlite import traces
 from tests.harness import error_code
 from tests.stores.storage import eventually, opened, write
 
@@ -89,10 +90,10 @@ async def chat_at_random(store, steps):
     return choice.sample([*turns], len(turns) // 2)
 
 
-@pytest.mark.parametrize("page_size", [padding.PAGE_SIZE, 4096])
+@pytest.mark.parametrize("page_size", [traces.PAGE_SIZE, 4096])
 async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file, monkeypatch, page_size):
     """Zeroing alone leaves a piece of about one session in fifty."""
-    monkeypatch.setattr(padding, "PAGE_SIZE", page_size)
+    monkeypatch.setattr(traces, "PAGE_SIZE", page_size)
     async with opened("sqlite", variables | {"AGENT_SQLITE_SYNCHRONOUS": "normal"}) as store:
         gone, statements = await chat_at_random(store, 1500), []
         store._writer._db.set_trace_callback(statements.append)
@@ -138,8 +139,8 @@ async def test_the_first_start_moves_an_earlier_servers_text_there(variables, fi
 
 
 async def test_a_delete_is_not_acknowledged_while_a_backup_pins_the_log(start, file, monkeypatch):
-    monkeypatch.setattr(traces, "WAIT_SECONDS", 0)
-    monkeypatch.setattr(traces, "RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite_store, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(sqlite_store, "RETRY_SECONDS", 0.05)
     await tell(one := await start())
     with closing(sqlite3.connect(file)) as backup:
         backup.executescript("BEGIN; SELECT * FROM agent_parts")

@@ -1,19 +1,18 @@
 """Small values by key, such as pointers, signals and counters. They are no sessions."""
 
 import asyncio
-import random
 import secrets
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..core.errors import ApiError
 from ..stores.contract import Key, Store
 from .formats import decode, encode
+from .leases import backoff
 from .views import now
 
 BATCH = 2000
@@ -26,7 +25,7 @@ class StoredValue(BaseModel):
 
     notes: Value = {}
     updated_at: int = 0
-    token: str = ""
+    token: str = Field(default_factory=lambda: secrets.token_hex(8))
     """Tells a write from any other, for a writer that got no reply."""
 
 
@@ -46,16 +45,14 @@ class Values:
         `change` is called again if another wrote first, so it must do nothing else.
         """
         async with self._locks.setdefault(key, asyncio.Lock()):
-            deadline, delay = time.monotonic() + PATIENCE_SECONDS, 0.002
+            pauses = backoff(PATIENCE_SECONDS, "Other servers keep writing the same data.")
             old = await self._store.head(key)
             while True:
                 value, at = change(_value(old)), now()
-                new = None if value is None else _stored(value, at)
+                new = None if value is None else encode(StoredValue(notes=value, updated_at=at))
                 if old == new or await self._store.swap(key, old, new, at):
                     return value
-                if time.monotonic() > deadline:
-                    raise ApiError("busy", "Other servers keep writing the same data. Try again.")
-                await asyncio.sleep(random.uniform(0, delay := min(delay * 2, 0.2)))
+                await asyncio.sleep(next(pauses))
                 old = await self._store.head(key)
                 if new and old == new:  # it landed, and the store's reply was lost
                     return value
@@ -69,10 +66,6 @@ class Values:
             if len(rows) < BATCH:
                 return
             before = rows[-1][:2]
-
-
-def _stored(value: Value, at: int) -> bytes:
-    return encode(StoredValue(notes=value, updated_at=at, token=secrets.token_hex(8)))
 
 
 def _value(data: bytes | None) -> Value | None:

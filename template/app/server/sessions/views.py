@@ -9,12 +9,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from ..core.errors import (
-    ApiError,
-    InterruptedTurnError,
-    NoSessionError,
-    SessionFullError,
-)
+from ..core.errors import ApiError, InterruptedTurnError, NoSessionError, SessionFullError
 from ..core.settings import Settings
 from ..stores.cache import Cache
 from ..stores.contract import Change, Key, Lease, Store
@@ -85,11 +80,15 @@ class Session:
     async def _parts_of(self, turns: list[int]) -> dict[str, bytes]:
         ended = self.head.endings.keys() & turns
         parts = await self.parts([*map(record_name, turns), *map(ending_name, ended)])
+        await self.note_expired(turns, parts)
+        return parts
+
+    async def note_expired(self, turns: list[int], parts: dict[str, bytes]) -> None:
+        """The oldest of these turns, if `parts` lacks them and the store drops what is old."""
         oldest = takewhile(lambda turn: record_name(turn) not in parts, sorted(turns))
         if self.store.expires and (last := max(oldest, default=0)) > self.head.expired:
             await self._check_not_erased(last)
             self.head.expired = last
-        return parts
 
     async def _check_not_erased(self, turn: int) -> None:
         """A reader with no lease can race with a delete."""

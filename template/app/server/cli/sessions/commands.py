@@ -21,7 +21,6 @@ from ...core.settings import Settings, load_settings
 from ...sessions import transcript
 from ...sessions.formats import Head, decode, iso_time
 from ...sessions.repository import Sessions
-from ...sessions.views import Session
 from ...stores.cache import Cache
 from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
 from ...stores.durable import DurableStore
@@ -44,9 +43,7 @@ def list_sessions(user: OnlyUser = None) -> None:
                 with suppress(ApiError):
                     head = decode(Head, data)
                 title = "".join(filter(str.isprintable, head.title))  # no terminal escapes
-                print(
-                    key.user, key.session_id, head.turn, iso_time(head.updated_at), title, sep="\t"
-                )
+                print(*key.stored, head.turn, iso_time(head.updated_at), title, sep="\t")
 
     _run(work)
 
@@ -57,9 +54,8 @@ def show(session_id: str, user: Owner = LOCAL_USER) -> None:
 
     async def work(store: DurableStore) -> None:
         key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or (head := await store.head(key)) is None:
+        if not all(map(is_valid_id, key)) or not (session := await _sessions(store).find(key)):
             raise _missing(key)
-        session = Session(store, Cache(0, 0), key, head)
         shown = {"user": user} | await transcript.of_session(session)
         print(json.dumps(shown, indent=2, ensure_ascii=False))
 
@@ -201,8 +197,7 @@ def _writing(file: Path) -> Iterator[TextIO]:
 def _reading(file: Path) -> TextIO:
     data = open(sys.stdin.fileno() if file == STANDARD else file, "rb")  # noqa: SIM115
     # Windows PowerShell's `>` writes UTF-16.
-    wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if wide:
+    if data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return io.TextIOWrapper(data, "utf-16", errors="replace")
     return io.TextIOWrapper(data, "utf-8", errors="surrogateescape")  # which no valid id holds
 

@@ -6,30 +6,43 @@ import secrets
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Annotated, Any, Literal, TypeVar
 
-from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from ...core.errors import (
+    ApiError,
+    LeaseLostError,
+    StartupError,
+    StoreUnavailableError,
+    TurnCancelledError,
+)
 from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
 from ..cache import Cache
 from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
 from ..shared import SharedStore, Term
 from . import schema, search, traces
-from .padding import unpadded
-from .room import Room
-from .worker import Worker
+from .room import FILL, UNFILL, Room
+from .traces import unpadded
+from .worker import WAIT_SECONDS, Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
 BATCH = 500
+RETRY_SECONDS = 5
 SMALL_TURN = 32 * 1024
 KEY = "user_id = ? AND session_id = ?"
+UNLEASED = "lease = NULL, lease_ends = 0"
 # Many leases go in and out as one JSON text, since a thread must win the GIL back after each row.
 GIVEN = """(user_id, session_id, lease) IN (
     SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]')
     FROM json_each(?))"""
+LOG_IN_USE = (
+    "It is deleted, but its text stays in SQLite's log until another program, such as a backup, "
+    "has stopped reading the database."
+)
 
 
 class SqliteSettings(EnvSettings):
@@ -41,22 +54,23 @@ class SqliteStore(SharedStore):
         self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
         self._lease_seconds = settings.lease_seconds
         self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
+        self._scrubbing: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         path = _path(self._url.strip())
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._room = Room(path)
-            await asyncio.to_thread(schema.prepare, path)
+            await asyncio.to_thread(schema.prepare, path, self._room)
             self._writer, self._reader = Worker(path), Worker(path)
             if self._flushes:  # on macOS, a flush would stop at the disk's cache
                 await self._writer.rows("PRAGMA fullfsync = ON")  # once: it expires all statements
-            self._scrubber = traces.Scrubber(path, self._writer, self._room)
         except (OSError, sqlite3.Error) as error:
             raise StartupError(f"Cannot open {path} (AGENT_STORE_URL): {error}") from None
 
     async def close(self) -> None:
-        self._scrubber.close()
+        if self._scrubbing:
+            self._scrubbing.cancel()
         await self._reader.close()
         await self._writer.close()
 
@@ -66,10 +80,8 @@ class SqliteStore(SharedStore):
             return self._room.is_doubtful()
 
         def try_out(db: Connection) -> None:
-            sql = """INSERT INTO agent_sessions (user_id, session_id, head)
-                VALUES ('', '', zeroblob(?))"""
-            db.execute(sql, (size + SMALL_TURN,))
-            db.execute(f"DELETE FROM agent_sessions WHERE {KEY}", ("", ""))
+            db.execute(FILL, (size + SMALL_TURN,))
+            db.execute(UNFILL)
 
         if await self._reader.run(look):
             # One huge turn that did not fit must not take the server out of service.
@@ -120,12 +132,11 @@ class SqliteStore(SharedStore):
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         def write(db: Connection) -> None:
             row = _held(db, lease)
-            if change.drop:
-                sql = "DELETE FROM agent_parts WHERE session = ? AND name = ?"
-                db.executemany(sql, [(row, name) for name in change.drop])
+            sql = "DELETE FROM agent_parts WHERE session = ? AND name = ?"
+            db.executemany(sql, [(row, name) for name in change.drop])
             sql = "REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, padded(?))"
             db.executemany(sql, [(row, name, data) for name, data in change.put.items()])
-            ending = ", lease = NULL, lease_ends = 0" if release else ""
+            ending = f", {UNLEASED}" if release else ""
             sql = f"UPDATE agent_sessions SET head = padded(?), updated_at = ?{ending} WHERE id = ?"
             db.execute(sql, (change.head, change.updated_at, row))
 
@@ -136,16 +147,14 @@ class SqliteStore(SharedStore):
         def write(db: Connection) -> None:
             ours, values = f"{KEY} AND lease = ?", (*lease.key.stored, lease.token)
             db.execute(f"DELETE FROM agent_sessions WHERE {ours} AND head IS NULL", values)
-            db.execute(
-                f"UPDATE agent_sessions SET lease = NULL, lease_ends = 0 WHERE {ours}", values
-            )
+            db.execute(f"UPDATE agent_sessions SET {UNLEASED} WHERE {ours}", values)
 
         await self._write(write)
 
     async def cancel(self, key: Key) -> bool:
-        sql = f"UPDATE agent_sessions SET cancelled = 1 WHERE {KEY} AND lease_ends >= ? RETURNING 1"
-        return bool(
-            await self._write(lambda db: db.execute(sql, (*key.stored, time.time())).fetchall())
+        sql = f"UPDATE agent_sessions SET cancelled = 1 WHERE {KEY} AND lease_ends >= ?"
+        return await self._write(
+            lambda db: db.execute(sql, (*key.stored, time.time())).rowcount > 0
         )
 
     async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
@@ -167,21 +176,25 @@ class SqliteStore(SharedStore):
         def write(db: Connection) -> bool:
             sql = f"DELETE FROM agent_sessions WHERE {KEY} RETURNING updated_at, lease, lease_ends"
             updated_at, lease, ends = db.execute(sql, key.stored).fetchone() or (None, None, 0)
-            if leased := ends >= time.time():
-                db.execute(
-                    """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, cancelled)
-                    VALUES (?, ?, ?, ?, 1)""",
-                    (*key.stored, lease, ends),
-                )
+            if leased := ends >= time.time():  # its holder has yet to see the mark
+                sql = """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, cancelled)
+                    VALUES (?, ?, ?, ?, 1)"""
+                db.execute(sql, (*key.stored, lease, ends))
             return bool(leased) or updated_at is not None
 
         return await self._write(write, erases=True, flush=True)
 
     async def scrub(self) -> None:
-        await self._scrubber.scrub()
+        """If the log is in use, it is emptied later."""
+        deadline = time.monotonic() + WAIT_SECONDS
+        while not await self._empty_log():
+            if time.monotonic() > deadline:
+                self._scrubbing = self._scrubbing or asyncio.create_task(self._scrub_later())
+                raise StoreUnavailableError(LOG_IN_USE)
+            await asyncio.sleep(0.05)
 
     async def erase_remains(self, user: str) -> None:
-        await self._scrubber.rewrite_if_quick()  # names are in indexes, which cannot be padded
+        await self._writer.run(traces.rewrite_names)
 
     async def head(self, key: Key) -> bytes | None:
         return await self._reader.run(lambda db: _head(db, key))
@@ -222,6 +235,16 @@ class SqliteStore(SharedStore):
         while rows := await self._reader.rows(sql, *key.stored, unwritten, BATCH):
             for key in map(Key.from_stored, rows):
                 yield key
+
+    async def _empty_log(self) -> bool:
+        return await self._writer.run(lambda db: self._room.erase(db, lambda: traces.empty_log(db)))
+
+    async def _scrub_later(self) -> None:
+        while self._scrubbing:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(StoreUnavailableError):
+                if await self._empty_log():
+                    self._scrubbing = None
 
     async def _write(
         self,

@@ -12,7 +12,7 @@ from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from ...core.errors import StoreUnavailableError
-from . import padding
+from . import traces
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -30,11 +30,10 @@ class Worker:
             path, WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._db.execute("PRAGMA foreign_keys = ON")
-        self._db.execute("PRAGMA secure_delete = ON")  # which only some builds have by default
         self._db.execute("PRAGMA synchronous = NORMAL")
         (page,) = self._db.execute("PRAGMA page_size").fetchone()
         self._db.execute(f"PRAGMA wal_autocheckpoint = {LOG_BYTES // page}")
-        padding.define(self._db)
+        traces.prevent(self._db)
 
     async def run(self, work: Callable[[Connection], T], *, urgent: bool = False) -> T:
         """Waits its turn for as long as the calls ahead of it get through."""
