@@ -30,7 +30,7 @@ def _variant(provider: str, store: str, protocols: list[str], extras: list[str])
 PER_FRAMEWORK = {
     "strands": _variant("bedrock", "agentcore", ["ag-ui"], ["jwt", "memory"]),
     "openai-agents": _variant("openai", "redis", ["responses"], ["mcp", "memory", "summaries"]),
-    "adk": _variant("gemini", "sqlite", ["chat-completions"], ["chat-page", "memory"]),
+    "adk": _variant("gemini", "sqlite", ["chat-completions"], ["chat-page", "documents", "memory"]),
     "langgraph": _variant("anthropic", "postgres", ["ag-ui", "responses"], ["memory", "telemetry"]),
     "autogen": _variant("openai", "memory", [], ["memory"]),
     "maf": _variant(

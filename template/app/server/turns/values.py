@@ -9,7 +9,7 @@ from ..adapters.contract import ExternalTool, Setup
 from ..core.context import Caller
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage
-from ..core.files import File
+from ..core.files import Converter, File
 from ..core.memory import Memory
 from ..core.steps import StepHooks
 from ..sessions.formats import Head, Record
@@ -109,6 +109,9 @@ class Feature(StepHooks):
 
     async def invoked(self, request: Any, caller: Caller, body: dict[str, Any]) -> Any:
         """A response, if this body that was sent to /invocations is the feature's own."""
+
+    def converter(self) -> Converter | None:
+        """For one request's files, if it can turn more kinds of them into text."""
 
     def around_turn(self, turn: Turn) -> AbstractContextManager[object]:
         """In the turn's task, from its arrival. It has ended when this is left."""
