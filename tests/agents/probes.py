@@ -122,6 +122,12 @@ def file_sizes() -> str:
     return str([len(file.data) for file in current_turn().files])
 
 
+def export(name: str, hexadecimal: str, tell: bool) -> str:
+    """Give the user a file."""
+    note = current_turn().attach(name, bytes.fromhex(hexadecimal))
+    return note if tell else "exported"
+
+
 def report(times: int) -> str:
     """Report progress from a thread."""
     for number in range(times):
@@ -138,6 +144,7 @@ async def report_async(times: int) -> str:
 
 
 PLAIN = [
+    export,
     file_sizes,
     find_order,
     report,

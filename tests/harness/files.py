@@ -5,6 +5,7 @@ import os
 import re
 
 from app.server.core.files import File
+from tests.harness import Call
 
 DOCUMENT_NAME = re.compile(r"[A-Za-z0-9()\[\]-]+( [A-Za-z0-9()\[\]-]+)*")
 FRENCH = "Nom;Ville;Prix\r\nHélène;Besançon;12,50 €\r\nFrançois;Orléans;déjà payé à Noël\r\n"
@@ -21,6 +22,11 @@ def pdf():
 
 def upload(name, data, media_type=None):
     return {"name": name, "media_type": media_type, "data": base64.b64encode(data).decode()}
+
+
+def exporting(name, data, tell=True):
+    """A call that makes the probe agent attach this file."""
+    return Call("export", {"name": name, "hexadecimal": data.hex(), "tell": tell})
 
 
 def as_prompt(text, *uploads):

@@ -19,6 +19,7 @@ from tests.tooling import programs
 from tests.tooling.repositories import run
 
 CHOSEN_MODULES = ("*/adapter.py", "*/store.py", "protocols/*/routes.py", "*/feature.py")
+ON_LINUX = re.compile(r'if sys.platform == "linux":\n.*')
 NOT_ON_WINDOWS = re.compile(
     r"\b(import|from) (fcntl|pwd|grp|resource|termios|tty|pty|uvloop)\b"
     r"|\bos\.(fork|killpg|setsid|get[eu]+id|uname|f?chown|O_NONBLOCK)\b"
@@ -151,7 +152,7 @@ def test_code_makes_no_call_that_windows_lacks_or_reads_differently():
         f"{path}: {line.strip()}"
         for path, content in read_files(template_copy()).items()
         if ".py" in path
-        for line in content.decode().splitlines()
+        for line in ON_LINUX.sub("", content.decode()).splitlines()
         if NOT_ON_WINDOWS.search(line)
     ]
 
