@@ -23,12 +23,11 @@ from strands import Agent
 from strands.agent.state import AgentState
 from strands.multiagent.graph import Graph
 from strands.telemetry import EventLoopMetrics
-from strands.vended_plugins.steering import SteeringHandler
 
 from ...core.errors import ApiError
 from ...core.owner import is_owners
 from .early import IN_SERVER
-from .members import Member, Runner, helper_tools, members, memory_of, plugin_of
+from .members import Member, Runner, helper_tools, managers_of, members
 
 Attributes = dict[str, Any]
 ORIGIN = "_server_origin"
@@ -135,7 +134,7 @@ def share_existing() -> list[Member]:
     found: dict[Runner, Member] = {}
     for _, name, runner in sorted(_globals(), key=lambda each: each[:2]):
         found = {member.runner: member for member in members(runner, name)} | found
-    return [member for member in found.values() if member.lasts and not _keeps_more(member.runner)]
+    return [member for member in found.values() if member.lasts and not managers_of(member.runner)]
 
 
 def join_turn(runner: Runner, was_used: bool) -> str | None:
@@ -145,7 +144,7 @@ def join_turn(runner: Runner, was_used: bool) -> str | None:
     _before_run(runner, key := _here()[1])
     if key in origin.homes:
         return None if origin.first_run == key else IN_THREAD
-    if _keeps_more(runner):
+    if managers_of(runner):
         return MANAGED
     return BRIEFED if _briefed(origin) - _changed(vars(runner), origin.blank) else None
 
@@ -222,16 +221,6 @@ def _parts(runner: Runner) -> list[Any]:
         return [runner, *(runner.nodes.values() if isinstance(runner, Graph) else ())]
     gates = [g for g in runner._intervention_registry.handlers if vars(g).keys() & VERDICTS]
     return [runner, runner.conversation_manager, *gates, *helper_tools(runner).values()]
-
-
-def _keeps_more(runner: Runner) -> bool:
-    """Whether it has a user's words anywhere that cannot be copied for each turn."""
-    return isinstance(runner, Agent) and bool(
-        runner.context_manager
-        or runner._session_manager
-        or plugin_of(runner, SteeringHandler)
-        or memory_of(runner)
-    )
 
 
 def _globals() -> Iterator[tuple[bool, str, Runner]]:
