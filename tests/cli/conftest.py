@@ -3,6 +3,7 @@ from typer.testing import CliRunner
 
 from app.server.cli.sessions.commands import commands
 from tests.harness.stores import store_variables
+from tests.stores.remembering import dependents
 from tests.stores.storage import (
     CLASSES,
     environment,
@@ -17,6 +18,7 @@ def admin(monkeypatch, tmp_path):
     def on(kind="sqlite"):
         def run(*arguments):
             monkeypatch.setattr("app.server.project.store", CLASSES[kind], raising=False)
+            monkeypatch.setattr("app.server.project.dependents", dependents, raising=False)
             with environment(run.variables):
                 return CliRunner().invoke(commands, arguments, catch_exceptions=False)
 

@@ -5,12 +5,12 @@ import ast
 import pytest
 
 from app.server.conversations.addresses import Address
+from app.server.conversations.pointers import beside
 from app.server.conversations.refusals import Refusals
 from app.server.conversations.retries import Retries, Sent, UnsafeRetryError
 from app.server.core.errors import GuardrailError
 from app.server.core.events import Prompt
 from app.server.sessions.formats import Head
-from app.server.sessions.pointers import beside
 from app.server.stores.contract import Key
 from tests.harness import ROOT
 from tests.turns.in_process import make_server, start

@@ -8,11 +8,14 @@ from fastapi import FastAPI
 
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome, refuse_name_clash
+from app.server.conversations.pointers import Pointers
 from app.server.core.errors import StoreUnavailableError
 from app.server.core.events import Prompt
 from app.server.core.project import Project
 from app.server.core.settings import Settings
 from app.server.extras.memory import feature
+from app.server.extras.memory.items import Limits
+from app.server.extras.memory.storage import Storage
 from app.server.stores.contract import MEMORY
 from app.server.turns.replicas import ACROSS_REPLICAS
 from app.server.turns.values import TurnRequest
@@ -106,6 +109,11 @@ class Replica:
             note_commit(made, name, *arguments)
 
         self.watch(count)
+
+
+def dependents(settings, store):
+    """As in the `project.py` of a project with every protocol and extra."""
+    return [Pointers(store), Storage(settings, Limits(), store)]
 
 
 def note_commit(commits, name, lease=None, *_):

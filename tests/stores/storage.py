@@ -16,13 +16,13 @@ from app.server.stores.contract import Change
 from app.server.stores.memory.store import MemoryStore
 from app.server.stores.postgres.store import PostgresStore
 from app.server.stores.redis.store import RedisStore
-from app.server.stores.sqlite.store import SqliteStore
+from app.server.stores.sqlite.search import SearchingSqliteStore
 from tests.harness.projects import clean_environment
 from tests.harness.stores import service
 
 CLASSES = {
     "memory": MemoryStore,
-    "sqlite": SqliteStore,
+    "sqlite": SearchingSqliteStore,
     "postgres": PostgresStore,
     "redis": RedisStore,
     "agentcore": AgentCoreStore,

@@ -6,15 +6,17 @@ from contextlib import nullcontext, suppress
 import pytest
 
 from app.server import ApiError, ToolError
-from app.server.cli.sessions import commands
+from app.server.core.settings import Settings
 from app.server.extras.memory import storage
 from app.server.sessions.formats import Head, decode, encode
+from app.server.sessions.repository import Sessions
 from app.server.sessions.views import now
 from app.server.stores.agentcore.manifests import place_of
+from app.server.stores.cache import Cache
 from app.server.stores.contract import MEMORY, Key, memory_key
 from tests.harness import error_code
 from tests.harness.stores import DURABLE_STORES
-from tests.stores.remembering import note_commit
+from tests.stores.remembering import dependents, note_commit
 from tests.stores.storage import CLASSES, SHARED, write
 
 everywhere = pytest.mark.parametrize("kind", CLASSES)
@@ -137,7 +139,10 @@ async def test_deleting_its_session_does_not_change_whether_a_write_counts(
     if how == "route":
         assert (await other.request("DELETE", "/sessions/chat")).status_code == 204
     else:
-        assert await commands._sessions(other.store).delete(Key("local", "chat"))
+        others = dependents(Settings(), other.store)
+        assert await Sessions(Settings(), other.store, Cache(0, 0), others).delete(
+            Key("local", "chat")
+        )
     assert await other.texts("local") == ["fact"][: commits - 1]
 
 

@@ -75,7 +75,7 @@ async def test_a_value_takes_no_lease_and_expires_by_its_last_write(store):
         await store.swap(key, None, b"damaged", 1)
     assert await Values(store).update(fresh, add_one) == {"count": 1}
     assert await store.expire(2, 10) == 1
-    assert [key async for key, _ in Values(store).of("ana", "counters")] == [fresh]
+    assert [row.session_id for row in await store.page("ana", 9, None, "counters")] == ["fresh"]
 
 
 @pytest.mark.parametrize("kind", DURABLE_STORES)

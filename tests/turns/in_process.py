@@ -4,6 +4,7 @@ import asyncio
 
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome
+from app.server.conversations.pointers import Pointers
 from app.server.conversations.rewinding import Rewinding
 from app.server.core.events import Answers, Prompt
 from app.server.core.settings import Settings
@@ -43,6 +44,7 @@ def keep_checkpoints(server, count):
 def make_server(**settings):
     server = Server(Settings(**settings), MemoryStore, SteeredAdapter)
     server.agent.adapter = SteeredAdapter()
+    server.features.append(Pointers(server.store))
     return server
 
 

@@ -8,12 +8,12 @@ from ..core.context import Caller
 from ..core.errors import ApiError
 from ..core.events import Answers
 from ..sessions.formats import Checkpoint, Head
-from ..sessions.pointers import REPLAYS
 from ..sessions.views import HeldSession, Session
 from ..stores.contract import Key
 from ..turns import spoken
 from ..turns.turn import Turn
 from ..turns.values import Feature, Finished, TurnRequest
+from .pointers import REPLAYS
 from .retries import Retries, Sent, UnsafeRetryError
 from .service import Service
 from .words import Entry, Words, entries, is_opening, mark, squeezed

@@ -11,11 +11,11 @@ from contextlib import aclosing, suppress
 from ..core.errors import ApiError
 from ..core.events import Prompt
 from ..sessions.formats import digest
-from ..sessions.pointers import REFUSED, REFUSED_IN, beside
 from ..sessions.repository import Sessions
 from ..sessions.values import Value
 from ..stores.contract import POINTERS, Key
 from ..turns.turn import Turn
+from .pointers import REFUSED, REFUSED_IN, beside
 
 LEFT_OUT = "An earlier message that was refused is left out, so the agent does not see it."
 ABOUT_FILES = {"unsupported_media_type", "too_large", "session_full"}

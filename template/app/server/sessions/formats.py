@@ -139,14 +139,6 @@ class Head(BaseModel):
         """A first turn that failed does not name the session."""
         return self.title if self.title and (self.turn or self.renamed) else default
 
-    def ancestry(self, turn: int | None) -> list[int]:
-        """A checkpoint and those that led to it, as far back as they are kept."""
-        line = []
-        while turn is not None and turn in self.checkpoints:
-            line.append(turn)
-            turn = self.checkpoints[turn].previous
-        return line
-
     def with_fallbacks(self, turns: set[int]) -> set[int]:
         """A pause whose resume fails falls back to the turn that its exchange began from."""
         paused = (self.checkpoints[turn] for turn in turns if self.checkpoints[turn].paused)

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,7 +15,6 @@ from .formats import decode, encode
 from .leases import backoff
 from .views import now
 
-BATCH = 2000
 PATIENCE_SECONDS = 60
 Value = dict[str, Any]
 
@@ -35,7 +34,7 @@ class Values:
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def get(self, key: Key) -> Value | None:
-        return _value(await self._store.head(key))
+        return parse(await self._store.head(key))
 
     async def update(
         self, key: Key, change: Callable[[Value | None], Value | None]
@@ -48,7 +47,7 @@ class Values:
             pauses = backoff(PATIENCE_SECONDS, "Other servers keep writing the same data.")
             old = await self._store.head(key)
             while True:
-                value, at = change(_value(old)), now()
+                value, at = change(parse(old)), now()
                 new = None if value is None else encode(StoredValue(notes=value, updated_at=at))
                 if old == new or await self._store.swap(key, old, new, at):
                     return value
@@ -57,18 +56,8 @@ class Values:
                 if new and old == new:  # it landed, and the store's reply was lost
                     return value
 
-    async def of(self, user: str, space: str) -> AsyncIterator[tuple[Key, Value]]:
-        before = None
-        while True:
-            rows = await self._store.page(user, BATCH, before, space)
-            for row in rows:
-                yield Key(user, row.session_id, space), _value(row.head) or {}
-            if len(rows) < BATCH:
-                return
-            before = rows[-1][:2]
 
-
-def _value(data: bytes | None) -> Value | None:
+def parse(data: bytes | None) -> Value | None:
     with suppress(ApiError):  # a damaged one is as good as none
         return None if data is None else decode(StoredValue, data).notes
     return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 from ..core.errors import ApiError
 
@@ -155,14 +155,6 @@ class Store(Protocol):
     async def scrub(self) -> None:
         """Take what is deleted out of any files that are ours. Too slow for every turn."""
         return
-
-
-@runtime_checkable
-class TextSearch(Protocol):
-    """For a store whose database can search text."""
-
-    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
-        """The places of the texts that have any of the words, best first and then in order."""
 
 
 def is_valid_id(text: str) -> bool:

@@ -14,7 +14,8 @@ from ..adapters.reply import results_in
 from ..adapters.tool_calls import NOT_STARTED, denial
 from ..core.errors import ApiError
 from ..core.steps import Step, StepHooks
-from ..sessions.formats import WITHHELD, Ending, Record, seal, snapshot_name
+from ..sessions.envelope import seal
+from ..sessions.formats import WITHHELD, Ending, Record, snapshot_name
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession
 from . import approvals

@@ -13,9 +13,9 @@ from ..core.files import Converter, File
 from ..core.memory import Memory
 from ..core.steps import StepHooks
 from ..sessions.formats import Head, Record
+from ..sessions.repository import Dependent
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession, Session
-from ..stores.contract import Key
 from ..window.window import Window
 from .attachments import Attachments
 from .origins import Origin
@@ -90,7 +90,7 @@ class Finished:
     snapshot: Snapshot
 
 
-class Feature(StepHooks):
+class Feature(StepHooks, Dependent):
     """A protocol, an extra or an owner's hook. Override what it needs, in the order of a turn."""
 
     def routes(self, app: Any) -> None:
@@ -132,6 +132,3 @@ class Feature(StepHooks):
     def around_save(self, session: HeldSession) -> AbstractAsyncContextManager[object]:
         """For writes elsewhere that must count if and only if the session's does."""
         return nullcontext()
-
-    async def before_delete(self, key: Key) -> None:
-        """For data elsewhere that depends on what the session's head says."""

@@ -18,7 +18,7 @@ from ..providers import transport
 from ..sessions.repository import Sessions
 from ..sessions.retention import expire_idle
 from ..stores.cache import Cache
-from ..stores.contract import Key, Store
+from ..stores.contract import Store
 from ..turns.agent import Agent
 from ..turns.values import Feature
 from ..turns.watching import Coordination
@@ -39,7 +39,7 @@ class Server:
         self.cache: Cache[Any] = Cache(settings.cache_max_sessions, settings.cache_max_bytes)
         self.store = make_store(settings, self.cache)
         self.features: list[Feature] = []
-        self.sessions = Sessions(settings, self.store, self.cache, self._before_delete)
+        self.sessions = Sessions(settings, self.store, self.cache, self.features)
         self.agent = Agent(settings, self.project)
         scheduler, watcher = coordination or Coordination()
         self.turns = scheduler(self.sessions, self.agent, self.features)
@@ -53,10 +53,6 @@ class Server:
     def add(self, feature: Feature, app: FastAPI) -> None:
         self.features.append(feature)
         feature.routes(app)
-
-    async def _before_delete(self, key: Key) -> None:
-        for feature in self.features:
-            await feature.before_delete(key)
 
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:

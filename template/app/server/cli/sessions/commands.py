@@ -8,7 +8,6 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, TextIO, cast
 
@@ -161,12 +160,7 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
 
 def _sessions(store: DurableStore) -> Sessions:
     settings = load_settings(Settings)
-    settle = None
-    with suppress(ModuleNotFoundError):  # the project has no such extra
-        memory = import_module("...extras.memory.storage", __package__)
-        storage = memory.Storage(settings, load_settings(memory.Limits), store)
-        settle = storage.settle_with
-    return Sessions(settings, store, Cache(0, 0), settle)
+    return Sessions(settings, store, Cache(0, 0), project.dependents(settings, store))
 
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:

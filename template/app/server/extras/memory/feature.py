@@ -62,7 +62,7 @@ class MemoryFeature(Feature):
         return replace(prepared, memory=memory, features=features)
 
     async def before_delete(self, key: Key) -> None:
-        await self._storage.settle_with(key)
+        await self._storage.before_delete(key)
 
 
 class _Writes(Feature):

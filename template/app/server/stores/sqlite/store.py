@@ -23,7 +23,7 @@ from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
 from ..cache import Cache
 from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
 from ..shared import SharedStore, Term
-from . import schema, search, traces
+from . import schema, traces
 from .room import FILL, UNFILL, Room
 from .traces import unpadded
 from .worker import WAIT_SECONDS, Worker
@@ -223,9 +223,6 @@ class SqliteStore(SharedStore):
         return await self._write(
             lambda db: db.execute(sql, (before, time.time(), limit)).rowcount, erases=True
         )
-
-    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
-        return await asyncio.to_thread(search.rank, words, texts)
 
     async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
