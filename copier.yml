@@ -41,6 +41,7 @@ _exclude:
     {% set replays = protocols | reject("eq", "a2a") | list %}
     {% set openai = protocols | select("in", ["responses", "chat-completions"]) | list %}
     {% for path, needed in {
+      "adapters/attributes.py": framework in ["adk", "langgraph", "maf"],
       "cli/sessions": store != "memory",
       "stores/deltas.py": is_shared or store == "memory" and replays,
       "stores/durable.py": store != "memory",
