@@ -5,6 +5,7 @@ are held until its end, when it is known whether the model finished them.
 """
 
 import json
+import re
 import secrets
 import time
 from collections.abc import Mapping
@@ -33,7 +34,7 @@ NOT_REPEATED = (
     "The model call failed, and was not repeated since the provider may have run the approved tool."
 )
 ANSWERS = ("_response", "_output")
-QUIRKS: dict[str, set[refusals.Kind]] = {}
+QUIRKS: dict[str, set[str]] = {}
 """By each address that has answered: whether it refuses to be asked for caching, or two messages
 of one role in a row."""
 
@@ -64,6 +65,8 @@ class Exchange:
             raise self._calls.failure
         self._calls.consents |= self._consents
         body = self._request.body(alternate="roles" in self._quirks)
+        for words, translate in self._wire.dialects.items():
+            body = translate(body) if words in self._quirks else body
         if self._calls.settings.prompt_cache and "cache" not in self._quirks:
             body = self._wire.cached(body, self._url, self._calls.cache_key)
         if isinstance(given := self._calls.steps.answer(self.call.step, body), Response):
@@ -153,6 +156,9 @@ class Exchange:
 
     def _remedy(self, kind: refusals.Kind, text: str) -> float | None:
         request = self._request
+        if named := {each for each in self._wire.dialects if re.search(each, text)} - self._quirks:
+            self._quirks |= named
+            return 0
         match kind:
             case "busy" if self._waits and not (self._client_retries and self.status != 200):
                 return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)

@@ -15,7 +15,7 @@ SHORTEST_RESULT = 128
 UNUSUAL = 0.1  # of what the model takes
 HISTORY_FIELDS = ("messages", "input", "contents")
 DROPPED = "The oldest turns were left out so that the conversation fits the model's context."
-FILES_DROPPED = "The model provider refused earlier files, so the model no longer sees them."
+FILES_DROPPED = "The model provider refused some files, so the model no longer sees them."
 RESULT_CUT = "A tool's result was cut so that it fits the model's context."
 AS_TEXT = (
     "The model provider refused this session's history, so the model now sees only the text of "
@@ -111,7 +111,12 @@ class ModelRequest:
             turn.media = {name: n for name, n in turn.media.items() if name not in self._without}
 
     def drop_media(self) -> bool:
-        """The older half of the earlier turns' files."""
+        """Those that tools have just attached, or else the older half of the earlier turns'."""
+        running = self._window.turns[-1]
+        if attached := running.media.keys() - {*running.files} - self._without:
+            self._without |= attached
+            self.warnings.add(FILES_DROPPED)
+            return True
         shown = self._shown_media(self._window.turns[:-1])
         shown = [name for name in shown if name not in self._window.turns[-1].media]
         if shown:

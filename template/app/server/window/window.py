@@ -35,7 +35,7 @@ class Entry(BaseModel):
     result_bytes: int | None = None
     """Its tools' results had to be cut to this."""
     reasoning: dict[str, str] = Field(default_factory=dict)
-    """`Answer.reasoning`, by the id of the reply's first call."""
+    """What the provider wants back with a reply, by its first call's id or its text's `mark`."""
     files: list[str] = Field(default_factory=list)
     """The ids of those sent with its prompt."""
     media: dict[str, int] = Field(default_factory=dict)
@@ -94,6 +94,7 @@ class Window(BaseModel):
         reasoning = {call: text for turn in self.turns for call, text in turn.reasoning.items()}
         turns = [Entry(mark=-1, reasoning=reasoning) for _ in range(max(1, messages))]
         turns[-1].media = media
+        turns[-1].files = [name for turn in self.turns for name in turn.files]
         return Window(turns=turns)
 
     def add_text(self, messages: Iterable[TextMessage], files: Mapping[str, int]) -> None:
