@@ -67,9 +67,15 @@ class Attachments:
         if file.is_media and (size := len(self.media[file.id].data)) <= MAX_MEDIA_BYTES:
             window.add_media({file.id: size})
 
-    def commit(self) -> None:
-        for file_id, stored in self._new.items():
-            self._session.add_file(file_id, stored)
+    def named_in(self, results: Iterable[str]) -> list[Attachment]:
+        """Of those that tools have attached."""
+        text = "".join(results)
+        return [file for file in self._record.tool_files if file.id in text]
+
+    def commit(self, only: Iterable[Attachment] | None = None) -> None:
+        for file_id in [*self._new] if only is None else [file.id for file in only]:
+            if stored := self._new.get(file_id):
+                self._session.add_file(file_id, stored)
 
     @contextmanager
     def _optional(self) -> Iterator[None]:
