@@ -95,6 +95,13 @@ def check(environment, clock):
     return checker()
 
 
+async def test_keys_on_this_machine_are_not_fetched_through_a_proxy(check, environment):
+    with http_server(lambda *_: (502, b"")) as proxy:
+        for name, value in {"http_proxy": proxy, "no_proxy": ""}.items():
+            environment.setenv(name, value)
+        assert await check(token("RS256")) == "ana"
+
+
 @pytest.mark.parametrize("algorithm", ["RS256", "ES256", "EdDSA"])
 async def test_a_good_token_names_its_user(check, algorithm):
     assert await check(token(algorithm, aud=["other", "agent"])) == "ana"
@@ -172,13 +179,13 @@ async def test_requests_share_a_fetch_even_with_unknown_key_ids(check, provider,
 
 async def test_keys_rotate_without_holding_up_other_callers(check, provider, clock):
     provider.published = ["RS256"]
-    assert await check(token()) == "ana"
+    assert await check(token("RS256")) == "ana"
     provider.published, clock.now = ["RS256", "ES256"], 10
     provider.answering.clear()
     rotated = asyncio.create_task(check(token("ES256")))
     while provider.fetches < 2:
         await asyncio.sleep(0.01)
-    assert await check(token()) == "ana"
+    assert await check(token("RS256")) == "ana"
     assert not rotated.done()
     provider.answering.set()
     assert await rotated == "ana"
@@ -188,15 +195,15 @@ async def test_keys_rotate_without_holding_up_other_callers(check, provider, clo
 
 @pytest.mark.parametrize("fault", [(500, b""), (200, b"<html>"), (200, b'{"keys": []}')])
 async def test_cached_keys_serve_for_a_day_of_outage(check, provider, clock, fault):
-    assert await check(token()) == "ana"
+    assert await check(token("RS256")) == "ana"
     provider.fault, clock.now = fault, 1000
-    assert await check(token()) == "ana"
+    assert await check(token("RS256")) == "ana"
     assert (await check(token(kid="new"))).startswith("503 ")
     assert provider.fetches == 2
     clock.now = 100_000
     assert (await check(token())).startswith("503 ")
     provider.fault, clock.now = None, 100_010
-    assert await check(token()) == "ana"
+    assert await check(token("RS256")) == "ana"
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import re
 import socket
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,7 +23,8 @@ LENGTH = b"Content-Length: %d\r\n\r\n"
 @pytest.fixture(scope="module")
 def server(serve_module):
     project = render("autogen", "sqlite")
-    server = serve_module(project, ["--workers", "2"], AGENT_REQUEST_TIMEOUT_SECONDS=TIMEOUT)
+    times = {"AGENT_REQUEST_TIMEOUT_SECONDS": TIMEOUT, "AGENT_KEEP_ALIVE_SECONDS": 12}
+    server = serve_module(project, ["--workers", "2"], **times)
     wait_for(lambda: server.log.count("Application startup complete") == 2, 240)
     return server
 
@@ -104,6 +107,50 @@ def test_slow_uploads_replies_and_streams_go_on(server, model):
             gate.open()
         assert json.loads(reply(plain)[1])["result"] == "late"
         assert b'"type":"done"' in reply(streamed)[1]
+
+
+def test_an_idle_connection_outlasts_the_time_for_a_request(server):
+    with connect(server) as plain, connect(server) as late_body:
+        plain.sendall(PING + b"\r\n")
+        late_body.sendall(PING + LENGTH % 2)
+        assert [reply(plain)[0], reply(late_body)[0]] == [200, 200]
+        late_body.sendall(b"{}")
+        time.sleep(6)  # uvicorn's own limit is 5
+        for connection in (plain, late_body):
+            connection.sendall(PING + b"\r\n")
+            assert reply(connection)[0] == 200
+
+
+@pytest.mark.parametrize("piece", [7, 9999])
+@pytest.mark.parametrize("protocol", [b"h2c", b"TLS/1.2"])
+def test_an_offer_to_upgrade_is_passed_over(server, protocol, piece):
+    offer = b"Upgrade: %b\r\nHTTP2-Settings: AAEAAEAA\r\nConnection: Upgrade" % protocol
+    body = b'{"prompt": "hello"}'
+    whole = b"\r\n" + LENGTH % len(body) + body
+    chunked = b"\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+    with connect(server) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for rest in (whole, chunked, b", close" + whole):
+            request = POST + offer + rest
+            for start in range(0, len(request), piece):
+                connection.sendall(request[start : start + piece])
+                time.sleep(0.002)
+            assert json.loads(reply(connection)[1]).get("result") == "re: hello"
+        assert connection.recv(1) == b""
+
+
+def test_the_body_of_an_offer_is_never_taken_for_a_request(server):
+    inner = b"GET /nowhere HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    offer = PING + b"Connection: Upgrade\r\nUpgrade: h2c\r\n" + LENGTH % len(inner) + inner
+    with connect(server) as connection:
+        connection.sendall(offer * 3 + PING + b"Connection: close\r\n\r\n")
+        assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"200"] * 4
+
+
+def test_curl_with_http2(server):
+    command = ["curl", "-sS", "--noproxy", "*", "--http2", "--json", '{"prompt": "hello"}']
+    shown = subprocess.check_output([*command, *[f"{server.url}/invocations"] * 2], text=True)
+    assert shown.count('"result":"re: hello"') == 2
 
 
 def test_workers_that_are_told_to_stop_exit_with_0(server):

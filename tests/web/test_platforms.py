@@ -39,6 +39,12 @@ def test_the_foundry_recipe_sets_no_reserved_name_and_works(server, database):
     assert server.session(session, headers={"x-agent-user-id": "bo"}).status_code == 404
 
 
+def test_the_responses_page_names_no_reserved_setting_for_foundry():
+    section = (ROOT / "docs/responses.md").read_text().partition("## Azure Foundry")[2]
+    assert "deployment.md#foundry-hosted-agents" in section
+    assert re.findall(r"`(AGENT_\w+|PORT=)", section) == []
+
+
 def test_the_manifest_takes_no_variables_from_services():
     manifest = yaml.safe_load(re.search(r"```yaml\n(.*?)```", PAGE, re.S)[1])
     assert manifest["spec"]["template"]["spec"]["enableServiceLinks"] is False

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 
 from . import project
 from .adapters.contract import Setup
@@ -26,6 +25,8 @@ from .web.requests import checked_session_id, validate
 from .web.routes import health, invocations, sessions
 from .web.routes.schemas import Invocation
 from .web.server import Server
+
+UNTRACED = ("/ping", "/readiness", "/metrics")
 
 
 @dataclass
@@ -72,7 +73,7 @@ def create_app(
         telemetry={
             "logs": False,
             "operation_spans": False,
-            "exclude": lambda scope: scope["path"] in ("/ping", "/readiness", "/metrics"),
+            "exclude": lambda scope: scope["path"].removeprefix(settings.root_path) in UNTRACED,
         },
     )
     app.state.server = server
@@ -82,14 +83,6 @@ def create_app(
         server.add(feature, app)
     server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context), app)
     boundary.install(app)
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.cors_origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=["X-Session-Id", "X-Request-Id", "Retry-After"],
-        )
     return app
 
 

@@ -10,6 +10,7 @@ import httpx2
 import typer
 
 from ..core.files import File
+from ..core.loopback import skips_proxy
 from .chat_input import read_prompt, respond
 from .chat_output import Printer, show
 
@@ -31,7 +32,10 @@ class Chat:
 
     def run(self) -> int:
         try:
-            with httpx2.Client(base_url=self._url, headers=self._headers, timeout=60) as http:
+            direct = httpx2.HTTPTransport() if skips_proxy(httpx2.URL(self._url).host) else None
+            with httpx2.Client(
+                base_url=self._url, headers=self._headers, timeout=60, transport=direct
+            ) as http:
                 self._catch_up(http)
                 show(f"Session {self._session_id}. Ctrl-C stops a reply; Ctrl-D leaves.", "cyan")
                 show("/attach PATH adds a file to your next message; /detach removes it.", "cyan")

@@ -3,11 +3,12 @@
 import codecs
 import io
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from dotenv import dotenv_values
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .errors import StartupError
@@ -16,6 +17,8 @@ MIB = 1024 * 1024
 DEFAULT_PORT = 8080
 SERVICE_LINK = "tcp://"
 """Kubernetes sets NAME_PORT to such an address for each Service, which may be named agent."""
+PLAIN_PATH = re.compile(r"(/(?!\.)[\w.~@:+=-]{1,128}){0,16}", re.ASCII)
+"""Safe in a page, a script or a header, and no way to another host or a parent folder."""
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -32,6 +35,12 @@ def _origins(value: Any) -> Any:
     if not all(origin == "*" or "://" in origin for origin in origins):
         raise ValueError("list origins such as https://app.example.com, separated by commas")
     return origins
+
+
+def _prefix(value: str) -> str:
+    if not PLAIN_PATH.fullmatch(path := f"/{value.strip('/')}".rstrip("/")):
+        raise ValueError("give only a path, such as /bot")
+    return path
 
 
 def _port(value: Any) -> Any:
@@ -58,6 +67,8 @@ class Settings(EnvSettings):
     port: Annotated[int, BeforeValidator(_port)] = Field(
         default=DEFAULT_PORT, ge=0, le=65535, validation_alias="PORT"
     )
+    root_path: Annotated[str, AfterValidator(_prefix)] = ""
+    keep_alive_seconds: Seconds = 75
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"
     store_url: SecretStr | None = None
     cache_max_sessions: Count = 1024

@@ -2,18 +2,17 @@
 
 import hashlib
 import hmac
-import ipaddress
 import re
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
-from urllib.parse import urlsplit
 
 from fastapi import Request
 
 from ..core.context import LOCAL_USER, Caller
 from ..core.errors import ApiError, StartupError
+from ..core.loopback import is_loopback
 from ..core.settings import Settings
 from ..stores.contract import is_valid_id
+from . import origins
 
 Authenticator = Callable[[Request], Awaitable[Caller]]
 """Names the caller, or raises ApiError("unauthenticated", ...)."""
@@ -29,7 +28,7 @@ async def current_caller(request: Request) -> Caller:
 async def authenticated(request: Request) -> Caller:
     """Like `current_caller`, but it may be a gateway that has named nobody in its headers."""
     server = request.app.state.server
-    _refuse_other_origins(request, server.settings.cors_origins)
+    origins.refuse_unlisted(request, server.settings.cors_origins)
     caller: Caller = await server.authenticate(request)
     if caller.user in server.settings.gateways:
         users = {user for name in USER_HEADERS for user in header_text(request, name)}
@@ -96,26 +95,13 @@ async def _loopback_only(request: Request) -> Caller:
     # host name at 127.0.0.1, so the peer's address alone proves nothing.
     forwarded = any(map(FORWARDING.fullmatch, request.headers))
     peer = request.client.host if request.client else ""
-    if forwarded or not _is_loopback(peer) or not _is_loopback(request.headers.get("host", "")):
+    if forwarded or not is_loopback(peer) or not is_loopback(request.headers.get("host", "")):
         raise ApiError(
             "forbidden",
             "This server answers only local callers until AGENT_AUTH is set to api-key, jwt, "
             "header or none.",
         )
     return await _anyone(request)
-
-
-@lru_cache(64)
-def _is_loopback(host: str) -> bool:
-    try:
-        if host.count(":") == 1 or host.startswith("["):
-            host = urlsplit(f"//{host}").hostname or ""
-        if host.lower() == "localhost":
-            return True
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _api_keys(settings: Settings) -> Authenticator:
@@ -150,12 +136,3 @@ def _gateway_header(settings: Settings) -> Authenticator:
         return Caller(users[0], bearer_token(request))
 
     return authenticate
-
-
-def _refuse_other_origins(request: Request, allowed: list[str]) -> None:
-    """CORS only hides the reply from another site's page; this keeps its request from acting."""
-    origin = request.headers.get("origin", "").lower()
-    is_own = origin.partition("://")[2] == request.headers.get("host", "").lower()
-    is_own |= request.headers.get("sec-fetch-site") == "same-origin"
-    if origin and not (is_own or origin in allowed or "*" in allowed):
-        raise ApiError("forbidden", "Pages of this origin are not listed in AGENT_CORS_ORIGINS.")

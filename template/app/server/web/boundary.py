@@ -14,6 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..core.errors import STATUS, ApiError, StartupError, internal_error
 from ..core.settings import Settings
+from .origins import Cors
+from .prefix import Prefix
 from .replies import particulars
 from .requests import invalid
 
@@ -22,7 +24,11 @@ REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
 def install(app: FastAPI) -> None:
-    app.add_middleware(Boundary, app.state.server.settings)
+    settings: Settings = app.state.server.settings
+    app.add_middleware(Prefix, settings.root_path)
+    app.add_middleware(Boundary, settings)
+    if settings.cors_origins:
+        app.add_middleware(Cors, settings.cors_origins)
     for kind in (ApiError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)
 
