@@ -11,11 +11,12 @@ from app.server.core.errors import ApiError, TurnCancelledError
 from app.server.sessions.formats import Head, digest, encode
 from app.server.sessions.values import Values
 from app.server.stores.agentcore.manifests import place_of
-from app.server.stores.contract import Key
+from app.server.stores.contract import MEMORY, Key
 from tests.cli.exports import LINES, changed, remember, values_in
 from tests.harness.stores import DURABLE_STORES, store_variables
 from tests.stores.remembering import replica
 from tests.stores.storage import (
+    CLASSES,
     SHARED,
     agentcore_memory,
     eventually,
@@ -61,10 +62,8 @@ async def test_erasing_a_user_stops_their_first_turn(admin, kind, moment, monkey
     assert stored_bytes(kind, run.variables) == 0
 
 
-@pytest.mark.parametrize(
-    ("kind", "first"),
-    [*((kind, "runs") for kind in DURABLE_STORES), *((kind, "waits") for kind in SHARED)],
-)
+@pytest.mark.parametrize("first", ["runs", "waits"])
+@pytest.mark.parametrize("kind", DURABLE_STORES)
 async def test_erasing_a_user_stops_their_queued_turn(admin, kind, first, monkeypatch):
     """The turn ahead of it may be waiting for a slot, with nothing written."""
     monkeypatch.setattr("app.server.stores.agentcore.store.CHECK_SECONDS", 0.2)
@@ -78,7 +77,7 @@ async def test_erasing_a_user_stops_their_queued_turn(admin, kind, first, monkey
         keys = [key async for key in server.store.keys(unwritten=True) if key.user == "local"]
         if first == "runs" and kind in SHARED:  # until then they count as coming after the erase
             return len(await Values(server.store).get(Key("local", "a", "signals")) or ()) == 2
-        return keys and (first == "runs" or len(keys) == 2)
+        return keys and (kind not in SHARED or len(keys) == 2)
 
     async with replica(kind, run.variables | {"AGENT_MAX_RUNNING_TURNS": "1"}) as server:
         running = asyncio.create_task(server.turn(work, "local" if first == "runs" else "ben", "a"))
@@ -88,10 +87,39 @@ async def test_erasing_a_user_stops_their_queued_turn(admin, kind, first, monkey
             await asyncio.wait_for(eventually(is_settled), 10)
         await asyncio.to_thread(run, "erase-user", "local")
         if first == "waits":
-            await asyncio.gather(queued[0].result(), return_exceptions=True)
+            await asyncio.wait_for(asyncio.gather(queued[0].result(), return_exceptions=True), 10)
             finish.set()
         await asyncio.gather(running, *(t.result() for t in queued), return_exceptions=True)
     assert (ran, (await asyncio.to_thread(run, "export", "--user", "local")).stdout) == ([], "")
+
+
+@pytest.mark.parametrize("times", [1, 3, 99])
+@pytest.mark.parametrize("kind", DURABLE_STORES)
+async def test_turns_during_an_erase_carry_nothing_over(admin, kind, times, monkeypatch):
+    """Each comes at the last moment at which it can read the memory, and passes that on."""
+    monkeypatch.setattr("app.server.cli.sessions.commands.ERASE_ROUNDS", 5, raising=False)
+    run, loop, delete, seen = admin(kind), asyncio.get_running_loop(), CLASSES[kind].delete, []
+
+    def copy(turn):
+        turn.state["known"] = [item.text for item in turn.memory.items()]
+        seen.append(turn.state["known"])
+
+    async def after_a_turn(store, key):
+        is_due = key.space == MEMORY or (seen and key.session_id == f"s{len(seen)}")
+        if is_due and len(seen) < times:
+            turn = server.turn(copy, session=f"s{len(seen) + 1}")
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(turn, loop))
+        return await delete(store, key)
+
+    async with replica(kind, run.variables) as server:
+        await server.put("Likes tea")
+        monkeypatch.setattr(CLASSES[kind], "delete", after_a_turn)
+        result = await asyncio.to_thread(run, "erase-user", "ana")
+    assert seen[0] == ["Likes tea"]
+    if times == 99:
+        assert (result.exit_code, "Revoke their access" in result.output) == (1, True)
+    else:
+        assert (result.exit_code, len(seen), stored_bytes(kind, run.variables)) == (0, times, 0)
 
 
 @pytest.mark.parametrize("kind", SHARED)
@@ -161,5 +189,6 @@ def test_erasing_a_user_takes_what_is_damaged_or_half_deleted_on_agentcore(admin
     memory = agentcore_memory(run.variables)
     memory.create(place_of(Key("ana", "damaged")), b"{", kind="manifest", sequence="1")
     memory.create(place_of(Key("ana", "half")).aside("parts"), b"text", kind="part")
+    memory.create(place_of(Key("ana", "items", MEMORY)).aside("parts"), b"text", kind="part")
     run("erase-user", "ana")
     assert stored_bytes("agentcore", run.variables) == 0

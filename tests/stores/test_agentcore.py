@@ -15,7 +15,7 @@ from app.server.core.errors import ApiError, LeaseLostError, StoreUnavailableErr
 from app.server.stores.agentcore import manifests
 from app.server.stores.contract import Change, Key, memory_key
 from tests.harness.stores import store_variables
-from tests.stores.storage import opened, stored_bytes, write
+from tests.stores.storage import agentcore_memory, opened, stored_bytes, write
 
 KEY = Key("ana@example.com", "a/b é" * 50)
 PLACE = manifests.place_of(KEY)
@@ -80,7 +80,7 @@ async def test_requests_keep_within_the_services_limits(store):
     on(store, "before-parameter-build.CreateEvent", lambda params, **_: sent.append(params))
     await write(store, KEY, os.urandom(200_000), put={"large": os.urandom(15_000_000)})
     model = store.memory.client.meta.service_model.operation_model("CreateEvent").input_shape
-    assert len(sent) == 4
+    assert len(sent) == 5
     for request in sent:
         for name in ("actorId", "sessionId"):
             rule = model.members[name].metadata
@@ -156,7 +156,7 @@ async def test_a_turn_in_a_long_session_makes_few_calls(store):
     assert await store.read(KEY, ["snapshot/1"]) == {"snapshot/1": b"1"}
     change = Change(b"next", 2, {"turn/new": b"2", "snapshot/2": b"2"}, ["snapshot/1"])
     await store.commit(lease, change, release=True)
-    assert made == {"ListEvents": 2, "GetEvent": 1, "CreateEvent": 3, "DeleteEvent": 2}
+    assert made == {"ListEvents": 2, "GetEvent": 2, "CreateEvent": 3, "DeleteEvent": 2}
 
 
 async def test_a_session_of_schema_1_goes_on(store, variables):
@@ -233,6 +233,23 @@ async def test_a_delete_that_fails_midway_can_be_finished(store):
     assert await store.head(KEY) is None
     assert await store.delete(KEY)
     assert events(store) == []
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+async def test_a_commit_does_not_bring_back_what_is_erased_during_it(store, variables, is_first):
+    if not is_first:
+        await write(store, KEY, b"old title")
+    lease, other, once = await store.acquire(KEY), agentcore_memory(variables), [PLACE]
+
+    def erase(**_):
+        if once:
+            manifests.erase(other, once.pop())
+
+    on(store, "before-call.CreateEvent", erase)
+    with pytest.raises(LeaseLostError):
+        await store.commit(lease, Change(b"old title", 2, {"a": b"1"}), release=True)
+    await store.release(lease)
+    assert stored_bytes("agentcore", variables) == 0
 
 
 async def test_a_second_process_is_noticed_at_the_commit(store, variables):

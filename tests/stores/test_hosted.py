@@ -43,7 +43,7 @@ def with_options(host, options):
 @pytest.mark.parametrize(
     ("options", "encrypted", "warning"),
     [
-        ("sslmode=require&channel_binding=require", True, "sslmode=verify-full"),
+        ("sslmode=require&channel_binding=prefer", True, ""),
         ("ssl=require", True, ""),
         ("ssl=true&connect_timeout=10", True, ""),
         ("ssl=false&connect_timeout=0", False, ""),
@@ -68,6 +68,40 @@ async def test_the_systems_certificates_vouch_for_the_server(host):
     trusted = {"SSL_CERT_FILE": host.folder / "data" / "server.crt"}
     async with opened("postgres", variables | trusted) as store:
         await store.ping()
+
+
+@pytest.mark.parametrize("mode", ["sslmode=require", "sslmode=prefer", "PGCHANNELBINDING"])
+async def test_channel_binding_is_met_by_checking_the_servers_certificate(host, mode):
+    certificate, asked = host.folder / "data" / "server.crt", {}
+    if "=" in mode:
+        options = f"{mode}&channel_binding=require"
+    else:
+        options, asked = "sslmode=require", {mode: "require"}
+    variables = with_options(host, options) | asked
+    assert re.search("verify failed.*sslrootcert=", await refusal("postgres", variables))
+    named = with_options(host, f"{options}&sslrootcert={certificate}") | asked
+    for trusting in (variables | {"SSL_CERT_FILE": certificate}, named):
+        async with opened("postgres", trusting) as store:
+            await store.ping()
+    named["AGENT_STORE_URL"] = named["AGENT_STORE_URL"].replace("@127.0.0.1", "@localhost")
+    assert "mismatch" in await refusal("postgres", named)
+
+
+@pytest.mark.parametrize(
+    "option", ["require_auth=scram-sha-256", "gssencmode=require", "sslcertmode=require"]
+)
+async def test_a_safeguard_that_cannot_be_kept_is_refused(host, option):
+    assert f"cannot enforce {option}" in await refusal("postgres", with_options(host, option))
+
+
+async def test_tls_options_hold_beside_the_systems_certificates(host, tmp_path):
+    trusted = {"SSL_CERT_FILE": host.folder / "data" / "server.crt"}
+    old = with_options(host, "sslrootcert=system&ssl_max_protocol_version=TLSv1.2")
+    async with opened("postgres", old | trusted) as store:
+        asked = "SELECT version FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+        assert (await store._rows(asked))[0][0] == "TLSv1.2"
+    revoked = with_options(host, f"sslrootcert=system&sslcrl={tmp_path}/missing")
+    assert "No such file" in await refusal("postgres", revoked | trusted)
 
 
 async def test_connect_timeout_limits_the_wait_for_a_silent_server():

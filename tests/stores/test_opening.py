@@ -198,22 +198,30 @@ async def test_a_newer_redis_schema_is_refused():
         assert client.get("agent:schema") == b"2"
 
 
-async def test_redis_is_checked_for_settings_that_lose_sessions(caplog):
-    async with opened("redis", store_variables("redis")):
-        assert not caplog.text
+async def test_redis_is_checked_for_settings_that_lose_sessions():
     careless = Redis("--maxmemory-policy", "allkeys-lru")
-    async with opened("redis", variables := careless.empty_store()):
-        assert "appendonly yes" in caplog.text
+    variables = careless.empty_store()
+    accepted = variables | {"AGENT_REDIS_ALLOW_LOSS": "true"}
+
+    async def starts_only_if_accepted(remedy):
+        assert re.search(
+            f"{remedy}.*AGENT_REDIS_ALLOW_LOSS=true", await refusal("redis", variables)
+        )
+        async with opened("redis", accepted) as store:
+            await store.ping()
+
+    await starts_only_if_accepted("has appendonly no")
     with redis_client(variables) as client:
         client.config_set("maxmemory", "100mb")
-        assert "maxmemory-policy noeviction" in await refusal("redis", variables)
+        assert "maxmemory-policy noeviction" in await refusal("redis", accepted)
         client.config_set("maxmemory-policy", "volatile-lru", "appendonly", "yes")
+        await starts_only_if_accepted("has appendfsync everysec")
+        client.config_set("appendfsync", "always", "no-appendfsync-on-rewrite", "yes")
+        await starts_only_if_accepted("has no-appendfsync-on-rewrite yes")
+        client.config_set("no-appendfsync-on-rewrite", "no")
         async with opened("redis", variables):
-            assert caplog.messages[-1].endswith("Set: appendfsync always")
-        client.execute_command("ACL SETUSER default -info -config")
-    async with opened("redis", variables) as store:
-        await store.ping()
-    with redis_client(variables) as client:
+            client.execute_command("ACL SETUSER default -info -config")
+        await starts_only_if_accepted("does not show")
         client.execute_command("ACL SETUSER default -evalsha")
     assert re.search(
         "must run Lua scripts.*no permissions.*evalsha", await refusal("redis", variables)

@@ -2,18 +2,20 @@
 
 import asyncio
 import random
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from app.server.core.errors import ApiError
 from app.server.sessions.erasure import erase
 from app.server.stores.contract import Key
 from app.server.stores.sqlite import store as sqlite_store
 from app.server.stores.sqlite import traces
 from tests.harness import error_code
-from tests.stores.storage import eventually, opened, write
+from tests.stores.storage import eventually, opened, sql, write
 
 KEY, SECRET = Key("local", "chat"), "4111-1111"
 
@@ -102,6 +104,42 @@ async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file, monke
         await store.scrub()
         assert [name for name in gone if holds(file, name)] == []
         assert "VACUUM" not in statements
+
+
+async def test_no_piece_of_an_erased_users_name_is_left_in_a_large_file(variables, file):
+    choice, users = random.Random(1), [f"<{number:04}@example.com>" for number in range(300)]
+    async with opened("sqlite", variables | {"AGENT_SQLITE_SYNCHRONOUS": "normal"}) as store:
+        await write(store, KEY, put={"large": bytes(33 * 2**20)})
+        for at in range(1500):
+            await write(store, Key(choice.choice(users), f"{at % 4}"), at=at)
+        gone = set(choice.sample(users, 100))
+        for key in [key async for key in store.keys() if key.user in gone]:  # noqa: SIM118
+            await store.delete(key)
+        kept = [key async for key in store.keys()]  # noqa: SIM118
+
+        async def pieces():
+            await store.scrub()
+            return gone & set(re.findall("<[0-9]{4}@example.com>", file.read_text("latin-1")))
+
+        assert await pieces()
+        await store.erase_remains(users[0])
+        assert not await pieces()
+        assert [key async for key in store.keys()] == kept  # noqa: SIM118
+        assert len((await store.read(KEY, ["large"]))["large"]) == 33 * 2**20
+        await store.delete(KEY)
+    assert sql("sqlite", variables, "SELECT count(*) FROM agent_parts") == "0"
+
+
+@pytest.mark.parametrize("version", [0, traces.CLEAN])
+async def test_an_erase_with_no_room_to_rewrite_says_so(variables, monkeypatch, version):
+    async with opened("sqlite", variables) as store:
+        sql("sqlite", variables, f"PRAGMA user_version = {version}")
+        monkeypatch.setattr(store._room, "_free", lambda: 0)
+        with pytest.raises(ApiError, match="Free some of the disk"):
+            await store.erase_remains("ana")
+        monkeypatch.undo()
+        await store.erase_remains("ana")
+    assert sql("sqlite", variables, "PRAGMA user_version") == str(traces.CLEAN)
 
 
 def is_in_a_moving_page(file, text):

@@ -49,13 +49,15 @@ async def test_a_swap_needs_the_value_that_is_there(kind, variables, store, spac
     assert kind == "memory" or stored_bytes(kind, variables) == 0
 
 
-async def test_no_update_is_lost_between_replicas(kind, variables, store):
+@pytest.mark.parametrize("space", ["counters", POINTERS])
+async def test_no_update_is_lost_between_replicas(kind, variables, store, space):
+    key = KEY._replace(space=space)
     async with AsyncExitStack() as stack:
         other = (
             store if kind == "memory" else await stack.enter_async_context(opened(kind, variables))
         )
         replicas = [Values(store), Values(other)]
-        seen = await asyncio.gather(*(each.update(KEY, add_one) for each in replicas * 8))
+        seen = await asyncio.gather(*(each.update(key, add_one) for each in replicas * 8))
     assert sorted(value["count"] for value in seen) == list(range(1, 17))
 
 

@@ -29,6 +29,7 @@ commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
 OnlyUser = Annotated[str | None, typer.Option(help="Default: every user")]
 STANDARD = Path("-")
+ERASE_ROUNDS = 10
 
 
 @commands.command("list")
@@ -79,17 +80,19 @@ def erase_user(user: str) -> None:
 
     async def work(store: DurableStore) -> None:
         keys: set[Key] = set()
-        for _ in range(2):  # again, for what running turns wrote meanwhile
+        # A turn that comes meanwhile can copy what is not erased yet, so go on until none is saved.
+        for _ in range(ERASE_ROUNDS):
             found = [key async for key in store.keys(unwritten=True) if key.user == user]
             keys.update(found)
             # Signals first, since a queued turn may learn of the delete from them.
-            for key in sorted(found, key=lambda key: key.space != SIGNALS):
-                if key.space != MEMORY:
-                    await store.delete(key)
-        if memory_key(user) in keys:
-            await store.delete(memory_key(user))  # last, since a running turn could still write it
+            found.sort(key=lambda key: (key.space != SIGNALS, key.space == MEMORY))
+            if not any([await _erase(store, key) for key in found]):
+                break
+        else:
+            raise ApiError(
+                "busy", f"{user} keeps writing. Revoke their access, and run this again."
+            )
         await store.erase_remains(user)
-        await store.scrub()
         if not keys:
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
         sessions = sum(key.space == SESSIONS for key in keys)
@@ -167,6 +170,14 @@ async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
     async for key in store.keys():
         if user in (None, key.user):
             yield key
+
+
+async def _erase(store: DurableStore, key: Key) -> bool:
+    """Whether anything had been written."""
+    await store.cancel(key)  # so that nothing is, between the next two lines
+    was_written = await store.head(key) is not None
+    await store.delete(key)
+    return was_written
 
 
 def _missing(key: Key) -> ApiError:

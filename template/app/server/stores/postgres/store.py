@@ -18,7 +18,7 @@ from . import address, schema
 
 POOL_SIZE = 10
 BATCH = 500
-BAD_VALUES = (ValueError, OverflowError, IndexError)
+BAD_VALUES = (ValueError, OverflowError, LookupError)
 FAILURES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 BAD_URL = (
     "Set AGENT_STORE_URL to postgresql://user:password@host:5432/database, with any @ / ? # or % "
@@ -97,6 +97,7 @@ class PostgresStore(SharedStore):
             if isinstance(error, BAD_VALUES) and "certificate" not in str(error):
                 raise StartupError(BAD_URL) from None
             reason = str(error) or "it did not answer"
+            reason += address.UNTRUSTED if "certificate verify failed" in reason else ""
             raise StartupError(f"Cannot use PostgreSQL at AGENT_STORE_URL: {reason}") from None
         # Behind a pooler, a prepared statement may be missing, or its name may be another's.
         connect = partial(connect, timeout=None, statement_cache_size=100 if direct else 0)

@@ -138,15 +138,16 @@ class RedisStore(SharedStore):
     async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         names: set[bytes] = set()  # a scan may return a name twice
         cursor = None
-        while cursor != b"0":
-            cursor, found = await self._ask("ZSCAN", "agent:by-age", cursor or 0, "COUNT", 500)
-            names.update(found[::2])
-        cursor = None
+        # Leases first, or a session that is first written between the scans would be in neither.
         while unwritten and cursor != b"0":
             cursor, found = await self._ask(
                 "SCAN", cursor or 0, "MATCH", "agent:lease:*", "COUNT", 500
             )
             names.update(name.removeprefix(b"agent:lease:") for name in found)
+        cursor = None
+        while cursor != b"0":
+            cursor, found = await self._ask("ZSCAN", "agent:by-age", cursor or 0, "COUNT", 500)
+            names.update(found[::2])
         for key in sorted(Key.from_stored(json.loads(name)) for name in names):
             yield key
 

@@ -37,9 +37,10 @@ class Room:
     def is_doubtful(self) -> bool:
         return bool(self.refused) or self._free() < LOW
 
-    def fits(self, size: int) -> bool:
-        """In the log and then in the file, with plenty to spare."""
-        return self._free() > 2 * size + min(LOW, self._capacity // 8)
+    def require(self, size: int) -> None:
+        """Raises unless it fits in the log and then in the file, with plenty to spare."""
+        if self._free() < 2 * size + min(LOW, self._capacity // 8):
+            raise sqlite3.OperationalError("the disk has too little room")
 
     def add(self, db: Connection, size: int, write: Callable[[], T]) -> T:
         """Make a write that adds about `size` bytes."""

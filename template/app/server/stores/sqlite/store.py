@@ -39,6 +39,10 @@ UNLEASED = "lease = NULL, lease_ends = 0"
 GIVEN = """(user_id, session_id, lease) IN (
     SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]')
     FROM json_each(?))"""
+NOT_REWRITTEN = (
+    "It is deleted, but pieces of it can stay until SQLite's file is rewritten, and {}. Free some "
+    "of the disk, or wait for a quiet time, and run this again."
+)
 LOG_IN_USE = (
     "It is deleted, but its text stays in SQLite's log until another program, such as a backup, "
     "has stopped reading the database."
@@ -194,7 +198,13 @@ class SqliteStore(SharedStore):
             await asyncio.sleep(0.05)
 
     async def erase_remains(self, user: str) -> None:
-        await self._writer.run(traces.rewrite_names)
+        try:
+            await self._writer.run(lambda db: traces.rewrite_once(db, self._room))
+            await self._writer.run(lambda db: traces.rewrite_names(db, self._room))
+        except StoreUnavailableError as error:
+            raise StoreUnavailableError(NOT_REWRITTEN.format(error.__cause__)) from error
+        finally:
+            await self.scrub()
 
     async def head(self, key: Key) -> bytes | None:
         return await self._reader.run(lambda db: _head(db, key))

@@ -6,7 +6,6 @@ that is in overflow pages, which never move. So spaces go in front until all the
 See "Cell Payload Overflow Pages" in https://sqlite.org/fileformat2.html.
 """
 
-import sqlite3
 from sqlite3 import Connection
 
 from .room import Room
@@ -40,8 +39,7 @@ def rewrite_once(db: Connection, room: Room) -> None:
     sql = """SELECT page_size * (page_count - freelist_count
         + (SELECT count(*) FROM agent_sessions) + (SELECT count(*) FROM agent_parts))
         FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
-    if not room.fits(db.execute(sql).fetchall()[0][0]):
-        raise sqlite3.OperationalError("the disk has too little room")
+    room.require(db.execute(sql).fetchall()[0][0])
     for table, column in (("agent_sessions", "head"), ("agent_parts", "data")):
         sql = f"""UPDATE {table} SET {column} = padded(CAST({column} AS BLOB))
             WHERE substr({column}, 1, ?) != ?"""
@@ -50,8 +48,10 @@ def rewrite_once(db: Connection, room: Room) -> None:
     db.execute(f"PRAGMA user_version = {CLEAN}")
 
 
-def rewrite_names(db: Connection) -> None:
+def rewrite_names(db: Connection, room: Room) -> None:
     """Users and ids are keys, which cannot be padded. So their table is made anew, in one write."""
+    sql = "SELECT 4 * page_size * (SELECT count(*) FROM agent_sessions) FROM pragma_page_size"
+    room.require(db.execute(sql).fetchall()[0][0])
     db.execute("PRAGMA foreign_keys = OFF")  # or the parts would go with it
     try:
         with db:

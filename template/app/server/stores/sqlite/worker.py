@@ -46,7 +46,7 @@ class Worker:
             try:
                 return work(self._db)
             except sqlite3.OperationalError as error:
-                self._locked = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                self._locked = "SQLITE_BUSY" in getattr(error, "sqlite_errorname", "")
                 raise
 
         try:
