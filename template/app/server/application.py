@@ -112,7 +112,7 @@ async def run_turn(
     server: Server = app.state.server
     fields = {"context": context, "approvals": approvals, "expect_turn": expect_turn}
     body = validate(Invocation, fields | {"prompt": prompt, "files": files})
-    request = invocations.turn_request(body, session_id, idempotency_key)
+    request = await invocations.turn_request(body, session_id, idempotency_key, server.features)
     session_id = str(uuid.uuid4()) if session_id is None else checked_session_id(session_id)
     if not is_valid_id(user):
         raise ApiError("invalid_request", "A user must be 1 to 256 printable characters.")

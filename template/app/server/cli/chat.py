@@ -11,6 +11,7 @@ import typer
 
 from ..core.files import File
 from ..core.loopback import skips_proxy
+from .chat_files import save_files
 from .chat_input import read_prompt, respond
 from .chat_output import Printer, show
 
@@ -40,7 +41,7 @@ class Chat:
                 show(f"Session {self._session_id}. Ctrl-C stops a reply; Ctrl-D leaves.", "cyan")
                 show("/attach PATH adds a file to your next message; /detach removes it.", "cyan")
                 while True:
-                    self._exchange(http, None if self._running else self._next_request())
+                    self._exchange(http, None if self._running else self._next_request(http))
         except (EOFError, KeyboardInterrupt, typer.Abort):
             show("")
             return 0
@@ -58,10 +59,10 @@ class Chat:
         self._turn, self._approvals = session.get("turn", 0), session.get("approvals", [])
         self._running = session.get("running")
 
-    def _next_request(self) -> dict[str, Any]:
+    def _next_request(self, http: httpx2.Client) -> dict[str, Any]:
         if self._approvals:
             return {"approvals": [respond(approval) for approval in self._approvals]}
-        return read_prompt(self._files)
+        return read_prompt(self._files, lambda folder: save_files(http, self._path, folder))
 
     def _exchange(self, http: httpx2.Client, request: dict[str, Any] | None) -> None:
         """Start a turn, or with no request join the one that is running."""

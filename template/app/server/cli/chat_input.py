@@ -3,28 +3,30 @@
 import base64
 import json
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import ApiError
 from ..core.files import File
 from .chat_output import CONTROL_CHARACTERS, as_text, show, signature
 
 YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 
 
-def read_prompt(files: list[File]) -> dict[str, Any]:
-    """`/attach` and `/detach` change `files`."""
+def read_prompt(files: list[File], save: Callable[[str], None]) -> dict[str, Any]:
+    """`/attach` and `/detach` change `files`. Only the server knows which kinds it can read."""
     while True:
         names = ", ".join(file.name for file in files)
         line = _read(f"you [{names}]> ", blank=" ") if files else _read("you> ")
         command, _, rest = line.strip().partition(" ")
         if command.lower() == "/detach":
             files.clear()
+        elif command.lower() == "/save":
+            save(rest.strip())
         elif command.lower() == "/attach":
             try:
-                files += [File.of(p.name, None, p.read_bytes()) for p in _paths(rest.strip())]
-            except (OSError, ValueError, RuntimeError, ApiError) as error:
+                files += [File.unread(p.name, None, p.read_bytes()) for p in _paths(rest.strip())]
+            except (OSError, ValueError, RuntimeError) as error:
                 show(f"Not attached: {error}", "red")
         else:
             return {"prompt": line} | ({"files": [*map(_upload, files)]} if files else {})

@@ -61,6 +61,8 @@ def _show_ending(reply: dict[str, Any]) -> None:
     output = reply.get("output")
     if output is not None and not (isinstance(output, str) and output in reply["result"]):
         show(f"[output] {as_text(output)}", "green")
+    if names := ", ".join(file["name"] for file in reply.get("files", ())):
+        show(f"[files] {names}. Type /save, and a folder if you like.", "green")
     unfinished = UNFINISHED.get(reply["finish_reason"])
     for note in filter(None, (unfinished, *reply.get("warnings", ()))):
         show(note, "yellow")

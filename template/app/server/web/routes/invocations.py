@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
@@ -10,13 +11,13 @@ from fastapi.responses import JSONResponse
 
 from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt
-from ...core.files import File
 from ...sessions import transcript
 from ...sessions.formats import Record, digest
 from ...stores.contract import Key, is_valid_id
 from ...turns import spoken
 from ...turns.background import start_in_background
-from ...turns.values import TurnRequest
+from ...turns.reading import Reader
+from ...turns.values import Feature, TurnRequest
 from ..auth import current_caller
 from ..replies import EventStream, attached, session_header
 from ..requests import checked_session_id, named_session, prefers_stream, read_json, validate
@@ -44,7 +45,8 @@ async def invoke(request: Request) -> Response:
             return response
     body = validate(Invocation, raw)
     session_id = named_session(request, body.session_id) or _foundry_session(request)
-    ask = turn_request(body, session_id, request.headers.get("idempotency-key"))
+    key = request.headers.get("idempotency-key")
+    ask = await turn_request(body, session_id, key, server.features)
     request_id = request.state.request_id
     # A client that sends only a prompt, like the AgentCore CLI, may show and send only text.
     asks = server.settings.text_approvals and raw.keys() == {"prompt"}
@@ -71,12 +73,15 @@ async def invoke(request: Request) -> Response:
     return JSONResponse(reply(turn.record, session_id, asks), headers=headers)
 
 
-def turn_request(body: Invocation, session_id: str | None, key: str | None) -> TurnRequest:
+async def turn_request(
+    body: Invocation, session_id: str | None, key: str | None, features: Sequence[Feature]
+) -> TurnRequest:
     decisions = {
         said.id: Decision(said.approved is not False, said.arguments, said.reason, said.answer)
         for said in body.approvals or ()
     }
-    files = [File.decode(file.name, file.media_type, file.data) for file in body.files or ()]
+    reader = Reader(features)
+    files = [await reader.read(file.name, file.media_type, file.data) for file in body.files or ()]
     return TurnRequest(
         Answers(decisions) if decisions else Prompt.of(body.prompt or "", files),
         context=body.context or {},
