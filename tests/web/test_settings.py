@@ -40,3 +40,26 @@ def test_a_bad_setting_is_named_as_it_was_given():
 def test_a_kubernetes_service_link_is_no_port(variables, port):
     os.environ |= variables
     assert load_settings(Settings).port == port
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *((name, "Élève Елена") for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")),
+        ("cp1252", "Aide à la clientèle de Besançon, 12 €"),
+        ("cp1251", "Помощник службы поддержки"),
+    ],
+)
+def test_an_env_file_as_windows_saves_it(tmp_path, caplog, encoding, text):
+    lines = f'AGENT_HISTORY_TURNS=2\r\n# {text}\r\nABOUT="{text}\r\n# Rules"\r\n'
+    mark = "\ufeff" if encoding == "utf-16-be" else ""
+    (tmp_path / ".env").write_bytes((mark + lines).encode(encoding))
+    assert [load_settings(Settings).history_turns for _ in range(2)] == [2, 2]
+    assert os.environ["ABOUT"] == f"{text}\n# Rules"
+    assert ["ABOUT" in line for line in caplog.messages] == [True] * encoding.startswith("cp")
+
+
+def test_an_env_file_that_is_no_text_stops_start_up(tmp_path):
+    (tmp_path / ".env").write_bytes(b"PK\3\4\0\0" * 9)
+    with pytest.raises(SystemExit, match=r"Cannot read \.env.*UTF-8"):
+        load_settings(Settings)

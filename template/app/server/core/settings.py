@@ -1,7 +1,7 @@
 """Settings, from the environment or a `.env` file in the working folder."""
 
-import codecs
 import io
+import logging
 import os
 import re
 from pathlib import Path
@@ -12,7 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .errors import StartupError
+from .files import decode
 
+logger = logging.getLogger(__name__)
 MIB = 1024 * 1024
 DEFAULT_PORT = 8080
 SERVICE_LINK = "tcp://"
@@ -146,16 +148,17 @@ def load_env_file() -> None:
     if not path.is_file() or os.environ.get("PYTHON_DOTENV_DISABLED") == "1":
         return
     data = path.read_bytes()
-    # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise SystemExit("Cannot read .env: save it as UTF-8.") from None
+        text = decode(data)
+    except ValueError as error:
+        raise SystemExit(f"Cannot read .env: {error}. Save it as UTF-8.") from None
+    is_unicode = b"\0" in data or data.endswith(text.encode())
     for name, value in dotenv_values(stream=io.StringIO(text, newline=None)).items():
         if value and not os.environ.get(name.upper()):
             os.environ[name.upper()] = value
             os.environ.setdefault(name, value)
+            if not (is_unicode or value.isascii()):
+                logger.warning("the letters in %s are guessed. Save .env as UTF-8.", name)
 
 
 def require_env(name: str) -> str:
