@@ -2,15 +2,29 @@
 
 import asyncio
 import os
+import runpy
 import sys
+from pathlib import Path
 
 import uvicorn
+from mcp import Tool
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel
 from starlette.responses import Response
 
-server = MCPServer("test", log_level="ERROR")
+ODD = runpy.run_path(str(Path(__file__).with_name("odd_schemas.py")))["ODD"]
+
+
+class WithOddSchemas(MCPServer):
+    """Each would make a provider refuse every turn."""
+
+    async def list_tools(self):
+        odd = [Tool(name=f"odd_{name}", input_schema=schema) for name, (schema, _) in ODD.items()]
+        return [*await super().list_tools(), *odd]
+
+
+server = WithOddSchemas("test", log_level="ERROR")
 
 
 class Item(BaseModel):
@@ -85,9 +99,9 @@ def with_sessions(app):
     return older
 
 
-if len(sys.argv) == 1:
+if __name__ == "__main__" and len(sys.argv) == 1:
     server.run()
-else:
+elif __name__ == "__main__":
     app = server.streamable_http_app()
     app = with_sessions(app) if "sessions" in sys.argv else app
     uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="error")

@@ -76,7 +76,7 @@ def test_a_program_gets_only_the_variables_that_it_is_given(call):
 def test_tools_are_filtered_and_named_for_providers(call, offered):
     assert not {"local_header", "local_note"} & set(offered())
     (draw,) = (name for name in offered() if name.startswith("local_draw_chart_"))
-    assert call(draw).startswith("[image/png content left out. The model cannot take")
+    assert call(draw).startswith("[The user can download this file")
 
 
 def test_an_image_in_a_result_reaches_the_model(model, call):
@@ -111,12 +111,11 @@ def test_a_remote_server_may_come_late_go_and_return(server, remotes, call, offe
         remote.start()
     wait_for(lambda: all(f"{name!r} is connected" in server.log for name in remotes), 120)
     assert call("add_header", name="x-key") == "shop-secret"
-    assert "MCP server 'add': left out add_note" in server.log
     assert call("add_note", text="mine") == "Saved."
+    assert server.log.count("MCP server 'add': left out add_note") == 1
 
     remotes["add"].stop()
-    assert "MCP server 'add' gave no result" in call("add_pid")
-    assert "MCP server 'add' is down" in call("add_pid")
+    assert "MCP server 'add' is down, so the tool did not run" in call("add_pid")
     remotes["add"].start()
     assert call("add_pid").isdigit()
 
@@ -157,7 +156,7 @@ def test_no_server_is_configured_by_default():
     assert read_entries(ROOT / "template" / "mcp.json") == {}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_files_as_people_save_them(tmp_path, monkeypatch, encoding):
     monkeypatch.setenv("FOLDER", 'C:\\Zoë "x" ${NOT_AGAIN}')
     arguments = ["${FOLDER}", "${env:FOLDER}", "${ABSENT:-é}", "$FOLDER", 8]
@@ -183,10 +182,11 @@ def test_a_file_from_an_editor(tmp_path, caplog):
     ]
 
 
-def test_an_editors_variables_and_env_file(tmp_path, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_editors_variables_and_env_file(tmp_path, monkeypatch, encoding):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", "/home/ana")
-    (tmp_path / "keys.env").write_text("KEY=a\r\nMODE=b\r\n", "utf-8-sig")
+    (tmp_path / "keys.env").write_text("KEY=a\r\nMODE=b\r\n", encoding)
     fields = {"command": "${userHome}/run", "envFile": "${workspaceFolder}/keys.env"}
     path = config_file(tmp_path, shop=fields | {"env": {"MODE": "c", "UNSET": None}})
     (entry,) = read_entries(path).values()
@@ -242,6 +242,10 @@ def gated_by(folder, fields):
         ('{"a": {"command": "x"}, "a": {"command": "y"}}', "'a' is given twice"),
         ('{"a": {"command": "x", "requireApproval": true}}', "is unknown. Write needsApproval"),
         ('{"a": {"command": "x", "disableTools": ["secret"]}}', "is unknown. Write disabledTools"),
+        ('{"a": {"url": "http://localhost/${caller.user}/secret"}}', "a.url: only headers may"),
+        ('{"a": {"command": "x", "env": {"K": "${caller.token}"}}}', "a.env.K: only headers may"),
+        ('{"a": {"url": "http://a", "headers": {"K": "${caller.name}"}}}', "as ${caller.user} or"),
+        ('{"a": {"command": "x", "headers": {"K": "${caller.user}"}}}', "cannot act as the caller"),
         ('{"a": {}}', "at a: give either a command or a url"),
         ('{"a": "secret"}', "at a: "),
         ('{"a": {"command": "x", "args": "secret"}}', "at a.args: "),
