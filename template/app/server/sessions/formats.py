@@ -212,6 +212,8 @@ class Ending(BaseModel):
     results: dict[str, str]
     withheld: list[str] = Field(default_factory=list)
     """Calls whose results are for the model alone."""
+    files: list[Attachment] = Field(default_factory=list)
+    """Those that the calls attached."""
 
     def shown(self) -> list[ToolResult]:
         results = self.results | dict.fromkeys(self.withheld, WITHHELD)

@@ -24,7 +24,7 @@ def reply(record: Record, session_id: str) -> dict[str, Any]:
         "tool_calls": [describe_call(call, result=result) for call, result in answered],
         "approvals": approvals(record),
         "usage": vars(record.usage),
-    }
+    } | listed(record.tool_files)
     return fields | {"warnings": record.warnings} if record.warnings else fields
 
 
@@ -64,10 +64,12 @@ def messages(record: Record) -> list[dict[str, Any]]:
     if record.prompt is not None:
         found.append({"role": "user", "content": record.prompt} | listed(record.files))
     reply: dict[str, Any] | None = None
+    unnamed = record.tool_files
     for event in (*record.events, *(record.ending.shown() if record.ending else ())):
         if isinstance(event, ToolResult):
             found.append({"role": "tool", "content": event.result, "tool_call_id": event.id})
-            found[-1] |= listed([file for file in record.tool_files if file.id in event.result])
+            found[-1] |= listed(named := [it for it in record.tool_files if it.id in event.result])
+            unnamed = [file for file in unnamed if file not in named]
             reply = None
             continue
         if reply is None:
@@ -77,6 +79,10 @@ def messages(record: Record) -> list[dict[str, Any]]:
             reply["content"] += event.text
         else:
             reply.setdefault("tool_calls", []).append(describe_call(event))
+    if unnamed:  # by any result, so they go with the turn's last message
+        if not found or found[-1]["role"] == "user":
+            found.append({"role": "assistant", "content": ""})
+        found[-1].setdefault("files", []).extend(listed(unnamed)["files"])
     return [message | {"turn": record.turn} for message in found]
 
 

@@ -105,6 +105,7 @@ class Session:
         record = decode(Record, data)
         if ending := parts.get(ending_name(turn)):
             record.ending = decode(Ending, ending)
+            record.tool_files += record.ending.files
         return record
 
     async def files(self, file_ids: Iterable[str]) -> dict[str, Media]:

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 
 from ...core.context import LOCAL_USER, Caller
 from ...core.errors import ApiError, NoSessionError
-from ...core.files import MEDIA, TEXT
+from ...core.files import MEDIA
 from ...sessions import transcript
 from ...sessions.formats import Head, decode, encode, iso_time
 from ...stores.contract import Key, Listed, is_valid_id
@@ -102,7 +102,7 @@ async def read_file(request: Request, key: OwnSession, digest: str) -> Response:
             "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
             "Content-Type": file.media_type
             if file.media_type in MEDIA
-            else f"{TEXT}; charset=utf-8",
+            else "application/octet-stream",
             "Content-Security-Policy": "default-src 'none'; sandbox",
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "private, no-store",
