@@ -47,6 +47,7 @@ class Resume(StepHooks):
     def __init__(self, session: HeldSession, prepared: Prepared, paused: Record, run: Run) -> None:
         self._session, self._paused, self._run = session, paused, run
         self._resumed = prepared.turn.record.resumed
+        self._attachments = prepared.attachments
         self._live = prepared.origin.snapshot
         self._original = self._live.dump()
         self._used = session.head.used_approvals
@@ -119,7 +120,8 @@ class Resume(StepHooks):
                 is_known = stopped and decision and call.id not in run.tool_calls.started
                 results[call.id] = NOT_STARTED if is_known else MAY_HAVE_RUN
         withheld = [name for name in results if held and name in told]
-        return Ending(calls=self._resumed, results=results, withheld=withheld)
+        files = self._attachments.named_in(results[name] for name in results.keys() - withheld)
+        return Ending(calls=self._resumed, results=results, withheld=withheld, files=files)
 
     def _note(self, stopped: bool) -> bool:
         if (ending := self._ending(stopped)) == self.noted:
@@ -154,6 +156,7 @@ class Resume(StepHooks):
         if ending == self._saved:
             return
         session.end_pause(self._paused.turn, ending)
+        self._attachments.commit(ending.files)
         put = {}
         if snapshot:
             checkpoint = session.head.checkpoints[self._paused.turn]
