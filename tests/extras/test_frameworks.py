@@ -100,6 +100,9 @@ def test_the_turn_span_is_above_the_frameworks_and_below_the_callers(server, mod
     assert turn.trace_id.hex() == trace_id
     assert attributes(turn) == {
         "gen_ai.conversation.id": session,
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.usage.input_tokens": 20,
+        "gen_ai.usage.output_tokens": 10,
         "app.request_id": "request-7",
         "app.turn": 1,
         "app.outcome": "completed",
