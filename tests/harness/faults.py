@@ -25,7 +25,8 @@ class Reply:
     """A step that says exactly how the model answers.
 
     A call's arguments may be text, which is sent as it is. `finish` is stop, length,
-    content_filter or refusal. With None, the stream closes inside the reply's last part.
+    content_filter, refusal or, on Claude, pause. With None, the stream closes inside the reply's
+    last part.
     """
 
     text: str = ""
@@ -38,7 +39,8 @@ class Reply:
     annotated: bool = False
     """Chat Completions also sends the chunks of Azure's asynchronous filter, with no `delta`."""
     signature: str | None = None
-    """Filled in by the model."""
+    server: str | None = None
+    """These two are filled in by the model."""
 
 
 @dataclass
@@ -70,6 +72,9 @@ class Rules:
     """Claude's thinking is valid only after the very prefix that it was written after."""
     needs_reasoning: bool = False
     """Chat Completions wants `reasoning_content` beside each call."""
+    server: str | None = None
+    """Whose Chat Completions it is: deepseek, gemini, openrouter, mistral or snowflake. On
+    Converse, llama has the limits of Llama, Mistral and Palmyra together."""
     blocks: tuple[str, ...] = ()
     """Texts that trip the filter, anywhere in a request."""
     refuses: tuple[str, ...] = ()

@@ -131,4 +131,8 @@ class Model:
 
 def _is_unusual(message, rules):
     """Whether it takes more than the demo's wires can say."""
-    return rules.window or any(isinstance(call.arguments, str) for call in message.calls)
+    return (
+        rules.window
+        or rules.server
+        or any(isinstance(call.arguments, str) for call in message.calls)
+    )

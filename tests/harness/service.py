@@ -142,6 +142,7 @@ def answer(question, reply, rules):
     reply = replace(
         reply,
         thinks=thinks,
+        server=rules.server,
         signature=_sign(question) if thinks else None,
         tokens=reply.tokens or (Tokens(size(question)) if rules.window else Tokens()),
     )

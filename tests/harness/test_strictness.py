@@ -49,6 +49,7 @@ WIRES = {
 }
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
 MARKED = {"type": "text", "text": "a", "cache_control": {"type": "ephemeral"}}
+SEARCHING = {"role": "assistant", "content": [USE | {"type": "server_tool_use"}]}
 REASONING = {"type": "reasoning", "id": "rs_1", "encrypted_content": "c2ln"}
 # The wire, where in its body a value is replaced, by what, and words from the refusal.
 FLAWS = [
@@ -62,6 +63,10 @@ FLAWS = [
     ("anthropic", "messages 1 content 0 id", "functions.f:0", "pattern"),
     ("anthropic", "messages 2 content", [MARKED, RESULT], "followed by their results"),
     ("anthropic", "system", [MARKED] * 5, "maximum of 4"),
+    ("anthropic", "messages 2 content 0", RESULT | {"content": "", "is_error": True}, "is_error"),
+    ("anthropic", "messages", [CLAUDE[0], SEARCHING, CLAUDE[0]], "corresponding result"),
+    ("converse", "messages 2 content 0 toolResult content", [], "cannot be empty"),
+    ("converse", "messages 2 content 0 toolResult content 0 text", "", "blank"),
     ("invoke", "messages", [CLAUDE[0], *CLAUDE], "alternate"),
     ("converse", "messages", [CONVERSE[0], *CONVERSE], "alternate"),
     ("converse", "messages", [*CONVERSE[1:]], "start with a user"),

@@ -14,8 +14,10 @@ from tests.harness.wires import RETRY_AFTER, as_object, event_stream, repeated, 
 
 VENDOR, FOREIGN = "claude", "messages.1.content.0: Invalid `signature` in `thinking` block"
 STOPS = {"length": "max_tokens", "content_filter": "refusal", "refusal": "refusal"}
+STOPS["pause"] = "pause_turn"
 THINKING = ("thinking", "redacted_thinking")
 BLOCKS = {"text", "image", "document", "tool_use", "tool_result", *THINKING}
+BLOCKS |= {"server_tool_use", "web_search_tool_result"}
 BLOCKED = Reply(finish="refusal", tokens=Tokens(output=0))
 
 
@@ -41,7 +43,14 @@ def problems(body, rules):
         yield "messages: `tool_use` ids must be unique"
     if (marks := json.dumps(body).count('"cache_control": {')) > 4:
         yield f"A maximum of 4 blocks with cache_control may be provided. Found {marks}."
-    if rules.exact and messages[-1]["role"] == "assistant":
+    found = {block["tool_use_id"] for block in _all(body, "web_search_tool_result")}
+    for index, message in enumerate(messages):
+        unpaired = [b["id"] for b in _all({"messages": [message]}, "server_tool_use")]
+        later = {"messages": [m for m in messages[index + 1 :] if m["role"] == "user"]}
+        if set(unpaired) - found and _all(later, "text"):
+            yield "`web_search` tool use was found without a corresponding result block"
+    is_paused = _all({"messages": messages[-1:]}, "server_tool_use")
+    if rules.exact and messages[-1]["role"] == "assistant" and not is_paused:
         yield "This model does not support assistant message prefill."
 
 
@@ -55,6 +64,8 @@ def _block_problems(where, block):
         yield f"{where}: Input tag '{kind}' found using 'type' does not match any expected tag"
     if kind == "text" and not block["text"].strip():
         yield f"{where}: text content blocks must contain non-whitespace text"
+    if kind == "tool_result" and block.get("is_error") and not block.get("content"):
+        yield f"{where}.tool_result: content cannot be empty if `is_error` is true"
     if kind == "thinking" and not block.get("signature"):
         yield f"{where}.thinking.signature: Field required"
     if kind in THINKING and block.get("cache_control"):
@@ -106,6 +117,11 @@ def events(reply):
             where = {"type": "content_block_delta", "index": event["index"]}
             for piece in ["", *pieces(written(next(calls)))]:
                 found.append(where | {"delta": {"type": "input_json_delta", "partial_json": piece}})
+    if reply.finish == "pause":  # in the middle of a search of its own
+        search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
+        where = {"index": found[-3]["index"] + 1}
+        start = where | {"type": "content_block_start", "content_block": search}
+        found[-2:-2] = [start, where | {"type": "content_block_stop"}]
     found[0]["message"]["usage"].pop("output_tokens_details")
     while not reply.finish and _closes(found[-1]):
         found.pop()

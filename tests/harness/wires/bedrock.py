@@ -41,6 +41,7 @@ def problems(body, rules):
             yield f"The content field in the Message object at messages.{index} is empty."
         elif "reasoningContent" in blocks[-1]:
             yield f"messages.{index}: The final block in an assistant message cannot be `thinking`."
+        yield from _llamas_problems(blocks) if rules.server == "llama" else ()
         for number, block in enumerate(blocks):
             yield from _block_problems(f"messages.{index}.content.{number}", block)
     uses = _all(body, "toolUse")
@@ -56,15 +57,25 @@ def problems(body, rules):
         yield "This model does not support assistant message prefill."
 
 
+def _llamas_problems(blocks):
+    for name, kind in (("toolResult", "result"), ("toolUse", "use")):
+        if len({name in block for block in blocks}) > 1:
+            yield f"Conversation blocks and tool {kind} blocks cannot be provided in the same turn."
+    if any("status" in block.get("toolResult", ()) for block in blocks):
+        yield "This model doesn't support the status field. Remove status and try again."
+
+
 def _block_problems(where, block):
     if "text" in block and not block["text"].strip():
         yield f"The text field in the ContentBlock object at {where} is blank."
     thought = block.get("reasoningContent", {}).get("reasoningText")
     if thought is not None and not thought.get("signature"):
         yield f"{where}.thinking.signature: Field required"
-    if (result := block.get("toolResult")) and result.get("status") == "error":
+    if result := block.get("toolResult"):
         if not result["content"]:
-            yield f"The content field at {where}.toolResult cannot be empty when status is error."
+            yield f"The content field at {where}.toolResult cannot be empty."
+        for part in result["content"]:
+            yield from _block_problems(f"{where}.toolResult", part)
     elif use := block.get("toolUse"):
         if not isinstance(use["input"], dict):
             yield f"The format of the value at {where}.toolUse.input is invalid. Provide a json object."

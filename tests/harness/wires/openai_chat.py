@@ -6,7 +6,15 @@ import secrets
 from starlette.responses import JSONResponse
 
 from app.demo.conversation import THOUGHT, pieces, sse
-from tests.harness.wires import RETRY_AFTER, event_stream, is_object, repeated, whole, written
+from tests.harness.wires import (
+    RETRY_AFTER,
+    compatible,
+    event_stream,
+    is_object,
+    repeated,
+    whole,
+    written,
+)
 
 VENDOR, FOREIGN = "openai", None
 PARTS = {"text", "refusal", "image_url", "input_audio", "file"}
@@ -24,6 +32,7 @@ def problems(body, rules):
         yield "Unsupported value: 'reasoning_effort' does not support 'none' with this model."
     if body.get("tools") and effort != "none" and re.match(r"gpt-(5\.6|6)", model):
         yield NO_TOOLS.format(model)
+    yield from compatible.problems(body, rules.server)
     for index, message in enumerate(body["messages"]):
         where, content = f"messages[{index}]", message.get("content")
         calls = message.get("tool_calls")
@@ -34,7 +43,7 @@ def problems(body, rules):
         if content == [] and not calls:
             yield f"Invalid '{where}.content': empty array. Expected minimum length 1."
         for part in content if isinstance(content, list) else ():
-            if part.get("type") not in PARTS:
+            if part.get("type") not in PARTS and rules.server != "mistral":
                 yield f"Invalid value: '{part.get('type')}' in '{where}.content'."
         for call in calls or ():
             yield from call_problems(f"{where}.tool_calls", call["id"], call["function"], 40)
@@ -62,6 +71,8 @@ def signatures(body):
 
 
 def reply(reply, body, streamed):
+    if reply.server:
+        return compatible.reply(reply, body, streamed)
     calls = [
         {"id": c.id, "type": "function", "function": {"name": c.tool, "arguments": written(c)}}
         for c in reply.calls

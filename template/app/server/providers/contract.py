@@ -8,6 +8,9 @@ from typing import Any, ClassVar, Protocol
 from ..core.events import Finish, Usage
 from ..window.messages import Block, Format, Json
 
+AFTER_RESULTS = "[The tools have answered.]"
+"""Said for the model, where the user may not speak straight after a tool."""
+
 
 @dataclass
 class Call:
@@ -37,8 +40,10 @@ class Answer:
     prompt_blocked: bool = False
     refused: bool = False
     """The model declined in words, which unlike a filtered reply may stay in the history."""
-    reasoning: str = ""
-    """That the provider wants back beside the calls, and that frameworks drop."""
+    paused: bool = False
+    """The provider will go on if it is sent what it has said, as some frameworks do."""
+    reasoning: Json = field(default_factory=dict)
+    """What it wants back with this reply. The wire gets it again as a thought's text, in JSON."""
     said: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)
     """Not yet shown."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar
 
 from ...core.events import Finish
@@ -12,11 +12,15 @@ from .. import transport
 from ..contract import Answer, Framing, Wire, text_of, unknown_block, with_text
 from ..framing import usual_framing
 
-FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
+LIMITS = (
+    *("max_tokens", "model_context_window_exceeded"),
+    *("server_timeout", "schema_enforcement_failed"),
+)
+FINISHES: dict[str, Finish] = dict.fromkeys(LIMITS, "length")
+FINISHES["refusal"] = "refusal"
+PAUSES = ("pause_turn", "compaction")
+HOSTED_CALLS = ("server_tool_use", "mcp_tool_use")
+NO_OUTPUT = "[No output]"
 CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -42,10 +46,12 @@ class Messages(Wire):
         return Block("other", raw={"type": kind, "source": source})
 
     def read(self, body: Json) -> list[Message]:
-        return [
-            Message(item["role"], [*filter(None, map(_read, _blocks(item["content"])))], item)
-            for item in body["messages"]
-        ]
+        messages = []
+        for item in body["messages"]:
+            close_gaps(blocks := _blocks(item["content"]), lambda block: block)
+            messages.append(Message(item["role"], [*filter(None, map(_read, blocks))], item))
+        _drop_abandoned_calls(messages)
+        return messages
 
     def write(self, body: Json, messages: list[Message]) -> Json:
         items = [
@@ -79,7 +85,8 @@ class Messages(Wire):
         if "partial_json" in delta and event["index"] in answer.calls:
             answer.calls[event["index"]].arguments += delta["partial_json"]
         if reason := delta.get("stop_reason") or message.get("stop_reason"):
-            answer.finish = FINISHES.get(reason, "stop")
+            answer.paused = reason in PAUSES
+            answer.finish = "length" if answer.paused else FINISHES.get(reason, "stop")
         if usage := message.get("usage"):  # running totals, of which a delta may have only some
             total = answer.usage
             read, written = (
@@ -110,6 +117,33 @@ class Messages(Wire):
                 delta["partial_json"] = call.fragment(delta["partial_json"])
             return [] if call.dropped else [event]
         return [event]
+
+
+def close_gaps(blocks: list[Json], holder: Callable[[Json], Json]) -> None:
+    """A blank text is refused, so one that parts two cited texts joins the first.
+
+    `holder` gives the part of a block that has its `text`.
+    """
+    for number in reversed(range(1, len(blocks) - 1)):
+        before, gap, after = blocks[number - 1 : number + 2]
+        if gap.get("text", "").isspace() and "text" in holder(before) and "text" in holder(after):
+            holder(before)["text"] += blocks.pop(number)["text"]
+
+
+def _drop_abandoned_calls(messages: list[Message]) -> None:
+    """A call of the provider's own tool may lack its result only until the user speaks again."""
+    answered: set[str | None] = set()
+    is_past = False
+    for message in reversed(messages):
+        answered.update(block.raw.get("tool_use_id") for block in message.blocks)
+        if message.role != "assistant":
+            is_past = is_past or any(block.kind != "result" for block in message.blocks)
+        elif is_past:
+            message.blocks = [
+                block
+                for block in message.blocks
+                if block.raw["type"] not in HOSTED_CALLS or block.raw["id"] in answered
+            ]
 
 
 def _given_blocks(event: Json) -> list[tuple[int, Json]]:
@@ -152,6 +186,6 @@ def _write(block: Block) -> Json:
         return block.raw | {
             "type": "tool_result",
             "tool_use_id": block.id,
-            "content": content or "",
+            "content": content or (NO_OUTPUT if block.raw.get("is_error") else ""),
         }
     return block.raw

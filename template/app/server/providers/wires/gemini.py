@@ -17,9 +17,15 @@ from ..framing import usual_framing
 OF_THE_LAST = "of the part before"
 # Gemini takes this in place of the signature of a call that it is only told of.
 TOLD_OF: Json = {"functionCall": {}, "thoughtSignature": "skip_thought_signature_validator"}
-FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
-FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length"}
+FILTERS = (
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"),
+    *("IMAGE_SAFETY", "IMAGE_RECITATION", "IMAGE_PROHIBITED_CONTENT", "MODEL_ARMOR", "ESCALATION"),
+)
+BAD_SAMPLES = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL")
+FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", "CONTINUATION": "length"}
 FINISHES |= dict.fromkeys(FILTERS, "content_filter")
+USUAL = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
+"""The reasons that every framework knows."""
 
 
 def install() -> None:
@@ -46,13 +52,17 @@ class GenerateContent(Wire):
         )
 
     def read(self, body: Json) -> list[Message]:
-        return [
+        messages = [
             Message(
                 "assistant" if item.get("role") == "model" else "user",
                 [block for part in item.get("parts") or () for block in _read(part)],
             )
             for item in body["contents"]
         ]
+        # An agent may have only instructions. Blank texts are left out, and no call may come first.
+        if messages and all(b.kind == "text" and not b.text.strip() for b in messages[0].blocks):
+            messages[0] = Message("user", [self.part("[No message]")])
+        return messages
 
     def write(self, body: Json, messages: list[Message]) -> Json:
         contents = [
@@ -73,16 +83,18 @@ class GenerateContent(Wire):
                 call.arguments = json.dumps(use.get("args") or {})
         if event.get("promptFeedback", {}).get("blockReason"):
             answer.finish, answer.prompt_blocked = "content_filter", True
+        changed = False
         for candidate in event.get("candidates", ()):
-            # Any other reason, such as MALFORMED_FUNCTION_CALL, counts as a reply that broke off.
-            answer.finish = FINISHES.get(candidate.get("finishReason"), answer.finish)
+            if (reason := candidate.get("finishReason")) and (finish := _finish(candidate, answer)):
+                answer.finish, candidate["finishReason"] = finish, USUAL[finish]
+                changed = changed or reason != USUAL[finish]
         if usage := event.get("usageMetadata"):
             read, cached, said, thought = (
                 usage.get(f"{name}TokenCount", 0)
                 for name in ("prompt", "cachedContent", "candidates", "thoughts")
             )
             answer.usage = Usage(read, said + thought, cached, thought)
-        return False
+        return changed
 
     def mend(self, event: Json, answer: Answer) -> list[Json]:
         for part in _parts(event):
@@ -96,6 +108,17 @@ class GenerateContent(Wire):
             if "finishReason" in candidate:
                 candidate["finishReason"] = "STOP"
         return [event]
+
+
+def _finish(candidate: Json, answer: Answer) -> Finish | None:
+    """None counts as a reply that broke off, which is asked for again."""
+    reason = candidate["finishReason"]
+    if reason in BAD_SAMPLES:
+        # The framework tells the model that it has no such tool. One that it has must not run.
+        is_unknown = answer.calls and "undeclared function" in candidate.get("finishMessage", "")
+        return "stop" if is_unknown else None
+    is_cut = answer.spoke and not answer.calls and reason != "FINISH_REASON_UNSPECIFIED"
+    return FINISHES.get(reason, "length" if is_cut else None)
 
 
 def _parts(event: Json) -> list[Json]:

@@ -34,8 +34,12 @@ class Responses(Wire):
     def read(self, body: Json) -> list[Message]:
         given = body.get("input") or []
         messages: list[Message] = []
-        for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        unpairable = _unpairable(body, items)
+        for item in items:
             role, block = _read(item)
+            if block.kind == "result" and block.id in unpairable:
+                block.kind = "other"
             if not (role == "assistant" and messages and messages[-1].role == role):
                 messages.append(Message(role, []))
             messages[-1].blocks.append(block)
@@ -132,6 +136,14 @@ def _refusal_as_text(event: Json) -> bool:
         if "refusal" in each:
             each["text"] = each.pop("refusal")
     return bool(refusals)
+
+
+def _unpairable(body: Json, items: list[Json]) -> set[str | None]:
+    """The ids of calls that are of another kind than a function's, or are with the provider."""
+    is_stored = body.get("previous_response_id") or body.get("conversation")
+    others = (item for item in items if is_stored or item.get("type") != "function_call_output")
+    functions = {item["call_id"] for item in items if item.get("type") == "function_call"}
+    return {item.get("call_id") for item in others} - functions
 
 
 def _read(item: Json) -> tuple[Any, Block]:
