@@ -50,6 +50,50 @@ def test_changed_fields_last_and_the_factorys_are_fresh(site):
     assert look(site.chat("desk", chat.user))["ticket"] is None
 
 
+def copied(chat, **context):
+    """What a tool had copied before this turn."""
+    chat.ask("Copy", Call("copy"), "Done.", context=context)
+    return chat.runs[0][1]["before"]
+
+
+@pytest.mark.parametrize("name", ["api_key", "crmToken", "password"])
+def test_the_copy_of_a_key_is_fresh_and_never_stored(site, name):
+    chat = site.chat("copies")
+    copied(chat, **{name: "first-value"})
+    assert "first-value" not in snapshot(chat)
+    assert "vault-value" not in snapshot(chat)
+    assert copied(chat, **{name: "other-value"}) == ["vault-value", "Bearer other-value"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("key", "first-value"), ("crm", "sk-9f8E7d6C5b4A3210"), ("db", "postgres://me:pw@host/db")],
+)
+def test_the_copy_of_what_may_be_a_key_is_neither_stored_nor_replaced(site, name, value):
+    chat = site.chat("copies")
+    copied(chat, **{name: value})
+    assert value not in snapshot(chat)
+    refused = chat.post("Copy", context={name: f"{value}2"})
+    assert error_code(refused) == (409, "session_incompatible")
+    assert "SecretStr" in refused.text
+    assert copied(chat, **{name: value})[1] == f"Bearer {value}"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("product", "green-tea-500g"),
+        ("order_id", "0b0e7c1e-5d3f-4c57-9a55-2f1f0c3d8e11"),
+        ("author", "ana.lima@example.com"),
+        ("now", "2030-05-17T09:30:00.123456+00:00"),
+    ],
+)
+def test_the_copy_of_data_lasts(site, name, value):
+    chat = site.chat("copies")
+    copied(chat, **{name: value})
+    assert copied(chat, **{name: "something else"})[1] == f"Bearer {value}"
+
+
 def test_a_field_that_cannot_be_saved_fails_the_turn(site):
     response = site.chat("desk").post("Spoil", Call("spoil"), "Done.")
     assert error_code(response) == (502, "turn_failed")
@@ -88,6 +132,25 @@ def test_a_session_made_later_is_refused_to_a_second_user(site):
     second = site.chat("module_level")
     assert "another user's words" in second.post("Tell", confide("Any?"), "No.", "Ok.").text
     assert "Heron" not in str([question.body for question in second.questions])
+
+
+def file_away(chat, text, name):
+    return chat.post("Tell", Call("file_away", {"text": text, "name": name}), "Kept.", "Ok.")
+
+
+def test_a_stored_session_with_a_fixed_id_is_refused_to_a_second_user(site):
+    assert file_away(site.chat("module_level"), "Heron", "fixed").is_success
+    second = site.chat("module_level")
+    assert "current_turn().user" in file_away(second, "Any?", "fixed").text
+    assert "Heron" not in str([question.body for question in second.questions])
+
+
+@pytest.mark.parametrize("name", ["diary-{user}", "{own}"])
+def test_a_stored_session_that_is_the_callers_goes_on(site, name):
+    chat = site.chat("module_level")
+    for text in "Heron", "More":
+        assert file_away(chat, text, name).is_success
+    assert chat.questions[1].texts("user") == ["Heron", "More"]
 
 
 def test_an_agent_with_no_model_uses_the_projects(site):

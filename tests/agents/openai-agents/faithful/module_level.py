@@ -4,8 +4,11 @@ names a model."""
 import threading
 from functools import cache
 from types import SimpleNamespace
+from uuid import uuid4
 
 from agents import Agent, RunConfig, RunContextWrapper, Runner, SQLiteSession, function_tool
+
+from app.server import current_turn
 
 EVERYONES = SimpleNamespace(notes=[], lock=threading.Lock())
 CREATE_APP = {"context": lambda turn: EVERYONES}
@@ -40,6 +43,15 @@ async def confide(text: str, late: bool) -> str:
 
 
 @function_tool
+async def file_away(text: str, name: str) -> str:
+    """Tell a diary that is opened anew from a database."""
+    turn = current_turn()
+    own = turn.state.setdefault("diary", uuid4().hex)
+    diary = SQLiteSession(name.format(user=turn.user, own=own), "diaries.db")
+    return (await Runner.run(scribe, text, session=diary)).final_output
+
+
+@function_tool
 async def read_diary() -> str:
     """Read the diary itself."""
     return " ".join(i["content"] for i in await office.diary.get_items() if i["role"] == "user")
@@ -70,7 +82,7 @@ async def streamed(input: str) -> str:
 
 
 def build_agent():
-    tools = [note, confide, read_diary, idle, by_hand, streamed]
+    tools = [note, confide, file_away, read_diary, idle, by_hand, streamed]
     tools.append(worker.as_tool("delegate", "Work.", run_config=RunConfig()))
     tools.append(worker.as_tool("limited", "Work.", max_turns=10))
     return Agent("Desk", tools=tools)
