@@ -105,7 +105,11 @@ def test_a_guardrail_lets_nothing_out_even_after_a_pause(watch, setup):
 
 @pytest.mark.parametrize(
     ("setup", "shown", "question"),
-    [("question", "[hidden]?", "[hidden]?"), ("inner_question", "", "Enter your response: ")],
+    [
+        ("question", "[hidden]?", "[hidden]?"),
+        ("inner_question", "", "Enter your response: "),
+        ("judged_question", "", "Enter your response: "),
+    ],
 )
 def test_a_question_quotes_only_filtered_text(watch, setup, shown, question):
     paused = watch(setup).ask(f"{NUMBER}?")
@@ -136,11 +140,15 @@ def test_an_agent_at_module_level_is_the_turns_own_however_it_is_reached(server,
         assert use(server, model, user, tool, text=text).json()["tool_calls"][0]["result"] == text
 
 
-def test_its_context_lasts_the_session(start):
+def test_its_context_lasts_the_session_even_with_new_instructions(start, server):
     chat = start("sharing")
     for text in "one", "two":
         chat.ask(Call("by_context", {"text": text}))
     assert chat.results == ["one two"]
+    server.restart(ROLE="Write less.")
+    server.http.headers.update(ANA)
+    chat.ask(Call("by_context", {"text": "three"}))
+    assert chat.results == ["one two three"]
 
 
 def test_a_memory_or_context_that_users_would_share_fails_the_turn(server, model):

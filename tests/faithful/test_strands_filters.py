@@ -80,6 +80,13 @@ def test_text_is_shown_at_a_pause_once_it_is_filtered(site, kind, shown):
     assert start(site, kind).ask("Pay", say(f"From {NUMBER}.", Call("pay")))["result"] == shown
 
 
+def test_a_question_does_not_bring_out_what_a_late_filter_has_yet_to_see(site):
+    chat = start(site, "asking")
+    assert is_clean(chat, chat.stream("Which?", say(f"From {NUMBER}.", Call("lookup"))))
+    assert is_clean(chat, chat.stream(Approve("Found.")))
+    assert chat.reply["result"] == "From [hidden].Found."
+
+
 @pytest.mark.parametrize("kind", ["subclass", "node", "intervention", "pieces"])
 def test_an_answer_and_its_output(site, kind):
     chat = start(site, kind)

@@ -1,9 +1,10 @@
 """Set-ups with filters, with parts that users might share, and with AutoGen's default limits."""
 
 import asyncio
+import os
 
 from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, UserProxyAgent
-from autogen_agentchat.base import Handoff, Response
+from autogen_agentchat.base import Handoff, Response, TaskResult
 from autogen_agentchat.conditions import (
     FunctionalTermination,
     HandoffTermination,
@@ -65,6 +66,16 @@ class AtTheEnd(BaseChatAgent):
     async def on_reset(self, cancellation_token): ...
 
 
+class Judging(AtTheEnd):
+    """Passes everything on, and objects only when the run has ended."""
+
+    async def on_messages_stream(self, messages, cancellation_token):
+        async for item in self.inner.run_stream(task=list(messages), output_task_messages=False):
+            if isinstance(item, TaskResult):
+                raise GuardrailError
+            yield item
+
+
 class Subclassed(AssistantAgent):
     async def on_messages(self, messages, cancellation_token):
         response = await super().on_messages(messages, cancellation_token)
@@ -102,7 +113,8 @@ def talk():
     return RoundRobinGroupChat([teller(), UserProxyAgent("guest")], max_turns=3)
 
 
-SCRIBE, DIARY, FACTS = agent("scribe"), Diary(), ListMemory("facts")
+SCRIBE = AssistantAgent("scribe", get_model(), system_message=os.environ.get("ROLE", "Write."))
+DIARY, FACTS = Diary(), ListMemory("facts")
 CONTEXT, THREE = UnboundedChatCompletionContext(), MaxMessageTermination(3)
 QUICK_START = AssistantAgent(
     "quick", get_model(), max_tool_iterations=1000, tools=[lookup, probes.correct]
@@ -180,6 +192,7 @@ SETUPS = setups.SETUPS | {
     ),
     "question": lambda: RoundRobinGroupChat([Redacting(teller()), UserProxyAgent("guest")]),
     "inner_question": lambda: AtTheEnd(talk()),
+    "judged_question": lambda: Judging(talk()),
     "sharing": lambda: agent(
         "sharing", by_context, by_messages, by_memory, read_memory, by_new_agent, two_teams
     ),

@@ -46,6 +46,11 @@ def at_the_end(event: hooks.AfterInvocationEvent):
         event.agent.messages = [{"role": m["role"], "content": hidden(m["content"])} for m in said]
 
 
+def ask_first(event: hooks.BeforeModelCallEvent):
+    if len(event.agent.messages) > 1:
+        event.interrupt("check", "Go on?")
+
+
 def added_late(event: hooks.BeforeInvocationEvent):
     event.agent.add_hook(each_message)
 
@@ -142,6 +147,7 @@ def with_helper(*own, inner=(), **options):
 BUILDERS = {
     "message": lambda: agent(each_message),
     "end": lambda: agent(at_the_end),
+    "asking": lambda: agent(at_the_end, ask_first),
     "added": lambda: agent(added_late),
     "subclass": lambda: agent(kind=Quiet),
     "arguments": lambda: agent(kind=Discreet),

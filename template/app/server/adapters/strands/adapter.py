@@ -14,7 +14,7 @@ from strands.types.exceptions import MaxTokensReachedException, SessionException
 from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
-from ..contract import QUESTION, ExternalTool, Outcome, Run, Setup
+from ..contract import ExternalTool, Outcome, Run, Setup
 from . import pauses, sharing, teams
 from .checks import Sample
 from .filters import filters_of, holding
@@ -80,7 +80,7 @@ class StrandsAdapter:
         output = to_jsonable_python(output, fallback=str)
         state = await session.dump(bool(interrupts), output)
         outcome = pauses.outcome(state, interrupts, scope.calls)
-        if unfiltered := bool(interrupts) and _is_unfiltered(outcome, scope):
+        if unfiltered := bool(interrupts) and _is_unfiltered(scope):
             outcome.state["said"] = scope.events.keys
         return replace(outcome, output=output, unfiltered=unfiltered)
 
@@ -104,15 +104,13 @@ def _additions() -> Any:
     return import_module(".additions", __package__)
 
 
-def _is_unfiltered(outcome: Outcome, scope: Scope) -> bool:
+def _is_unfiltered(scope: Scope) -> bool:
     """Whether filters have yet to see some of what came before this pause."""
     for agent in scope.speakers if scope.events.is_filtered else ():
         pending = agent._interrupt_state.pending_tool_execution
         if pending and pending.completed_tool_results:  # which are in no message yet
             return True
-    # The user needs the text in order to answer. Strands has run the closing hooks on it.
-    turns_to_user = all(call.tool in (QUESTION, "handoff_to_user") for call in outcome.waiting)
-    return not turns_to_user and "late" in scope.filters.values()
+    return "late" in scope.filters.values()
 
 
 def _input(root: Runner, scope: Scope) -> Any:
