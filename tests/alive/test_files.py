@@ -1,6 +1,6 @@
 """Files and reasoning, in each provider's format."""
 
-from app.demo.conversation import THOUGHT
+from app.demo.conversation import THOUGHT, RefusalError
 from tests.alive.pairs import PAIRS, Pair, having, on
 from tests.harness import Call, Fail, Reply, error_code, new_id
 from tests.harness.files import as_prompt, pdf, png, received, upload
@@ -51,6 +51,22 @@ def test_a_damaged_image_costs_its_own_turn_only(chat):
     assert "bad.png" in response.json()["error"]["message"]
     chat.talk()
     assert received(last_request(chat)) == [(PNG, good)]
+
+
+@on(PAIRS)
+def test_a_tools_file_that_the_provider_refuses_still_reaches_the_user(chat, monkeypatch):
+    def text_only(question, rules):
+        if received(question):
+            raise RefusalError(400, "This model does not support image input.")
+        check(question, rules)
+
+    check = chat.stage.model._check
+    monkeypatch.setattr(chat.stage.model, "_check", text_only)
+    reply = chat.ask(Call("draw"), "Drawn.")
+    assert (reply["result"], reply["files"][0]["name"]) == ("Drawn.", "chart.png")
+    assert reply["warnings"] and received(last_request(chat)) == []
+    chat.talk()
+    assert received(last_request(chat)) == []
 
 
 @on(having("gemini"))

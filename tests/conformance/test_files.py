@@ -1,11 +1,12 @@
 """Files are stored once and stay private; progress and reasoning are not stored at all."""
 
 import json
+from urllib.parse import quote
 
 from tests.conformance.steps import answers, unwrapped
 from tests.conformance.targets import BEN
 from tests.harness import Call, Fail, Reply, new_id
-from tests.harness.files import as_prompt, png, received, upload
+from tests.harness.files import RUSSIAN, as_prompt, exporting, pdf, png, received, upload
 
 
 def send(server, model, session, files, *steps):
@@ -51,6 +52,40 @@ def test_tools_read_the_prompts_files_also_after_a_pause(server, model, session,
     assert prompt.endswith('<file name="Données.CSV">\na,b\n1,2\n\n</file>')
     server.ask(None, session, approvals=answers(paused.json()))
     assert json.loads(unwrapped(model.saw(prompt)[-1][1])) == [13]
+
+
+def test_a_tool_gives_the_user_files_of_any_type(server, model, session):
+    page = 'a"; b\r\nX: ü.html'
+    files = {"report.csv": RUSSIAN.encode("cp1251"), page: b"<script></script>", "a.zip": b"PK\0\1"}
+    calls = [exporting(name, data, tell=name != page) for name, data in files.items()]
+    reply = server.ask(prompt := model.script(*calls, "Done."), session)
+    assert [file["name"] for file in reply["files"]] == ["report.csv", 'a"; bX: ü.html', "a.zip"]
+    report, _, archive = (text for role, text in model.saw(prompt) if role == "tool")
+    assert "Новосибирск" in unwrapped(report) and "is not shown" in archive
+    assert received(model.questions[-1]) == []
+    messages = server.session(session).json()["messages"]
+    listed = [(each["role"], file) for each in messages for file in each.get("files", ())]
+    csv, html, other = reply["files"]
+    assert listed == [("tool", csv), ("tool", other), ("assistant", html)]
+    for file, data in zip(reply["files"], files.values(), strict=True):
+        served = server.session(session, suffix=f"/files/{file['id']}")
+        assert served.content == data
+        assert served.headers["content-type"] == "application/octet-stream"
+        assert served.headers["x-content-type-options"] == "nosniff"
+        disposition = served.headers["content-disposition"]
+        assert disposition == "attachment; filename*=UTF-8''" + quote(file["name"], safe="")
+
+
+def test_a_pdf_keeps_what_is_before_its_header_except_for_the_model(server, model, session):
+    report = pdf()
+    files = [upload("scan.pdf", saved := b"\xef\xbb\xbf\r\n" + report)]
+    _, prompt, _ = send(server, model, session, files, Call("file_sizes"))
+    assert json.loads(unwrapped(model.saw(prompt)[-1][1])) == [len(saved)]
+    assert received(model.questions[-1]) == [("application/pdf", report)]
+    server.ask(model.script(), session)
+    assert received(model.questions[-1]) == [("application/pdf", report)]
+    [file] = server.session(session).json()["messages"][0]["files"]
+    assert server.session(session, suffix=f"/files/{file['id']}").content == saved
 
 
 def test_progress_is_tied_to_its_call_and_never_kept(server, model, session):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.extras.pages import button, is_running, row, send, session_of, shows
 from tests.harness import Call, Fail, Gate, Reply, new_id, render, say, wait_for
-from tests.harness.files import as_prompt, png, received, upload
+from tests.harness.files import RUSSIAN, as_prompt, exporting, png, received, upload
 from tests.stores.relay import Relay
 
 pytestmark = pytest.mark.xdist_group("extras-chat-page")
@@ -179,6 +179,20 @@ def test_files_are_attached_pasted_dropped_and_downloaded(page, model):
     expect(button(page, "Send")).to_be_enabled()
     page.reload()
     assert downloaded(page, name) == image
+
+
+def test_a_spreadsheet_goes_in_and_reports_come_out(page, model):
+    data = RUSSIAN.encode("cp1251")
+    picked = {"name": "in.csv", "mimeType": "application/vnd.ms-excel", "buffer": data}
+    page.locator("#picker").set_input_files(picked)
+    steps = exporting("out.csv", data * 2), exporting("page.html", b"<p>", tell=False), "Done."
+    model.script(*steps, prompt=as_prompt(words := new_id(), upload("in.csv", data)))
+    send(page, words)
+    for _ in ("live", "saved"):
+        assert (downloaded(page, "out.csv"), downloaded(page, "page.html")) == (data * 2, b"<p>")
+        assert downloaded(page, "in.csv") == data
+        page.reload()
+    assert "Новосибирск" in model.questions[-1].texts("user")[0]
 
 
 def test_refused_files_stay_in_the_draft(page):

@@ -250,11 +250,12 @@ def test_chat_attaches_files_and_shows_reasoning_and_progress(server, model, tmp
     photos = [png() for _ in names]
     for name, data in [*zip(names, photos, strict=True), ("a.zip", b"PK\0")]:
         (tmp_path / name).write_bytes(data)
-    paths = ["~/Zoë's photo.PNG", '"~/b c.png" ', rf"{tmp_path}/d\ e.png '~/f.png'", "~/a.zip", "~"]
-    lines = ["/attach ~/unwanted.png", "/detach", *(f"/attach {path}" for path in paths)]
+    paths = ["~/Zoë's photo.PNG", '"~/b c.png" ', rf"{tmp_path}/d\ e.png '~/f.png'", "~"]
+    lines = ["/attach ~/unwanted.png ~/a.zip", "Look.", "/detach"]
+    lines += [f"/attach {path}" for path in paths]
     shown = chat(server, *lines, "Look.", busy(model), HOME=tmp_path)
     assert [data for _, data in received(model.questions[-1])] == photos[:4]
-    assert "Not attached: The model cannot take 'a.zip'" in shown
+    assert "The model cannot take 'a.zip'" in shown
     assert "Not attached: there is no file at ~" in shown
     assert f"you> [thinking] {THOUGHT}\n" in shown
     assert "[report: step 1 of report]" in shown
