@@ -18,7 +18,7 @@ WINDOW = 3
     ],
 )
 def server(request, serve_module):
-    project = render(request.param, protocols=("chat-completions",)).with_agent("probe")
+    project = render(request.param).with_agent("probe")
     shutil.copy(ROOT / "tests/agents/contract_main.py", project.path / "app/main.py")
     return serve_module(project, AGENT_HISTORY_TURNS=WINDOW)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from contextvars import copy_context
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -15,7 +14,7 @@ from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
 from ..contract import ExternalTool, Outcome, Run, Setup
-from . import pauses, sharing, teams
+from . import additions, pauses, sharing, teams
 from .checks import Sample
 from .filters import filters_of, holding
 from .members import Runner, memory_of
@@ -43,8 +42,7 @@ class StrandsAdapter:
         self.filters: Sequence[str] = holding(filters_of(self._sample.members))
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
-        if tools:
-            _additions().check(tools, self._sample.tool_names)
+        additions.check(tools, self._sample.tool_names)
 
     def parameters(self, tool: str) -> dict[str, Any] | None:
         return self._sample.schemas.get(tool)
@@ -62,8 +60,7 @@ class StrandsAdapter:
             raise UnreadableStateError("its state is not this agent's conversation") from error
         variables = copy_context()  # a module-level agent has this turn's state only in these
         run.keep_state(lambda saved: variables.copy().run(session.keep_state, saved))
-        if run.tools or run.instructions:
-            _additions().add(scope)
+        additions.add(scope)
         try:
             interrupts, output = await self._stream(root, given, scope)
             for manager in filter(None, map(memory_of, scope.agents)):
@@ -97,11 +94,6 @@ class StrandsAdapter:
                     result = event.get("result")
             return result.interrupts or (), scope.events.output_of(result)
         return (), None
-
-
-def _additions() -> Any:
-    """Only a project with a protocol or an extra that adds to a turn has this file."""
-    return import_module(".additions", __package__)
 
 
 def _is_unfiltered(scope: Scope) -> bool:

@@ -1,4 +1,4 @@
-"""Replaces those of Strands' defaults and options that suit a terminal."""
+"""Replaces those of Strands' defaults and options that suit a terminal or a short job."""
 
 import copy
 import math
@@ -23,8 +23,8 @@ from .sharing import kind_of
 
 DEFAULT_WINDOW = vars(SlidingWindowConversationManager()).items()
 READS_STDIN = cast(Any, _create_stdio_ask(False)).__code__
-NO_COUNTS = dict.fromkeys(("max_handoffs", "max_iterations"), sys.maxsize)
-UNLIMITED = {**NO_COUNTS, "execution_timeout": math.inf, "node_timeout": None}
+UNLIMITED: dict[str, Any] = {"max_handoffs": sys.maxsize, "max_iterations": sys.maxsize}
+UNLIMITED |= {"execution_timeout": math.inf, "node_timeout": None}
 LIMITS = {name: signature(Swarm).parameters[name].default for name in UNLIMITED}
 chosen: WeakKeyDictionary[Runner, set[str]] = WeakKeyDictionary()
 """The options that each Swarm was made with."""
