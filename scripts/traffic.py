@@ -184,7 +184,7 @@ def _deltas(events: list[Json]) -> list[Json]:
 
 
 def _history(body: Json) -> list[Json]:
-    found = next((body[name] for name in HISTORY if name in body), [])
+    found: str | list[Json] = next((body[name] for name in HISTORY if name in body), [])
     return [{"role": "user", "content": found}] if isinstance(found, str) else found
 
 

@@ -178,6 +178,14 @@ def test_a_result_whose_call_is_no_function_call_in_the_request_stays(calls, fie
     assert sent(calls, Responses(), body) == body
 
 
+def test_a_part_with_a_null_text_is_no_text(calls):
+    image = {"type": "image_url", "image_url": {"url": "data:,"}, "text": None}
+    body = {"messages": [said("user", {"type": "text", "text": "hi"}, image)]}
+    assert sent(calls, ChatCompletions(), body) == body
+    body = {"input": [said("user", image | {"type": "input_image"})]}
+    assert sent(calls, Responses(), body) == body
+
+
 def gemini_reply(calls, reason, *parts, message=""):
     candidate = {"content": {"parts": parts}, "finishReason": reason, "finishMessage": message}
     body = {"contents": [{"role": "user", "parts": [{"text": "hi"}]}]}

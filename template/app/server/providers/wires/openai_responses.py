@@ -158,7 +158,8 @@ def _read(item: Json) -> tuple[Any, Block]:
             return "assistant", Block("thought", raw=item)
         case "message" if "role" in item:
             role, content = item["role"].replace("developer", "system"), item["content"]
-            has_more = isinstance(content, list) and any("text" not in part for part in content)
+            parts = content if isinstance(content, list) else ()
+            has_more = any(part.get("text") is None for part in parts)
             text = text_of(content)
             return role, Block("other" if has_more and not text.strip() else "text", text, item)
     return "assistant", unknown_block(item)  # hosted tools' calls and results
