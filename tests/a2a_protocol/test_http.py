@@ -61,6 +61,8 @@ def test_a_call_passes_the_servers_own_checks(server, model):
         (call("SendStreamingMessage", message=message({"raw": "AAEC"})), -32005, "cannot take"),
         (call("SendMessage", message=message({"text": "a"}, contextId="\n")), -32602, "printable"),
         (call("message/send", message=legacy({"file": {"bytes": "A"}})), -32602, "base64"),
+        (call("SendMessage", message=message({"data": [2**53 + 1]})), -32602, "as a string"),
+        (call("message/send", message=legacy({"data": {"id": -(10**19) - 1}})), -32602, "string"),
         (call("tasks/get", id="a", historyLength=2**31), -32602, "out of range"),
         (call("GetTask", id="task_-_1_0123456789abcdef"), -32001, "not found"),
         (call("ListTasks", pageSize=101), -32602, "100"),

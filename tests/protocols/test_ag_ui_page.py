@@ -147,3 +147,21 @@ def test_a_blocked_message_does_not_keep_a_lost_thread_from_being_imported(serve
     server.session(thread.id, "DELETE")
     assert "message_left_out" in thread.run(prompts[2]).warnings
     assert model.prompts_seen(prompts[2]) == prompts
+
+
+SUGGEST = {
+    "forwardedProps": {"toolChoice": {"function": {"name": "copilotkitSuggest"}}},
+    "tools": [{"name": "copilotkitSuggest", "description": "Suggest.", "parameters": {}}],
+}
+
+
+def test_a_run_for_suggestions_runs_only_the_pages_tools(model, thread, tmp_path):
+    touch, offer = Call("touch", {"path": str(tmp_path / "ran")}), Call("copilotkitSuggest")
+    run = thread.run(model.script(touch, offer), **SUGGEST)
+    assert runs(tmp_path / "ran") == 0
+    assert len(run.events[-1]["outcome"]["pendingToolCallIds"]) == 1
+
+
+def test_a_run_for_suggestions_ends_if_the_agent_insists_on_a_tool(model, thread):
+    run = thread.attempt(prompt := model.script(*(Call("count") for _ in range(9))), **SUGGEST)
+    assert (run.events[-1].get("code"), len(model.asked(prompt))) == ("turn_failed", 3)

@@ -1,11 +1,14 @@
 """Who is served, and as whom. API keys are also used by the whole conformance suite."""
 
 import json
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import httpx2
 import pytest
 from fastapi import FastAPI, Request
 
+from app.server.core.context import Caller
 from app.server.core.errors import ApiError
 from app.server.core.settings import Settings
 from app.server.web import auth
@@ -129,3 +132,23 @@ def test_none_serves_all_but_lists_nothing(serve):
     server.ask("hi", session, {"Host": "agent.example", "X-Forwarded-For": "192.0.2.1"})
     assert server.session(session).json()["turn"] == 1
     assert error_code(server.http.get("/sessions")) == (403, "forbidden")
+
+
+@pytest.mark.parametrize(
+    ("mode", "user", "served"),
+    [
+        *((mode, user, False) for mode in ("header", "jwt") for user in ("local", "webui:ana")),
+        ("header", "webui2:ana", True),
+        ("api-key", "local", True),
+    ],
+)
+async def test_a_name_from_outside_cannot_be_one_that_the_server_gives(mode, user, served):
+    async def authenticate(request):
+        return Caller(user)
+
+    app = FastAPI()
+    settings = Settings(auth=mode, gateways="webui")
+    app.state.server = SimpleNamespace(settings=settings, authenticate=authenticate)
+    with nullcontext() if served else pytest.raises(ApiError, match="reserved"):
+        request = Request({"type": "http", "headers": [], "app": app})
+        assert (await auth.current_caller(request)).user == user

@@ -13,11 +13,11 @@ from fastapi import FastAPI
 from . import project
 from .adapters.contract import Setup
 from .core import logs
-from .core.context import LOCAL_USER, Caller, TurnContext
+from .core.context import CURRENT, LOCAL_USER, Caller, TurnContext
 from .core.errors import ApiError
 from .core.settings import Settings, load_settings
 from .sessions import transcript
-from .stores.contract import is_valid_id
+from .stores.contract import Key, is_valid_id
 from .turns.values import Feature
 from .web import boundary
 from .web.auth import Authenticator
@@ -116,6 +116,10 @@ async def run_turn(
     session_id = str(uuid.uuid4()) if session_id is None else checked_session_id(session_id)
     if not is_valid_id(user):
         raise ApiError("invalid_request", "A user must be 1 to 256 printable characters.")
+    outer = CURRENT.get(None)
+    is_own = outer and (outer.user, outer.session_id) == (user, session_id)
+    if is_own and server.turns.running(Key(user, session_id)):
+        raise ApiError("invalid_request", "A turn holds its session. Name another session_id.")
     async with server.available():
         turn = server.turns.start(Caller(user, token), session_id, secrets.token_hex(8), request)
         return transcript.reply(await turn.result(), session_id)

@@ -30,6 +30,10 @@ async def authenticated(request: Request) -> Caller:
     server = request.app.state.server
     origins.refuse_unlisted(request, server.settings.cors_origins)
     caller: Caller = await server.authenticate(request)
+    if server.settings.auth in ("jwt", "header"):  # the owner has not chosen these names
+        given_out = tuple(f"{gateway}:" for gateway in server.settings.gateways)
+        if caller.user == LOCAL_USER or caller.user.startswith(given_out):
+            raise ApiError("forbidden", "The server has reserved this user name. Use another.")
     if caller.user in server.settings.gateways:
         users = {user for name in USER_HEADERS for user in header_text(request, name)}
         if len(users) > 1:

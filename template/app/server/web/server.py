@@ -11,7 +11,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 
 from ..adapters.contract import Adapter, Setup
-from ..core.context import ToolThreads, exits_contained
+from ..core.context import CURRENT, ToolThreads, exits_contained
 from ..core.project import Project
 from ..core.settings import Settings
 from ..providers import transport
@@ -96,7 +96,7 @@ class Server:
     @asynccontextmanager
     async def available(self) -> AsyncIterator[None]:
         """For a turn from outside HTTP. If nothing has started the server, this does."""
-        if self._serving:
+        if self._serving or (self._starter and CURRENT.get(None)):  # a turn of a script calls
             yield
         elif self._starter is asyncio.current_task():
             raise RuntimeError("run_turn() cannot run while the server starts or stops")

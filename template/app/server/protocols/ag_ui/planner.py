@@ -7,6 +7,7 @@ from ag_ui.core import AssistantMessage, RunAgentInput, ToolMessage, UserMessage
 from pydantic import BaseModel
 
 from ...conversations import threads
+from ...conversations.asides import NoTools
 from ...conversations.refusals import ABOUT_FILES, LEFT_OUT, Refusals
 from ...conversations.retries import Sent
 from ...conversations.service import IMPORTED
@@ -82,6 +83,7 @@ class Planner:
             labelled=labelled,
             branch=True,
             save=self.saves,
+            features=[] if self.saves else [NoTools(tool.name for tool in body.tools or ())],
         )
 
     def can_do_with_less(self, error: ApiError) -> bool:
