@@ -84,8 +84,11 @@ def test_a_history_that_is_refused_goes_on_as_text(chat):
     assert chat.seen() == chat.saved
     assert chat.requests()[-1].texts("assistant") == ["Noted.", "It is gone."]
     assert chat.notes() == ["milk"]
-    assert chat.refusals() == []
+    assert len(chat.refusals()) == 1
     assert f"erased {folder}" in chat.transcript("tool")
+    chat.change(refuses=())
+    chat.goes_on()
+    assert [tool for tool, _, _ in chat.results_seen()] == ["add_note", "erase", "list_notes"]
 
 
 @on(PAIRS)

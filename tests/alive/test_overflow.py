@@ -1,9 +1,15 @@
 """A conversation that outgrows the model's context goes on."""
 
+import json
 import re
+
+import pytest
+from starlette.responses import Response
 
 from tests.alive.pairs import PAIRS, having, on, on_each
 from tests.harness import Call, Reply, error_code
+from tests.harness.service import WIRES
+from tests.harness.wires.bedrock import Invoke
 
 WINDOW, PADDING = 3000, 1200  # in tokens and in characters: about seven turns fit
 MARK = re.compile("cut|truncat|omitted|left out", re.I)
@@ -96,3 +102,44 @@ def test_a_cut_does_not_jam_thinking_that_is_bound_to_its_prefix(stage):
         assert_newest_whole_turns(chat)
         verdicts += chat.verdicts()
     assert set(verdicts) == {None, "overflow"}
+
+
+@pytest.fixture
+def reword(monkeypatch):
+    """`reword(write)` has the model report an overflow with `write(wire)`."""
+
+    def reword(write):
+        for wire in *WIRES.values(), Invoke:
+            monkeypatch.setattr(wire, "overflow", lambda *_, wire=wire: write(wire))
+
+    return reword
+
+
+@on(PAIRS)
+def test_unknown_words_neither_jam_the_session_nor_cost_its_history(stage, reword):
+    reword(lambda wire: wire.invalid("Zu viel Text."))
+    chat = stage.chat(window=WINDOW)
+    chat.note()
+    for _ in range(3):
+        reply = chat.talk(padding=PADDING * 3)
+        assert_newest_whole_turns(chat)
+    assert reply["warnings"] and chat.seen() != chat.saved
+    chat.change(window=None)
+    chat.goes_on()
+    assert [tool for tool, _, _ in chat.results_seen()] == ["add_note"]
+
+
+@on(having("responses"))
+def test_a_request_that_is_too_large_for_a_minutes_allowance(stage, reword):
+    said = "Request too large for gpt-5.6 on tokens per min (TPM): Limit 3000, Requested 3100."
+    error = {"code": "rate_limit_exceeded", "message": said}
+    events = [
+        {"type": "error", "error": error},
+        {"type": "response.failed", "response": {"status": "failed", "error": error}},
+    ]
+    stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
+    reword(lambda _: Response(stream, media_type="text/event-stream"))
+    chat = stage.chat(window=WINDOW)
+    for _ in range(2):
+        chat.talk(padding=PADDING * 5)
+    assert chat.verdicts() == ["overflow", None]

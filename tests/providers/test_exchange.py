@@ -10,6 +10,7 @@ from app.server.providers.wires.gemini import GenerateContent
 from app.server.providers.wires.openai_chat import ChatCompletions
 from app.server.providers.wires.openai_responses import Responses
 from app.server.window.history import repaired
+from app.server.window.messages import Media
 from tests.providers.tickets import model_calls
 
 ROLES = ("assistant", "user")
@@ -71,28 +72,49 @@ def test_whole_calls_that_are_not_numbered_apart_stay_apart(call, numbering):
     assert sent == [(0, "x", "a"), (1, "x_2", "b")]
 
 
-@pytest.mark.parametrize("field", [b"prompt_cache_key", b"?"])
-def test_an_endpoint_that_refuses_the_cache_key_is_asked_without_it(call, field):
-    assert b"prompt_cache_key" in call.attempt()
-    call.open(422, {})
-    call.feed(b'{"detail": [{"loc": ["body", "%b"], "type": "extra_forbidden"}]}' % field)
-    assert call.end() == 0
-    assert b"prompt_cache_key" not in call.attempt()
-
-
-@pytest.mark.parametrize(("refusals", "quirks"), [(1, {"cache"}), (2, set())])
-def test_caching_stays_off_only_if_it_was_what_the_endpoint_refused(
-    call, monkeypatch, refusals, quirks
-):
-    monkeypatch.setattr(exchange.ModelRequest, "flatten", lambda _: True)
-    for _ in range(refusals):
-        call.open(400, {})
-        call.feed(b'{"message": "Invalid request."}')
+def refuse(call, words, times=1):
+    for _ in range(times):
+        call.attempt()
+        call.open(422, {})
+        call.feed(json.dumps({"detail": [{"loc": ["body", words]}]}).encode())
         assert call.end() == 0
+
+
+def asks_for_cache_after_a_reply(call):
+    call.attempt()
     call.open(200, {})
     call.feed(chunk("stop", content="Hello."))
     call.end()
-    assert exchange.QUIRKS.get("/chat/completions", set()) == quirks
+    return b"prompt_cache_key" in another(call).attempt()
+
+
+def another(call):
+    body = {"stream": True, "messages": [{"role": "user", "content": "hi"}]}
+    return exchange.Exchange(call.call, ChatCompletions(), "/chat/completions", body, True)
+
+
+@pytest.mark.parametrize(("field", "times"), [("prompt_cache_key", 1), ("?", 2)])
+def test_an_endpoint_that_refuses_the_cache_key_is_asked_without_it(call, field, times):
+    refuse(call, field, times)
+    assert b"prompt_cache_key" not in call.attempt()
+    assert not asks_for_cache_after_a_reply(call)
+
+
+def test_a_refusal_by_chance_leaves_caching_on(call):
+    refuse(call, "?")
+    assert asks_for_cache_after_a_reply(call)
+
+
+@pytest.mark.parametrize(("words", "times"), [("the invalid cache point", 1), ("?", 2)])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_so_does_a_cache_point_that_is_refused_after_a_pdf(call, is_first, words, times):
+    assert is_first or asks_for_cache_after_a_reply(call)
+    calls = call.call.calls
+    calls.media["a"] = Media(name="a.pdf", media_type="application/pdf", data="")
+    calls.window.add_media({"a": 1})
+    refuse(call := another(call), words, times)
+    assert b"prompt_cache_key" not in call.attempt()
+    assert asks_for_cache_after_a_reply(call)
 
 
 def test_a_model_whose_roles_must_alternate_goes_on_after_a_blank_reply(call):

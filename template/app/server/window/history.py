@@ -25,16 +25,14 @@ class Span:
     def blocks(self, *kinds: str) -> list[Block]:
         return [b for m in self.messages for b in m.blocks if not kinds or b.kind in kinds]
 
-    def shown(self, binds_thoughts: bool, result_bytes: int | None) -> "Span":
+    def shown(self, has_stale_thoughts: bool, result_bytes: int | None) -> "Span":
         """In the form that the model gets. Its calls and results are copies."""
         if (entry := self.entry).form == "hidden":
             return Span(entry, [])
         if not (entry.skipped or entry.reasoning) and all(map(_is_text, self.messages)):
             return self  # which nothing changes
         limit = min(filter(None, (entry.result_bytes, result_bytes)), default=None)
-        kinds = LEFT_OUT[entry.form] | (
-            {"thought"} if binds_thoughts and entry.after_cut else set()
-        )
+        kinds = LEFT_OUT[entry.form] | ({"thought"} if has_stale_thoughts else set())
         messages = []
         for message in self._after_skipped():
             blocks = [*_kept_reasoning(message, entry), *message.blocks]
