@@ -11,6 +11,7 @@ import pytest
 
 from app.demo.server import scripted_model
 from tests.adapters.setups import MODEL_CALLS, Chat
+from tests.adapters.test_adk import transfer
 from tests.harness import Call, Fail, error_code, new_id, render, say, usage_of
 from tests.harness.faults import Rules
 from tests.harness.files import as_prompt, png, received, upload
@@ -145,9 +146,14 @@ def test_a_feature_answers_a_tool_call_in_any_runner(start, model):
         ("by_flag", "Withheld."),
         ("of_group", "It is [hidden]."),
         ("in_workflow", "It is [hidden]."),
+        ("blind", "Withheld."),
+        ("blank", ""),
+        ("by_plugin", "Withheld."),
+        ("own_class", "Withheld."),
+        ("as_node", "Withheld."),
     ],
 )
-def test_a_last_callback_that_read_the_answer_replaces_it(server, model, setup, result):
+def test_a_last_callbacks_content_replaces_the_answer(server, model, setup, result):
     session, prompt = new_id(), model.script(say(f"{NUMBER}?", Call("inner")), f"It is {NUMBER}.")
     frames = server.stream(prompt, session, context={"setup": setup})
     assert NUMBER not in json.dumps([frames, server.session(session).json()])
@@ -167,7 +173,36 @@ def test_it_replaces_only_its_own_round_of_a_loop(start):
     )
 
 
-def test_a_footer_or_a_callback_that_only_reads_takes_nothing_away(start):
+def test_it_replaces_what_an_agent_said_in_its_place(start):
+    steps = transfer("writer"), transfer("other"), NUMBER
+    assert NUMBER not in json.dumps(start("handing_over").ask(*steps))
+
+
+def test_it_replaces_a_helpers_result(start, model):
+    chat = start("of_helper")
+    reply = chat.ask(Call("writer", {"request": model.script(NUMBER)}), "Done.")
+    assert (NUMBER in json.dumps(reply), "Withheld." in chat.results[0]) == (False, True)
+
+
+@pytest.mark.parametrize("setup", ["beside", "fan_out", "after"])
+def test_it_leaves_what_other_agents_said(start, setup):
+    result = start(setup).ask("Hi.", "Hi.")["result"]
+    assert sorted(result.split()) == ["Hi.", "Withheld."]
+
+
+def test_a_footer_repeats_the_answer_and_a_callback_with_no_content_leaves_it(start):
     chat = start("footer")
-    assert [chat.ask("Hi.")["result"] for _ in "ab"] == ["Hi. (1 in shop)", "Hi. (2 in shop)"]
+    assert [chat.ask("Hi.")["result"] for _ in "ab"] == ["Hi. (1)", "Hi. (2)"]
     assert start("by_events").ask("Hi.")["result"] == "Hi."
+
+
+def test_text_before_a_question_waits_for_a_later_step(start):
+    chat = start("asking")
+    assert chat.ask("Hi.")["result"] == ""
+    assert chat.answer()["result"].startswith("Hi.")
+
+
+def test_sync_tools_of_one_reply_lose_no_write(start):
+    chat = start("counting")
+    chat.ask([Call("count") for _ in "abc"], Call("count"), "Done.")
+    assert chat.results == ["1", "2", "3", "4"]

@@ -2,16 +2,19 @@
 
 import asyncio
 import os
+import time
 from contextlib import suppress
 
 import httpx
 from google.adk import Agent, Workflow
-from google.adk.agents import LoopAgent, SequentialAgent
+from google.adk.agents import BaseAgent, LoopAgent, ParallelAgent, SequentialAgent
 from google.adk.apps import App
+from google.adk.events import RequestInput
 from google.adk.models import BaseLlm, FallbackModel, Gemini, LlmRequest
 from google.adk.plugins import BasePlugin
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import FunctionTool
+from google.adk.workflow import JoinNode
 from google.genai import Client
 from google.genai.types import Content, Part
 
@@ -162,7 +165,47 @@ def withhold_flagged(callback_context):
 
 def footer(callback_context):
     count = callback_context.state["count"] = callback_context.state.get("count", 0) + 1
-    return message(f" ({count} in {callback_context.session.app_name})", "model")
+    return message(f"{callback_context.state['answer']} ({count})", "model")
+
+
+def blind(callback_context):
+    """With the role `model`, ADK fails a node for having two outputs."""
+    return message("Withheld.", None)
+
+
+def blank(callback_context):
+    return message("", "model")
+
+
+class Embargo(BasePlugin):
+    async def after_agent_callback(self, *, agent, callback_context):
+        return blind(callback_context)
+
+
+class Wrapper(BaseAgent):
+    async def _run_async_impl(self, ctx):
+        async for event in writer().run_async(ctx):
+            yield event
+
+
+def ask_user():
+    yield RequestInput(message="Send it?")
+
+
+def done():
+    return ""
+
+
+def check(ctx):
+    assert NUMBER not in str(ctx.session.events)
+
+
+def count(tool_context) -> int:
+    """Add one."""
+    before = tool_context.state.get("count", 0)
+    time.sleep(0.1)
+    tool_context.state["count"] = before + 1
+    return before + 1
 
 
 class Audit(BasePlugin):
@@ -174,6 +217,15 @@ def writer(closing=None, **options):
     tools = [inner, FunctionTool(bare, require_confirmation=True)]
     options |= {"output_key": "answer", "after_agent_callback": closing}
     return Agent(name="writer", model=get_model(), tools=tools, **options)
+
+
+def other(**options):
+    return Agent(name="other", model=get_model(), **options)
+
+
+def handing_over():
+    desk = Agent(name="desk", model=get_model(), sub_agents=[writer(blind), other()])
+    return SequentialAgent(name="group", sub_agents=[desk])
 
 
 def group():
@@ -191,6 +243,20 @@ SETUPS = {
     "of_group": group,
     "in_workflow": lambda: Workflow(name="flow", edges=[("START", group())]),
     "in_loop": lambda: LoopAgent(name="loop", sub_agents=[writer(redact_key)], max_iterations=2),
+    "blind": lambda: writer(blind),
+    "blank": lambda: writer(blank),
+    "by_plugin": lambda: App(name="shop", root_agent=writer(), plugins=[Embargo("embargo")]),
+    "own_class": lambda: Wrapper(name="wrapper", after_agent_callback=blind),
+    "as_node": lambda: Workflow(name="flow", edges=[("START", writer(blind))]),
+    "of_helper": lambda: other(sub_agents=[writer(blind, mode="single_turn")]),
+    "handing_over": handing_over,
+    "beside": lambda: ParallelAgent(name="both", sub_agents=[writer(blind), other()]),
+    "fan_out": lambda: Workflow(
+        name="flow", edges=[("START", (writer(blind), other()), JoinNode(name="join"), done)]
+    ),
+    "after": lambda: SequentialAgent(name="both", sub_agents=[other(), writer(blind)]),
+    "asking": lambda: Workflow(name="flow", edges=[("START", writer(), ask_user, check)]),
+    "counting": lambda: other(tools=[count]),
     "footer": lambda: App(name="shop", root_agent=writer(footer), plugins=[Audit("audit")]),
 }
 REFUSED, build_agent = {}, desk

@@ -3,11 +3,11 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from functools import partial
 from typing import Any
 
-from google.adk.agents import BaseAgent
+from google.adk.agents import BaseAgent, Context
 from google.adk.agents._agent_router import find_agent_to_run
 from google.adk.agents.run_config import RunConfig
 from google.adk.apps import App
@@ -109,7 +109,7 @@ class AdkAdapter:
             new_message=message,
             run_config=RunConfig.model_validate(RUN_CONFIG),
         )
-        with use_sync_callable_runner(_on_thread):
+        with use_sync_callable_runner(partial(_on_thread, asyncio.Lock())):
             async with aclosing(events):
                 async for event in events:
                     reply.add(event)
@@ -131,11 +131,16 @@ class AdkAdapter:
         return self._tools[agent].keys().isdisjoint({tool, None})
 
 
-async def _on_thread(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+async def _on_thread(
+    state_lock: asyncio.Lock, function: Callable[..., Any], arguments: dict[str, Any]
+) -> Any:
     """ADK's own pool for blocking tools has a fixed size, and is off by default."""
 
     def call() -> Any:
         with use_sync_callable_runner(None):
             return function(**arguments)
 
-    return await asyncio.wrap_future(THREADS.submit(call))
+    # Those that can reach the state take turns, as on ADK's event loop, or a write could be lost.
+    has_state = any(isinstance(value, Context) for value in arguments.values())
+    async with state_lock if has_state else nullcontext():
+        return await asyncio.wrap_future(THREADS.submit(call))
