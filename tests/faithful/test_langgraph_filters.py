@@ -49,10 +49,12 @@ def test_a_failed_resume_shows_nothing_that_the_filter_has_not_seen(site):
     assert chat.reply["result"] == "Yes."
 
 
-def test_a_question_shows_the_text_unless_a_filter_is_yet_to_run(site):
+def test_at_a_hooks_question_the_text_waits(site):
     chat = site.chat("late_filter")
     streamed(chat, "Mine?", f"{NUMBER}. Finally?")
-    assert (chat.reply["result"], len(chat.pauses)) == ("[hidden]. Finally?", 1)
+    assert (chat.reply["result"], len(chat.pauses)) == ("", 1)
+    streamed(chat, Respond("Yes"))
+    assert chat.reply["result"] == "[hidden]. Finally?"
     chat = site.chat("late_filter")
     streamed(chat, "Mine?", say(f"{NUMBER}. Sure?", Call("lookup")))
     assert (chat.reply["result"], len(chat.pauses)) == ("", 1)
@@ -60,26 +62,40 @@ def test_a_question_shows_the_text_unless_a_filter_is_yet_to_run(site):
     assert chat.reply["result"] == "[hidden]. Sure? Good."
 
 
-@pytest.mark.parametrize("graph", ["straight", "beside", "parallel", "nested"])
-def test_at_a_nodes_question_the_text_waits_for_a_node_that_is_sure_to_follow(site, graph):
+@pytest.mark.parametrize(
+    "graph",
+    [
+        *("straight", "beside", "parallel", "nested", "blank", "asker"),
+        *("review", "looping review", "unnamed ends", "before", "after"),
+    ],
+)
+def test_at_a_question_or_a_breakpoint_the_text_waits_for_the_nodes(site, graph):
     chat = site.chat("filter_ahead")
     streamed(chat, graph, f"It is {NUMBER}.")
     assert (chat.reply["result"], len(chat.pauses)) == ("", 1)
-    streamed(chat, Respond("Yes"))
+    streamed(chat, Approve())
     assert chat.reply["result"] == "It is [hidden]."
 
 
-def test_a_review_that_quotes_the_text_needs_no_reply(site):
+def test_a_question_may_quote_the_text(site):
     chat = site.chat("filter_ahead")
     assert chat.ask("quoted", 'A "draft".')["result"] == ""
     assert "draft" in str(chat.pauses)
     assert chat.answer(Respond("Yes"))["result"] == 'A "draft".'
+    chat.ask("quoting loop", "First.")
+    chat.answer(Respond("More", "Second."))
+    assert chat.pauses[0]["question"] == {"draft": "Second."}
 
 
-@pytest.mark.parametrize("graph", ["review", "loop", "jumping", "nested loop", "blank"])
-def test_a_conversation_or_a_review_shows_its_text(site, graph):
-    chat = site.chat("filter_ahead")
-    assert (chat.ask(graph, "A draft.")["result"], len(chat.pauses)) == ("A draft.", 1)
+@pytest.mark.parametrize("graph", ["loop", "jumping", "nested loop"])
+def test_text_that_would_wait_for_ever_is_refused(site, graph):
+    assert "AGENT_STREAM_TEXT=live" in str(streamed(site.chat("filter_ahead"), graph, NUMBER)[-1])
+
+
+def test_a_graph_that_never_ends_talks_when_nothing_is_held(site):
+    chat = site.chat("filter_ahead_live")
+    assert chat.ask("loop", "First.")["result"] == "First."
+    assert chat.answer(Respond("More", "Second."))["result"] == "Second."
 
 
 def test_a_guard_that_wipes_an_exchange_leaves_no_reply(site):

@@ -1,6 +1,7 @@
 """Graphs in which a node asks before a later one filters. The prompt names the graph."""
 
 from itertools import pairwise
+from typing import Literal
 
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
@@ -13,7 +14,7 @@ def talk(state):
     return {"messages": [get_model().invoke(state["messages"])]}
 
 
-def jump(state):
+def jump(state) -> Command[Literal["ask"]]:
     return Command(update=talk(state), goto="ask")
 
 
@@ -23,6 +24,11 @@ def ask(state):
 
 def quote(state):
     interrupt({"draft": state["messages"][-1].text})
+
+
+def ask_and_hide(state):
+    interrupt("A receipt?")
+    return hide(state)
 
 
 def wait(state):
@@ -37,7 +43,7 @@ def hide(state):
     return scrub(state["messages"])
 
 
-def graph(*paths, review=None):
+def graph(*paths, review=None, choices=("hide", END)):
     built = StateGraph(MessagesState)
     for node in {node for path in paths for node in path}:
         built.add_node(node)
@@ -45,7 +51,7 @@ def graph(*paths, review=None):
     for start, end in (edge for path in paths for edge in pairwise(path)):
         built.add_edge(start.__name__, end.__name__)
     if review:
-        built.add_conditional_edges(review, lambda state: "hide", ["hide", END])
+        built.add_conditional_edges(review, lambda state: "hide", choices)
     return built.compile()
 
 
@@ -59,7 +65,11 @@ def build_agent():
         "nested": inner.add_edge(START, "inner").add_edge("inner", "hide").compile(),
         "quoted": graph([talk, quote], [hide], review="quote"),
         "review": graph([talk, ask], [hide], review="ask"),
+        "looping review": graph([talk, ask], [hide], review="ask", choices=["talk", "hide"]),
+        "unnamed ends": graph([talk, ask], [hide], review="ask", choices=None),
+        "asker": graph([talk, ask_and_hide]),
         "loop": graph([talk, ask, talk]),
+        "quoting loop": graph([talk, quote, talk]),
         "jumping": graph([jump], [ask, jump]),
         "nested loop": looping.add_edge(START, "inner").add_edge("inner", "hide").compile(),
         "blank": graph([talk, wait, hide]),
@@ -67,4 +77,7 @@ def build_agent():
     root = StateGraph(MessagesState)
     for name, each in graphs.items():
         root.add_node(name, each)
-    return root.add_conditional_edges(START, lambda state: state["messages"][-1].text).compile()
+    root.add_node("before", talk).add_node("after", talk).add_node(hide)
+    root.add_node("checked", hide).add_edge("before", "checked").add_edge("after", "hide")
+    root.add_conditional_edges(START, lambda state: state["messages"][-1].text)
+    return root.compile(interrupt_before=["checked"], interrupt_after=["after"])

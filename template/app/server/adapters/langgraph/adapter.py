@@ -121,6 +121,8 @@ class LangGraphAdapter:
         structured = saver.values.get(STRUCTURED)
         fresh = structured is not None and structured is not stale
         text = events.finish(needs_answer=not (fresh or paused.saved))
+        if run.reply.unjudged and self._filters_late:
+            questions.refuse_endless_wait(scope, saver, paused.questions.values())
         state: dict[str, Any] = {"graphs": saver.dump(bool(paused.saved)), "pauses": paused.saved}
         if unused := saver.unused(self._graph):  # so that the client is told once
             state["unused"] = sorted(unused)
@@ -131,7 +133,8 @@ class LangGraphAdapter:
             paused.waiting,
             paused.questions,
             output=self._output(scope, saver) if fresh else text,
-            unfiltered=self._is_unfiltered(scope, saver, paused),
+            # Edges do not say which filters are behind it: a node or a tool may go to any node.
+            unfiltered=self._filters_late or bool(scope.unforeseen),
         )
 
     def _scope(self, run: Run) -> Scope:
@@ -148,12 +151,6 @@ class LangGraphAdapter:
         if source and (self._graph.builder in self._agents or source.id in ids):
             return revisions.filtered_output(structured, source, messages)
         return structured
-
-    def _is_unfiltered(self, scope: Scope, saver: TurnSaver, paused: pauses.Pauses) -> bool:
-        if not paused.are_questions:
-            return self._filters_late or bool(scope.unforeseen)
-        asked = [] if pauses.BREAKPOINT in paused.saved else list(paused.questions.values())
-        return questions.is_filter_ahead(scope, saver, asked)
 
     def _for_resume(self, scope: Scope, saver: TurnSaver) -> dict[str, Any]:
         waiting = {f"{call.tool} {call.id}" for call in pauses.proposed_calls(saver)}
