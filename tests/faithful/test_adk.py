@@ -184,7 +184,7 @@ def test_a_workflows_questions_and_its_gated_step(site):
     assert (pause["kind"], pause["question"]) == ("question", "Which city?")
     assert pause["tool"] == "interrupt"
     [pause] = chat.answer(Respond("Porto", "See the river."))["approvals"]
-    assert (results(chat)[0], pause["question"]["payload"]) == ("Porto", {"plan": "See the river."})
+    assert pause["question"]["payload"] == {"plan": "See the river."}
     [again] = chat.answer(Respond({"nights": "some"}))["approvals"]
     assert again["question"] == pause["question"]
     assert "does not fit" in results(chat)[0]

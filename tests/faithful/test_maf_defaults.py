@@ -77,7 +77,7 @@ def test_a_step_at_module_level_helps_each_user_alone(site):
         assert chat.questions[1].texts("user") == [secret]
 
 
-def test_a_providers_attributes_are_its_turns_own(site):
+def test_a_providers_attributes_are_each_users_own(site):
     first, other = site.chat("shared"), site.chat("shared")
     first.ask("I like tea", Call("move", {"city": "Oslo"}), context={"plan": "gold"})
     assert first.runs == [["after_run", {"city": "Oslo"}]]
@@ -85,8 +85,9 @@ def test_a_providers_attributes_are_its_turns_own(site):
     assert "Diary: [] none None" in heard(other)
     later = site.chat("shared", user=first.user)
     later.ask("Hello")
-    assert "Diary: ['I like tea'] none None" in heard(later)
-    assert set(re.findall(r"changed Diary\.(\w+)", site.server.log)) == {"lines", "profile", "city"}
+    assert "Diary: ['I like tea', 'I like tea'] gold Oslo" in heard(later)
+    named = set(re.findall(r"changed Diary\.(\w+)", site.server.log))
+    assert named == {"lines", "profile", "city"}
 
 
 def test_a_workspace_in_memory_is_part_of_the_session(site):
@@ -147,3 +148,8 @@ def test_a_call_of_the_provider_may_have_run_when_its_turn_fails(site):
     assert chat.post(Approve(), context={"breaks": True}).is_error
     assert "not known whether this call took effect" in chat.ask("Did it work?")["result"]
     assert chat.runs == []
+
+
+def test_a_steps_attribute_is_not_lost_at_a_pause(site):
+    response = site.chat("unsaveable").post("My form")
+    assert (response.status_code, "on_checkpoint_save" in response.text) == (502, True)

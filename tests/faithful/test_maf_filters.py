@@ -12,11 +12,12 @@ pytestmark = on("maf")
 NUMBER = "4417-2290-8831"
 RUN_ONCE = [
     *("in_an_object", "whole", "unless_streamed", "result_hook", "update_hook", "two_hooks"),
-    *("hook_on_the_stream", "wraps_the_stream", "for_both"),
+    *("for_both", "unless_a_stream", "only_watches_a_stream", "by_exact_type"),
+    *("by_exact_type_if_any", "reads_then_tests_the_type", "tests_the_type_then_reads"),
 ]
 RUN_AGAIN = [
-    *("unless_a_stream", "by_exact_type", "by_exact_type_if_any", "if_streamed", "unless_whole"),
-    "insists_on_a_stream",
+    *("hook_on_the_stream", "wraps_the_stream", "if_streamed", "unless_whole"),
+    *("insists_on_a_stream", "by_the_streams_exact_type"),
 ]
 
 
@@ -36,7 +37,7 @@ def test_every_idiom_redacts(site, agent, place):
         frames = chat.stream("My account?", f"It is {NUMBER}.", **using(idiom, place))
         assert (chat.reply["result"], chat.reply["output"]) == ("It is [hidden].",) * 2, idiom
         assert NUMBER not in json.dumps(chat.transcript()), idiom
-        runs = 1 if idiom in RUN_ONCE else 3 if idiom.startswith("unless") else 2
+        runs = 1 if idiom in RUN_ONCE else 2
         assert (len(chat.questions), len(chat.runs)) == (1, runs), idiom
         if agent == "idioms_live":
             assert "replace" in kinds(frames), idiom
@@ -57,6 +58,18 @@ def test_a_gate_refuses_before_anything_is_sent(site, place):
     frames = chat.stream("My account?", f"It is {NUMBER}.", **using("gate", place))
     assert "guardrail_tripped" in json.dumps(frames)
     assert "4417" not in json.dumps(frames)
+
+
+@pytest.mark.parametrize("idiom", ["asserts", "asserts_on_the_stream", "faulty"])
+def test_a_filter_that_fails_is_not_taken_to_want_another_form(site, idiom):
+    frames = site.chat("idioms").stream("My account?", f"It is {NUMBER}.", **using(idiom))
+    assert ("error" in frames[-1], "4417" in json.dumps(frames)) == (True, False)
+
+
+def test_middleware_that_only_reads_the_response_runs_once(site):
+    chat = site.chat("idioms")
+    chat.ask("Hello", "Hi.", **using("counts_tokens"))
+    assert [name for name, _ in chat.runs] == ["middleware", "counted"]
 
 
 def test_a_change_that_comes_too_late_fails_the_turn(site):
@@ -107,6 +120,15 @@ def test_a_filter_that_a_provider_adds_holds_that_turn(site):
     frames = chat.stream(Respond("Go on", f"It is {NUMBER}."), context={"guest": True})
     assert (chat.reply["result"], "4417" in json.dumps(frames)) == ("It is [hidden].", False)
     assert kinds(frames).count("tool_result") == 1
+
+
+def test_text_before_a_pause_waits_for_a_step_that_may_refuse_it(site):
+    chat, refund = site.chat("checked_later"), Call("refund", {"amount": 5})
+    assert chat.ask("Pay", say("Paying.", refund))["result"] == ""
+    assert chat.answer(Approve(" Done."))["result"] == "Paying. Done."
+    frames = chat.stream("Again", say(f"To {NUMBER}.", refund)) + chat.stream(Approve("A fraud."))
+    assert "error" in frames[-1]
+    assert "4417" not in json.dumps([frames, chat.transcript()])
 
 
 def test_an_aggregator_is_a_filter_of_the_team(site):

@@ -79,6 +79,58 @@ async def by_exact_type_if_any(context, call_next):
         in_place(context.result.messages)
 
 
+async def reads_then_tests_the_type(context, call_next):
+    await call_next()
+    result = context.result
+    if getattr(result, "text", None) and type(result) in (AgentResponse, ChatResponse):
+        in_place(result.messages)
+
+
+async def tests_the_type_then_reads(context, call_next):
+    await call_next()
+    is_whole = type(context.result) in (AgentResponse, ChatResponse)
+    if "4417" in str(context.result) and is_whole:
+        in_place(context.result.messages)
+
+
+async def only_watches_a_stream(context, call_next):
+    await call_next()
+    if isinstance(context.result, ResponseStream):
+        context.result.with_result_hook(lambda response: None)
+    else:
+        in_place(context.result.messages)
+
+
+async def by_the_streams_exact_type(context, call_next):
+    await call_next()
+    if type(context.result) is ResponseStream:
+        context.result.with_transform_hook(new_update)
+
+
+async def counts_tokens(context, call_next):
+    await call_next()
+    ran("counted", known=context.result.usage_details is not None)
+
+
+async def asserts(context, call_next):
+    await call_next()
+    assert "4417" not in context.result.text
+
+
+async def asserts_on_the_stream(context, call_next):
+    def check(update):
+        assert "4417" not in update.text
+
+    await call_next()
+    context.result.with_transform_hook(check)
+
+
+async def faulty(context, call_next):
+    await call_next()
+    if not context.stream:
+        Guard().misspelt(context)
+
+
 async def result_hook(context, call_next):
     context.stream_result_hooks.append(new_response)
     await call_next()

@@ -6,8 +6,8 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from langchain.agents.middleware import PIIDetectionError
-from langchain_core.runnables import RunnableConfig
+from langchain.agents.middleware import AgentMiddleware, PIIDetectionError
+from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.channels import LastValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -21,6 +21,7 @@ from ...core.errors import (
     UnreadableStateError,
 )
 from ...core.events import Answers
+from ..attributes import own_attributes, separate
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import (
     checks,
@@ -78,6 +79,7 @@ class LangGraphAdapter:
         tool_calls.install()
         direct_calls.install(graph for graph in parts if graph.builder not in self._agents)
         rewiring.install()
+        separate((AgentMiddleware,))
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
         self._packer = Packer(JsonPlusSerializer(allowed_msgpack_modules=classes))
@@ -109,7 +111,8 @@ class LangGraphAdapter:
         stale = None if going_on else saver.values.get(STRUCTURED)
         events = Events(scope, saver, self._team)
         try:
-            paused = await self._stream(scope, saver, start, events)
+            with own_attributes(clients=(Runnable,)):
+                paused = await self._stream(scope, saver, start, events)
         except PIIDetectionError as error:
             raise GuardrailError from error
         except Exception as error:
