@@ -117,6 +117,15 @@ def test_so_does_a_cache_point_that_is_refused_after_a_pdf(call, is_first, words
     assert asks_for_cache_after_a_reply(call)
 
 
+def test_a_reply_that_ends_in_an_error_is_asked_for_again_as_it_was(call):
+    first = call.attempt()
+    for is_last in False, False, True:
+        assert call.attempt() == first
+        call.open(200, {})
+        call.feed(chunk("error"))
+        assert isinstance(call.end(), bytes) == is_last
+
+
 def test_a_model_whose_roles_must_alternate_goes_on_after_a_blank_reply(call):
     assert [message["content"] for message in json.loads(call.attempt())["messages"]] == [
         "hello",

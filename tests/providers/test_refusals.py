@@ -11,6 +11,7 @@ from app.server.providers.refusals import classify, fitting_share
         (400, "Input tokens exceed the configured limit of 272000 tokens", "overflow"),
         (400, "ValidationException: too many total text bytes", "overflow"),
         (500, "Context size has been exceeded.", "overflow"),
+        (400, '{"error": {"type": "too_many_prompt_tokens", "code": 400}}', "overflow"),
         (413, "", "too large"),
         (400, "Too much media: 0 document pages + 101 images > 100", "media"),
         (429, "Limit 30000 tokens per min. Reduce the context length", "busy"),

@@ -134,8 +134,9 @@ class Exchange:
         if not in_stream or answer.error:
             text = answer.error or self._unread.decode(errors="replace")
             kind = refusals.classify(None if in_stream else self.status, text)
-            if kind == "invalid" and (answer.calls or len(self._held) > OPENING_FRAMES):
-                kind = "failed"  # the model had begun, so the request had been taken
+            has_begun = answer.calls or len(self._held) > OPENING_FRAMES or text.isidentifier()
+            if kind == "invalid" and in_stream and has_begun:  # the last is a finish reason
+                kind = "failed"
         elif answer.finish is None:
             kind, text = "busy", BROKEN_OFF
         elif answer.filtered and not answer.spoke:
@@ -172,29 +173,27 @@ class Exchange:
             return 0
         if kind == "busy" and "token" in text.lower() and self._send_fewer_tokens():
             return 0
-        match kind:
-            case "busy" if self._client_retries and self.status != 200:
-                return None
-            case "busy" | "bad sample" if self._waits:
-                return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)
-            case "busy" | "bad sample" | "quota" | "api" | "other":
-                return None
-            case "cache" | "roles" if kind not in self._quirks:
-                self._quirks.add(kind)
-                return 0
-            case "failed" if not (
-                self._calls.window.follows_failure or self._request.was_refused_before
-            ):
-                return None  # far more likely an outage than the history
+        in_stream = self.status == 200
+        may_pass = {"busy": in_stream or not self._client_retries, "failed": in_stream}
+        if self._waits and may_pass.get(kind, kind == "bad sample"):
+            return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)
+        if kind in ("busy", "bad sample", "quota", "api", "other"):
+            return None
+        if kind in ("cache", "roles") and kind not in self._quirks:
+            self._quirks.add(kind)
+            return 0
+        is_lasting = self._calls.window.follows_failure or self._request.follows_guess
+        if kind == "failed" and not is_lasting:  # far more likely an outage than the history
+            return None
         return 0 if self._send_less(kind, text) else None
 
     def _send_fewer_tokens(self) -> bool:
         """Where no wait has cured a limit on tokens, the request alone may pass it."""
-        window = self._calls.window
-        if self._request.recall(is_overflow=False):
+        window, request = self._calls.window, self._request
+        if request.follows_guess and request.recall(is_overflow=False):
             return True
-        if window.follows_throttling:
-            window.follows_throttling, self._probes = False, self._request.probe(False)
+        if self._probes is None and (window.follows_throttling or request.follows_guess):
+            window.follows_throttling, self._probes = False, request.probe(is_overflow=False)
         return bool(self._probes and next(self._probes, False))
 
     def _send_less(self, kind: refusals.Kind, text: str) -> bool:

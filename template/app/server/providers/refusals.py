@@ -37,7 +37,9 @@ WORDS: dict[Kind, re.Pattern[str]] = {
         r"context.?(length|window|size|limit|overflow)|(prompt|input) (is )?too long"
         r"|exceed the configured limit|input tokens exceeded|too many total text bytes"
         r"|maximum (prompt|model) length|reduce the length of|max_new_tokens. must be"
-        r"|maximum number of tokens|string_above_max_length",
+        r"|maximum number of tokens|string_above_max_length|too_many_prompt_tokens"
+        r"|prompt exceeds max|exceeded model token limit|range of input length"
+        r"|token count of \d+ exceeds|maximum allowed input length",
         re.I,
     ),
     "blocked": re.compile(r"content.?(filter|policy|management)|invalid_prompt", re.I),

@@ -78,8 +78,9 @@ class ModelRequest:
         return [self._media[name].name for name in names if name in self._media]
 
     @property
-    def was_refused_before(self) -> bool:
-        return self._known is not None
+    def follows_guess(self) -> bool:
+        """Whether less has helped before, after a refusal that named no cause."""
+        return self._known is not None and self._known.is_guess
 
     @property
     def output_tokens(self) -> int:
