@@ -6,7 +6,7 @@ import re
 import pytest
 from starlette.responses import Response
 
-from tests.alive.pairs import PAIRS, having, on, on_each
+from tests.alive.pairs import PAIRS, Pair, having, on, on_each
 from tests.harness import Call, Reply, error_code
 from tests.harness.service import WIRES
 from tests.harness.wires.bedrock import Invoke
@@ -143,3 +143,12 @@ def test_a_request_that_is_too_large_for_a_minutes_allowance(stage, reword):
     for _ in range(2):
         chat.talk(padding=PADDING * 5)
     assert chat.verdicts() == ["overflow", None]
+
+
+@on([Pair("strands", "openai")])
+def test_an_overflow_that_passes_for_an_outage_costs_one_turn(stage, reword):
+    reword(lambda _: Response("Internal error.", 500, {"x-should-retry": "false"}))
+    chat = stage.chat(window=WINDOW)
+    chat.talk(padding=PADDING * 5)
+    assert error_code(chat.post(padding=PADDING * 5)) == (502, "turn_failed")
+    assert chat.talk(padding=PADDING * 5)["warnings"]

@@ -7,7 +7,7 @@ import pytest
 
 from app.demo.conversation import Message, RefusalError
 from app.demo.server import scripted_model
-from tests.harness import Model, Server, new_id, render
+from tests.harness import Model, Rules, Server, new_id, render
 from tests.harness.service import size
 from tests.harness.stores import store_variables
 
@@ -88,3 +88,11 @@ def test_a_later_turn_catches_up_after_a_failure(server):
     reply, question = talk(server, session)
     assert set(re.findall(r"fact-(\d)", question.texts("user")[0])) == set(map(str, range(STEP)))
     assert "warnings" not in reply
+
+
+def test_turns_that_do_not_fit_are_summarised_too(server):
+    session, model = new_id(), server.model
+    talk(server, session, "fact-otter " + "word " * 2000)
+    for _ in range(2):
+        server.ask(model.script(rules=Rules(window=1500)), session)
+    assert "Known: fact-otter" in "".join(model.questions[-1].texts("user"))

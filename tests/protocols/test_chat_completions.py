@@ -183,6 +183,18 @@ def test_a_refused_message_does_not_block_the_chat(chat, model):
     assert chat.notes() == ["a"]
 
 
+def test_nor_does_one_that_is_refused_in_unknown_words(chat, model):
+    first, long = chat.use("add_note", text="a"), model.script(Fail(400, "Zu viel Text."))
+    second, third = model.script(), model.script()
+    for joined in f"{long}\n\n{second}", f"{long}\n\n{second}\n\n{third}":
+        model.script(Fail(400, "Zu viel Text."), prompt=joined)
+    for message in long, second:
+        with pytest.raises(openai.APIError, match="HTTP 400"):
+            chat.say(message)
+    chat.say(third)
+    assert model.questions[-1].texts("user") == [first, f"{second}\n\n{third}"]
+
+
 def test_a_failure_after_a_tool_has_a_status_that_no_client_repeats(server, model, effect):
     prompt = model.script(Call("touch", {"path": str(effect)}), Fail())
     assert refusal(Chat(server, model).say, prompt)[:2] == (400, "turn_failed")

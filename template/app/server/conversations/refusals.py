@@ -10,6 +10,7 @@ from contextlib import aclosing, suppress
 
 from ..core.errors import ApiError
 from ..core.events import Prompt
+from ..providers.refusals import UnexplainedError
 from ..sessions.formats import digest
 from ..sessions.repository import Sessions
 from ..sessions.values import Value
@@ -51,7 +52,9 @@ class Refusals:
         """Call it before the client hears how the turn has ended."""
         session_id = turn.key.session_id
         marks = [mark for mark, known in self._left_out.items() if session_id not in known]
-        if turn.error:
+        if isinstance(turn.error, UnexplainedError):  # it may be an overflow in unknown words
+            marks, self.sent = [*marks, *self.sent[:-1]], []  # those have now failed twice
+        elif turn.error:
             marks = [*marks, *self.sent] if turn.error.code in LASTING else []
             self.sent = []
         self._left_out = {}

@@ -8,7 +8,7 @@ from ..adapters.contract import ExternalTool
 from ..core.errors import UnreadableStateError
 from ..core.events import Answers, Prompt
 from ..sessions.formats import Record
-from ..sessions.views import HeldSession
+from ..sessions.views import HeldSession, now
 from ..window.request import DROPPED
 from ..window.window import Entry, Window
 from . import approvals, checks, origins, resumes
@@ -127,4 +127,7 @@ async def _window(session: HeldSession, origin: Origin, attachments: Attachments
                 window.turns.append(Entry.of(record.prompt or ""))
             window.add_events(record.events)
     window.follows_block = bool(failure and failure.code == "guardrail_tripped")
+    window.follows_failure = bool(failure and failure.code == "turn_failed")
+    if failure and failure.code == "provider_busy":
+        window.follows_throttling = now() - failure.at > 60 * 1_000_000
     return window
