@@ -64,7 +64,7 @@ _exclude:
       "conversations/chats.py": "chat-completions" in protocols,
       "conversations/deleting.py": "responses" in protocols,
       "conversations/deliveries.py": "a2a" in protocols,
-      "conversations/pointers.py": replays,
+      "conversations/asides.py": "ag-ui" in protocols or "chat-completions" in protocols,
       "conversations/refusals.py": replays,
       "conversations/replays.py": "responses" in protocols,
       "conversations/responses.py": "responses" in protocols,

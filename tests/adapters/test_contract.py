@@ -109,12 +109,14 @@ def test_a_route_with_no_client_tools_can_end_a_mixed_pause(server, model, sessi
     assert "did not run" in {call["id"]: call["result"] for call in done["tool_calls"]}[pick.id]
 
 
-def test_a_seed_outlives_a_first_exchange_that_is_abandoned(server, model, session):
-    seed, later = [("user", "q"), ("assistant", "a")], model.script()
-    abandoned = model.script(Call("pick", {"text": "a"}))
-    turn(server, session, prompt=abandoned, seed=seed, client_tools=["pick"])
-    server.ask(later, session)
-    assert model.saw(later) == [*seed, ("user", later)]
+def test_an_exchange_stays_when_a_prompt_passes_over_its_clients_tool(server, model, session):
+    seed, later = [("user", "q"), ("assistant", "a")], model.script(Call("list_notes"))
+    first = model.script(Call("add_note", {"text": "milk"}), Call("pick", {"text": "a"}))
+    turn(server, session, prompt=first, seed=seed, client_tools=["pick"])
+    assert "milk" in server.ask(later, session)["tool_calls"][0]["result"]
+    saw = model.saw(later)
+    assert saw[:3] == [*seed, ("user", first)]
+    assert "did not run" in [text for role, text in saw if role == "tool"][1]
 
 
 @pytest.mark.parametrize("name", ["spend", "shout"])

@@ -227,7 +227,7 @@ def test_a_new_message_after_a_frontend_call(model, thread, answered):
     if answered:
         thread.add("red", "tool", toolCallId=call.id)
     thread.run(following, tools=PICK)
-    assert model.prompts_seen(following) == ([prompt, following] if answered else [following])
+    assert model.prompts_seen(following) == [prompt, following]
 
 
 def test_an_approval_and_a_frontend_call_in_one_pause(model, thread, effect):

@@ -245,9 +245,11 @@ def test_a_task_goes_to_the_bare_model_while_the_chat_is_busy(named, server, mod
     assert server.http.get("/sessions").json()["sessions"][1:2] == before[:1]
 
 
-def test_a_title_request_that_nothing_marks_is_no_turn_either(named, server, model):
+def test_a_title_request_that_nothing_marks_is_no_turn_either(named, server, model, tmp_path):
     first = named.use("add_note", text="a")
     Chat(server, model, named.headers).say("### Task: Generate a title")
+    Chat(server, model, named.headers).use("touch", path=str(tmp_path / "ran"))
+    assert runs(tmp_path / "ran") == 0
     assert server.session(named.session).json()["turn"] == 1
     assert history(server, model, named.session) == [first]
 

@@ -42,11 +42,10 @@ async def prepare(
         request = replace(request, input=request.words or request.input)
         origin = await _recovered(session, parent, request, agent, error)
     given = approvals.match(origin.pause or Record(), request)
-    if origin.pause and isinstance(given, Prompt):
-        try:
-            origin = await _passing_over(session, turn, origin.pause, origin)
-        except UnreadableStateError as error:
-            origin = await _recovered(session, origin.began_at, request, agent, error)
+    if origin.pause and isinstance(given, Prompt):  # in place of the results of the client's tools
+        with turn.uninterrupted():
+            await resumes.pass_over(session, origin.pause, origin.snapshot)
+        origin = await origins.load(session, origin.turn, framework)
     resumed = []
     if origin.pause and isinstance(given, Answers):
         resumed = approvals.resumed(origin.pause, given)
@@ -91,17 +90,6 @@ async def _recovered(
     origin = await origins.from_text(session, turn, agent.adapter.framework)
     session.head.set_aside = sorted({*session.head.set_aside, turn})
     return origin
-
-
-async def _passing_over(session: HeldSession, turn: Turn, pause: Record, origin: Origin) -> Origin:
-    """A prompt has come in place of the results of the client's tools."""
-    began_at, framework = origin.began_at, origin.snapshot.framework
-    if await resumes.follows_approval(session, pause):
-        with turn.uninterrupted():
-            await resumes.abandon(session, pause, origin.snapshot)
-        return await origins.load(session, pause.turn, framework)
-    opening = [] if began_at else await session.conversation(pause.turn)
-    return await origins.load(session, began_at, framework, opening[0].seed if opening else ())
 
 
 def _client_tools(request: TurnRequest, pause: Record | None) -> list[ExternalTool]:

@@ -171,23 +171,29 @@ class Resume(StepHooks):
         self._saved = ending
 
 
-async def abandon(session: HeldSession, paused: Record, snapshot: Snapshot | None = None) -> None:
-    """End a pause that will get no answer. Only its `snapshot` has the results that it withheld."""
+async def pass_over(session: HeldSession, paused: Record, snapshot: Snapshot | None = None) -> None:
+    """End a pause, and keep its exchange. Only its `snapshot` has the results that it withheld."""
     approvals.mark_used(session.head, paused)
+    calls = [call for call, result in paused.calls() if result is None]
+    gated = {call.id for name, call in paused.approvals.items() if not paused.is_question(name)}
+    begun = {call.id for call in paused.resumed} - gated
+    ran = results_in(snapshot.withheld if snapshot else ())
+    results = {
+        call.id: ran.get(call.id, MAY_HAVE_RUN if call.id in begun else NOT_STARTED)
+        for call in calls
+    }
+    results |= {call.id: approvals.NOT_RUN for call in paused.client_calls}
+    withheld = [name for name in results if name in ran]
+    session.end_pause(paused.turn, Ending(calls=calls, results=results, withheld=withheld))
+    await session.save({}, release=False)
+
+
+async def abandon(session: HeldSession, paused: Record, snapshot: Snapshot | None = None) -> None:
+    """End a pause that cannot be resumed. Its exchange stays if it has been through an approval."""
     if await follows_approval(session, paused):
-        calls = [call for call, result in paused.calls() if result is None]
-        gated = {call.id for name, call in paused.approvals.items() if not paused.is_question(name)}
-        begun = {call.id for call in paused.resumed} - gated
-        ran = results_in(snapshot.withheld if snapshot else ())
-        results = {
-            call.id: ran.get(call.id, MAY_HAVE_RUN if call.id in begun else NOT_STARTED)
-            for call in calls
-        }
-        results |= {call.id: approvals.NOT_RUN for call in paused.client_calls}
-        withheld = [name for name in results if name in ran]
-        session.end_pause(paused.turn, Ending(calls=calls, results=results, withheld=withheld))
-    else:
-        _drop(session, paused)
+        return await pass_over(session, paused, snapshot)
+    approvals.mark_used(session.head, paused)
+    _drop(session, paused)
     await session.save({}, release=False)
 
 
