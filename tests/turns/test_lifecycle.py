@@ -264,13 +264,13 @@ async def test_state_that_the_agent_cannot_read_is_recovered_from_text():
     assert (await chat.turn("Again.", has_changed)).record.warnings == [RECOVERED]
 
 
-async def test_a_damaged_snapshot_behind_a_dropped_pause_is_recovered_too():
+async def test_a_damaged_snapshot_of_a_pause_that_is_passed_over_is_recovered_too():
     chat = Chat(on_unreadable_state="recover")
     await chat.turn("Hello.", answers)
     await chat.turn("Where am I?", waits_for(LOCATE), client_tools=IN_CLIENT)
     lease = await chat.server.store.acquire(KEY)
     await chat.server.store.commit(
-        lease, Change(lease.head, 1, {snapshot_name(1): b"?"}, []), release=True
+        lease, Change(lease.head, 1, {snapshot_name(2): b"?"}, []), release=True
     )
     turn = await chat.turn("Never mind.", answers)
     assert (turn.outcome, turn.record.warnings) == ("completed", [RECOVERED])
