@@ -108,6 +108,10 @@ class ByHand:
         class Listener(ThreadingHTTPServer):
             request_queue_size = 256
 
+            def handle_error(self, *arguments):
+                if not isinstance(sys.exception(), ConnectionError):  # a cancelled call's
+                    super().handle_error(*arguments)
+
         with Listener(("127.0.0.1", 0), Handler) as self.listener:
             self.url = f"http://127.0.0.1:{self.listener.server_port}/mcp"
             threading.Thread(target=self.listener.serve_forever, args=(0.01,), daemon=True).start()

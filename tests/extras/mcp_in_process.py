@@ -64,7 +64,6 @@ class Agent:
 async def connect(tmp_path, monkeypatch):
     """`async with connect(shop={...}) as agent`. Names in capitals are settings."""
     monkeypatch.setattr(connection, "PAUSE_SECONDS", 0.005, raising=False)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
     class Connected(AsyncExitStack):
         def __init__(self, **given):

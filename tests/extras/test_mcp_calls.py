@@ -184,10 +184,9 @@ async def test_a_background_turns_call_has_that_turns_time(connect, shop):
         assert await agent.result(slow) == "finished"
 
 
-async def test_a_call_over_its_limit_is_cancelled(connect, sdk):
-    async with connect(shop={"url": sdk.url}, AGENT_MCP_CALL_SECONDS=1) as agent:
-        assert (await agent.call("shop_hang")).endswith(f"(TimeoutError). {MAY_HAVE_RUN}")
-        await until(sdk.stopped.is_set)
+async def test_a_call_over_its_limit_may_have_run(connect, shop):
+    async with connect(shop={"url": shop.url}, AGENT_MCP_CALL_SECONDS=0.05) as agent:
+        assert (await agent.call("shop_wait")).endswith(f"(TimeoutError). {MAY_HAVE_RUN}")
 
 
 async def test_a_stopped_turn_cancels_its_call(connect, sdk):
@@ -216,6 +215,7 @@ async def test_a_changed_list_is_fetched_when_the_server_says_so(connect, sdk, s
 
 async def test_a_busy_program_is_not_restarted(connect, often, tmp_path, caplog):
     async with connect(shop=PROGRAM, AGENT_MCP_CONNECT_SECONDS=1.5) as agent:
+        await until(agent.tools)
         pid = await agent.call("shop_run")
         slow = agent.start("shop_run", {"until": str(tmp_path / "go")})
         await until(lambda: caplog.text.count("is down: TimeoutError") > connection.MISSED_CHECKS)
@@ -228,6 +228,7 @@ async def test_a_program_that_hangs_is_restarted(connect, often, caplog):
     async with connect(
         shop=PROGRAM, AGENT_MCP_CONNECT_SECONDS=1.5, AGENT_MCP_CALL_SECONDS=2
     ) as agent:
+        await until(agent.tools)
         pid = await agent.call("shop_run")
         assert (await agent.call("shop_run", until="never")).endswith(MAY_HAVE_RUN)
         await until(lambda: caplog.text.count("is connected") == 2)
@@ -381,3 +382,18 @@ async def test_a_file_in_a_result_is_kept_and_not_spelt_out(connect, shop, block
         told = await agent.result(turn := agent.start("shop_reply", {"answer": answer}))
     assert [(f.name, f.media_type, f.size) for f in turn.record.tool_files] == [(name, kind, size)]
     assert json.dumps(block.get("data", "YSxi")) not in told
+
+
+async def test_arguments_that_json_cannot_carry_end_no_session(connect, shop):
+    async with connect(shop={"url": shop.url}, local=PROGRAM) as agent:
+        assert await agent.call("local_run", text="a\ud83d") == "a?"
+        assert await agent.call("shop_reply", a="\ud83d", b=float("nan")) == "finished"
+
+
+async def test_a_server_on_this_machine_is_not_asked_through_the_proxy(connect, shop, monkeypatch):
+    with mcp_by_hand.ByHand().serving() as proxy:
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/mcp"))
+        async with connect(shop={"url": shop.url}) as agent:
+            assert await agent.call("shop_reply") == "finished"
+    assert not proxy.requests

@@ -11,8 +11,12 @@ import httpx2
 from mcp import MCPError
 
 from ...core.errors import causes
+from ...core.loopback import skips_proxy
+from .config import Limits
 
 GOODBYE_SECONDS = 5
+POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+"""Each running call has a socket, and none waits for another's."""
 UNREACHED = (httpx2.ConnectError, httpx2.ConnectTimeout)
 
 
@@ -61,8 +65,17 @@ def delivering() -> Iterator[Delivery]:
 class HttpClient(httpx2.AsyncClient):
     """A network error becomes a 502, which fails only the request that met it."""
 
+    def __init__(self, url: str, headers: dict[str, str], limits: Limits) -> None:
+        direct = skips_proxy(httpx2.URL(url).host)
+        super().__init__(
+            headers={name.encode(): value.strip().encode() for name, value in headers.items()},
+            timeout=httpx2.Timeout(limits.turn_seconds, connect=limits.connect_seconds),
+            limits=POOL,
+            transport=httpx2.AsyncHTTPTransport(limits=POOL) if direct else None,
+        )
+
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        delivery = (request.method == "POST" and _DELIVERY.get(None)) or Delivery()
+        delivery = _DELIVERY.get(Delivery()) if request.method == "POST" else Delivery()
         delivery.sent += 1
         delivery.status, delivery.failure = 0, None
         try:

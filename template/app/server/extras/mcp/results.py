@@ -45,10 +45,10 @@ def _block_text(tool: str, block: Any, files: list[str]) -> str:
         case {"type": "image" | "audio", "data": str(encoded)}:
             files.append(encoded)
             return _attached(tool, block.get("mimeType"), encoded)
-        case {"resource": {"blob": str(encoded), **about}}:
+        case {"resource": {"blob": str(encoded)} as resource}:
             files.append(encoded)
-            name = str(about.get("uri")).rpartition("/")[2]
-            return _attached(name, about.get("mimeType"), encoded)
+            name = str(resource.get("uri")).rpartition("/")[2]
+            return _attached(name, resource.get("mimeType"), encoded)
         case {"type": "resource_link", "uri": uri}:
             about = f" ({block['description']})" if block.get("description") else ""
             return f"{block.get('name') or 'Link'}: {uri}{about}"

@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack, suppress
 from contextvars import copy_context
 from typing import Any
 
-import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
+from ...adapters.reply import encodable
 from ...core.context import current_turn
 from .config import Entry, Limits
 from .http import HttpClient, delivering
@@ -84,6 +84,7 @@ class Session:
             if call in self.calls:  # a late report would be taken for another call's
                 context.run(report, text)
 
+        arguments = encodable(arguments)  # an error in writing them would end the session
         self.calls.add(call)
         try:
             async with asyncio.timeout(self._limits.call_seconds):
@@ -115,7 +116,7 @@ class Session:
                     self._opened.set_result(down)
 
     async def _connect(self, stack: AsyncExitStack) -> None:
-        entry, limits = self._entry, self._limits
+        entry = self._entry
         if entry.command:
             program = StdioServerParameters(
                 command=entry.command,
@@ -126,11 +127,7 @@ class Session:
             )
             transport = stdio_client(program)
         else:
-            http = HttpClient(
-                headers={name: value.strip().encode() for name, value in self._headers.items()},
-                timeout=httpx2.Timeout(limits.turn_seconds, connect=limits.connect_seconds),
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
-            )
+            http = HttpClient(entry.url, self._headers, self._limits)
             await stack.enter_async_context(http)
             transport = streamable_http_client(entry.url, http_client=http, max_sse_event_size=None)
         client = Client(self._inbox.around(transport), message_handler=self._notice, cache=None)
