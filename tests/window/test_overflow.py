@@ -131,11 +131,12 @@ async def test_so_does_what_one_turns_smaller_model_had_no_room_for(chat):
 @pytest.mark.parametrize("dense_turns", [1, 6])
 async def test_a_size_that_was_learnt_from_dense_text_lapses_with_it(dense_turns):
     chat = Chat()
-    chat.say()
-    for _ in range(dense_turns + 1):
-        assert chat.say(text=DENSE * 450)
-    assert chat.refusals
-    assert max(chat.say() for _ in range(20)) >= 15
+    for _ in "ab":
+        chat.say()
+        for _ in range(dense_turns + 1):
+            assert chat.say(text=DENSE * 450)
+        assert chat.refusals
+        assert max(chat.say() for _ in range(30)) >= 15
 
 
 async def test_a_helper_that_overflows_costs_the_conversation_nothing(chat):

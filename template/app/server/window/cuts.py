@@ -38,9 +38,10 @@ class Cut(BaseModel):
     warnings: set[str] = Field(default_factory=set)
     room: int | None = None
     """For the turns together. It holds only for text as dense as that which was refused."""
-    measured_in: int = 0
+    lapses_with: int = 0
+    """The room does, once the model no longer gets this turn."""
     tokens: int = 0
-    """Of the last request that was taken before that, by the provider's count."""
+    """The most that the provider has taken, by its own count."""
     is_guess: bool = False
     """The provider did not name the cause."""
     since: int
@@ -49,6 +50,11 @@ class Cut(BaseModel):
 
     def hides(self, number: int) -> bool:
         return number in self.turns and self.turns[number].form == "hidden"
+
+    def measure(self, room: int, number: int) -> None:
+        """A room that has had to be learnt again is less likely to be chance."""
+        self.lapses_with = number + (HOLD if self.lapses_with and self.room is None else 0)
+        self.room = room
 
     def hold(self, number: int) -> None:
         """After a refusal in that turn. A guess is put to the test in every turn."""

@@ -104,7 +104,7 @@ class ModelRequest:
     def keep(self, tokens: int) -> None:
         """The provider has taken it, and counted so many."""
         window, cut = self._window, self._cut
-        window.tokens = tokens
+        cut.tokens, window.tokens = max(cut.tokens, window.tokens, tokens), tokens
         if self._has_moved():
             window.note_cut()
         for number in self._banned:
@@ -250,8 +250,7 @@ class ModelRequest:
         fixed = self._overhead()
         room = int(((fixed + sum(self._sizes())) * share - fixed) * MARGIN)
         if self._earlier and not self.has_media:  # whose cost is not known
-            cut = self._cut
-            cut.room, cut.measured_in, cut.tokens = room, self._running, self._window.tokens
+            self._cut.measure(room, self._running)
         return room
 
     def _overhead(self) -> int:

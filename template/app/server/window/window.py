@@ -162,11 +162,11 @@ class Window(BaseModel):
         room, count = cut.room - self.turns[-1].size, 0
         is_full = sum(shown.values()) > room
         is_lighter = is_full and self.tokens < cut.tokens * LIGHTER
-        if is_full and not is_lighter and cut.measured_in in shown:
+        if is_full and not is_lighter:
             count = excess([*shown.values()], room)
             cut.turns |= {number: View(form="hidden") for number in [*shown][:count]}
             self.note_cut()
-        if is_lighter or cut.measured_in not in [*shown][count:]:
+        if is_lighter or cut.lapses_with < min([*shown][count:], default=self.number):
             cut.room = None
         return count if cut.used_in + 1 == self.number <= cut.until else 0
 
