@@ -181,7 +181,8 @@ async def test_nor_does_an_allowance_of_tokens_that_the_request_alone_passes(cha
     chat.status, chat.words, chat.limit = 429, "Quota exceeded for input_token_count.", LIMIT // 2
     assert [(chat.say(), len(chat.attempts)) for _ in "ab"] == [(0, 1)] * 2
     chat.has_waited = True
-    assert chat.say() > 3
+    assert chat.say(calls=2) > 3
+    assert chat.attempts[-1] == chat.attempts[-2]
     chat.has_waited = False
     assert chat.say() > 3
 

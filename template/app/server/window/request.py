@@ -131,15 +131,16 @@ class ModelRequest:
     def probe(self, is_overflow: bool) -> Iterator[bool]:
         """When the refusal's words lead nowhere: each kind of cut by itself, the mildest first."""
         shrink, lower = partial(self.shrink, 1), partial(self.lower_output, USUAL_OUTPUT)
+        self._was_refused = True
         self._start_over()
         shown = list(compress(self._earlier, self._sizes()))
         half = shown[: (len(shown) + 1) // 2]
         # What to do once, and what to do then for as long as it changes anything.
-        trials: list[tuple[Callable[[], bool], Callable[[], bool]]] = [
-            (partial(self._flatten, half), bool),
+        trials: list[tuple[Callable[[], bool], Callable[[], bool] | None]] = [
+            (partial(self._flatten, half), None),
             (self.drop_media, self.drop_media),
-            (partial(self._hide, half), bool),
-            (partial(self._flatten, shown), bool),
+            (partial(self._hide, half), None),
+            (partial(self._flatten, shown), None),
             (shrink, shrink),
             (lower, shrink),
         ]
@@ -152,7 +153,7 @@ class ModelRequest:
                 if self._cut not in tried:
                     tried.append(self._cut.model_copy(deep=True))
                     yield True
-                changed = further()
+                changed = further is not None and further()
         self._start_over()
 
     def lower_output(self, most: float = math.inf) -> bool:
