@@ -74,7 +74,8 @@ class Chat:
             status, said = self.answer(sent, limit)
             self.refusals += "error" in said
             call.open(status, {})
-            call.feed(f"data: {json.dumps(said)}\n\n".encode()[0 if status == 200 else 6 :])
+            if self.words is not None or "error" not in said:
+                call.feed(f"data: {json.dumps(said)}\n\n".encode()[0 if status == 200 else 6 :])
             if isinstance(call.end(), bytes):
                 self.failure = calls.failure
                 return "error" not in said
@@ -85,7 +86,7 @@ class Chat:
             return status, {"error": error}
         text, output = json.dumps(body, ensure_ascii=False), body.get("max_tokens", 0)
         if (size := len(text) + 20 * text.count(DENSE) + output) > limit:
-            words = self.words.format(size=size, limit=limit, output=output)
+            words = str(self.words).format(size=size, limit=limit, output=output)
         elif not (words := self.objection(body)):
             return 200, REPLY | {"usage": {"prompt_tokens": size - output}}
         return self.status, {"error": {"message": words}}
@@ -171,8 +172,9 @@ async def test_no_wording_of_an_overflow_jams_a_session(chat, status, words):
     assert is_whole(chat)
 
 
-async def test_nor_does_one_that_passes_for_an_outage(chat):
-    chat.status, chat.words = 500, "Internal error."
+@pytest.mark.parametrize(("status", "words"), [(500, "Internal error."), (200, None)])
+async def test_nor_does_one_that_passes_for_an_outage(chat, status, words):
+    chat.status, chat.words = status, words
     failures = [n for n in range(40) if not chat.say()]
     assert len(failures) == 1
 

@@ -138,7 +138,8 @@ class Exchange:
             if kind == "invalid" and in_stream and has_begun:  # the last is a finish reason
                 kind = "failed"
         elif answer.finish is None:
-            kind, text = "busy", BROKEN_OFF
+            is_empty = not (self._sent or any(event for _, event in self._held))
+            kind, text = "failed" if is_empty else "busy", BROKEN_OFF
         elif answer.filtered and not answer.spoke:
             kind, text = "blocked", "The reply was filtered."
         elif answer.filtered and not self._sent and self._request.drop_suspects(for_good=True):
