@@ -85,8 +85,14 @@ def the_list_of_sessions(server, model, **_):
     respond(server, model.script(), user="cleo", extra_headers={"x-agent-response-id": new_id()})
     listed = server.http.get("/sessions", headers=cleo)
     assert len(listed.json()["sessions"]) == 2
+    finn = {"Authorization": "Bearer key-of-finn"}
+    scripts = {"paused": model.script(Call("clear_notes")), "idle": model.script()}
+    ids = {status: server.ask(each, headers=finn)["session_id"] for status, each in scripts.items()}
     yield
     assert_same(server.http.get("/sessions", headers=cleo), listed)
+    for status in ("paused", "idle", "paused"):  # each labels the sessions of the other
+        page = server.http.get(f"/sessions?status={status}", headers=finn).json()
+        assert [each["session_id"] for each in page["sessions"]] == [ids[status]]
 
 
 def idempotency_keys(server, model, **_):

@@ -9,7 +9,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -134,6 +134,11 @@ class Head(BaseModel):
     @property
     def paused(self) -> bool:
         return self.tip in self.checkpoints and self.checkpoints[self.tip].paused
+
+    @property
+    def label(self) -> Literal["paused", "idle"]:
+        """Its status while no turn runs."""
+        return "paused" if self.paused else "idle"
 
     def title_or(self, default: str) -> str:
         """A first turn that failed does not name the session."""

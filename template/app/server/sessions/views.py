@@ -52,11 +52,14 @@ class Session:
         parts = await self._parts_of(turns)
         return [await self._record(turn, parts) for turn in turns]
 
-    async def conversation(self, tip: int) -> list[Record]:
-        """The turns that lead to `tip`, oldest first, without those that were dropped."""
-        parts = await self._parts_of([turn for turn in self.head.turns() if turn <= tip])
-        path = []
-        while tip:
+    async def conversation(self, tip: int, limit: int = sys.maxsize) -> list[Record]:
+        """The last turns that lead to `tip`, oldest first, without those that were dropped."""
+        path: list[Record] = []
+        read = range(0)
+        while tip and len(path) < limit:
+            if tip not in read:
+                read = range(tip, max(0, tip - limit + len(path)), -1)
+                parts = await self._parts_of([it for it in read if not self.head.is_erased(it)])
             path.append(await self._record(tip, parts))
             tip = path[-1].parent
         if path and path[-1].expired:
@@ -233,7 +236,7 @@ class HeldSession(Session):
 
     def _change(self, head: Head, put: Mapping[str, bytes], drop: list[str]) -> Change:
         over = self._attempts - set(head.running.part_names if head.running else ())
-        return Change(encode(head), head.updated_at, put, [*drop, *over])
+        return Change(encode(head), head.updated_at, put, [*drop, *over], label=head.label)
 
     async def _write(self, change: Change, release: bool) -> None:
         self.certain = False

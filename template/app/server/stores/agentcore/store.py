@@ -24,7 +24,7 @@ from ...core.errors import (
 )
 from ...core.settings import Settings
 from ..cache import Cache
-from ..contract import MEMORY, POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
+from ..contract import MEMORY, POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..durable import DurableStore
 from ..workers import require_one_worker
 from . import claims, manifests
@@ -190,8 +190,9 @@ class AgentCoreStore(DurableStore):
         )
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
+        """The service has no index, so every label is in doubt."""
         rows = [
             Listed(found.updated_at, found.key.session_id, found.head)
             async for found in self._scan([manifests.actor_of(shelf(user, space))])

@@ -36,6 +36,15 @@ MIGRATIONS = [
         )""",
     ],
 ]
+# A server that knows nothing of labels changes only the lease and the time, which voids one.
+LABEL = "CASE WHEN lease IS NULL AND labelled_at = updated_at THEN label ELSE '' END"
+# So such a server can go on, and these are no new version.
+LABELS = [
+    "ALTER TABLE agent_sessions ADD label TEXT",
+    "ALTER TABLE agent_sessions ADD labelled_at INTEGER",
+    f"""CREATE INDEX agent_sessions_by_label
+        ON agent_sessions (user_id, {LABEL}, updated_at, session_id)""",
+]
 
 
 def prepare(path: Path, room: Room) -> None:
@@ -56,6 +65,9 @@ def prepare(path: Path, room: Room) -> None:
             for statement in statements:
                 db.execute(statement)
             db.execute("INSERT INTO agent_schema VALUES (?)", (number,))
+        if not db.execute("PRAGMA index_info(agent_sessions_by_label)").fetchall():
+            for statement in LABELS:
+                db.execute(statement)
         # What processes that were killed in a session's first turn left behind.
         sql = "DELETE FROM agent_sessions WHERE updated_at IS NULL AND lease_ends < ?"
         db.execute(sql, (time.time(),))

@@ -5,7 +5,7 @@ import json
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from ...core.errors import (
 )
 from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
 from ..cache import Cache
-from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
+from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..shared import SharedStore, Term
 from . import schema, traces
 from .room import FILL, UNFILL, Room
@@ -141,8 +141,9 @@ class SqliteStore(SharedStore):
             sql = "REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, padded(?))"
             db.executemany(sql, [(row, name, data) for name, data in change.put.items()])
             ending = f", {UNLEASED}" if release else ""
-            sql = f"UPDATE agent_sessions SET head = padded(?), updated_at = ?{ending} WHERE id = ?"
-            db.execute(sql, (change.head, change.updated_at, row))
+            sql = f"""UPDATE agent_sessions SET head = padded(?1), updated_at = ?2, label = ?3,
+                labelled_at = iif(?3 = '', NULL, ?2){ending} WHERE id = ?4"""
+            db.execute(sql, (change.head, change.updated_at, change.label, row))
 
         size = len(change.head) + sum(map(len, change.put.values()))
         await self._write(write, size, flush=change.flush)
@@ -217,15 +218,21 @@ class SqliteStore(SharedStore):
         return {name: unpadded(data) for name, data in rows}
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
-        rows = await self._reader.rows(
-            """SELECT updated_at, session_id, head FROM agent_sessions
-            WHERE user_id = ? AND (updated_at, session_id) < (?, ?)
-            ORDER BY updated_at DESC, session_id DESC LIMIT ?""",
-            *(shelf(user, space), *(before or (2**62, "")), limit),
-        )
+        sql = """SELECT updated_at, session_id, head FROM agent_sessions
+            WHERE user_id = ?1 AND (updated_at, session_id) < (?2, ?3)"""
+        if label:
+            sql = f"{sql} AND {schema.LABEL} = ?4 UNION ALL {sql} AND {schema.LABEL} = ''"
+        values = (shelf(user, space), *(before or (2**62, "")), label, limit)
+        rows = await self._reader.rows(f"{sql} ORDER BY 1 DESC, 2 DESC LIMIT ?5", *values)
         return [Listed(at, session_id, unpadded(head)) for at, session_id, head in rows]
+
+    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
+        sql = f"""UPDATE agent_sessions SET label = ?, labelled_at = updated_at
+            WHERE {KEY} AND updated_at = ? AND labelled_at IS NOT updated_at"""
+        values = [(label, user, row.session_id, row.updated_at) for row, label in labels.items()]
+        await self._write(lambda db: db.executemany(sql, values).close())
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id IN (

@@ -12,18 +12,19 @@ from .room import Room
 
 PAGE_SIZE = 1024  # for a new file: a row takes at least one
 START, END = b" " * 32, b"\t"  # JSON allows both
+TAIL = 32
 CLEAN = 2
 BRIEF_WAIT_MS = 100
 
 
 def prevent(db: Connection) -> None:
-    """Gives SQL the function `padded`, for a row's last column."""
+    """Gives SQL the function `padded`, for a column that at most TAIL bytes follow."""
     db.execute("PRAGMA secure_delete = ON")  # which only some builds have by default
     (page,) = db.execute("PRAGMA page_size").fetchone()
     least = (page - 12) * 32 // 255 - 23  # of a row that overflows, in its own page
 
     def padded(data: bytes) -> bytes:
-        return b"".join([b" " * (least + -len(data) % (page - 4)), END, data])
+        return b"".join([b" " * (least + TAIL + -(TAIL + len(data)) % (page - 4)), END, data])
 
     db.create_function("padded", 1, padded)
 
