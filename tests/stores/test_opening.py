@@ -124,6 +124,16 @@ async def test_sqlite_flushes_each_saved_turn_unless_told_not_to(setting, levels
     assert sql("sqlite", variables, "SELECT group_concat(level) FROM seen") == levels
 
 
+@pytest.mark.parametrize(
+    "sign", ["K_SERVICE", "FOUNDRY_AGENT_SESSION_ID", "AWS_LAMBDA_FUNCTION_NAME", "DYNO"]
+)
+async def test_sqlite_needs_a_path_where_the_disk_is_discarded(sign, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert re.search(f"{sign}.*AGENT_STORE_URL", await refusal("sqlite", {sign: "a"}))
+    async with opened("sqlite", {sign: "a", "AGENT_STORE_URL": "sqlite:///kept.db"}):
+        assert not (tmp_path / "data").exists()
+
+
 async def test_sqlite_leaves_a_file_that_is_no_database(tmp_path):
     file = tmp_path / "my notes é.txt"
     file.write_text("Not a database. " * 100)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import secrets
 import sqlite3
 import time
@@ -30,6 +31,8 @@ from .worker import WAIT_SECONDS, Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
+# Set by Cloud Run, Foundry, Lambda and Heroku.
+PASSING_DISKS = ("K_SERVICE", "FOUNDRY_AGENT_SESSION_ID", "AWS_LAMBDA_FUNCTION_NAME", "DYNO")
 BATCH = 500
 RETRY_SECONDS = 5
 SMALL_TURN = 32 * 1024
@@ -55,13 +58,13 @@ class SqliteSettings(EnvSettings):
 
 class SqliteStore(SharedStore):
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
-        self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
+        self._url = settings.store_url.get_secret_value() if settings.store_url else ""
         self._lease_seconds = settings.lease_seconds
         self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
         self._scrubbing: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        path = _path(self._url.strip())
+        path = _path(self._url.strip() or _default_url())
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._room = Room(path)
@@ -304,6 +307,16 @@ def _held(db: Connection, lease: Lease) -> int:
     if found[1]:
         raise TurnCancelledError
     return int(found[0])
+
+
+def _default_url() -> str:
+    for sign in filter(os.environ.get, PASSING_DISKS):
+        raise StartupError(
+            f"This platform ({sign} is set) discards a container's disk, and every session on it. "
+            "Run `copier update --data store=postgres`, or set AGENT_STORE_URL to a file on a disk "
+            f"that lasts. To accept the loss, set it to {DEFAULT_URL}"
+        )
+    return DEFAULT_URL
 
 
 def _path(url: str) -> Path:
