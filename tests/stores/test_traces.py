@@ -115,6 +115,10 @@ async def test_no_piece_of_an_erased_users_name_is_left_in_a_large_file(variable
         gone = set(choice.sample(users, 100))
         for key in [key async for key in store.keys() if key.user in gone]:  # noqa: SIM118
             await store.delete(key)
+        # Moved rows leave a piece only now and then. A delete that zeroes nothing always does.
+        gone.add(last := "<9999@example.com>")
+        await write(store, Key(last, "0"))
+        sql("sqlite", variables, f"DELETE FROM agent_sessions WHERE user_id = '{last}'")
         kept = [key async for key in store.keys()]  # noqa: SIM118
 
         async def pieces():
