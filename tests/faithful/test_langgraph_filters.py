@@ -88,8 +88,15 @@ def test_a_question_may_quote_the_text(site):
 
 
 @pytest.mark.parametrize("graph", ["loop", "jumping", "nested loop"])
-def test_text_that_would_wait_for_ever_is_refused(site, graph):
-    assert "AGENT_STREAM_TEXT=live" in str(streamed(site.chat("filter_ahead"), graph, NUMBER)[-1])
+def test_a_chat_that_never_ends_talks_once_each_node_has_run(site, graph):
+    chat = site.chat("filter_ahead")
+    assert chat.ask(graph, "First.")["result"] == "First."
+    assert chat.answer(Respond("More", "Second."))["result"] == "Second."
+
+
+def test_text_that_would_wait_for_ever_is_refused(site):
+    frames = streamed(site.chat("filter_ahead"), "loop that filters late", NUMBER)
+    assert "AGENT_STREAM_TEXT=live" in str(frames[-1])
 
 
 def test_a_graph_that_never_ends_talks_when_nothing_is_held(site):

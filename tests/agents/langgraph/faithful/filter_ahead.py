@@ -69,6 +69,7 @@ def build_agent():
         "unnamed ends": graph([talk, ask], [hide], review="ask", choices=None),
         "asker": graph([talk, ask_and_hide]),
         "loop": graph([talk, ask, talk]),
+        "loop that filters late": graph([talk, ask, hide, talk]),
         "quoting loop": graph([talk, quote, talk]),
         "jumping": graph([jump], [ask, jump]),
         "nested loop": looping.add_edge(START, "inner").add_edge("inner", "hide").compile(),

@@ -124,8 +124,10 @@ class LangGraphAdapter:
         structured = saver.values.get(STRUCTURED)
         fresh = structured is not None and structured is not stale
         text = events.finish(needs_answer=not (fresh or paused.saved))
+        # Edges do not say which filters are behind it: a node or a tool may go to any node.
+        unfiltered = self._filters_late or bool(scope.unforeseen)
         if run.reply.unjudged and self._filters_late:
-            questions.refuse_endless_wait(scope, saver, paused.questions.values())
+            unfiltered = not questions.is_reply_whole(scope, saver, paused.questions.values())
         state: dict[str, Any] = {"graphs": saver.dump(bool(paused.saved)), "pauses": paused.saved}
         if unused := saver.unused(self._graph):  # so that the client is told once
             state["unused"] = sorted(unused)
@@ -136,8 +138,7 @@ class LangGraphAdapter:
             paused.waiting,
             paused.questions,
             output=self._output(scope, saver) if fresh else text,
-            # Edges do not say which filters are behind it: a node or a tool may go to any node.
-            unfiltered=self._filters_late or bool(scope.unforeseen),
+            unfiltered=unfiltered,
         )
 
     def _scope(self, run: Run) -> Scope:

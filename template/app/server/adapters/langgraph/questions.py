@@ -1,4 +1,4 @@
-"""Refuses a turn whose held reply could never go out, as in a chat that loops on `interrupt()`."""
+"""A chat that loops on `interrupt()` has no end for its held reply to wait for."""
 
 import json
 from collections.abc import Collection
@@ -21,15 +21,20 @@ NEVER_ENDS = (
 )
 
 
-def refuse_endless_wait(scope: Scope, saver: TurnSaver, questions: Collection[Any]) -> None:
+def is_reply_whole(scope: Scope, saver: TurnSaver, questions: Collection[Any]) -> bool:
+    """True if the graph never ends, and each node ahead has had its turn. Raises if one has not."""
     said = [text.strip() for text in scope.run.reply.messages().values() if text.strip()]
     if not (questions and said) or json.dumps(said[-1])[1:-1] in json.dumps(list(questions)):
-        return
+        return False
+    is_endless = False
     for path in map(path_of, saver.paused()):
         if builder := getattr(scope.started.get(path), "builder", None):
-            onward = partial(_successors, builder)
-            if any(END not in walk(node, onward) for node in scope.entered[path]):
-                raise ApiError("turn_failed", NEVER_ENDS)
+            onward, entered = partial(_successors, builder), scope.entered[path]
+            for ahead in (set(walk(node, onward)) for node in entered):
+                if END not in ahead and not ahead <= entered:
+                    raise ApiError("turn_failed", NEVER_ENDS)
+                is_endless |= END not in ahead
+    return is_endless
 
 
 def _successors(builder: Any, node: str) -> set[str]:
