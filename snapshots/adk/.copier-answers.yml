@@ -2,6 +2,7 @@
 _src_path: copier-agent-server
 extras:
 - chat-page
+- documents
 - memory
 framework: adk
 model: gemini-flash-latest

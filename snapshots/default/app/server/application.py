@@ -3,20 +3,21 @@
 import secrets
 import uuid
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 
 from . import project
+from .adapters.contract import Setup
 from .core import logs
-from .core.context import LOCAL_USER, Caller, TurnContext
+from .core.context import CURRENT, LOCAL_USER, Caller, TurnContext
 from .core.errors import ApiError
 from .core.settings import Settings, load_settings
 from .sessions import transcript
-from .stores.contract import is_valid_id
+from .stores.contract import Key, is_valid_id
 from .turns.values import Feature
 from .web import boundary
 from .web.auth import Authenticator
@@ -25,13 +26,19 @@ from .web.routes import health, invocations, sessions
 from .web.routes.schemas import Invocation
 from .web.server import Server
 
+UNTRACED = ("/ping", "/readiness", "/metrics")
 
-class _OwnersLifespan(Feature):
-    def __init__(self, make: Callable[[], AbstractAsyncContextManager[object]]) -> None:
-        self._make = make
+
+@dataclass
+class _OwnersHooks(Feature):
+    around_serving: Callable[[], AbstractAsyncContextManager[object]]
+    context: Callable[[TurnContext], Any] | None
 
     def lifespan(self) -> AbstractAsyncContextManager[object]:
-        return self._make()
+        return self.around_serving()
+
+    def setup(self, setup: Setup) -> Setup:
+        return replace(setup, context=self.context)
 
 
 def create_app(
@@ -58,7 +65,6 @@ def create_app(
         project.PROJECT,
         project.COORDINATION,
     )
-    server.agent.setup.context = context
     app = FastAPI(
         title=server.project.name,
         lifespan=lambda _: server.serving(),
@@ -67,7 +73,7 @@ def create_app(
         telemetry={
             "logs": False,
             "operation_spans": False,
-            "exclude": lambda scope: scope["path"] in ("/ping", "/readiness", "/metrics"),
+            "exclude": lambda scope: scope["path"].removeprefix(settings.root_path) in UNTRACED,
         },
     )
     app.state.server = server
@@ -75,17 +81,8 @@ def create_app(
         app.include_router(routes.router)
     for feature in project.features(server):
         server.add(feature, app)
-    if lifespan:
-        server.add(_OwnersLifespan(partial(lifespan, app)), app)
+    server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context), app)
     boundary.install(app)
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.cors_origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=["X-Session-Id", "X-Request-Id", "Retry-After"],
-        )
     return app
 
 
@@ -115,10 +112,14 @@ async def run_turn(
     server: Server = app.state.server
     fields = {"context": context, "approvals": approvals, "expect_turn": expect_turn}
     body = validate(Invocation, fields | {"prompt": prompt, "files": files})
-    request = invocations.turn_request(body, session_id, idempotency_key)
+    request = await invocations.turn_request(body, session_id, idempotency_key, server.features)
     session_id = str(uuid.uuid4()) if session_id is None else checked_session_id(session_id)
     if not is_valid_id(user):
         raise ApiError("invalid_request", "A user must be 1 to 256 printable characters.")
+    outer = CURRENT.get(None)
+    is_own = outer and (outer.user, outer.session_id) == (user, session_id)
+    if is_own and server.turns.running(Key(user, session_id)):
+        raise ApiError("invalid_request", "A turn holds its session. Name another session_id.")
     async with server.available():
         turn = server.turns.start(Caller(user, token), session_id, secrets.token_hex(8), request)
         return transcript.reply(await turn.result(), session_id)

@@ -10,6 +10,7 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
+from .sessions.repository import Dependent
 from .stores.cache import Cache
 from .stores.contract import Store
 from .turns.replicas import ACROSS_REPLICAS
@@ -39,6 +40,11 @@ def store(settings: Settings, cache: Cache[Any]) -> Store:
     from .stores.sqlite.store import SqliteStore
 
     return SqliteStore(settings, cache)
+
+
+def dependents(settings: Settings, store: Store) -> list[Dependent]:
+    """What a delete needs of the features, for `agent sessions`, which makes no server."""
+    return []
 
 
 def features(server: Server) -> list[Feature]:

@@ -1,40 +1,33 @@
 # The tests use this in place of your store, so that they need no server and touch no real data.
 """Sessions in this process's memory: the cache is their only home, and a restart ends them."""
 
-import heapq
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from app.server.core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
 from app.server.core.settings import Settings
 from app.server.stores.cache import Cache
-from app.server.stores.contract import MEMORY, SESSIONS, Change, Delta, Key, Lease, Listed, Store
+from app.server.stores.contract import MEMORY, SESSIONS, Change, Delta, Key, Lease, Listed, Position, Store, shelf
 from app.server.stores.workers import require_one_worker
+from .lists import Lists, Stored
 
 VALUES_PER_SESSION = 32
-
-
-@dataclass
-class Stored:
-    head: bytes = b""
-    updated_at: int = 0
-    parts: dict[str, bytes] = field(default_factory=dict)
-    parts_size: int = 0
 
 
 class MemoryStore(Store):
     def __init__(self, settings: Settings, cache: Cache[Any], delta: Delta | None = None) -> None:
         """`delta` is worth having only where a protocol keeps several snapshots of a session."""
         self._settings, self.delta = settings, delta
+        self._lists = Lists()
         # What is kept about users is never evicted: a write is refused when there is no room.
-        self._memories: Cache[Stored] = Cache(sys.maxsize, sys.maxsize)
+        self._memories = self._listed(Cache(sys.maxsize, sys.maxsize))
         # Each space of values has a bound of its own, and takes no session's place.
         bound = VALUES_PER_SESSION * cache.max_count, cache.max_bytes // 8
         self._homes: dict[str, Cache[Stored]] = defaultdict(
-            lambda: Cache(*bound), {SESSIONS: cache, MEMORY: self._memories}
+            lambda: self._listed(Cache(*bound)),
+            {SESSIONS: self._listed(cache), MEMORY: self._memories},
         )
         self._leases: dict[Key, Lease] = {}
         self._cancelled: set[Key] = set()
@@ -60,6 +53,7 @@ class MemoryStore(Store):
             return None
         lease = self._leases[key] = Lease(key, "", await self.head(key))
         self._homes[key.space].count_lookup(hit=lease.head is not None)
+        self._list(key)
         return lease
 
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
@@ -76,12 +70,13 @@ class MemoryStore(Store):
         stored = home.get(lease.key) or Stored()
         if home is self._memories:
             self._check_room(stored, change)
-        stored.head, stored.updated_at = change.head, change.updated_at
+        stored.head, stored.updated_at, stored.label = change.head, change.updated_at, change.label
         for name in (*change.drop, *change.put):
             stored.parts_size -= len(stored.parts.pop(name, b""))
         stored.parts.update(change.put)
         stored.parts_size += sum(map(len, change.put.values()))
         home.put(lease.key, stored, len(stored.head) + stored.parts_size)
+        self._list(lease.key)
         if release:
             await self.release(lease)
 
@@ -89,6 +84,7 @@ class MemoryStore(Store):
         if self._leases.get(lease.key) is lease:
             del self._leases[lease.key]
             self._cancelled.discard(lease.key)
+            self._list(lease.key)
 
     async def cancel(self, key: Key) -> bool:
         if key in self._leases:
@@ -102,6 +98,7 @@ class MemoryStore(Store):
         home.pop(key)
         if new is not None:
             home.put(key, Stored(new, updated_at), len(new))
+            self._list(key)
         return True
 
     async def delete(self, key: Key) -> bool:
@@ -116,14 +113,17 @@ class MemoryStore(Store):
         return {name: parts[name] for name in names if name in parts}
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
-        rows = (
-            Listed(stored.updated_at, key.session_id, stored.head)
-            for key, stored in self._homes[space].items()
-            if (key.user, key.space) == (user, space)
-        )
-        return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
+        return self._lists.page(shelf(user, space), limit, before, label)
+
+    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
+        for row, label in labels.items():
+            key = Key(user, row.session_id)
+            stored = self._lists.doubtful(user, row[:2])
+            if stored and key not in self._leases:
+                stored.label = label
+                self._lists.add(key, stored, label)
 
     async def expire(self, before: int, limit: int) -> int:
         idle = [
@@ -133,6 +133,14 @@ class MemoryStore(Store):
             if stored.updated_at < before and key not in self._leases
         ]
         return sum(self._homes[key.space].pop(key) for key in idle[:limit])
+
+    def _listed(self, home: Cache[Stored]) -> Cache[Stored]:
+        home.on_pop = self._lists.remove
+        return home
+
+    def _list(self, key: Key) -> None:
+        if stored := self._homes[key.space].get(key):
+            self._lists.add(key, stored, "" if key in self._leases else stored.label)
 
     def _check_room(self, stored: Stored, change: Change) -> None:
         freed = sum(len(stored.parts.get(name, b"")) for name in {*change.drop, *change.put})

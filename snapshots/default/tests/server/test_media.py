@@ -3,12 +3,14 @@
 import base64
 import json
 import secrets
+from dataclasses import replace
 
 import pytest
 
 from app.demo.conversation import THOUGHT, Message
 from app.server import ApiError, current_turn
 from app.server.adapters.contract import ExternalTool
+from app.server.turns.values import Feature
 from tests.server.model import Call
 
 
@@ -44,18 +46,23 @@ def test_reasoning_is_no_part_of_the_reply(server, model):
     assert THOUGHT.strip() not in done["result"]
 
 
-def test_progress_reaches_the_client_and_not_the_model(server, model, monkeypatch):
+def test_progress_reaches_the_client_and_not_the_model(server, model, request):
     async def count_pages(arguments):
         current_turn().progress("12 of 40 pages")
         return "Counted."
 
-    agent = server.http.app.state.server.agent
+    class Counting(Feature):
+        async def prepare(self, session, prepared):
+            return replace(prepared, tools=[*prepared.tools, tool])
+
+    served = server.http.app.state.server
     tool = ExternalTool("count_pages", "Count.", {"type": "object", "properties": {}}, count_pages)
     try:
-        agent.adapter.check_tools([tool])
+        served.agent.adapter.check_tools([tool])
     except ApiError:
         pytest.skip("the server cannot add a tool to this agent")
-    monkeypatch.setattr(agent, "tools", [*agent.tools, tool])
+    served.features.append(Counting())
+    request.addfinalizer(served.features.pop)
     sent = frames(server.post(prompt := model.script(Call("count_pages")), stream=True))
 
     assert "12 of 40 pages" in [frame.get("message") for frame in sent if isinstance(frame, dict)]

@@ -10,6 +10,7 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
+from .sessions.repository import Dependent
 from .stores.cache import Cache
 from .stores.contract import Store
 from .turns.replicas import ACROSS_REPLICAS
@@ -41,13 +42,25 @@ def store(settings: Settings, cache: Cache[Any]) -> Store:
     return PostgresStore(settings, cache)
 
 
+def dependents(settings: Settings, store: Store) -> list[Dependent]:
+    """What a delete needs of the features, for `agent sessions`, which makes no server."""
+    from .conversations.pointers import Pointers
+    from .core.settings import load_settings
+    from .extras.memory.items import Limits
+    from .extras.memory.storage import Storage
+
+    return [Pointers(store), Storage(settings, load_settings(Limits), store)]
+
+
 def features(server: Server) -> list[Feature]:
+    from .conversations.pointers import Pointers
     from .extras.memory.feature import MemoryFeature
     from .extras.telemetry.feature import TelemetryFeature
     from .protocols.ag_ui.routes import AgUiFeature
     from .protocols.responses.routes import ResponsesFeature
 
     return [
+        Pointers(server.store),
         AgUiFeature(server),
         ResponsesFeature(server),
         MemoryFeature(server),

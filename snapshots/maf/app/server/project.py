@@ -10,6 +10,7 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
+from .sessions.repository import Dependent
 from .stores.cache import Cache
 from .stores.contract import Store
 from .turns.replicas import ACROSS_REPLICAS
@@ -36,9 +37,18 @@ def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
 
 
 def store(settings: Settings, cache: Cache[Any]) -> Store:
-    from .stores.sqlite.store import SqliteStore
+    from .stores.sqlite.search import SearchingSqliteStore
 
-    return SqliteStore(settings, cache)
+    return SearchingSqliteStore(settings, cache)
+
+
+def dependents(settings: Settings, store: Store) -> list[Dependent]:
+    """What a delete needs of the features, for `agent sessions`, which makes no server."""
+    from .core.settings import load_settings
+    from .extras.memory.items import Limits
+    from .extras.memory.storage import Storage
+
+    return [Storage(settings, load_settings(Limits), store)]
 
 
 def features(server: Server) -> list[Feature]:

@@ -10,6 +10,7 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
+from .sessions.repository import Dependent
 from .stores.cache import Cache
 from .stores.contract import Store
 from .turns.values import Feature
@@ -41,12 +42,24 @@ def store(settings: Settings, cache: Cache[Any]) -> Store:
     return AgentCoreStore(settings, cache)
 
 
+def dependents(settings: Settings, store: Store) -> list[Dependent]:
+    """What a delete needs of the features, for `agent sessions`, which makes no server."""
+    from .conversations.pointers import Pointers
+    from .core.settings import load_settings
+    from .extras.memory.items import Limits
+    from .extras.memory.storage import Storage
+
+    return [Pointers(store), Storage(settings, load_settings(Limits), store)]
+
+
 def features(server: Server) -> list[Feature]:
+    from .conversations.pointers import Pointers
     from .extras.jwt.feature import JwtFeature
     from .extras.memory.feature import MemoryFeature
     from .protocols.ag_ui.routes import AgUiFeature
 
     return [
+        Pointers(server.store),
         AgUiFeature(server),
         JwtFeature(server),
         MemoryFeature(server),

@@ -8,12 +8,13 @@ from ..core.context import Caller
 from ..core.errors import ApiError
 from ..core.events import Answers
 from ..sessions.formats import Checkpoint, Head
-from ..sessions.pointers import REPLAYS
 from ..sessions.views import HeldSession, Session
 from ..stores.contract import Key
 from ..turns import spoken
 from ..turns.turn import Turn
 from ..turns.values import Feature, Finished, TurnRequest
+from .asides import NoTools
+from .pointers import REPLAYS
 from .retries import Retries, Sent, UnsafeRetryError
 from .service import Service
 from .words import Entry, Words, entries, is_opening, mark, squeezed
@@ -126,7 +127,9 @@ class Chat(Feature):
 
     def _placed(self, ask: TurnRequest) -> TurnRequest:
         ask = replace(ask, parent=self.place.parent, idempotency=self.sent.idempotency, branch=True)
-        return replace(ask, save=False) if self._is_aside else replace(ask, features=[self])
+        if self._is_aside:
+            return replace(ask, save=False, features=[NoTools(t.name for t in ask.client_tools)])
+        return replace(ask, features=[self])
 
     async def _read(self, session_id: str) -> Session:
         sessions, key = self.service.sessions, Key(self.words.user, session_id)

@@ -29,7 +29,7 @@ class ExternalTool:
     needs_approval: bool = False
 
 
-@dataclass
+@dataclass(frozen=True)
 class Setup:
     """What an adapter is built with, beside the agent."""
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ..core.errors import ApiError, causes
-from ..providers.refusals import as_error, classify
+from ..providers.refusals import UnexplainedError, as_error, classify
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,8 @@ def turn_failure(error: BaseException, of_model_call: ApiError | None) -> ApiErr
         return known
     reason = _reason(chain, status, text) + next(filter(None, map(_labels, chain)), "")
     logger.error("the agent failed: %s", reason, exc_info=error)
-    return ApiError("turn_failed", f"The turn failed and was not saved: {reason}.")
+    kind = UnexplainedError if status and classify(status, text) == "invalid" else ApiError
+    return kind("turn_failed", f"The turn failed and was not saved: {reason}.")
 
 
 def _reason(chain: list[BaseException], status: int | None, text: str) -> str:

@@ -2,21 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
-import uvicorn
 
 from ..core import logs
 from ..core.owner import PACKAGE
 from ..core.settings import Settings, load_settings
 from ..project import PROJECT
-from .workers import collect_less_often, run_workers
+from .workers import run
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 if PROJECT.durable:
@@ -38,7 +35,6 @@ def serve(
         raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
     settings = load_settings(Settings)
     logs.configure(settings.log_level)
-    collect_less_often()
     with ExitStack() as stack:
         if demo:
             from ...demo.script import demo_script
@@ -46,9 +42,6 @@ def serve(
 
             os.environ.update(stack.enter_context(scripted_model(demo_script, PROJECT.provider)))
             typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
-        run: Callable[..., None] = partial(uvicorn.run, f"{PACKAGE}.main:app")
-        if not reload and (workers or int(os.environ.get("WEB_CONCURRENCY", 1))) > 1:
-            run = run_workers
         run(
             host=host or settings.host,
             port=settings.port if port is None else port,

@@ -1,6 +1,5 @@
 """`agent chat`: a streaming terminal client."""
 
-import json
 import time
 import uuid
 from contextlib import suppress
@@ -11,6 +10,8 @@ import httpx2
 import typer
 
 from ..core.files import File
+from ..core.loopback import skips_proxy
+from .chat_files import save_files
 from .chat_input import read_prompt, respond
 from .chat_output import Printer, show
 
@@ -32,12 +33,15 @@ class Chat:
 
     def run(self) -> int:
         try:
-            with httpx2.Client(base_url=self._url, headers=self._headers, timeout=60) as http:
+            direct = httpx2.HTTPTransport() if skips_proxy(httpx2.URL(self._url).host) else None
+            with httpx2.Client(
+                base_url=self._url, headers=self._headers, timeout=60, transport=direct
+            ) as http:
                 self._catch_up(http)
                 show(f"Session {self._session_id}. Ctrl-C stops a reply; Ctrl-D leaves.", "cyan")
                 show("/attach PATH adds a file to your next message; /detach removes it.", "cyan")
                 while True:
-                    self._exchange(http, None if self._running else self._next_request())
+                    self._exchange(http, None if self._running else self._next_request(http))
         except (EOFError, KeyboardInterrupt, typer.Abort):
             show("")
             return 0
@@ -55,10 +59,10 @@ class Chat:
         self._turn, self._approvals = session.get("turn", 0), session.get("approvals", [])
         self._running = session.get("running")
 
-    def _next_request(self) -> dict[str, Any]:
+    def _next_request(self, http: httpx2.Client) -> dict[str, Any]:
         if self._approvals:
             return {"approvals": [respond(approval) for approval in self._approvals]}
-        return read_prompt(self._files)
+        return read_prompt(self._files, lambda folder: save_files(http, self._path, folder))
 
     def _exchange(self, http: httpx2.Client, request: dict[str, Any] | None) -> None:
         """Start a turn, or with no request join the one that is running."""
@@ -134,20 +138,14 @@ class Chat:
             show(_problem(response), "red")
             self._ended = True
             return
-        fields: dict[str, str] = {}
-        for line in response.iter_lines():
-            if line:
-                name, _, fields[name] = line.partition(": ")
-            elif "data" in fields:  # only a blank line shows that a frame is whole
-                self._handle(json.loads(fields.pop("data")))
-                self._last_id = fields.get("id", "")
-
-    def _handle(self, frame: Any) -> None:
-        self._printer.add(frame)
-        if isinstance(frame, dict) and frame["type"] in ("done", "error"):
-            self._ended = True
-            if frame["type"] == "done":
-                self._turn, self._approvals = frame["turn"], frame["approvals"]
+        for event in httpx2.EventSource(response, max_event_size=None):
+            self._printer.add(frame := event.json())
+            self._last_id = event.id
+            match frame:
+                case {"type": "done", "turn": turn, "approvals": approvals}:
+                    self._ended, self._turn, self._approvals = True, turn, approvals
+                case {"type": "error"}:
+                    self._ended = True
 
 
 def _problem(response: httpx2.Response) -> str:

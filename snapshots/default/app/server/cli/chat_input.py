@@ -3,33 +3,33 @@
 import base64
 import json
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import ApiError
 from ..core.files import File
 from .chat_output import CONTROL_CHARACTERS, as_text, show, signature
 
 YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 
 
-def read_prompt(files: list[File]) -> dict[str, Any]:
-    """`/attach` and `/detach` change `files`."""
+def read_prompt(files: list[File], save: Callable[[str], None]) -> dict[str, Any]:
+    """`/attach` and `/detach` change `files`. Only the server knows which kinds it can read."""
     while True:
         names = ", ".join(file.name for file in files)
         line = _read(f"you [{names}]> ", blank=" ") if files else _read("you> ")
         command, _, rest = line.strip().partition(" ")
         if command.lower() == "/detach":
             files.clear()
+        elif command.lower() == "/save":
+            save(rest.strip())
         elif command.lower() == "/attach":
             try:
-                files += [_file(path) for path in _paths(rest.strip())]
-            except (OSError, ValueError, RuntimeError, ApiError) as error:
+                files += [File.unread(p.name, None, p.read_bytes()) for p in _paths(rest.strip())]
+            except (OSError, ValueError, RuntimeError) as error:
                 show(f"Not attached: {error}", "red")
         else:
-            return (
-                {"prompt": line, "files": list(map(_upload, files))} if files else {"prompt": line}
-            )
+            return {"prompt": line} | ({"files": [*map(_upload, files)]} if files else {})
 
 
 def _paths(typed: str) -> list[Path]:
@@ -41,10 +41,6 @@ def _paths(typed: str) -> list[Path]:
     if not all(path.is_file() for path in paths):
         raise ValueError(f"there is no file at {typed}")
     return paths
-
-
-def _file(path: Path) -> File:
-    return File.of(path.name, None, path.read_bytes())
 
 
 def _upload(file: File) -> dict[str, str]:

@@ -38,9 +38,8 @@ class Printer:
             self._tools[frame["id"]] = frame["tool"]
             show(f"[{signature(frame)}]", "cyan")
         elif kind == "progress":
-            show(
-                f"[{self._tools.get(frame['id'], 'progress')}: {frame['message']}]", "bright_black"
-            )
+            tool = self._tools.get(frame["id"], "progress")
+            show(f"[{tool}: {frame['message']}]", "bright_black")
         elif kind == "tool_result":
             show(f"[-> {frame['result']}]", "cyan")
         elif kind == "speaker":
@@ -62,9 +61,10 @@ def _show_ending(reply: dict[str, Any]) -> None:
     output = reply.get("output")
     if output is not None and not (isinstance(output, str) and output in reply["result"]):
         show(f"[output] {as_text(output)}", "green")
-    for note in filter(
-        None, (UNFINISHED.get(reply.get("finish_reason", "")), *reply.get("warnings", ()))
-    ):
+    if names := ", ".join(file["name"] for file in reply.get("files", ())):
+        show(f"[files] {names}. Type /save, and a folder if you like.", "green")
+    unfinished = UNFINISHED.get(reply["finish_reason"])
+    for note in filter(None, (unfinished, *reply.get("warnings", ()))):
         show(note, "yellow")
 
 

@@ -1,6 +1,7 @@
-"""Several server processes, and an exit status that says when they could not start."""
+"""The server's processes, and an exit status that says when they could not start."""
 
 import gc
+import os
 import sys
 import traceback
 from importlib import import_module
@@ -12,13 +13,14 @@ from uvicorn.supervisors import Multiprocess
 
 from ..core.owner import PACKAGE
 
-
-def collect_less_often() -> None:
-    """By default Python looks for garbage many times in each turn, and all through start-up."""
-    gc.set_threshold(20_000)
+GARBAGE_THRESHOLD = 20_000
+"""By default Python looks for garbage many times in each turn, and all through start-up."""
 
 
-def run_workers(**options: Any) -> None:
+def run(**options: Any) -> None:
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    if options["reload"] or (options["workers"] or int(os.environ.get("WEB_CONCURRENCY", 1))) == 1:
+        return uvicorn.run(f"{PACKAGE}.main:app", **options)
     config = uvicorn.Config(f"{__name__}:load_app", factory=True, **options)
     supervisor = Multiprocess(config, sockets=[config.bind_socket()])
     supervisor.run()
@@ -28,7 +30,7 @@ def run_workers(**options: Any) -> None:
 
 def load_app() -> Any:
     """A worker that ends with any other status is started again, without end."""
-    collect_less_often()
+    gc.set_threshold(GARBAGE_THRESHOLD)
     try:
         return import_module(".main", PACKAGE).app
     except SystemExit as error:

@@ -43,13 +43,16 @@ class TurnContext:
     _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
     _memory: Memory | ApiError | None = field(default=None, repr=False)
 
-    def attach(self, name: str, data: bytes, media_type: str | None = None) -> str:
-        """Returns the text that a tool puts in its result to show the model an image or a PDF."""
+    def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> str:
+        """Give the user a file to download. Returns text for the tool's result, which tells the
+        model of it, and shows it an image, a PDF or short text."""
         try:
-            self._attach(file := File.of(name, media_type, data))
+            self._attach(file := File.from_tool(name, media_type, data))
         except ApiError as error:
             raise ToolError(error.message) from None
-        return file.text
+        if file.is_media:
+            return file.text
+        return f"[The user can download this file: {file.id}]\n{file.text}"
 
     @property
     def memory(self) -> Memory:

@@ -1,21 +1,26 @@
 """Settings, from the environment or a `.env` file in the working folder."""
 
-import codecs
 import io
+import logging
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from dotenv import dotenv_values
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from .errors import StartupError
+from .files import decode
 
+logger = logging.getLogger(__name__)
 MIB = 1024 * 1024
 DEFAULT_PORT = 8080
 SERVICE_LINK = "tcp://"
 """Kubernetes sets NAME_PORT to such an address for each Service, which may be named agent."""
+PLAIN_PATH = re.compile(r"(/(?!\.)[\w.~@:+=-]{1,128}){0,16}", re.ASCII)
+"""Safe in a page, a script or a header, and no way to another host or a parent folder."""
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -32,6 +37,12 @@ def _origins(value: Any) -> Any:
     if not all(origin == "*" or "://" in origin for origin in origins):
         raise ValueError("list origins such as https://app.example.com, separated by commas")
     return origins
+
+
+def _prefix(value: str) -> str:
+    if not PLAIN_PATH.fullmatch(path := f"/{value.strip('/')}".rstrip("/")):
+        raise ValueError("give only a path, such as /bot")
+    return path
 
 
 def _port(value: Any) -> Any:
@@ -58,6 +69,8 @@ class Settings(EnvSettings):
     port: Annotated[int, BeforeValidator(_port)] = Field(
         default=DEFAULT_PORT, ge=0, le=65535, validation_alias="PORT"
     )
+    root_path: Annotated[str, AfterValidator(_prefix)] = ""
+    keep_alive_seconds: Seconds = 75
     log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"
     store_url: SecretStr | None = None
     cache_max_sessions: Count = 1024
@@ -135,16 +148,17 @@ def load_env_file() -> None:
     if not path.is_file() or os.environ.get("PYTHON_DOTENV_DISABLED") == "1":
         return
     data = path.read_bytes()
-    # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise SystemExit("Cannot read .env: save it as UTF-8.") from None
+        text = decode(data)
+    except ValueError as error:
+        raise SystemExit(f"Cannot read .env: {error}. Save it as UTF-8.") from None
+    is_unicode = b"\0" in data or data.endswith(text.encode())
     for name, value in dotenv_values(stream=io.StringIO(text, newline=None)).items():
         if value and not os.environ.get(name.upper()):
             os.environ[name.upper()] = value
             os.environ.setdefault(name, value)
+            if not (is_unicode or value.isascii()):
+                logger.warning("the letters in %s are guessed. Save .env as UTF-8.", name)
 
 
 def require_env(name: str) -> str:

@@ -15,7 +15,7 @@ from ..core.files import unsupported
 from ..core.settings import Settings
 from ..core.steps import Step, Steps
 from ..window.messages import Media
-from ..window.window import Window
+from ..window.window import Window, mark
 from .contract import Answer
 
 logger = logging.getLogger(__name__)
@@ -145,12 +145,13 @@ class ModelCall:
     def answered(self, answer: Answer, warnings: set[str]) -> None:
         """The provider's reply has ended, and the framework is about to get the last of it."""
         calls = self.calls
-        self._was_read = self._is_over = True
+        self._was_read, self._is_over = True, not answer.paused
         self._add(answer.usage)
         calls.failure = None
-        if answer.reasoning and answer.has_calls:
-            first = next(iter(answer.calls.values()))
-            calls.window.turns[-1].reasoning[first.id] = answer.reasoning
+        if answer.reasoning and (answer.has_calls or not self.step.is_helper):
+            ids = (call.id for call in answer.calls.values() if not call.dropped)
+            key = next(ids, str(mark("".join(answer.said))))
+            calls.window.turns[-1].reasoning[key] = json.dumps(answer.reasoning)
         if not self.step.is_helper:
             finish = "stop" if answer.has_calls else answer.finish or "stop"
             calls.finish, calls.filtered = "refusal" if answer.refused else finish, answer.filtered

@@ -1,12 +1,15 @@
 """A reply's facts in no provider's format, and what a format must do."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from ..core.events import Finish, Usage
 from ..window.messages import Block, Format, Json
+
+AFTER_RESULTS = "[The tools have answered.]"
+"""Said for the model, where the user may not speak straight after a tool."""
 
 
 @dataclass
@@ -37,8 +40,10 @@ class Answer:
     prompt_blocked: bool = False
     refused: bool = False
     """The model declined in words, which unlike a filtered reply may stay in the history."""
-    reasoning: str = ""
-    """That the provider wants back beside the calls, and that frameworks drop."""
+    paused: bool = False
+    """The provider will go on if it is sent what it has said, as some frameworks do."""
+    reasoning: Json = field(default_factory=dict)
+    """What it wants back with this reply. The wire gets it again as a thought's text, in JSON."""
     said: list[str] = field(default_factory=list)
     thoughts: list[str] = field(default_factory=list)
     """Not yet shown."""
@@ -79,15 +84,22 @@ class Wire(Format, Protocol):
     """One provider's format. It only translates."""
 
     path: ClassVar[re.Pattern[str]]
-    heartbeat: ClassVar[Json | None]
+    heartbeat: ClassVar[Json | None] = None
     """An event that says nothing, for clients that give up on a stream that stays silent."""
-    text_path: ClassVar[Sequence[str | int]]
+    text_path: ClassVar[Sequence[str | int]] = ()
     """Where an event of a stream has its piece of text. Empty if pieces cannot be joined."""
+    dialects: ClassVar[Mapping[str, Callable[[Json], Json]]] = {}
+    """By a pattern for a refusal's words: the same request, as a server that says them takes it."""
+
+    def takes(self, body: Json) -> bool:
+        """Whether a request to `path` is in this format."""
+        return True
 
     def framing(self, streamed: bool) -> Framing: ...
 
     def cached(self, body: Json, url: str, key: str) -> Json:
         """The request, asking for its prefix to be cached, unless its owner has seen to that."""
+        return body
 
     def observe(self, event: Json, answer: Answer) -> bool:
         """Note an event, or an unstreamed reply. True if it had to be changed in place."""

@@ -5,9 +5,10 @@ are held until its end, when it is known whether the model finished them.
 """
 
 import json
+import re
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import takewhile
 
@@ -28,14 +29,15 @@ RETRY_SECONDS = (0.25, 1)
 LONGEST_WAIT = 2
 HEARTBEAT_SECONDS = 10
 SUSPECT_SECONDS = 1  # Bedrock's guardrail answers a blocked history with a text of its own
+OPENING_FRAMES = 5  # at most, around an error that comes in place of a stream
 BROKEN_OFF = "The turn failed and was not saved: the model's reply broke off. Try again."
 NOT_REPEATED = (
     "The model call failed, and was not repeated since the provider may have run the approved tool."
 )
 ANSWERS = ("_response", "_output")
-QUIRKS: dict[str, set[refusals.Kind]] = {}
-"""By each address that has answered: whether it refuses to be asked for caching, or two messages
-of one role in a row."""
+QUIRKS: dict[str, set[str]] = {}
+"""By each address and model that has answered: its wire's dialects, and whether it refuses to be
+asked for caching, or two messages of one role in a row."""
 
 
 class Exchange:
@@ -47,15 +49,18 @@ class Exchange:
         window, media, settings = call.calls.window, call.calls.media, call.calls.settings
         self._is_helper = call.step.is_helper
         self._request = ModelRequest(
-            wire, body, window, media, settings.max_tool_result_bytes, self._is_helper
+            wire, body, window, media, settings.max_tool_result_bytes, self._is_helper, url
         )
         self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
         self._client_retries = retries
         self._consents = _consents(body)
-        self._quirks = set(QUIRKS.get(url, ()))
+        self._model = f"{url}{body.get('model', '')}"
+        self._quirks = set(QUIRKS.get(self._model, ()))
         self._waits = list(RETRY_SECONDS)
-        self._cache_to_blame: bool | None = None
-        """After a refusal that names no field: whether leaving out caching was remedy enough."""
+        self._was_repeated = self._asks_for_cache = False
+        self._probes: Iterator[bool] | None = None
+        self._cause: refusals.Kind | None = None
+        """Of the refusal that the probes answer. They may draw others."""
 
     def attempt(self) -> bytes | Response:
         """The body to send next, or the reply that a feature gives in the provider's place."""
@@ -64,8 +69,12 @@ class Exchange:
             raise self._calls.failure
         self._calls.consents |= self._consents
         body = self._request.body(alternate="roles" in self._quirks)
+        for words, translate in self._wire.dialects.items():
+            body = translate(body) if words in self._quirks else body
+        plain = body
         if self._calls.settings.prompt_cache and "cache" not in self._quirks:
             body = self._wire.cached(body, self._url, self._calls.cache_key)
+        self._asks_for_cache = body is not plain
         if isinstance(given := self._calls.steps.answer(self.call.step, body), Response):
             return given
         try:
@@ -125,11 +134,15 @@ class Exchange:
         if not in_stream or answer.error:
             text = answer.error or self._unread.decode(errors="replace")
             kind = refusals.classify(None if in_stream else self.status, text)
+            has_begun = answer.calls or len(self._held) > OPENING_FRAMES or text.isidentifier()
+            if kind == "invalid" and in_stream and has_begun:  # the last is a finish reason
+                kind = "failed"
         elif answer.finish is None:
-            kind, text = "busy", BROKEN_OFF
+            is_empty = not (self._sent or any(event for _, event in self._held))
+            kind, text = "failed" if is_empty else "busy", BROKEN_OFF
         elif answer.filtered and not answer.spoke:
             kind, text = "blocked", "The reply was filtered."
-        elif answer.filtered and not self._sent and self._request.drop_suspects():
+        elif answer.filtered and not self._sent and self._request.drop_suspects(for_good=True):
             return 0
         else:
             rest = self._accept()
@@ -138,12 +151,15 @@ class Exchange:
             return rest
         if not self._sent and (wait := self._remedy(kind, text)) is not None:
             return wait
+        kind = kind if kind == "busy" else self._cause or kind
         failure = refusals.as_error(kind, self._retry_after)
         if in_stream and (text is BROKEN_OFF or not failure):
-            failure = ApiError("turn_failed", BROKEN_OFF)
+            error = refusals.UnexplainedError if kind == "invalid" else ApiError
+            failure = error("turn_failed", BROKEN_OFF)
         elif kind == "media" and (names := self._request.new_files):
             failure = unsupported(", ".join(names), "the model provider refused it")
         self._calls.failure = failure
+        self._calls.window.follows_failure &= kind != "failed"  # the client's retries probe no more
         if not in_stream:
             return bytes(self._unread)
         if self._sent:
@@ -152,44 +168,85 @@ class Exchange:
         return json.dumps({"message": text, "error": {"message": text, "code": 400}}).encode()
 
     def _remedy(self, kind: refusals.Kind, text: str) -> float | None:
+        """The seconds to wait before another attempt, if there is any sense in one."""
+        if named := {each for each in self._wire.dialects if re.search(each, text)} - self._quirks:
+            self._quirks |= named
+            return 0
+        if kind == "busy" and "token" in text.lower() and self._send_fewer_tokens():
+            return 0
+        in_stream = self.status == 200
+        may_pass = {"busy": in_stream or not self._client_retries, "failed": in_stream}
+        if self._waits and may_pass.get(kind, kind == "bad sample"):
+            return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)
+        if kind in ("busy", "bad sample", "quota", "api", "other"):
+            return None
+        if kind in ("cache", "roles") and kind not in self._quirks:
+            self._quirks.add(kind)
+            return 0
+        is_lasting = self._calls.window.follows_failure or self._request.follows_guess
+        if kind == "failed" and not is_lasting:  # far more likely an outage than the history
+            return None
+        return 0 if self._send_less(kind, text) else None
+
+    def _send_fewer_tokens(self) -> bool:
+        """Where no wait has cured a limit on tokens, the request alone may pass it."""
+        window, request = self._calls.window, self._request
+        if request.follows_guess and request.recall(is_overflow=False):
+            return True
+        if self._probes is None and (window.follows_throttling or request.follows_guess):
+            window.follows_throttling, self._probes = False, request.probe(is_overflow=False)
+        return bool(self._probes and next(self._probes, False))
+
+    def _send_less(self, kind: refusals.Kind, text: str) -> bool:
+        request, is_overflow = self._request, kind in ("overflow", "too large")
+        if request.recall(is_overflow) or (kind == "thoughts" and request.drop_thoughts()):
+            return True
+        if self._probes is None:
+            if self._follow_words(kind, text):
+                return True
+            if kind == "blocked" or (kind == "media" and request.new_files):
+                return False  # it ends with this turn, or `drop_suspects` sees to it in the next
+            if not (is_overflow or self._was_repeated):  # it may have been chance
+                self._was_repeated = True
+                return True
+            if not is_overflow and self._asks_for_cache:  # a server need not name what it refuses
+                self._quirks.add("cache")
+                return True
+            self._probes, self._cause = request.probe(is_overflow), kind
+        return next(self._probes, False)
+
+    def _follow_words(self, kind: refusals.Kind, text: str) -> bool:
         request = self._request
+        names_limit = re.search(rf"\b{request.output_tokens}\b", text)
+        blames_limit = names_limit and (kind != "overflow" or request.is_mostly_output())
+        if blames_limit and request.lower_output():
+            return True
         match kind:
-            case "busy" if self._waits and not (self._client_retries and self.status != 200):
-                return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)
-            case "cache" | "roles" if kind not in self._quirks:
-                self._quirks.add(kind)
-                return 0
-            case "invalid" if self._url not in QUIRKS and "cache" not in self._quirks:
-                self._quirks.add("cache")  # some servers do not name the field that they refuse
-                self._cache_to_blame = True
-                return 0
             case "overflow":
-                changed = request.shrink(refusals.fitting_share(text))
+                return request.shrink(refusals.fitting_share(text))
             case "too large":
-                changed = request.drop_media() or request.shrink(1)
+                return request.drop_media() or request.shrink(1)
             case "media":
-                changed = request.drop_media() or request.flatten()
+                return request.drop_media()
             case "blocked":
-                of_prompt = self.status != 200 or self._answer.prompt_blocked
-                changed = request.drop_suspects(of_prompt)
-            case "thoughts":
-                changed = request.drop_thoughts() or request.flatten()
-            case _:
-                changed = kind == "invalid" and (request.flatten() or request.drop_media())
-        if self._cache_to_blame:
-            self._cache_to_blame = False
-        return 0 if changed else None
+                is_stated = self.status == 200 and not self._answer.error
+                return request.drop_suspects(
+                    is_stated, not is_stated or self._answer.prompt_blocked
+                )
+        return False
 
     def _accept(self) -> bytes:
-        answer = self._answer
+        answer, request = self._answer, self._request
         changed = self._settle_calls()
-        if self._cache_to_blame is not False:
-            QUIRKS.setdefault(self._url, set()).update(self._quirks)
-        request = self._request
+        # Caching is to blame only where it never worked, and nothing else can have been the cause.
+        if self._model in QUIRKS or self._probes or ("cache" in self._quirks and request.has_media):
+            self._quirks.discard("cache")
+        if self._quirks or self._asks_for_cache:
+            QUIRKS.setdefault(self._model, set()).update(self._quirks)
         if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
             request.warnings.clear()
         else:
-            request.keep(self._url)
+            request.keep(answer.usage.input_tokens)
         self.call.answered(answer, request.warnings)
         # Frameworks take a reply with no text that ends in any unusual way for a failure.
         if not changed and (answer.finish == "stop" or (answer.spoke and not answer.calls)):

@@ -1,12 +1,19 @@
-"""Tells what kind of refusal a provider gave, from its status and its words."""
+"""Tells what kind of refusal a provider gave, from its status and its words.
+
+The words only choose the first remedy and the error's name. No session depends on them.
+"""
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 from ..core.errors import ApiError, GuardrailError
+from ..window.messages import as_object
 
 Kind = Literal[
     "busy",
+    "bad sample",
+    "quota",
     "overflow",
     "too large",
     "blocked",
@@ -16,16 +23,23 @@ Kind = Literal[
     "thoughts",
     "api",
     "invalid",
+    "failed",
     "other",
 ]
+QUOTA = re.compile(r"insufficient_quota|credit balance is too low")
+TELLING = {"error", "message", "code", "type", "status", "param", "detail", "loc", "msg", "raw"}
 BUSY = re.compile(r"overloaded|throttl|rate.?limit|service.?unavailable|resource.exhausted", re.I)
 WORDS: dict[Kind, re.Pattern[str]] = {
     "api": re.compile(r"(use|only supported in) /?v1/responses", re.I),
+    "bad sample": re.compile(r"(tool_use|json_validate|output_parse)_failed"),
+    "invalid": re.compile(r"\btools[\[.]\d"),  # whatever it says is too long, it is no message
     "overflow": re.compile(
-        r"context.?(length|window|size|limit|overflow)|(prompt|input) is too long"
+        r"context.?(length|window|size|limit|overflow)|(prompt|input) (is )?too long"
         r"|exceed the configured limit|input tokens exceeded|too many total text bytes"
         r"|maximum (prompt|model) length|reduce the length of|max_new_tokens. must be"
-        r"|maximum number of tokens|string_above_max_length",
+        r"|maximum number of tokens|string_above_max_length|too_many_prompt_tokens"
+        r"|prompt exceeds max|exceeded model token limit|range of input length"
+        r"|token count of \d+ exceeds|maximum allowed input length",
         re.I,
     ),
     "blocked": re.compile(r"content.?(filter|policy|management)|invalid_prompt", re.I),
@@ -33,6 +47,10 @@ WORDS: dict[Kind, re.Pattern[str]] = {
     "roles": re.compile(r"roles must alternate", re.I),
     "media": re.compile(r"image|\bmedia\b|mime|\bdocuments?\b|pdf|multimodal|file.data", re.I),
     "thoughts": re.compile(r"thinking|reasoning(?!.effort)|signature|encrypted", re.I),
+}
+FAILURES: dict[Kind, str] = {
+    "quota": "the model provider's quota or credit is used up. Check the account's plan",
+    "bad sample": "the model kept writing a call or JSON that its provider refuses. Try again",
 }
 # The request's size, and the limit. vLLM's "at least N" is not the real size, so it is left out.
 COUNTS = [
@@ -47,11 +65,16 @@ COUNTS = [
 ]
 
 
+class UnexplainedError(ApiError):
+    """The provider refused a turn even with no history, in words that name no known cause."""
+
+
 def classify(status: int | None, text: str) -> Kind:
     """An error inside a stream has no status."""
-    if "insufficient_quota" in text:  # a 429 that no wait cures
-        return "other"
-    if status == 429 and "Request too large" in text:  # more than a whole minute's allowance
+    text = " ".join(_words(text))
+    if status == 402 or QUOTA.search(text):  # also a 429, which no wait cures
+        return "quota"
+    if status in (None, 429) and "Request too large" in text:  # for a whole minute's allowance
         return "overflow"
     # Before the words, since rate limits speak of tokens too.
     if status in (429, 503, 529) or (status is None and BUSY.search(text)):
@@ -59,11 +82,22 @@ def classify(status: int | None, text: str) -> Kind:
     if status == 413:
         return "too large"
     found = next((kind for kind, words in WORDS.items() if words.search(text)), None)
-    if status in (None, 400, 422):
-        return found or ("invalid" if status else "other")
+    if status is None or (400 <= status < 500 and status not in (401, 403, 404, 408, 409)):
+        return found or "invalid"
     # Bedrock refuses caching with a 403, and local servers a bad history with a 500.
     odd = (403, "cache"), (404, "api"), (500, "overflow"), (500, "media"), (500, "roles")
-    return found if found and (status, found) in odd else "other"
+    return found if found and (status, found) in odd else "failed" if status >= 500 else "other"
+
+
+def _words(said: object, name: str = "error") -> Iterator[str]:
+    """An error's codes and messages. Its other fields may quote the request or the model."""
+    if isinstance(said, str) and name in TELLING:
+        inner = as_object(said)  # as a gateway passes on a provider's
+        yield from [said] if inner is None else _words(inner)
+    elif isinstance(said, list):
+        yield from (words for each in said for words in _words(each, name))
+    elif isinstance(said, dict) and name in (*TELLING, "metadata"):
+        yield from (words for key, each in said.items() for words in _words(each, key.lower()))
 
 
 def fitting_share(text: str) -> float:
@@ -78,6 +112,8 @@ def as_error(kind: Kind, retry_after: int | None = None) -> ApiError | None:
     if kind == "busy":
         message = "The model provider is throttling or overloaded. Wait, then try again."
         return ApiError("provider_busy", message, retry_after=retry_after)
+    if kind in FAILURES:
+        return ApiError("turn_failed", f"The turn failed and was not saved: {FAILURES[kind]}.")
     if kind in ("overflow", "too large"):
         return ApiError(
             "context_overflow",

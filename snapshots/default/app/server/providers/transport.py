@@ -1,10 +1,11 @@
 """Passes the model calls that httpx and httpx2 send through an Exchange.
 
-The owner makes the clients, often inside a library, so this wraps their classes' public `send`.
-A request that is made under no ticket is sent as before.
+Several frameworks make their HTTP client themselves and take no transport, so this wraps the
+classes' public `send`. A request that is made under no ticket is sent as before.
 """
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from datetime import timedelta
@@ -22,12 +23,10 @@ from .exchange import Exchange
 from .loops import sent_from
 
 Headers = dict[str, str]
-Sign = Callable[[ModelCall, str, Headers, bytes], Headers]
 WIRES: list[Wire] = []
-SIGNERS: list[Sign] = []
-"""For providers whose authentication covers the body."""
 NO_TIME = timedelta()  # the SDKs read `elapsed`, which only a real transport sets
 OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
+SIGNED = re.compile(r"signature|digest|sha256|md5", re.I)
 
 
 @cache
@@ -38,21 +37,26 @@ def install(provider: str) -> None:
         _hook_sync(import_module(name))
 
 
-def exchange_for(url: str, read_body: Callable[[], bytes], retries: bool) -> Exchange | None:
+def exchange_for(
+    url: str, headers: Mapping[str, str], read_body: Callable[[], bytes], retries: bool
+) -> Exchange | None:
     if not (call := ticket()):
         return None
+    proof = headers.get("authorization", "")
+    names = [*headers, *re.findall(r"\b(\w+)=[^=]", proof)]
+    if proof not in call.signers and any(map(SIGNED.search, names)):
+        return None  # it could not be signed again
     url = url.partition("?")[0]
     for wire in WIRES:
-        if wire.path.search(url) and (body := as_object(read_body())):
+        if wire.path.search(url) and (body := as_object(read_body())) and wire.takes(body):
             return (call.calls.exchange or Exchange)(call, wire, url, body, retries)
     return None
 
 
 def signed(call: ModelCall, url: str, given: Mapping[str, str], body: bytes) -> Headers:
     headers = passed_on(given) | {"content-length": str(len(body))}
-    for sign in SIGNERS:
-        headers = sign(call, url, headers, body)
-    return headers
+    sign: Any = call.signers.get(headers.get("authorization", ""))
+    return sign(url, headers, body) if sign else headers
 
 
 def passed_on(headers: Mapping[str, str]) -> Headers:
@@ -97,7 +101,7 @@ def _rest(exchange: Exchange, first: bytes, chunks: Iterator[bytes]) -> Iterator
 def _exchange_of(request: Any) -> Exchange | None:
     # OpenAI's and Anthropic's SDKs send this header.
     retries = "x-stainless-retry-count" in request.headers
-    return exchange_for(str(request.url), lambda: request.content, retries)
+    return exchange_for(str(request.url), request.headers, lambda: request.content, retries)
 
 
 def _with_body(exchange: Exchange, request: Any, body: bytes) -> Any:

@@ -1,30 +1,24 @@
 """What is stored for a session: a head, a record of each turn, and snapshots.
 
-Each is sealed in the same envelope: a line of JSON with the format version and a checksum, then
-a body. Stored sessions outlive releases, so add fields only with defaults, and never change a
-default: heads leave them out.
+Stored sessions outlive releases, so add fields only with defaults, and never change a default:
+heads leave them out.
 """
 
 import hashlib
-import json
 import secrets
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
 from ..adapters.contract import QUESTION
 from ..core.errors import ApiError
 from ..core.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
+from .envelope import FORMAT, USUAL_FORMAT, seal, unseal
 
-FORMAT = 3
-USUAL_FORMAT = 2
-"""Only a head with `endings` needs more, so the replicas of a rollout share every other session."""
 WITHHELD = "(This is not shown, since the turn ended before the agent's filters had finished.)"
-ENVELOPE = b'{"format":%d,"crc32":%d}'
 REMEMBERED_KEYS = 32
 M = TypeVar("M", bound=BaseModel)
 Runs = list[tuple[int, int]]
@@ -141,17 +135,14 @@ class Head(BaseModel):
     def paused(self) -> bool:
         return self.tip in self.checkpoints and self.checkpoints[self.tip].paused
 
+    @property
+    def label(self) -> Literal["paused", "idle"]:
+        """Its status while no turn runs."""
+        return "paused" if self.paused else "idle"
+
     def title_or(self, default: str) -> str:
         """A first turn that failed does not name the session."""
         return self.title if self.title and (self.turn or self.renamed) else default
-
-    def ancestry(self, turn: int | None) -> list[int]:
-        """A checkpoint and those that led to it, as far back as they are kept."""
-        line = []
-        while turn is not None and turn in self.checkpoints:
-            line.append(turn)
-            turn = self.checkpoints[turn].previous
-        return line
 
     def with_fallbacks(self, turns: set[int]) -> set[int]:
         """A pause whose resume fails falls back to the turn that its exchange began from."""
@@ -226,6 +217,8 @@ class Ending(BaseModel):
     results: dict[str, str]
     withheld: list[str] = Field(default_factory=list)
     """Calls whose results are for the model alone."""
+    files: list[Attachment] = Field(default_factory=list)
+    """Those that the calls attached."""
 
     def shown(self) -> list[ToolResult]:
         results = self.results | dict.fromkeys(self.withheld, WITHHELD)
@@ -277,10 +270,6 @@ class Record(BaseModel):
     @property
     def text(self) -> str:
         return "".join(event.text for event in self.events if isinstance(event, Text))
-
-    @property
-    def all_files(self) -> list[Attachment]:
-        return [*self.seed_files, *self.files, *self.tool_files]
 
     def is_question(self, approval: str) -> bool:
         """A record may be older than `questions`."""
@@ -348,25 +337,5 @@ def decode(kind: type[M], data: bytes | None) -> M:
     try:
         return kind.model_validate_json(unseal(data))
     except ValueError:
-        raise ApiError(
-            "session_corrupt", "This session's stored data is damaged. Restore it, or delete it."
-        ) from None
-
-
-def seal(body: bytes, version: int = USUAL_FORMAT) -> bytes:
-    return ENVELOPE % (version, zlib.crc32(body)) + b"\n" + body
-
-
-def unseal(data: bytes | None) -> bytes:
-    line, _, body = (data or b"").partition(b"\n")
-    if line == ENVELOPE % (USUAL_FORMAT, zlib.crc32(body)):  # as it nearly always is
-        return body
-    match json.loads(line):
-        case {"format": int(version)} if version > FORMAT:
-            raise ApiError(
-                "session_incompatible",
-                f"This session is in format {version}, from a newer server. Update this one.",
-            )
-        case {"format": int(), "crc32": checksum} if checksum == zlib.crc32(body):
-            return body
-    raise ValueError("bad envelope")
+        message = "This session's stored data is damaged. Restore it, or delete it."
+        raise ApiError("session_corrupt", message) from None

@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from contextvars import Context
 from weakref import WeakValueDictionary
 
@@ -14,6 +14,15 @@ from ..stores.contract import Key, Lease, Store
 
 RENEW_SECONDS = 0.5  # also how soon a cancel sent to another replica is noticed
 OnLost = Callable[[ApiError], object]
+
+
+def backoff(seconds: float, obstacle: str) -> Iterator[float]:
+    """The pauses between attempts. Raises once they have gone on for this long."""
+    deadline, delay = time.monotonic() + seconds, 0.005
+    while time.monotonic() < deadline:
+        yield random.uniform(delay / 2, delay)
+        delay = min(delay * 2, 0.2)
+    raise ApiError("busy", f"{obstacle} Try again.")
 
 
 class Leases:
@@ -32,8 +41,21 @@ class Leases:
         if key in self._lines:
             on_wait()
         async with self._lines.setdefault(key, asyncio.Lock()):
-            with self._renewed(lease := await self._acquire(key, on_wait), on_lost):
+            patience = self._settings.turn_timeout_seconds + self._settings.lease_seconds
+            pauses = backoff(patience, "Another server is still using this session.")
+            while (lease := await self.try_acquire(key)) is None:
+                on_wait()
+                await asyncio.sleep(next(pauses))
+            self._on_lost[lease] = on_lost
+            if not self._renewal or self._renewal.done():  # one task for all, in no turn's context
+                self._renewal = asyncio.create_task(self._renew(), context=Context())
+            try:
                 yield lease
+            finally:
+                self._on_lost.pop(lease, None)
+                if self._renewal and not self._on_lost:
+                    self._renewal.cancel()
+                    self._renewal = None
 
     async def try_acquire(self, key: Key) -> Lease | None:
         attempt = asyncio.ensure_future(self._store.acquire(key))
@@ -44,30 +66,6 @@ class Leases:
             if lease := await attempt:
                 await self._store.release(lease)
             raise
-
-    async def _acquire(self, key: Key, on_wait: Callable[[], object]) -> Lease:
-        patience = self._settings.turn_timeout_seconds + self._settings.lease_seconds
-        deadline, delay = time.monotonic() + patience, 0.005
-        while (lease := await self.try_acquire(key)) is None:
-            on_wait()
-            if time.monotonic() > deadline:
-                raise ApiError("busy", "Another server is still using this session. Try again.")
-            await asyncio.sleep(random.uniform(delay / 2, delay))
-            delay = min(delay * 2, 0.2)
-        return lease
-
-    @contextmanager
-    def _renewed(self, lease: Lease, on_lost: OnLost) -> Iterator[None]:
-        self._on_lost[lease] = on_lost
-        if not self._renewal or self._renewal.done():  # one task for all, in no turn's context
-            self._renewal = asyncio.create_task(self._renew(), context=Context())
-        try:
-            yield
-        finally:
-            self._on_lost.pop(lease, None)
-            if self._renewal and not self._on_lost:
-                self._renewal.cancel()
-                self._renewal = None
 
     async def _renew(self) -> None:
         while self._on_lost:

@@ -1,32 +1,37 @@
 """The repository: reads, holds and deletes sessions."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from ..core.errors import ApiError, NoSessionError
 from ..core.settings import Settings
 from ..stores.cache import Cache
-from ..stores.contract import POINTERS, SIGNALS, Key, Lease, Store
-from . import pointers
+from ..stores.contract import SIGNALS, Key, Lease, Store
 from .leases import Leases, OnLost
-from .values import Value, Values
+from .values import Values
 from .views import HeldSession, Session, now
+
+
+class Dependent:
+    """Keeps data elsewhere that depends on sessions. Every `Feature` is one."""
+
+    async def before_delete(self, key: Key) -> None:
+        """For data that depends on what the session's head says."""
+
+    async def after_delete(self, key: Key) -> None:
+        """For data that leads to the session. It may have been gone for some time."""
 
 
 class Sessions:
     def __init__(
-        self,
-        settings: Settings,
-        store: Store,
-        cache: Cache[Any],
-        before_delete: Callable[[Key], Awaitable[None]] | None = None,
+        self, settings: Settings, store: Store, cache: Cache[Any], others: Sequence[Dependent] = ()
     ) -> None:
         self.store = store
         self.cache = cache
         self.values = Values(store)
         self._leases = Leases(settings, store)
-        self._before_delete = before_delete
+        self._dependents = others
         self._settings = settings
 
     async def read(self, key: Key) -> Session:
@@ -71,22 +76,15 @@ class Sessions:
 
     async def discard(self, key: Key) -> bool:
         """Only its head and parts."""
-        if self._before_delete:
-            await self._before_delete(key)
+        for each in self._dependents:
+            await each.before_delete(key)
         found = await self.store.delete(key)
         self.cache.pop(key)
         return found
 
     async def forget(self, key: Key) -> None:
-        """Take a deleted session out of the pointers."""
-
-        def without(pointer: Value | None) -> Value | None:
-            return pointer and (pointers.without(pointer, key.session_id) or None)
-
-        await self.values.update(pointers.beside(key), lambda _: None)
-        async for each, pointer in self.values.of(key.user, POINTERS):
-            if without(pointer) != pointer:
-                await self.values.update(each, without)
+        for each in self._dependents:
+            await each.after_delete(key)
 
     @asynccontextmanager
     async def _held(self, lease: Lease) -> AsyncIterator[HeldSession]:

@@ -10,7 +10,8 @@ from pydantic_core import from_json, to_json
 
 from ..core.errors import UnreadableStateError
 from ..window.window import Window
-from .formats import Checkpoint, seal, snapshot_name, unseal
+from .envelope import seal, unseal
+from .formats import Checkpoint, snapshot_name
 from .views import HeldSession
 
 LEAST_SAVING = 2048

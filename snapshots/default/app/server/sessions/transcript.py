@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.events import Text, TextMessage, ToolResult
+from ..core.errors import ApiError
+from ..core.events import Text, TextMessage, ToolCall, ToolResult
 from .formats import Attachment, Record, describe_call
 from .views import Session
 
@@ -24,31 +25,50 @@ def reply(record: Record, session_id: str) -> dict[str, Any]:
         "tool_calls": [describe_call(call, result=result) for call, result in answered],
         "approvals": approvals(record),
         "usage": vars(record.usage),
-    }
+    } | listed(record.tool_files)
     return fields | {"warnings": record.warnings} if record.warnings else fields
 
 
-async def of_session(session: Session, resuming: int = 0) -> dict[str, Any]:
+async def of_session(
+    session: Session, resuming: int = 0, limit: int | None = None, before: int | None = None
+) -> dict[str, Any]:
     """`resuming` is a paused turn that is being answered, whose `ending` is not final."""
-    records = standing_alone(await session.conversation(resuming or session.head.tip))
-    shown: list[dict[str, Any]] = []
-    calls: dict[str, dict[str, Any]] = {}
-    for record in records:
-        for call in record.resumed:  # show what ran, which an approver may have changed
-            calls[call.id]["arguments"] = call.arguments
-        if record.turn == resuming:
-            record.ending = None
-        shown += (added := messages(record))
-        calls |= {call["id"]: call for message in added for call in message.get("tool_calls", ())}
-        for call in record.ending.calls if record.ending else ():
-            calls[call.id]["arguments"] = call.arguments
-    waits = records and not (resuming or records[-1].ending)
-    return {
+    tip, most = resuming or session.head.tip, limit or session.head.turn
+    if before and session.head.is_erased(before):
+        raise ApiError("invalid_request", "before: that turn has been deleted. Start without it.")
+    later = await session.records([before, tip]) if before and before <= tip else []
+    path = await session.conversation(later[0].parent if later else tip, most + 1)
+    records = path[1:] if len(path) > most else standing_alone(path)
+    if records and records[-1].turn == resuming:
+        records[-1].ending = None
+    last = [*records, *later][-1:]
+    fields = {
         "session_id": session.key.session_id,
         "turn": session.head.turn,
-        "messages": shown,
-        "approvals": approvals(records[-1]) if waits else [],
-    } | ({"warnings": session.warnings} if session.warnings else {})
+        "messages": _as_they_ran(records, later[0].resumed if later else []),
+        "approvals": approvals(last[0]) if last and not (resuming or last[0].ending) else [],
+    }
+    if limit or before:
+        fields["next"] = records[0].turn if len(path) > most else None
+    return fields | {"warnings": session.warnings} if session.warnings else fields
+
+
+def _as_they_ran(records: list[Record], resumed: list[ToolCall]) -> list[dict[str, Any]]:
+    """Their messages. An approver may have changed a call, also in the turn after these."""
+    shown: list[dict[str, Any]] = []
+    calls: dict[str, dict[str, Any]] = {}
+
+    def amend(ran: list[ToolCall]) -> None:
+        for call in ran:
+            calls.get(call.id, {})["arguments"] = call.arguments
+
+    for record in records:
+        amend(record.resumed)
+        shown += (added := messages(record))
+        calls |= {call["id"]: call for message in added for call in message.get("tool_calls", ())}
+        amend(record.ending.calls if record.ending else [])
+    amend(resumed)
+    return shown
 
 
 def standing_alone(records: list[Record]) -> list[Record]:
@@ -64,10 +84,12 @@ def messages(record: Record) -> list[dict[str, Any]]:
     if record.prompt is not None:
         found.append({"role": "user", "content": record.prompt} | listed(record.files))
     reply: dict[str, Any] | None = None
+    unnamed = record.tool_files
     for event in (*record.events, *(record.ending.shown() if record.ending else ())):
         if isinstance(event, ToolResult):
             found.append({"role": "tool", "content": event.result, "tool_call_id": event.id})
-            found[-1] |= listed([file for file in record.tool_files if file.id in event.result])
+            found[-1] |= listed(named := [it for it in record.tool_files if it.id in event.result])
+            unnamed = [file for file in unnamed if file not in named]
             reply = None
             continue
         if reply is None:
@@ -77,6 +99,10 @@ def messages(record: Record) -> list[dict[str, Any]]:
             reply["content"] += event.text
         else:
             reply.setdefault("tool_calls", []).append(describe_call(event))
+    if unnamed:  # by any result, so they go with the turn's last message
+        if not found or found[-1]["role"] == "user":
+            found.append({"role": "assistant", "content": ""})
+        found[-1].setdefault("files", []).extend(listed(unnamed)["files"])
     return [message | {"turn": record.turn} for message in found]
 
 

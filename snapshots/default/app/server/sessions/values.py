@@ -1,22 +1,20 @@
 """Small values by key, such as pointers, signals and counters. They are no sessions."""
 
 import asyncio
-import random
 import secrets
-import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..core.errors import ApiError
 from ..stores.contract import Key, Store
 from .formats import decode, encode
+from .leases import backoff
 from .views import now
 
-BATCH = 2000
 PATIENCE_SECONDS = 60
 Value = dict[str, Any]
 
@@ -26,7 +24,7 @@ class StoredValue(BaseModel):
 
     notes: Value = {}
     updated_at: int = 0
-    token: str = ""
+    token: str = Field(default_factory=lambda: secrets.token_hex(8))
     """Tells a write from any other, for a writer that got no reply."""
 
 
@@ -36,7 +34,7 @@ class Values:
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def get(self, key: Key) -> Value | None:
-        return _value(await self._store.head(key))
+        return parse(await self._store.head(key))
 
     async def update(
         self, key: Key, change: Callable[[Value | None], Value | None]
@@ -46,36 +44,20 @@ class Values:
         `change` is called again if another wrote first, so it must do nothing else.
         """
         async with self._locks.setdefault(key, asyncio.Lock()):
-            deadline, delay = time.monotonic() + PATIENCE_SECONDS, 0.002
+            pauses = backoff(PATIENCE_SECONDS, "Other servers keep writing the same data.")
             old = await self._store.head(key)
             while True:
-                value, at = change(_value(old)), now()
-                new = None if value is None else _stored(value, at)
+                value, at = change(parse(old)), now()
+                new = None if value is None else encode(StoredValue(notes=value, updated_at=at))
                 if old == new or await self._store.swap(key, old, new, at):
                     return value
-                if time.monotonic() > deadline:
-                    raise ApiError("busy", "Other servers keep writing the same data. Try again.")
-                await asyncio.sleep(random.uniform(0, delay := min(delay * 2, 0.2)))
+                await asyncio.sleep(next(pauses))
                 old = await self._store.head(key)
                 if new and old == new:  # it landed, and the store's reply was lost
                     return value
 
-    async def of(self, user: str, space: str) -> AsyncIterator[tuple[Key, Value]]:
-        before = None
-        while True:
-            rows = await self._store.page(user, BATCH, before, space)
-            for row in rows:
-                yield Key(user, row.session_id, space), _value(row.head) or {}
-            if len(rows) < BATCH:
-                return
-            before = rows[-1][:2]
 
-
-def _stored(value: Value, at: int) -> bytes:
-    return encode(StoredValue(notes=value, updated_at=at, token=secrets.token_hex(8)))
-
-
-def _value(data: bytes | None) -> Value | None:
+def parse(data: bytes | None) -> Value | None:
     with suppress(ApiError):  # a damaged one is as good as none
         return None if data is None else decode(StoredValue, data).notes
     return None

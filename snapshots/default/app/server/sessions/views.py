@@ -9,12 +9,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from ..core.errors import (
-    ApiError,
-    InterruptedTurnError,
-    NoSessionError,
-    SessionFullError,
-)
+from ..core.errors import ApiError, InterruptedTurnError, NoSessionError, SessionFullError
 from ..core.settings import Settings
 from ..stores.cache import Cache
 from ..stores.contract import Change, Key, Lease, Store
@@ -57,11 +52,14 @@ class Session:
         parts = await self._parts_of(turns)
         return [await self._record(turn, parts) for turn in turns]
 
-    async def conversation(self, tip: int) -> list[Record]:
-        """The turns that lead to `tip`, oldest first, without those that were dropped."""
-        parts = await self._parts_of([turn for turn in self.head.turns() if turn <= tip])
-        path = []
-        while tip:
+    async def conversation(self, tip: int, limit: int = sys.maxsize) -> list[Record]:
+        """The last turns that lead to `tip`, oldest first, without those that were dropped."""
+        path: list[Record] = []
+        read = range(0)
+        while tip and len(path) < limit:
+            if tip not in read:
+                read = range(tip, max(0, tip - limit + len(path)), -1)
+                parts = await self._parts_of([it for it in read if not self.head.is_erased(it)])
             path.append(await self._record(tip, parts))
             tip = path[-1].parent
         if path and path[-1].expired:
@@ -85,11 +83,15 @@ class Session:
     async def _parts_of(self, turns: list[int]) -> dict[str, bytes]:
         ended = self.head.endings.keys() & turns
         parts = await self.parts([*map(record_name, turns), *map(ending_name, ended)])
+        await self.note_expired(turns, parts)
+        return parts
+
+    async def note_expired(self, turns: list[int], parts: dict[str, bytes]) -> None:
+        """The oldest of these turns, if `parts` lacks them and the store drops what is old."""
         oldest = takewhile(lambda turn: record_name(turn) not in parts, sorted(turns))
         if self.store.expires and (last := max(oldest, default=0)) > self.head.expired:
             await self._check_not_erased(last)
             self.head.expired = last
-        return parts
 
     async def _check_not_erased(self, turn: int) -> None:
         """A reader with no lease can race with a delete."""
@@ -106,6 +108,7 @@ class Session:
         record = decode(Record, data)
         if ending := parts.get(ending_name(turn)):
             record.ending = decode(Ending, ending)
+            record.tool_files += record.ending.files
         return record
 
     async def files(self, file_ids: Iterable[str]) -> dict[str, Media]:
@@ -233,7 +236,7 @@ class HeldSession(Session):
 
     def _change(self, head: Head, put: Mapping[str, bytes], drop: list[str]) -> Change:
         over = self._attempts - set(head.running.part_names if head.running else ())
-        return Change(encode(head), head.updated_at, put, [*drop, *over])
+        return Change(encode(head), head.updated_at, put, [*drop, *over], label=head.label)
 
     async def _write(self, change: Change, release: bool) -> None:
         self.certain = False

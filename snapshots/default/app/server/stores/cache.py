@@ -1,7 +1,7 @@
 """A least-recently-used cache, bounded by count and by bytes, that no one user can take over."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
@@ -18,6 +18,7 @@ class Cache(Generic[V]):
         self.max_bytes = max_bytes
         self.size = self.hits = self.misses = self.evictions = 0
         self._entries: OrderedDict[Key, tuple[V, int]] = OrderedDict()
+        self.on_pop: Callable[[V], None] = lambda _: None
         self._pins: Counter[Key] = Counter()
         self._counts: Counter[str] = Counter()
         self._sizes: Counter[str] = Counter()
@@ -47,6 +48,7 @@ class Cache(Generic[V]):
         entry = self._entries.pop(key, None)
         if entry:
             self._charge(key.user, -1, -entry[1])
+            self.on_pop(entry[0])
         return entry is not None
 
     def count_lookup(self, hit: bool) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 from ..core.errors import ApiError
 
@@ -12,6 +12,7 @@ POINTERS, SIGNALS = "pointers", "signals"
 MEMORY = "memory"
 """The space of what is kept about a user. A head there is JSON, and lists its own `parts`."""
 SEPARATOR = "\x1f"  # unprintable, so no user's name has it
+Position = tuple[int, str] | None
 Delta = Callable[[bytes, bytes], bytes]
 
 
@@ -63,6 +64,8 @@ class Change:
     drop: Sequence[str] = ()
     flush: bool = True
     """False if a crash of the storage may undo it, which spares a wait for the disk."""
+    label: str = ""
+    """What a session is listed under, until its next change."""
 
 
 class Listed(NamedTuple):
@@ -131,9 +134,13 @@ class Store(Protocol):
         """Those of the named parts that exist. There may be thousands of names."""
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
-        """A user's keys in a space by falling (updated_at, session_id), starting below `before`."""
+        """A user's keys in a space by falling (updated_at, session_id), starting below `before`.
+
+        With a label, the sessions that have it, and any whose label is in doubt: those that are
+        leased, and those that were last written with none, as by an older server.
+        """
 
     async def expire(self, before: int, limit: int) -> int:
         """Erase up to `limit` unleased keys last written before a time. Returns how many."""
@@ -148,6 +155,10 @@ class Store(Protocol):
         """`commit`, even if a reply is lost. `proof` names a part that is never rewritten."""
         await self.commit(lease, change, release=release)
 
+    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
+        """Settle the labels of those that are in doubt, unleased, and still as they were listed."""
+        return
+
     async def abandoned_at(self, key: Key) -> float | None:
         """When the lease ran out, or 0 if no other process has it. None if its holder lives."""
         return 0
@@ -155,14 +166,6 @@ class Store(Protocol):
     async def scrub(self) -> None:
         """Take what is deleted out of any files that are ours. Too slow for every turn."""
         return
-
-
-@runtime_checkable
-class TextSearch(Protocol):
-    """For a store whose database can search text."""
-
-    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
-        """The places of the texts that have any of the words, best first and then in order."""
 
 
 def is_valid_id(text: str) -> bool:

@@ -17,7 +17,7 @@ class DurableStore(Store, Protocol):
         """
 
     async def erase_remains(self, user: str) -> None:
-        """Erase what deleting all of a user's `keys` has left of them."""
+        """Erase what deleting all of a user's `keys` has left of them, and `scrub`."""
         return
 
     async def commit_surely(self, lease: Lease, change: Change, release: bool, proof: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextvars import copy_context
 from typing import Any
 
-from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
+from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run
 from ..adapters.failures import turn_failure
 from ..adapters.reply import Reply
 from ..core.context import CURRENT, TurnContext
@@ -22,7 +22,6 @@ class Agent:
 
     def __init__(self, settings: Settings, project: Project) -> None:
         self.settings, self.project = settings, project
-        self.setup = Setup()
         self.tools: list[ExternalTool] = []
         """Offered to the agent on every turn."""
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()
@@ -46,9 +45,9 @@ class Agent:
                 "; ".join(new),
             )
 
-    def parameters(self, tool: str) -> dict[str, Any] | None:
-        added = (each.parameters for each in self.tools if each.name == tool)
-        return next(added, None) or self.adapter.parameters(tool)
+    def parameters(self, added: Sequence[ExternalTool], tool: str) -> dict[str, Any] | None:
+        schemas = (each.parameters for each in added if each.name == tool)
+        return next(schemas, None) or self.adapter.parameters(tool)
 
     async def run(self, run: Run, context: TurnContext) -> Outcome:
         """In a task of its own, so that a framework that hangs can be left behind."""

@@ -53,9 +53,17 @@ def match(paused: Record, request: TurnRequest) -> Prompt | Answers:
     return Answers({paused.approvals[name].id: said for name, said in decisions.items()}, results)
 
 
-def resumed(paused: Record, answers: Answers, schemas: Schemas) -> list[ToolCall]:
+def resumed(paused: Record, answers: Answers) -> list[ToolCall]:
     """The calls that have no result yet, with any arguments that their approvers wrote."""
-    edited = {}
+    edits = {name: said.arguments for name, said in answers.decisions.items()}
+    return [
+        call if (edit := edits.get(call.id)) is None else replace(call, arguments=edit)
+        for call, result in paused.calls()
+        if result is None
+    ]
+
+
+def check_edits(paused: Record, answers: Answers, schemas: Schemas) -> None:
     for approval, call in paused.approvals.items():
         decision, is_question = answers.decisions[call.id], paused.is_question(approval)
         if decision.answer is not None and not is_question:
@@ -64,8 +72,6 @@ def resumed(paused: Record, answers: Answers, schemas: Schemas) -> list[ToolCall
             if is_question:
                 raise _invalid(approval, "is a question. Send an `answer`, with no `arguments`")
             _check_arguments(approval, decision.arguments, schemas(call.tool) or {})
-            edited[call.id] = replace(call, arguments=decision.arguments)
-    return [edited.get(call.id, call) for call, result in paused.calls() if result is None]
 
 
 def mark_used(head: Head, paused: Record) -> None:

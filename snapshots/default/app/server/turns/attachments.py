@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt
-from ..core.files import File, unsupported
+from ..core.files import PDF, File, unsupported
 from ..providers import transport
 from ..sessions.formats import Attachment, Record, encode
 from ..sessions.views import HeldSession
@@ -36,10 +36,10 @@ class Attachments:
                 f"One turn takes {MAX_MEDIA} files, with {MAX_MEDIA_BYTES} bytes of images and "
                 "PDFs as base64.",
             )
-        self._record.files = [self._add(file) for file in files]
+        self._record.files = [self._add(for_model(file)) for file in files]
         for file in of_seed:
             with self._optional():
-                self._record.seed_files.append(self._add(file))
+                self._record.seed_files.append(self._add(for_model(file)))
 
     async def load(
         self, window: Window, given: Prompt | Answers, of_results: Iterable[File]
@@ -50,24 +50,32 @@ class Attachments:
             running.files = [file.id for file in given.files]
             window.add_media({f.id: len(media[f.id].data) for f in given.files if f.is_media})
         shown = {name for turn in window.turns if turn.form != "hidden" for name in turn.media}
-        media |= await self._session.files({*shown, *running.files} - media.keys())
+        stored = await self._session.files({*shown, *running.files} - media.keys())
+        media |= {name: _as_sent(each) for name, each in stored.items()}
         if isinstance(given, Prompt):
             return given.files
         for file in of_results:
             with self._optional():
-                self.attach(file, window)
-        stored = (media[name] for name in running.files if name in media)
-        return [File(each.name, each.media_type, base64.b64decode(each.data)) for each in stored]
+                self.attach(for_model(file), window)
+        sent = (stored[name] for name in running.files if name in stored)
+        return [File.unread(it.name, it.media_type, base64.b64decode(it.data)) for it in sent]
 
     def attach(self, file: File, window: Window) -> None:
         """A tool's, from any thread."""
-        self._record.tool_files.append(self._add(file))
-        if file.is_media:
-            window.add_media({file.id: len(self.media[file.id].data)})
+        if (listed := self._add(file)) not in self._record.tool_files:
+            self._record.tool_files.append(listed)
+        if file.is_media and (size := len(self.media[file.id].data)) <= MAX_MEDIA_BYTES:
+            window.add_media({file.id: size})
 
-    def commit(self) -> None:
-        for file_id, stored in self._new.items():
-            self._session.add_file(file_id, stored)
+    def named_in(self, results: Iterable[str]) -> list[Attachment]:
+        """Of those that tools have attached."""
+        text = "".join(results)
+        return [file for file in self._record.tool_files if file.id in text]
+
+    def commit(self, only: Iterable[Attachment] | None = None) -> None:
+        for file_id in [*self._new] if only is None else [file.id for file in only]:
+            if stored := self._new.get(file_id):
+                self._session.add_file(file_id, stored)
 
     @contextmanager
     def _optional(self) -> Iterator[None]:
@@ -78,10 +86,9 @@ class Attachments:
             self._record.warnings.append(f"The agent does not see a file. {error.message}")
 
     def _add(self, file: File) -> Attachment:
-        if file.is_media and not any(file.media_type in w.media_types for w in transport.WIRES):
-            raise unsupported(file.name, f"its provider takes no {file.media_type}")
         data = base64.b64encode(file.data).decode()
-        media = Media(name=file.name, media_type=file.media_type, data=data)
+        declared = f"{file.media_type}; charset={file.charset}" if file.charset else file.media_type
+        media = Media(name=file.name, media_type=declared, data=data)
         is_stored = file.id in self._session.head.files and not self._session.may_expire()
         if not is_stored and file.id not in self._new:
             used = sum(self.sizes.values()) - self.sizes.get(file.id, 0)
@@ -92,7 +99,22 @@ class Attachments:
                     "It still takes text.",
                 )
             self._new[file.id] = stored
-        self.media[file.id] = media
+        self.media[file.id] = _as_sent(media)
         return Attachment(
             id=file.id, name=file.name, media_type=file.media_type, size=len(file.data)
         )
+
+
+def for_model(file: File) -> File:
+    """Raises if it is an image or a PDF that the provider does not take."""
+    if file.is_media and not any(file.media_type in w.media_types for w in transport.WIRES):
+        raise unsupported(file.name, f"its provider takes no {file.media_type}")
+    return file
+
+
+def _as_sent(media: Media) -> Media:
+    """Readers of PDFs pass over what comes before the header, but providers may not."""
+    if media.media_type != PDF or base64.b64decode(media.data[:8]).startswith(b"%PDF-"):
+        return media
+    data = base64.b64decode(media.data)
+    return media.model_copy(update={"data": base64.b64encode(data[data.find(b"%PDF-") :]).decode()})

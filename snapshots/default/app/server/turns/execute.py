@@ -20,6 +20,8 @@ from . import approvals, shapes
 from .agent import Agent
 from .values import Finished, Prepared
 
+HELD = "The reply so far is held until this exchange ends, since the agent may still filter it."
+
 
 def new_run(prepared: Prepared, agent: Agent) -> Run:
     """All that the adapter gets. The lifecycle keeps it, to tell what a failed turn had done."""
@@ -92,6 +94,8 @@ async def execute(prepared: Prepared, run: Run, agent: Agent) -> Finished:
         raise
     withholds = outcome.waiting and outcome.unfiltered and run.reply.unjudged
     withheld = run.reply.withhold() if withholds else []
+    if outcome.questions and any("text" in item for item in withheld):
+        run.model_calls.warnings.add(HELD)
     record = _record(turn.record, run, outcome)
     turn.seal()
     if turn.error:

@@ -21,7 +21,6 @@ class Journal:
         self.turn = turn
         self.title = ""
         self.is_open = True
-        self.found_deleted = False
         self._sessions = sessions
         self._session = session
         self._attempt: Attempt | None = None
@@ -83,7 +82,7 @@ class Journal:
         turn, sessions = self.turn, self._sessions
         stored = await sessions.find(turn.key)
         if not stored and (sessions.store.durable or self._session.head.turn):
-            self.found_deleted = True
+            turn.found_deleted = True
             await sessions.forget(turn.key)  # it may have written pointers since the delete
         if not stored or stored.head.incarnation != self._session.head.incarnation:
             return  # deleted, or never written

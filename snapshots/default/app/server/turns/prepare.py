@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..adapters.contract import ExternalTool
 from ..core.errors import UnreadableStateError
 from ..core.events import Answers, Prompt
 from ..sessions.formats import Record
-from ..sessions.views import HeldSession
+from ..sessions.views import HeldSession, now
 from ..window.request import DROPPED
 from ..window.window import Entry, Window
 from . import approvals, checks, origins, resumes
@@ -41,15 +42,13 @@ async def prepare(
         request = replace(request, input=request.words or request.input)
         origin = await _recovered(session, parent, request, agent, error)
     given = approvals.match(origin.pause or Record(), request)
-    if origin.pause and isinstance(given, Prompt):
-        try:
-            origin = await _passing_over(session, turn, origin.pause, origin)
-        except UnreadableStateError as error:
-            origin = await _recovered(session, origin.began_at, request, agent, error)
-    tools = _tools(agent, request, origin.pause)
+    if origin.pause and isinstance(given, Prompt):  # in place of the results of the client's tools
+        with turn.uninterrupted():
+            await resumes.pass_over(session, origin.pause, origin.snapshot)
+        origin = await origins.load(session, origin.turn, framework)
     resumed = []
     if origin.pause and isinstance(given, Answers):
-        resumed = approvals.resumed(origin.pause, given, agent.parameters)
+        resumed = approvals.resumed(origin.pause, given)
     record = turn.open_record(
         turn=head.turn + 1,
         parent=origin.turn,
@@ -69,10 +68,15 @@ async def prepare(
         record.warnings += [DROPPED] if window.begin(given.text, settings, budget) else []
     files = await attachments.load(window, given, request.labelled)
     features = [*request.features, *features]
-    prepared = Prepared(turn, request, given, origin, window, tools, attachments, files, features)
+    prepared = Prepared(turn, request, given, origin, window, attachments, files, features)
     for feature in features:
         prepared = await feature.prepare(session, prepared)
-    return prepared
+    tools = [*prepared.tools, *_client_tools(request, origin.pause)]
+    if tools:
+        agent.adapter.check_tools(tools)
+    if origin.pause and isinstance(given, Answers):
+        approvals.check_edits(origin.pause, given, partial(agent.parameters, tools))
+    return replace(prepared, tools=tools)
 
 
 async def _recovered(
@@ -88,27 +92,13 @@ async def _recovered(
     return origin
 
 
-async def _passing_over(session: HeldSession, turn: Turn, pause: Record, origin: Origin) -> Origin:
-    """A prompt has come in place of the results of the client's tools."""
-    began_at, framework = origin.began_at, origin.snapshot.framework
-    if await resumes.follows_approval(session, pause):
-        with turn.uninterrupted():
-            await resumes.abandon(session, pause, origin.snapshot)
-        return await origins.load(session, pause.turn, framework)
-    opening = [] if began_at else await session.conversation(pause.turn)
-    return await origins.load(session, began_at, framework, opening[0].seed if opening else ())
-
-
-def _tools(agent: Agent, request: TurnRequest, pause: Record | None) -> list[ExternalTool]:
+def _client_tools(request: TurnRequest, pause: Record | None) -> list[ExternalTool]:
     offered = list(request.client_tools)
     # A client may send a result without describing the tool again.
     waiting = {call.tool for call in pause.client_calls} if pause else set()
     for name in sorted(waiting - {tool.name for tool in offered}):
         offered.append(ExternalTool(name, name, {"type": "object", "properties": {}}))
-    tools = [*agent.tools, *offered]
-    if offered:
-        agent.adapter.check_tools(tools)
-    return tools
+    return offered
 
 
 async def _window(session: HeldSession, origin: Origin, attachments: Attachments) -> Window:
@@ -125,4 +115,7 @@ async def _window(session: HeldSession, origin: Origin, attachments: Attachments
                 window.turns.append(Entry.of(record.prompt or ""))
             window.add_events(record.events)
     window.follows_block = bool(failure and failure.code == "guardrail_tripped")
+    window.follows_failure = bool(failure and failure.code == "turn_failed")
+    if failure and failure.code == "provider_busy":
+        window.follows_throttling = now() - failure.at > 60 * 1_000_000
     return window

@@ -14,7 +14,8 @@ from ..adapters.reply import results_in
 from ..adapters.tool_calls import NOT_STARTED, denial
 from ..core.errors import ApiError
 from ..core.steps import Step, StepHooks
-from ..sessions.formats import WITHHELD, Ending, Record, seal, snapshot_name
+from ..sessions.envelope import seal
+from ..sessions.formats import WITHHELD, Ending, Record, snapshot_name
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession
 from . import approvals
@@ -46,6 +47,7 @@ class Resume(StepHooks):
     def __init__(self, session: HeldSession, prepared: Prepared, paused: Record, run: Run) -> None:
         self._session, self._paused, self._run = session, paused, run
         self._resumed = prepared.turn.record.resumed
+        self._attachments = prepared.attachments
         self._live = prepared.origin.snapshot
         self._original = self._live.dump()
         self._used = session.head.used_approvals
@@ -118,7 +120,8 @@ class Resume(StepHooks):
                 is_known = stopped and decision and call.id not in run.tool_calls.started
                 results[call.id] = NOT_STARTED if is_known else MAY_HAVE_RUN
         withheld = [name for name in results if held and name in told]
-        return Ending(calls=self._resumed, results=results, withheld=withheld)
+        files = self._attachments.named_in(results[name] for name in results.keys() - withheld)
+        return Ending(calls=self._resumed, results=results, withheld=withheld, files=files)
 
     def _note(self, stopped: bool) -> bool:
         if (ending := self._ending(stopped)) == self.noted:
@@ -153,6 +156,7 @@ class Resume(StepHooks):
         if ending == self._saved:
             return
         session.end_pause(self._paused.turn, ending)
+        self._attachments.commit(ending.files)
         put = {}
         if snapshot:
             checkpoint = session.head.checkpoints[self._paused.turn]
@@ -167,23 +171,29 @@ class Resume(StepHooks):
         self._saved = ending
 
 
-async def abandon(session: HeldSession, paused: Record, snapshot: Snapshot | None = None) -> None:
-    """End a pause that will get no answer. Only its `snapshot` has the results that it withheld."""
+async def pass_over(session: HeldSession, paused: Record, snapshot: Snapshot | None = None) -> None:
+    """End a pause, and keep its exchange. Only its `snapshot` has the results that it withheld."""
     approvals.mark_used(session.head, paused)
+    calls = [call for call, result in paused.calls() if result is None]
+    gated = {call.id for name, call in paused.approvals.items() if not paused.is_question(name)}
+    begun = {call.id for call in paused.resumed} - gated
+    ran = results_in(snapshot.withheld if snapshot else ())
+    results = {
+        call.id: ran.get(call.id, MAY_HAVE_RUN if call.id in begun else NOT_STARTED)
+        for call in calls
+    }
+    results |= {call.id: approvals.NOT_RUN for call in paused.client_calls}
+    withheld = [name for name in results if name in ran]
+    session.end_pause(paused.turn, Ending(calls=calls, results=results, withheld=withheld))
+    await session.save({}, release=False)
+
+
+async def abandon(session: HeldSession, paused: Record, snapshot: Snapshot | None = None) -> None:
+    """End a pause that cannot be resumed. Its exchange stays if it has been through an approval."""
     if await follows_approval(session, paused):
-        calls = [call for call, result in paused.calls() if result is None]
-        gated = {call.id for name, call in paused.approvals.items() if not paused.is_question(name)}
-        begun = {call.id for call in paused.resumed} - gated
-        ran = results_in(snapshot.withheld if snapshot else ())
-        results = {
-            call.id: ran.get(call.id, MAY_HAVE_RUN if call.id in begun else NOT_STARTED)
-            for call in calls
-        }
-        results |= {call.id: approvals.NOT_RUN for call in paused.client_calls}
-        withheld = [name for name in results if name in ran]
-        session.end_pause(paused.turn, Ending(calls=calls, results=results, withheld=withheld))
-    else:
-        _drop(session, paused)
+        return await pass_over(session, paused, snapshot)
+    approvals.mark_used(session.head, paused)
+    _drop(session, paused)
     await session.save({}, release=False)
 
 

@@ -178,10 +178,13 @@ class Scheduler:
     @asynccontextmanager
     async def _hold(self, turn: Turn) -> AsyncIterator[HeldSession]:
         """A turn must not begin anew a session that `agent sessions` deleted while it waited."""
-        journal = self._journals.get(turn.key)
-        ahead = journal if journal and not journal.turn.sealed else None
-        async with self._sessions.hold(turn.key, turn.stop) as session:
-            if ahead and ahead.found_deleted:
+
+        def on_lost(error: ApiError) -> None:  # in a store that is not shared, only by a delete
+            turn.found_deleted |= turn.stop(error)
+
+        ahead = [each for each in self._active[turn.key] if not each.sealed]
+        async with self._sessions.hold(turn.key, on_lost) as session:
+            if any(each.found_deleted for each in ahead):
                 raise TurnCancelledError(DELETED)
             yield session
 

@@ -33,7 +33,7 @@ class Turn:
         self.error: ApiError | None = None
         self.created_at = time.monotonic()
         self.held_at: float | None = None
-        self.began = self.replayed = self.sealed = False
+        self.began = self.replayed = self.sealed = self.found_deleted = False
         self._task: asyncio.Task[Any] | None = None
         self._loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
         self._room = max_bytes

@@ -5,17 +5,17 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, null
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..adapters.contract import ExternalTool
+from ..adapters.contract import ExternalTool, Setup
 from ..core.context import Caller
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage
-from ..core.files import File
+from ..core.files import Converter, File
 from ..core.memory import Memory
 from ..core.steps import StepHooks
 from ..sessions.formats import Head, Record
+from ..sessions.repository import Dependent
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession, Session
-from ..stores.contract import Key
 from ..window.window import Window
 from .attachments import Attachments
 from .origins import Origin
@@ -69,11 +69,12 @@ class Prepared:
     """Its answers are by call id."""
     origin: Origin
     window: Window
-    tools: Sequence[ExternalTool]
     attachments: Attachments
     files: Sequence[File]
     """The prompt's, also on a resume."""
     features: Sequence["Feature"]
+    tools: Sequence[ExternalTool] = ()
+    """Those that features add to the agent's. The client's follow them."""
     memory: Memory | ApiError | None = None
     """The user's, or why there is none."""
     exchange: Callable[..., Any] | None = None
@@ -89,7 +90,7 @@ class Finished:
     snapshot: Snapshot
 
 
-class Feature(StepHooks):
+class Feature(StepHooks, Dependent):
     """A protocol, an extra or an owner's hook. Override what it needs, in the order of a turn."""
 
     def routes(self, app: Any) -> None:
@@ -99,11 +100,18 @@ class Feature(StepHooks):
         """Entered before the agent is built, and left after the last turn."""
         return nullcontext()
 
+    def setup(self, setup: Setup) -> Setup:
+        """What the adapter is about to be built with."""
+        return setup
+
     def ready(self) -> None:
         """The agent has been built."""
 
     async def invoked(self, request: Any, caller: Caller, body: dict[str, Any]) -> Any:
         """A response, if this body that was sent to /invocations is the feature's own."""
+
+    def converter(self) -> Converter | None:
+        """For one request's files, if it can turn more kinds of them into text."""
 
     def around_turn(self, turn: Turn) -> AbstractContextManager[object]:
         """In the turn's task, from its arrival. It has ended when this is left."""
@@ -124,6 +132,3 @@ class Feature(StepHooks):
     def around_save(self, session: HeldSession) -> AbstractAsyncContextManager[object]:
         """For writes elsewhere that must count if and only if the session's does."""
         return nullcontext()
-
-    async def before_delete(self, key: Key) -> None:
-        """For data elsewhere that depends on what the session's head says."""

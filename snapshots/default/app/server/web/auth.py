@@ -2,21 +2,22 @@
 
 import hashlib
 import hmac
-import ipaddress
+import re
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
-from urllib.parse import urlsplit
 
 from fastapi import Request
 
 from ..core.context import LOCAL_USER, Caller
 from ..core.errors import ApiError, StartupError
+from ..core.loopback import is_loopback
 from ..core.settings import Settings
 from ..stores.contract import is_valid_id
+from . import origins
 
 Authenticator = Callable[[Request], Awaitable[Caller]]
 """Names the caller, or raises ApiError("unauthenticated", ...)."""
 USER_HEADERS = ("X-User-Id", "X-OpenWebUI-User-Id")
+FORWARDING = re.compile(r"x-forwarded-.*|forwarded|x-real-ip|via")
 
 
 async def current_caller(request: Request) -> Caller:
@@ -27,31 +28,31 @@ async def current_caller(request: Request) -> Caller:
 async def authenticated(request: Request) -> Caller:
     """Like `current_caller`, but it may be a gateway that has named nobody in its headers."""
     server = request.app.state.server
-    _refuse_other_origins(request, server.settings.cors_origins)
+    origins.refuse_unlisted(request, server.settings.cors_origins)
     caller: Caller = await server.authenticate(request)
+    if server.settings.auth in ("jwt", "header"):  # the owner has not chosen these names
+        given_out = tuple(f"{gateway}:" for gateway in server.settings.gateways)
+        if caller.user == LOCAL_USER or caller.user.startswith(given_out):
+            raise ApiError("forbidden", "The server has reserved this user name. Use another.")
     if caller.user in server.settings.gateways:
         users = {user for name in USER_HEADERS for user in header_text(request, name)}
         if len(users) > 1:
             raise ApiError("unauthenticated", "The gateway named more than one user.")
-        if user := next(iter(users), ""):
-            return _on_behalf(caller, user)
+        if any(users):
+            return person(request, caller, users.pop())
     return _checked(caller)
 
 
-def person(request: Request, caller: Caller, in_body: object = None) -> Caller:
+def person(request: Request, caller: Caller, named: object = None) -> Caller:
     """A gateway never acts for itself, or all of its users would be one."""
     if caller.user not in request.app.state.server.settings.gateways:
         return caller
-    if not (in_body and isinstance(in_body, str)):
+    if not (named and isinstance(named, str)):
         raise ApiError("unauthenticated", f"A gateway must name its user in {USER_HEADERS[0]}.")
-    return _on_behalf(caller, in_body)
-
-
-def _on_behalf(gateway: Caller, user: str) -> Caller:
-    """No API key's user has a colon, so a gateway reaches only users of its own."""
-    if "{{" in user:
+    if "{{" in named:
         raise ApiError("unauthenticated", "The gateway sent a placeholder in place of its user.")
-    return _checked(Caller(f"{gateway.user}:{user}", gateway.token))
+    # No API key's user has a colon, so a gateway reaches only users of its own.
+    return _checked(Caller(f"{caller.user}:{named}", caller.token))
 
 
 def _checked(caller: Caller) -> Caller:
@@ -96,31 +97,15 @@ async def _anyone(request: Request) -> Caller:
 async def _loopback_only(request: Request) -> Caller:
     # A proxy on this machine also connects from loopback, and a web page can point its own
     # host name at 127.0.0.1, so the peer's address alone proves nothing.
-    forwarded = any(
-        name.startswith("x-forwarded-") or name in ("forwarded", "x-real-ip", "via")
-        for name in request.headers
-    )
+    forwarded = any(map(FORWARDING.fullmatch, request.headers))
     peer = request.client.host if request.client else ""
-    if forwarded or not _is_loopback(peer) or not _is_loopback(request.headers.get("host", "")):
+    if forwarded or not is_loopback(peer) or not is_loopback(request.headers.get("host", "")):
         raise ApiError(
             "forbidden",
             "This server answers only local callers until AGENT_AUTH is set to api-key, jwt, "
             "header or none.",
         )
     return await _anyone(request)
-
-
-@lru_cache(64)
-def _is_loopback(host: str) -> bool:
-    try:
-        if host.count(":") == 1 or host.startswith("["):
-            host = urlsplit(f"//{host}").hostname or ""
-        if host.lower() == "localhost":
-            return True
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _api_keys(settings: Settings) -> Authenticator:
@@ -155,16 +140,3 @@ def _gateway_header(settings: Settings) -> Authenticator:
         return Caller(users[0], bearer_token(request))
 
     return authenticate
-
-
-def _refuse_other_origins(request: Request, allowed: list[str]) -> None:
-    """CORS only hides the reply from another site's page; this keeps its request from acting."""
-    origin = request.headers.get("origin", "").lower()
-    if (
-        origin
-        and origin not in allowed
-        and "*" not in allowed
-        and origin.partition("://")[2] != request.headers.get("host", "").lower()
-        and request.headers.get("sec-fetch-site") != "same-origin"
-    ):
-        raise ApiError("forbidden", "Pages of this origin are not listed in AGENT_CORS_ORIGINS.")

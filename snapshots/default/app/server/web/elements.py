@@ -1,12 +1,13 @@
 """Bounds how many values a body holds. Work and memory follow that, more than its bytes."""
 
+import re
 from typing import Any
 
 from pydantic_core import to_json
 
 from ..core.errors import ApiError
 
-SLICE_BYTES = 65536
+STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.S)
 FRACTIONS = {"context": 4, "state": 4, "forwardedProps": 4, "metadata": 4, "tools": 8, "files": 8}
 """The part of the limit that a field may take. Unlike a transcript, each is handled in full."""
 ELEMENTS_PER_TOOL = 400
@@ -28,17 +29,8 @@ def check_fields(body: dict[str, Any], limit: int) -> None:
 
 def has_more(data: bytes, limit: int) -> bool:
     """Counts without parsing, which would turn three bytes into an object of a hundred."""
-    if _separators(data) <= limit:
-        return False
-    data = data.replace(b"\\\\", b"").replace(b'\\"', b"")  # each quote now opens or ends a string
-    count = quotes = 0
-    for start in range(0, len(data), SLICE_BYTES):
-        pieces = data[start : start + SLICE_BYTES].split(b'"')
-        count += _separators(b"".join(pieces[quotes % 2 :: 2]))
-        quotes += len(pieces) - 1
-        if count > limit:
-            return True
-    return False
+    # An element has at most two strings, so any later ones are past the limit.
+    return _separators(data) > limit and _separators(STRING.sub(b"", data, 2 * limit + 2)) > limit
 
 
 def _separators(text: bytes) -> int:

@@ -6,8 +6,7 @@ from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any
 
-from fastapi import Request
-from fastapi.responses import JSONResponse, Response
+from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from ..core.errors import ApiError, TurnCancelledError
@@ -19,12 +18,10 @@ WRITE_BYTES = 65536
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def error_response(request: Request, error: ApiError) -> Response:
-    body: dict[str, Any] = {"code": error.code, "message": error.message}
-    body["request_id"] = request.state.request_id
-    if error.tool_calls:
-        body["tool_calls"] = error.tool_calls
-    return JSONResponse({"error": body}, error.status, error.headers)
+def particulars(error: ApiError, request_id: str) -> dict[str, Any]:
+    """What follows an error's code and message, in every shape."""
+    calls = {"tool_calls": error.tool_calls} if error.tool_calls else {}
+    return {"request_id": request_id, **calls}
 
 
 def session_header(session_id: str) -> dict[str, str]:

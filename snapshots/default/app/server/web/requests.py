@@ -1,7 +1,7 @@
 """Reads what a client sent, refusing it early and clearly if it is not usable."""
 
-import asyncio
 import codecs
+import re
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -18,11 +18,12 @@ from .auth import header_text
 M = TypeVar("M", bound=BaseModel)
 SESSION_HEADERS = ("X-Session-Id", "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id")
 MAX_PROBLEMS = 5000
+MEDIA_RANGE = re.compile(r"([^,;]+)(?:[^,]*?;q=([01](?:\.\d*)?|\.\d+))?[^,]*", re.ASCII)
 
 
 async def read_json(request: Request, optional: bool = False) -> dict[str, Any]:
     settings: Settings = request.app.state.server.settings
-    data = await _read_body(request, settings.max_body_bytes, settings.request_timeout_seconds)
+    data = await _read_body(request, settings.max_body_bytes)
     if optional and not data.strip():
         return {}
     # boto3 sends no type. The check of `Origin` is what keeps other sites' pages out.
@@ -43,21 +44,16 @@ async def read_json(request: Request, optional: bool = False) -> dict[str, Any]:
     return body
 
 
-async def _read_body(request: Request, limit: int, seconds: float) -> bytes:
+async def _read_body(request: Request, limit: int) -> bytes:
     too_large = ApiError("too_large", f"The body is over {limit} bytes (AGENT_MAX_BODY_BYTES).")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     data = bytearray()
     try:
-        async with asyncio.timeout(seconds) as timeout:
-            async for chunk in request.stream():
-                data += chunk
-                if len(data) > limit:
-                    raise too_large
-                timeout.reschedule(asyncio.get_running_loop().time() + seconds)
-    except TimeoutError:
-        message = f"No more of the body came for {seconds:g} s (AGENT_REQUEST_TIMEOUT_SECONDS)."
-        raise ApiError("request_timeout", message) from None
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > limit:
+                raise too_large
     except ClientDisconnect:
         raise ApiError("invalid_request", "The body was cut short.") from None
     return bytes(data)
@@ -96,12 +92,7 @@ def named_session(request: Request, in_body: str | None) -> str | None:
 
 def prefers_stream(request: Request) -> bool:
     """Whether `Accept` ranks an event stream no lower than JSON. The AgentCore CLI lists both."""
-    quality: dict[str, float] = {}
-    for item in request.headers.get("accept", "").lower().replace(" ", "").split(","):
-        media_type, _, weight = item.partition(";q=")
-        try:
-            quality[media_type.partition(";")[0]] = float(weight or 1)
-        except ValueError:
-            continue
+    ranges = MEDIA_RANGE.findall(request.headers.get("accept", "").lower().replace(" ", ""))
+    quality = {media_type: float(weight or 1) for media_type, weight in ranges}
     stream = quality.get("text/event-stream", 0)
     return stream > 0 and stream >= quality.get("application/json", quality.get("*/*", 0))

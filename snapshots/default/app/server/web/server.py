@@ -11,14 +11,14 @@ from typing import Any
 from fastapi import FastAPI, Request
 
 from ..adapters.contract import Adapter, Setup
-from ..core.context import ToolThreads, exits_contained
+from ..core.context import CURRENT, ToolThreads, exits_contained
 from ..core.project import Project
 from ..core.settings import Settings
 from ..providers import transport
 from ..sessions.repository import Sessions
 from ..sessions.retention import expire_idle
 from ..stores.cache import Cache
-from ..stores.contract import Key, Store
+from ..stores.contract import Store
 from ..turns.agent import Agent
 from ..turns.values import Feature
 from ..turns.watching import Coordination
@@ -39,7 +39,7 @@ class Server:
         self.cache: Cache[Any] = Cache(settings.cache_max_sessions, settings.cache_max_bytes)
         self.store = make_store(settings, self.cache)
         self.features: list[Feature] = []
-        self.sessions = Sessions(settings, self.store, self.cache, self._before_delete)
+        self.sessions = Sessions(settings, self.store, self.cache, self.features)
         self.agent = Agent(settings, self.project)
         scheduler, watcher = coordination or Coordination()
         self.turns = scheduler(self.sessions, self.agent, self.features)
@@ -54,10 +54,6 @@ class Server:
         self.features.append(feature)
         feature.routes(app)
 
-    async def _before_delete(self, key: Key) -> None:
-        for feature in self.features:
-            await feature.before_delete(key)
-
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:
         self._starter = asyncio.current_task()
@@ -71,13 +67,14 @@ class Server:
                 await stack.enter_async_context(feature.lifespan())
             self.authenticate = self.authenticate or auth.built_in(self.settings)
             if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
-                self.agent.adapter = self._make_adapter(self.agent.setup)
+                setup = Setup()
+                for feature in self.features:
+                    setup = feature.setup(setup)
+                self.agent.adapter = self._make_adapter(setup)
                 transport.install(self.project.provider)
                 self.agent.name_filters(self.agent.adapter.filters)
                 for feature in self.features:
                     feature.ready()
-            if self.agent.tools:
-                self.agent.adapter.check_tools(self.agent.tools)
             if seconds := self.settings.retention_seconds:
                 stack.callback(asyncio.create_task(expire_idle(self.store, seconds)).cancel)
             self.turns.open()
@@ -99,7 +96,7 @@ class Server:
     @asynccontextmanager
     async def available(self) -> AsyncIterator[None]:
         """For a turn from outside HTTP. If nothing has started the server, this does."""
-        if self._serving:
+        if self._serving or (self._starter and CURRENT.get(None)):  # a turn of a script calls
             yield
         elif self._starter is asyncio.current_task():
             raise RuntimeError("run_turn() cannot run while the server starts or stops")

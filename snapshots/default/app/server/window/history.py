@@ -25,19 +25,17 @@ class Span:
     def blocks(self, *kinds: str) -> list[Block]:
         return [b for m in self.messages for b in m.blocks if not kinds or b.kind in kinds]
 
-    def shown(self, binds_thoughts: bool, result_bytes: int | None) -> "Span":
+    def shown(self, has_stale_thoughts: bool, result_bytes: int | None) -> "Span":
         """In the form that the model gets. Its calls and results are copies."""
         if (entry := self.entry).form == "hidden":
             return Span(entry, [])
-        if not entry.skipped and all(map(_is_text, self.messages)):
+        if not (entry.skipped or entry.reasoning) and all(map(_is_text, self.messages)):
             return self  # which nothing changes
         limit = min(filter(None, (entry.result_bytes, result_bytes)), default=None)
-        kinds = LEFT_OUT[entry.form] | (
-            {"thought"} if binds_thoughts and entry.after_cut else set()
-        )
+        kinds = LEFT_OUT[entry.form] | ({"thought"} if has_stale_thoughts else set())
         messages = []
         for message in self._after_skipped():
-            blocks = [*_lost_reasoning(message, entry), *message.blocks]
+            blocks = [*_kept_reasoning(message, entry), *message.blocks]
             blocks = [_copy(block, limit) for block in blocks if block.kind not in kinds]
             messages.append(Message(message.role, blocks, message.raw))
         return Span(entry, messages)
@@ -54,7 +52,7 @@ class Span:
     @property
     def size(self) -> int:
         media = MEDIA_BYTES * len(self.entry.media) if self.messages else 0
-        return size_of(block.text for block in self.blocks()) + media
+        return size_of(block.text for block in self.blocks() if block.kind != "thought") + media
 
 
 def split(messages: list[Message], window: Window) -> tuple[list[Message], list[Span]]:
@@ -170,11 +168,12 @@ def _is_sent(block: Block) -> bool:
     return bool(block.text.strip()) if block.kind == "text" else block.kind != "result"
 
 
-def _lost_reasoning(message: Message, entry: Entry) -> list[Block]:
-    if not entry.reasoning or any(block.kind == "thought" for block in message.blocks):
+def _kept_reasoning(message: Message, entry: Entry) -> list[Block]:
+    if not entry.reasoning or message.role != "assistant":
         return []
-    calls = (block.id for block in message.blocks if block.kind == "call")
-    return [Block("thought", entry.reasoning[call]) for call in calls if call in entry.reasoning]
+    keys = [block.id for block in message.blocks if block.kind == "call"]
+    keys = keys or [str(mark("".join(b.text for b in message.blocks if b.kind == "text")))]
+    return [Block("thought", entry.reasoning[key]) for key in keys if key in entry.reasoning]
 
 
 def _copy(block: Block, limit: int | None) -> Block:

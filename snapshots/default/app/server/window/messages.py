@@ -17,6 +17,9 @@ NOT_RUN = (
     "Error: the arguments were not a complete JSON object, so the tool did not run. Call it again."
 )
 
+OUTPUT_LIMIT = re.compile(r"max_?(completion|output)?_?tokens", re.I)
+OPTIONS = ("inferenceConfig", "generationConfig")  # where Bedrock and Gemini have it
+
 
 class Media(BaseModel):
     """A file as providers take it, and as it is stored."""
@@ -86,3 +89,21 @@ def merged(messages: list[Message]) -> list[Message]:
         else:
             found.append(Message(message.role, list(message.blocks), message.raw))
     return found
+
+
+def output_limit(body: Json) -> int:
+    """The request's limit on its reply's tokens, or 0."""
+    for options in body, *(body.get(name) or {} for name in OPTIONS):
+        for name in filter(OUTPUT_LIMIT.fullmatch, options):
+            if isinstance(tokens := options[name], int):
+                return tokens
+    return 0
+
+
+def with_output_limit(body: Json, tokens: int) -> Json:
+    own = {
+        name: min(tokens, body[name])
+        for name in body
+        if OUTPUT_LIMIT.fullmatch(name) and body[name]
+    }
+    return body | own | {n: with_output_limit(body[n], tokens) for n in OPTIONS if body.get(n)}

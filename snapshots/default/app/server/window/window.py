@@ -3,56 +3,44 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, Self, TypeVar
+from typing import Self, TypeVar
 
 from pydantic import BaseModel, Field
 
 from ..core.events import Recorded, Text, TextMessage, ToolCall
 from ..core.files import LABEL
 from ..core.settings import Settings
+from .cuts import HOLD, Cut, View
 
 T = TypeVar("T")
 BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side
 MESSAGE_BYTES = 16  # what a message costs beside its text
 MEDIA_BYTES = 4500  # about what an image costs
-# In one request, as base64. Every provider takes this much.
+# In one request, as base64. A provider that takes less says so, and the oldest files give way.
 MAX_MEDIA, MAX_MEDIA_BYTES = 20, 18_000_000
+LIGHTER = 0.7  # as many bytes with this share of the tokens are text of another kind
 AFTER_CUT = 0.6
 """The share of a budget that a cut leaves, so that the prefix then holds for some turns."""
-Form = Literal["whole", "no thoughts", "text", "hidden"]
-FORMS: list[Form] = ["whole", "no thoughts", "text", "hidden"]
 
 
-class Entry(BaseModel):
+class Entry(View):
     """A prompt and all that followed it, pauses included."""
 
     mark: int
     """Finds its prompt among a request's messages."""
     size: int = 0
-    form: Form = "whole"
-    skipped: int = 0
-    """How many of the exchanges within it had to go. Questions and teams make such turns."""
-    result_bytes: int | None = None
-    """Its tools' results had to be cut to this."""
     reasoning: dict[str, str] = Field(default_factory=dict)
-    """`Answer.reasoning`, by the id of the reply's first call."""
+    """What the provider wants back with a reply, by its first call's id or its text's `mark`."""
     files: list[str] = Field(default_factory=list)
     """The ids of those sent with its prompt."""
     media: dict[str, int] = Field(default_factory=dict)
     """By id, the size of each of its images and PDFs that the model still gets."""
     after_cut: bool = False
     """Earlier turns have gone since its thoughts were written."""
-    overhead: int | None = None
-    """The size of what its requests held beside the turns, such as instructions and tools."""
-    displaced: int = 0
-    """How many earlier turns had to make room for that. They come back after it."""
 
     @classmethod
     def of(cls, prompt: str) -> Self:
         return cls(mark=mark(prompt), size=size_of([prompt]))
-
-    def reduce(self, form: Form) -> None:
-        self.form = max(self.form, form, key=FORMS.index)
 
 
 class Window(BaseModel):
@@ -63,10 +51,10 @@ class Window(BaseModel):
     summary: str = ""
     """Of the first `summarised` turns, for the model to read ahead of the rest."""
     summarised: int = 0
-    capacity: dict[str, int] = Field(default_factory=dict)
-    """By model: the size of request that it is known to take, once it has refused more."""
-    measured_on: int = 0
-    """The `mark` of the model that refused, since an agent may pick another for each turn."""
+    cuts: dict[str, Cut] = Field(default_factory=dict)
+    """By the kind of request that was refused: its model, and about how long the rest of it was."""
+    tokens: int = 0
+    """Of the last request, by the provider's count."""
     call_ids: set[str] = Field(default_factory=set)
     """Those taken in the running turn. Some frameworks leave them out of their requests."""
     vetted: bool = True
@@ -75,18 +63,26 @@ class Window(BaseModel):
     model: str = Field(default="", exclude=True)
     follows_block: bool = Field(default=False, exclude=True)
     """A filter refused the turn before this one."""
+    follows_failure: bool = Field(default=False, exclude=True)
+    follows_throttling: bool = Field(default=False, exclude=True)
+    """Long enough ago for a minute's allowance to be whole again."""
 
     @property
-    def usual_overhead(self) -> int:
-        """One turn's does not make it usual: a seeded history has none to compare with."""
-        known = [turn.overhead for turn in self.turns if turn.overhead is not None]
-        return min(known) if len(known) > 1 else 0
+    def number(self) -> int:
+        """The running turn's, in the session."""
+        return self.left + len(self.turns) - 1
 
     @property
     def room(self) -> int | None:
         """For the turns together, if that is known."""
-        capacity = self.capacity.get(self.model)
-        return None if capacity is None else capacity - self.usual_overhead
+        return min(filter(None, (cut.room for cut in self.cuts.values())), default=None)
+
+    @property
+    def unseen(self) -> int:
+        """How many of the session's first turns the model does not get."""
+        cuts = [cut for cut in self.cuts.values() if cut.used_in + 1 >= self.number]
+        numbers = range(self.left, self.number + 1)
+        return next(number for number in numbers if not any(cut.hides(number) for cut in cuts))
 
     def for_helper(self, messages: int) -> "Window":
         """One for a request that is not the conversation's, and so may change nothing of this."""
@@ -94,6 +90,7 @@ class Window(BaseModel):
         reasoning = {call: text for turn in self.turns for call, text in turn.reasoning.items()}
         turns = [Entry(mark=-1, reasoning=reasoning) for _ in range(max(1, messages))]
         turns[-1].media = media
+        turns[-1].files = [name for turn in self.turns for name in turn.files]
         return Window(turns=turns)
 
     def add_text(self, messages: Iterable[TextMessage], files: Mapping[str, int]) -> None:
@@ -109,7 +106,6 @@ class Window(BaseModel):
     def add_events(self, events: Iterable[Recorded], result_bytes: int | None = None) -> None:
         """To the last turn."""
         turn = self.turns[-1]
-        limit = min(filter(None, (turn.result_bytes, result_bytes)), default=None)
         for event in events:
             if isinstance(event, Text):
                 turn.size += size_of([event.text])
@@ -118,7 +114,7 @@ class Window(BaseModel):
                 turn.size += size_of([event.tool, event.id, arguments])
             else:
                 size = size_of([event.result])
-                turn.size += min(size, limit + MESSAGE_BYTES) if limit else size
+                turn.size += min(size, result_bytes + MESSAGE_BYTES) if result_bytes else size
 
     def end_exchange(self, filtered: bool) -> None:
         self.call_ids.clear()
@@ -140,19 +136,39 @@ class Window(BaseModel):
         start = next((n for n, turn in enumerate(self.turns) if turn.form != "hidden"), count)
         if limit and count - start + 1 >= limit + limits.window_step:
             start = count + 1 - limit
-        new, by_count = Entry.of(prompt), start
+        by_count = start
         budgets = [budget, limits.history_tokens and limits.history_tokens * BYTES_PER_TOKEN]
-        budgets.append(None if (room := self.room) is None else room - new.size)
         sizes = [0 if turn.form == "hidden" else turn.size for turn in self.turns]
         tightest = min((each for each in budgets if each is not None), default=None)
         if tightest is not None and sum(sizes[start:]) > tightest:
             start += excess(sizes[start:], tightest)
         if start:
             self.turns, self.left = self.turns[start:], self.left + start
-        self.turns.append(new)
+        self.turns.append(Entry.of(prompt))
+        self.cuts = {key: cut for key, cut in self.cuts.items() if self.number <= cut.until + HOLD}
         if start:
             self.note_cut()
-        return start - by_count
+        return start - by_count + sum(map(self._make_room, self.cuts.values()))
+
+    def _make_room(self, cut: Cut) -> int:
+        """Spares the provider a refusal. Returns how many turns the model will miss for it."""
+        if cut.room is None:
+            return 0
+        shown = {
+            number: turn.size
+            for number, turn in enumerate(self.turns[:-1], self.left)
+            if turn.form != "hidden" and not cut.hides(number)
+        }
+        room, count = cut.room - self.turns[-1].size, 0
+        is_full = sum(shown.values()) > room
+        is_lighter = is_full and self.tokens < cut.tokens * LIGHTER
+        if is_full and not is_lighter:
+            count = excess([*shown.values()], room)
+            cut.turns |= {number: View(form="hidden") for number in [*shown][:count]}
+            self.note_cut()
+        if is_lighter or cut.lapses_with < min([*shown][count:], default=self.number):
+            cut.room = None
+        return count if cut.used_in + 1 == self.number <= cut.until else 0
 
     def add_media(self, sizes: dict[str, int]) -> None:
         """To the running turn. The oldest give way where a request would hold too many."""

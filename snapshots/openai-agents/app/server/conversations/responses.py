@@ -13,12 +13,12 @@ from typing import Any
 
 from ..core.errors import ApiError, NoSessionError
 from ..sessions.formats import Checkpoint, Head, Record
-from ..sessions.pointers import ALIAS
 from ..sessions.repository import Sessions
 from ..sessions.views import Session
 from ..stores.contract import POINTERS, Key
 from ..turns.watching import Ended, Followed, Watcher
 from .addresses import STEM, Address
+from .pointers import ALIAS
 from .retries import Sent
 from .service import Service
 

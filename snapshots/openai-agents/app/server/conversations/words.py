@@ -11,11 +11,11 @@ from operator import eq
 from typing import NamedTuple
 
 from ..sessions.formats import Head, Record, digest
-from ..sessions.pointers import REPLAYS, SHARED
 from ..sessions.repository import Sessions
 from ..sessions.values import Value
 from ..sessions.views import Session
 from ..stores.contract import POINTERS, Key
+from .pointers import REPLAYS, SHARED
 from .retries import Sent
 
 CANDIDATES = 16

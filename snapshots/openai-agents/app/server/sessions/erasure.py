@@ -1,6 +1,6 @@
 """Takes deleted turns out of a session, and gives their room back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from . import transcript
 from .formats import (
@@ -34,9 +34,9 @@ async def erase(session: HeldSession, dead: Collection[int]) -> None:
     await _drop_parts(session, gone)
     head.erased = as_runs(set(range(1, head.turn + 1)).difference(turns) | gone.keys())
     head.idempotency = {key: was for key, was in head.idempotency.items() if was[1] not in gone}
-    files = {file.id for record in gone.values() for file in record.all_files}
+    files = _file_ids(gone.values())
     left = await session.records(head.turns()) if files else []
-    for file_id in files - {file.id for each in left for file in each.all_files}:
+    for file_id in files - _file_ids(left):
         head.files.pop(file_id, None)
         session.drop(file_name(file_id))
     await retitle(session, dead)
@@ -52,6 +52,10 @@ async def retitle(session: HeldSession, dead: Collection[int]) -> None:
             if title := transcript.title(*await session.records([turn])):
                 head.title = title
                 return
+
+
+def _file_ids(records: Iterable[Record]) -> set[str]:
+    return {file.id for it in records for file in (*it.seed_files, *it.files, *it.tool_files)}
 
 
 async def _move_tip(session: HeldSession, dead: set[int]) -> None:

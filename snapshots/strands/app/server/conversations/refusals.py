@@ -10,12 +10,13 @@ from contextlib import aclosing, suppress
 
 from ..core.errors import ApiError
 from ..core.events import Prompt
+from ..providers.refusals import UnexplainedError
 from ..sessions.formats import digest
-from ..sessions.pointers import REFUSED, REFUSED_IN, beside
 from ..sessions.repository import Sessions
 from ..sessions.values import Value
 from ..stores.contract import POINTERS, Key
 from ..turns.turn import Turn
+from .pointers import REFUSED, REFUSED_IN, beside
 
 LEFT_OUT = "An earlier message that was refused is left out, so the agent does not see it."
 ABOUT_FILES = {"unsupported_media_type", "too_large", "session_full"}
@@ -51,7 +52,9 @@ class Refusals:
         """Call it before the client hears how the turn has ended."""
         session_id = turn.key.session_id
         marks = [mark for mark, known in self._left_out.items() if session_id not in known]
-        if turn.error:
+        if isinstance(turn.error, UnexplainedError):  # it may be an overflow in unknown words
+            marks, self.sent = [*marks, *self.sent[:-1]], []  # those have now failed twice
+        elif turn.error:
             marks = [*marks, *self.sent] if turn.error.code in LASTING else []
             self.sent = []
         self._left_out = {}

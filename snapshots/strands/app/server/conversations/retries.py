@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from ..core.errors import ApiError
 from ..sessions.formats import Head, digest
-from ..sessions.pointers import ALIAS
 from ..stores.contract import POINTERS, Key
+from .pointers import ALIAS
 from .service import Service
 
 REMEMBERED = 4096

@@ -11,8 +11,8 @@ class Rewinding(Feature):
 
     def checkpoints(self, head: Head, finished: Finished) -> list[int]:
         record = finished.record
-        depth, line = max(self._limits.checkpoint_turns, record.paused), head.ancestry(head.turn)
-        kept = {*line[: depth + 1], *head.ancestry(head.tip)[: depth + 1]}
+        depth, line = max(self._limits.checkpoint_turns, record.paused), _ancestry(head, head.turn)
+        kept = {*line[: depth + 1], *_ancestry(head, head.tip)[: depth + 1]}
         if finished.prepared.request.branch:
             answered = {record.parent} - {head.checkpoints[head.turn].previous}
             kept |= head.checkpoints.keys() - line - answered
@@ -27,3 +27,12 @@ class Rewinding(Feature):
             return (2, turn, 1) if turn in waiting else (turn in needed, turn)
 
         return sorted((kept | waiting) & head.checkpoints.keys(), key=worth)
+
+
+def _ancestry(head: Head, turn: int | None) -> list[int]:
+    """A checkpoint and those that led to it, as far back as they are kept."""
+    line = []
+    while turn is not None and turn in head.checkpoints:
+        line.append(turn)
+        turn = head.checkpoints[turn].previous
+    return line

@@ -3,14 +3,16 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from functools import partial
 from typing import Any
 
-from google.adk.agents import BaseAgent
+from google.adk.agents import BaseAgent, Context
 from google.adk.agents._agent_router import find_agent_to_run
 from google.adk.agents.run_config import RunConfig
 from google.adk.apps import App
+from google.adk.models import BaseLlm
+from google.adk.plugins import BasePlugin
 from google.adk.utils._sync_runner import use_sync_callable_runner
 from google.adk.workflow import BaseNode, FunctionNode
 from google.genai.types import Content, Part
@@ -18,6 +20,7 @@ from google.genai.types import Content, Part
 from ...core.context import ToolThreads
 from ...core.errors import ApiError, StartupError
 from ...core.events import Prompt
+from ..attributes import own_attributes, separate
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import agents, checks, filters, groups, model_calls, sharing, tool_calls, tools
 from .events import Events
@@ -60,6 +63,7 @@ class AdkAdapter:
         tool_calls.reach_all_calls()
         model_calls.ticket_all_models()
         sharing.guard_services()
+        separate((BasePlugin,))
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         own = {name for names in self._tools.values() for name in names if name}
@@ -109,7 +113,10 @@ class AdkAdapter:
             new_message=message,
             run_config=RunConfig.model_validate(RUN_CONFIG),
         )
-        with use_sync_callable_runner(_on_thread):
+        with (
+            use_sync_callable_runner(partial(_on_thread, asyncio.Lock())),
+            own_attributes(clients=(App, BaseLlm, BaseNode)),
+        ):
             async with aclosing(events):
                 async for event in events:
                     reply.add(event)
@@ -131,11 +138,16 @@ class AdkAdapter:
         return self._tools[agent].keys().isdisjoint({tool, None})
 
 
-async def _on_thread(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+async def _on_thread(
+    state_lock: asyncio.Lock, function: Callable[..., Any], arguments: dict[str, Any]
+) -> Any:
     """ADK's own pool for blocking tools has a fixed size, and is off by default."""
 
     def call() -> Any:
         with use_sync_callable_runner(None):
             return function(**arguments)
 
-    return await asyncio.wrap_future(THREADS.submit(call))
+    # Those that can reach the state take turns, as on ADK's event loop, or a write could be lost.
+    has_state = any(isinstance(value, Context) for value in arguments.values())
+    async with state_lock if has_state else nullcontext():
+        return await asyncio.wrap_future(THREADS.submit(call))

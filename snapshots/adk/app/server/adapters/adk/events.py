@@ -31,6 +31,8 @@ class Events:
         """The key of each open message, by its author and place."""
         self._said: dict[str, tuple[Event, str]] = {}
         """Each message's event and key, by the event's id. That is the key if no piece came."""
+        self._closed: dict[str, str] = {}
+        """By the id of a call that ran an agent: what its last callback gave instead."""
         self._last: Event | None = None
         self._answer: Event | None = None
         self._returned: Event | None = None
@@ -40,6 +42,7 @@ class Events:
         is_held = self._run.reply.unjudged
         if not event.partial:
             self._add_results(event)
+            self._note_closing(event)
         elif is_held and self._is_of_model(event.author):
             return  # only what the filters let through comes whole
         if not self._helpers.runs(event.node_info.path):
@@ -76,7 +79,7 @@ class Events:
             questions,
             [call.id for call in in_client],
             self._output(final) if (final := self._returned or self._answer) else None,
-            unfiltered=filters_later and not questions,  # a question needs the text before it
+            unfiltered=filters_later,
         )
 
     def _add_calls(self, event: Event) -> None:
@@ -102,7 +105,12 @@ class Events:
 
     def _add_result(self, call_id: str, result: Any) -> None:
         self._run.tool_calls.after(call_id, text := result_shown(plain(result)))
-        self._run.reply.result(call_id, text)
+        self._run.reply.result(call_id, self._closed.get(call_id, text))
+
+    def _note_closing(self, event: Event) -> None:
+        _, is_called, call_id = (event.branch or "").rpartition(f"{event.author}@")
+        if is_called and event.id in self._replaced:
+            self._closed[call_id] = text_of(event)
 
     def _add_text(self, event: Event) -> None:
         reply, text, place = self._run.reply, text_of(event), (event.author, event.node_info.path)
@@ -113,6 +121,8 @@ class Events:
             reply.revise("", self._said.pop(earlier.id, (earlier, earlier.id))[1])
             if self._returned and self._returned.id == earlier.id:
                 self._returned = event
+            if self._answer and self._answer.id == earlier.id:
+                self._answer = None
         key = self._streaming.pop(place, event.id)
         if text:
             self._said[event.id] = event, key

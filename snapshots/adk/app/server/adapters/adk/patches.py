@@ -63,7 +63,6 @@ RELIED_ON: list[Private | Called] = [
     Private("google.adk.events._abort_events", "_INVOCATION_ABORTED"),
     Private("google.adk.events._internal_metadata", "RESTORED_EVENT_KEY"),
     Private("google.adk.workflow._errors", "NodeInterruptedError"),
-    InSource("google.adk.agents.readonly_context", "_invocation_context"),
     # Looking over the agent. If a class in filters.py's lists is renamed, replies are only held.
     Called("google.adk.tools.base_tool:BaseTool._get_declaration", "self"),
     Private("google.adk.tools:FunctionTool", "_require_confirmation", lambda tool: tool(print)),

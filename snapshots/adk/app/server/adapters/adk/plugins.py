@@ -34,12 +34,13 @@ class FirstPlugin(FirstToolHooks):
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if tools.in_session(callback_context):
             self._scope.agents[agent.name] = agent
+            self._scope.closings.begin(agent, callback_context)
             if isinstance(agent, LlmAgent):
                 tools.register(agent, [tool for tool in self._run.tools if tool.call])
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if self._scope.is_filtered and tools.in_session(callback_context):
-            self._scope.closings.watch(agent, callback_context)
+            self._scope.closings.end(agent, callback_context)
 
     async def after_model_callback(
         self, *, callback_context: Context, llm_response: LlmResponse
@@ -56,9 +57,6 @@ class FirstPlugin(FirstToolHooks):
 
 class LastPlugin(LastToolHooks):
     """What the server does once the owner's plugins have had their say."""
-
-    async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
-        self._scope.closings.pass_plugins(agent)
 
     async def before_model_callback(
         self, *, callback_context: Context, llm_request: LlmRequest

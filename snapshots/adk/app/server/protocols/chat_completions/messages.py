@@ -10,7 +10,8 @@ from ...core.errors import ApiError
 from ...core.events import Prompt, TextMessage
 from ...core.files import File, unsupported
 from ...sessions.formats import digest
-from ..attachments import as_text
+from ...turns.reading import Reader
+from ..attachments import as_text, read_ahead
 from .schemas import CreateCompletion, Message, Part
 
 UNSEEN = "These messages came before the next one:\n\n{}\n\nThe next message:\n\n"
@@ -48,9 +49,13 @@ class Move:
     def prompt(self, unseen: Sequence["Move"] = ()) -> Prompt:
         # A client keeps a message that failed, and its user may have typed it again.
         texts = dict.fromkeys(_labelled(message, _text(message)) for message in self.messages)
-        files = [_file(part) for message in self.messages for part in _file_parts(message)]
+        files = [part.as_file() for message in self.messages for part in _file_parts(message)]
         before = UNSEEN.format(quoted(unseen)) if unseen else ""
         return Prompt.of(before + "\n\n".join(filter(None, texts)), files)
+
+
+async def read_files(body: CreateCompletion, reader: Reader) -> None:
+    await read_ahead([part for each in body.messages for part in _file_parts(each)], _given, reader)
 
 
 def moves(messages: Sequence[Message]) -> list[Move]:
@@ -112,7 +117,7 @@ def _flattened(message: Message, labelled: list[File] | None = None) -> str:
     texts = [_text(message)]
     for part in _file_parts(message):
         try:
-            texts.append(as_text(_file(part), labelled))
+            texts.append(as_text(part.as_file(), labelled))
         except ApiError:
             texts.append(as_text(None))
     return "\n\n".join(filter(None, texts))
@@ -129,8 +134,8 @@ def _source(part: Part) -> str:
     return (part.file and part.file.file_data) or url or ""
 
 
-def _file(part: Part) -> File:
+def _given(part: Part) -> tuple[str, str]:
     name, source = (part.file and part.file.filename) or part.type[:64], _source(part)
     if not (source and (part.file or source[:5].lower() == "data:")):
         raise unsupported(name, "send text, or an image or file as a data: URL. None is fetched")
-    return File.decode(name, None, source)
+    return name, source

@@ -97,6 +97,7 @@ class Completion:
         """For programs. Applications pass over them."""
         extras = {
             "approvals": transcript.approvals(record),
+            **transcript.listed(record.tool_files),
             "warnings": [*dict.fromkeys(self._warnings), *record.warnings],
         }
         return {name: value for name, value in extras.items() if value}

@@ -7,6 +7,7 @@ from ...conversations.retries import Retries
 from ...conversations.rewinding import Rewinding
 from ...core.errors import ApiError
 from ...core.settings import EnvSettings, load_settings
+from ...turns.reading import Reader
 from ...turns.watching import Ended
 from ...web.auth import authenticated
 from ...web.replies import EventStream, attached, session_header
@@ -15,7 +16,7 @@ from ...web.routes.schemas import ERRORS, json_body
 from ...web.server import Server, server_of
 from ..openai import models
 from ..openai.errors import OpenAIRoute, unretried
-from . import schemas, tasks
+from . import messages, schemas, tasks
 from .clients import TASKS, Client
 from .output import Completion
 from .planner import Planner
@@ -51,6 +52,7 @@ async def create_completion(request: Request) -> Response:
     caller = await authenticated(request)
     body = schemas.parse(await read_json(request))
     client = Client.of(request, caller, body)
+    await messages.read_files(body, Reader(server.features))
     if client.is_task:
         record = await tasks.answer(server.turns, client.caller, request_id, body)
         if body.stream:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, StrictBool
 from ...core.errors import ApiError
 from ...web.requests import validate
 from ...web.routes.schemas import Json
+from ..attachments import FileHolder
 
 SAMPLING = {
     *("temperature", "top_p", "presence_penalty", "frequency_penalty", "seed", "verbosity"),
@@ -25,7 +26,7 @@ class GivenFile(BaseModel):
     file_data: str | None = Field(default=None, description="Base64, or a data: URL")
 
 
-class Part(BaseModel):
+class Part(FileHolder):
     type: str
     text: str | None = None
     refusal: str | None = None

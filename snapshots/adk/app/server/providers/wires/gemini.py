@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
 from ...core.events import Finish, Usage
@@ -11,13 +11,21 @@ from ...core.files import MEDIA
 from ...core.patches import Private, verify
 from ...window.messages import Block, Json, Media, Message
 from .. import transport
-from ..contract import Answer
+from ..contract import Answer, Wire
 from ..framing import usual_framing
 
 OF_THE_LAST = "of the part before"
-FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")
-FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length"}
+# Gemini takes this in place of the signature of a call that it is only told of.
+TOLD_OF: Json = {"functionCall": {}, "thoughtSignature": "skip_thought_signature_validator"}
+FILTERS = (
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"),
+    *("IMAGE_SAFETY", "IMAGE_RECITATION", "IMAGE_PROHIBITED_CONTENT", "MODEL_ARMOR", "ESCALATION"),
+)
+BAD_SAMPLES = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL")
+FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", "CONTINUATION": "length"}
 FINISHES |= dict.fromkeys(FILTERS, "content_filter")
+USUAL = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
+"""The reasons that every framework knows."""
 
 
 def install() -> None:
@@ -29,13 +37,11 @@ def install() -> None:
         client.has_aiohttp = False
 
 
-class GenerateContent:
+class GenerateContent(Wire):
     path: ClassVar = re.compile(r":(streamG|g)enerateContent$")
     call_id: ClassVar = re.compile(r".*")
     binds_thoughts: ClassVar = False
-    text_path: ClassVar[Sequence[str | int]] = ()
     media_types: ClassVar[Collection[str]] = MEDIA.keys() - {"image/gif"}
-    heartbeat: ClassVar[Json | None] = None
     framing = staticmethod(usual_framing)
 
     def part(self, given: str | Media) -> Block:
@@ -46,13 +52,17 @@ class GenerateContent:
         )
 
     def read(self, body: Json) -> list[Message]:
-        return [
+        messages = [
             Message(
                 "assistant" if item.get("role") == "model" else "user",
                 [block for part in item.get("parts") or () for block in _read(part)],
             )
             for item in body["contents"]
         ]
+        # An agent may have only instructions. Blank texts are left out, and no call may come first.
+        if messages and all(b.kind == "text" and not b.text.strip() for b in messages[0].blocks):
+            messages[0] = Message("user", [self.part("[No message]")])
+        return messages
 
     def write(self, body: Json, messages: list[Message]) -> Json:
         contents = [
@@ -64,9 +74,6 @@ class GenerateContent:
         ]
         return body | {"contents": contents}
 
-    def cached(self, body: Json, url: str, key: str) -> Json:
-        return body  # Gemini caches without being asked
-
     def observe(self, event: Json, answer: Answer) -> bool:
         for part in _parts(event):
             (answer.think if part.get("thought") else answer.hear)(part.get("text"))
@@ -76,16 +83,18 @@ class GenerateContent:
                 call.arguments = json.dumps(use.get("args") or {})
         if event.get("promptFeedback", {}).get("blockReason"):
             answer.finish, answer.prompt_blocked = "content_filter", True
+        changed = False
         for candidate in event.get("candidates", ()):
-            # Any other reason, such as MALFORMED_FUNCTION_CALL, counts as a reply that broke off.
-            answer.finish = FINISHES.get(candidate.get("finishReason"), answer.finish)
+            if (reason := candidate.get("finishReason")) and (finish := _finish(candidate, answer)):
+                answer.finish, candidate["finishReason"] = finish, USUAL[finish]
+                changed = changed or reason != USUAL[finish]
         if usage := event.get("usageMetadata"):
             read, cached, said, thought = (
                 usage.get(f"{name}TokenCount", 0)
                 for name in ("prompt", "cachedContent", "candidates", "thoughts")
             )
             answer.usage = Usage(read, said + thought, cached, thought)
-        return False
+        return changed
 
     def mend(self, event: Json, answer: Answer) -> list[Json]:
         for part in _parts(event):
@@ -99,6 +108,17 @@ class GenerateContent:
             if "finishReason" in candidate:
                 candidate["finishReason"] = "STOP"
         return [event]
+
+
+def _finish(candidate: Json, answer: Answer) -> Finish | None:
+    """None counts as a reply that broke off, which is asked for again."""
+    reason = candidate["finishReason"]
+    if reason in BAD_SAMPLES:
+        # The framework tells the model that it has no such tool. One that it has must not run.
+        is_unknown = answer.calls and "undeclared function" in candidate.get("finishMessage", "")
+        return "stop" if is_unknown else None
+    is_cut = answer.spoke and not answer.calls and reason != "FINISH_REASON_UNSPECIFIED"
+    return FINISHES.get(reason, "length" if is_cut else None)
 
 
 def _parts(event: Json) -> list[Json]:
@@ -147,8 +167,9 @@ def _result_text(result: Json) -> str:
 def _write(block: Block) -> Json:
     named = {"name": block.tool} | ({"id": block.id} if block.id else {})
     if block.kind == "call":
-        name = _name(block.raw, "functionCall", "function_call")
-        return block.raw | {name: block.raw[name] | named | {"args": json.loads(block.text)}}
+        part = block.raw or TOLD_OF
+        name = _name(part, "functionCall", "function_call")
+        return part | {name: part[name] | named | {"args": json.loads(block.text)}}
     if block.kind == "result":
         name = _name(block.raw, "functionResponse", "function_response")
         result = block.raw.get(name, {})

@@ -21,6 +21,7 @@ from .filters import (
     later_filters,
     needs_whole_run,
     screened,
+    waits_in_owners_code,
 )
 from .rewinding import attempt
 from .scope import APPROVED, IN_FUNCTION, Json, Paused, Scope, dump
@@ -101,15 +102,17 @@ class AutoGenAdapter:
         if scope.error:
             raise scope.error
         events.close(paused=bool(scope.waiting))
-        scope.word_questions(events.last_words)
+        # A question follows the text that it is about, unless code around it has yet to end.
+        has_calls = len(scope.waiting) > len(scope.questions)
+        unfiltered = bool(later) and (has_calls or waits_in_owners_code(root, scope))
+        if not (unfiltered and scope.is_filtered):
+            scope.word_questions(events.last_words)
         saved = await state.export()
         if called := await agents.export():
             saved["called"] = called
         if scope.waiting:
             saved |= {"task": dump(task or ()), "reply": events.export()}
         in_client = [call.id for call in scope.waiting if call.tool in run.client_tools]
-        # A question follows the text that it is about.
-        unfiltered = bool(later) and len(scope.waiting) > len(scope.questions)
         return Outcome(saved, scope.waiting, scope.questions, in_client, events.output, unfiltered)
 
 

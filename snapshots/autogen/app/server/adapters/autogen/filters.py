@@ -21,6 +21,7 @@ from .agents import (
     walk,
     wrapped,
 )
+from .scope import Scope
 
 REQUEST_OPTIONS = ("default_headers", "extra_headers", "extra_body")
 STREAMING, WHOLE = ("run_stream", "on_messages_stream"), ("run", "on_messages")
@@ -55,6 +56,11 @@ def screened(root: Node) -> Iterator[Node]:
             continue
         near = (node, *wrapped(node).values())  # that code gives these their question itself
         yield from (n for n in walk(node) if not (is_a(n, UserProxyAgent) and n in near))
+
+
+def waits_in_owners_code(root: Node, scope: Scope) -> bool:
+    inner = (n for node in walk(root) if is_custom(node) for n in walk(node) if n is not node)
+    return any(scope.places[node].pause for node in inner if node in scope.places)
 
 
 def needs_whole_run(root: Node) -> bool:

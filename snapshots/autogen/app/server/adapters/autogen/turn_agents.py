@@ -1,14 +1,17 @@
 """The agents and teams of one turn: each is the turn's own, has its history, and is watched."""
 
+import sys
 import zlib
 from collections.abc import Container
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
 from autogen_agentchat.agents import AssistantAgent
 from autogen_core.models import SystemMessage
 from autogen_core.tools import StaticWorkbench
 
+from ...core.owner import is_owners
 from . import needs_approval
 from .agents import (
     Node,
@@ -67,15 +70,16 @@ class TurnAgents:
             return node
         for each in nodes:
             self._watch(each, Place(can_pause=False))
-        state = self._called[key := _key(node)] = State(self.scope, node)
-        if saved := self._saved().get(key):
+        state = self._called[key := _key(node, _variable(given))] = State(self.scope, node)
+        if saved := self._saved.get(key) or self._saved.pop(_key(node, None), None):
             await state.load(saved)
         return node
 
     async def export(self) -> Json:
         """The histories of the agents that functions have called."""
-        return self._saved() | {key: await each.export() for key, each in self._called.items()}
+        return self._saved | {key: await each.export() for key, each in self._called.items()}
 
+    @cached_property
     def _saved(self) -> Json:
         return dict((self.scope.run.state or {}).get("called", {}))
 
@@ -101,10 +105,21 @@ class TurnAgents:
             node._system_messages = [SystemMessage(content=run.instructed(own))]
 
 
-def _key(root: Any) -> str:
-    """Nothing says where such an agent lives, and many are named "assistant"."""
-    traits = [
-        (node.name, [m.content for m in node._system_messages] if is_a(node, AssistantAgent) else 0)
-        for node in list[Any](walk(root))
-    ]
+def _variable(node: Node) -> str | None:
+    """The name of the owner's global that holds it, unless another agent's has that name too."""
+    modules = filter(is_owners, list(sys.modules))
+    held = [each for module in modules for each in list(vars(sys.modules[module]).items())]
+    others = {name for name, value in held if type(value) is type(node) and value is not node}
+    return min({name for name, value in held if value is node} - others, default=None)
+
+
+def _key(root: Any, variable: str | None) -> str:
+    """Many agents are named "assistant". One with no variable is known by its instructions."""
+
+    def mark(node: Any) -> Any:
+        if variable:
+            return variable, type(node).__name__
+        return [m.content for m in node._system_messages] if is_a(node, AssistantAgent) else 0
+
+    traits = [(node.name, mark(node)) for node in list[Any](walk(root))]
     return f"{type(root).__name__} {root.name} {zlib.crc32(ascii(traits).encode()):x}"

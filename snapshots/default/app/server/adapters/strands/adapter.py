@@ -1,6 +1,5 @@
 """Strands: an agent holds its conversation, so each turn builds one and loads a snapshot."""
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from contextvars import copy_context
@@ -14,10 +13,11 @@ from strands.types.exceptions import MaxTokensReachedException, SessionException
 from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
-from ..contract import QUESTION, ExternalTool, Outcome, Run, Setup, refuse_name_clash
-from . import checks, pauses, sharing, teams
-from .filters import filters_of
-from .members import Member, Runner, memory_of
+from ..contract import ExternalTool, Outcome, Run, Setup
+from . import additions, pauses, sharing, teams
+from .checks import Sample
+from .filters import filters_of, holding
+from .members import Runner, memory_of
 from .messages import message
 from .scope import SCOPE, Scope
 from .state import State
@@ -36,25 +36,22 @@ class StrandsAdapter:
         wrap_strands()
         self._build_agent, self._setup = build_agent, setup
         self._module_level = sharing.share_existing()
-        # Kept, because an MCPClient disconnects when its last agent goes.
-        self._sample = checks.checked(build_agent, setup)
-        built = self._sample.members
-        self.filters: Sequence[str] = [each.name for each in filters_of(built, built[0].runner)]
+        held: dict[str, Any] = {}
+        trials = [copy_context().run(Sample, build_agent, setup, held) for _ in range(2)]
+        self._sample = trials[0]  # kept, because an MCPClient disconnects when its last agent goes
+        self.filters: Sequence[str] = holding(filters_of(self._sample.members))
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
-        """Strands takes - and _ in a name for the same character."""
-        taken = {name.replace("-", "_") for name in self._sample.tool_names}
-        refuse_name_clash([replace(t, name=t.name.replace("-", "_")) for t in tools], taken)
+        additions.check(tools, self._sample.tool_names)
 
     def parameters(self, tool: str) -> dict[str, Any] | None:
         return self._sample.schemas.get(tool)
 
     async def run(self, run: Run) -> Outcome:
         SCOPE.set(scope := Scope(run, self._setup))
-        scope.built = sharing.build(self._build_agent, has_user=True)
-        scope.judge()
+        scope.start(sharing.build(self._build_agent, has_user=True))
         for member in scope.built:
-            _prepare(member, scope)
+            wrap_stream(sharing.kind_of(member.runner))
         root, session = scope.built[0].runner, State(scope, self._module_level)
         try:
             await session.load()
@@ -63,9 +60,7 @@ class StrandsAdapter:
             raise UnreadableStateError("its state is not this agent's conversation") from error
         variables = copy_context()  # a module-level agent has this turn's state only in these
         run.keep_state(lambda saved: variables.copy().run(session.keep_state, saved))
-        for agent in scope.speakers:
-            for tool in run.tools:
-                agent.tool_registry.register_tool(pauses.as_tool(tool, run))
+        additions.add(scope)
         try:
             interrupts, output = await self._stream(root, given, scope)
             for manager in filter(None, map(memory_of, scope.agents)):
@@ -82,7 +77,7 @@ class StrandsAdapter:
         output = to_jsonable_python(output, fallback=str)
         state = await session.dump(bool(interrupts), output)
         outcome = pauses.outcome(state, interrupts, scope.calls)
-        if unfiltered := bool(interrupts) and _is_unfiltered(outcome, scope):
+        if unfiltered := bool(interrupts) and _is_unfiltered(scope):
             outcome.state["said"] = scope.events.keys
         return replace(outcome, output=output, unfiltered=unfiltered)
 
@@ -101,26 +96,13 @@ class StrandsAdapter:
         return (), None
 
 
-def _prepare(member: Member, scope: Scope) -> None:
-    scope.adopt(member)
-    wrap_stream(sharing.kind_of(member.runner))
-    if isinstance(agent := member.runner, Agent):
-        agent.messages = copy.deepcopy(agent.messages)  # the list may be a constant of examples
-        if not member.is_helper:
-            scope.speakers.add(agent)
-        if member.speaker:
-            scope.unprompted.add(agent)
-
-
-def _is_unfiltered(outcome: Outcome, scope: Scope) -> bool:
+def _is_unfiltered(scope: Scope) -> bool:
     """Whether filters have yet to see some of what came before this pause."""
-    for agent in scope.speakers if scope.filters else ():
+    for agent in scope.speakers if scope.events.is_filtered else ():
         pending = agent._interrupt_state.pending_tool_execution
         if pending and pending.completed_tool_results:  # which are in no message yet
             return True
-    # The user needs the text in order to answer. Strands has run the closing hooks on it.
-    turns_to_user = all(call.tool in (QUESTION, "handoff_to_user") for call in outcome.waiting)
-    return not turns_to_user and any(each.is_late for each in scope.filters)
+    return "late" in scope.filters.values()
 
 
 def _input(root: Runner, scope: Scope) -> Any:

@@ -1,7 +1,11 @@
-"""Replaces those of Strands' defaults and options that suit a terminal."""
+"""Replaces those of Strands' defaults and options that suit a terminal or a short job."""
 
 import copy
+import math
+import sys
+from inspect import signature
 from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 from strands import Agent, ModelRetryStrategy
 from strands.agent.conversation_manager import (
@@ -10,16 +14,28 @@ from strands.agent.conversation_manager import (
 )
 from strands.handlers import PrintingCallbackHandler, null_callback_handler
 from strands.models import Model
+from strands.multiagent import Swarm
 from strands.vended_interventions.hitl import HumanInTheLoop
 from strands.vended_interventions.hitl.hitl import _create_stdio_ask
 
+from .members import Runner
 from .sharing import kind_of
 
 DEFAULT_WINDOW = vars(SlidingWindowConversationManager()).items()
 READS_STDIN = cast(Any, _create_stdio_ask(False)).__code__
+UNLIMITED: dict[str, Any] = {"max_handoffs": sys.maxsize, "max_iterations": sys.maxsize}
+UNLIMITED |= {"execution_timeout": math.inf, "node_timeout": None}
+LIMITS = {name: signature(Swarm).parameters[name].default for name in UNLIMITED}
+chosen: WeakKeyDictionary[Runner, set[str]] = WeakKeyDictionary()
+"""The options that each Swarm was made with."""
 
 
-def replace_defaults(agent: Agent) -> None:
+def replace_defaults(agent: Runner) -> None:
+    for name, default in LIMITS.items() if isinstance(agent, Swarm) else ():
+        if getattr(agent, name) == default and name not in chosen.get(agent, ()):
+            setattr(agent, name, UNLIMITED[name])  # the server's limits end a long job
+    if not isinstance(agent, Agent):
+        return
     if type(agent.callback_handler) is PrintingCallbackHandler:
         agent.callback_handler = null_callback_handler
     manager, retries = agent.conversation_manager, agent._retry_strategy

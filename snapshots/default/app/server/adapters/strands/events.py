@@ -9,7 +9,7 @@ from strands.agent import AgentResult
 
 from ...core.events import ToolCall
 from ..reply import Reply
-from .messages import call_of, last_exchange, result_of, text_of
+from .messages import call_of, last_exchange, result_of, text_of, uses_in
 
 
 class Events:
@@ -156,13 +156,14 @@ def _told(block: Any) -> ToolCall | tuple[str, str] | None:
 
 def _names(message: Any) -> list[str]:
     """A filter's copy of a message may lack its tracking id, but not the ids of its calls."""
-    uses = [block["toolUse"]["toolUseId"] for block in message["content"] if "toolUse" in block]
-    return [*filter(None, [message.get("tracking_id")]), *uses]
+    return [
+        *filter(None, [message.get("tracking_id")]),
+        *(u["toolUseId"] for u in uses_in(message)),
+    ]
 
 
 def _is_answer(message: Any) -> bool:
-    has_calls = any("toolUse" in block for block in message["content"])
-    return message["role"] == "assistant" and not has_calls and not _is_offloaded(message)
+    return message["role"] == "assistant" and not (uses_in(message) or _is_offloaded(message))
 
 
 def _is_offloaded(message: Any) -> bool:

@@ -8,6 +8,7 @@ from strands.agent._agent_as_tool import _AgentAsTool
 from strands.memory import MemoryManager
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
+from strands.vended_plugins.steering import SteeringHandler
 
 Team = Graph | Swarm
 Runner = Agent | Graph | Swarm
@@ -58,3 +59,16 @@ def plugin_of(agent: Agent, kind: type) -> Any:
 def memory_of(agent: Agent) -> Any:
     """Its MemoryManager, which may also have been given as a plugin."""
     return plugin_of(agent, MemoryManager)
+
+
+def managers_of(runner: Runner) -> dict[str, Any]:
+    """The parts that hold a user's words, and cannot be copied for each turn."""
+    if not isinstance(runner, Agent):
+        return {}
+    found = {
+        "context_manager": runner.context_manager,
+        "memory_manager": memory_of(runner),
+        "session_manager": runner._session_manager,
+        "SteeringHandler": plugin_of(runner, SteeringHandler),
+    }
+    return {name: part for name, part in found.items() if part}

@@ -39,6 +39,10 @@ def text_of(message: Any) -> str:
     return "".join(part.get("text", "") for parts in blocks for part in parts)
 
 
+def uses_in(message: Any) -> list[Any]:
+    return [block["toolUse"] for block in message["content"] if "toolUse" in block]
+
+
 def call_of(use: Any) -> ToolCall:
     return as_call(use["toolUseId"], use["name"], use["input"])
 
@@ -50,6 +54,13 @@ def result_of(result: Any) -> tuple[str, str]:
 
 def result(call_id: str, text: str, status: Any = "success") -> Any:
     return {"toolUseId": call_id, "status": status, "content": [{"text": text}]}
+
+
+def order_results(messages: list[Any]) -> None:
+    """A pause leaves results in the order they finished, but Gemini pairs them by position."""
+    if len(messages) > 1 and all("toolResult" in block for block in messages[-1]["content"]):
+        order = {use["toolUseId"]: index for index, use in enumerate(uses_in(messages[-2]))}
+        messages[-1]["content"].sort(key=lambda b: order.get(b["toolResult"]["toolUseId"], 0))
 
 
 def pack(value: Any) -> Any:

@@ -1,38 +1,20 @@
-"""Tools that the server adds, and interrupts as calls that wait for an answer."""
+"""Interrupts, as calls that wait for an answer."""
 
-import copy
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from strands import ToolContext
 from strands.interrupt import Interrupt
-from strands.tools.tools import PythonAgentTool
 
 from ...core.events import ToolCall
-from ..contract import QUESTION, ExternalTool, Outcome, Run
+from ..contract import QUESTION, Outcome, Run
 from ..tool_calls import acknowledgement
-from .messages import result
 from .tool_calls import Calls
 
 IN_CLIENT, APPROVAL = "client_result", "server_approval"
 # An interrupt has no field for its call. Inside a helper, its id also has a prefix.
 CALL_ID = re.compile(r"v1:(?:before_tool_call|tool_call|middleware_execute_tool):(.*):[^:]+$", re.S)
-
-
-def as_tool(tool: ExternalTool, run: Run) -> PythonAgentTool:
-    async def call(use: Any, /, **state: Any) -> Any:
-        context = ToolContext(use, state["agent"], state)
-        if not tool.call:
-            return result(use["toolUseId"], context.interrupt(IN_CLIENT))
-        if tool.needs_approval and not _was_approved(use["toolUseId"], run):
-            context.interrupt(APPROVAL)
-        return result(use["toolUseId"], await tool.call(use["input"]))
-
-    schema = {"json": copy.deepcopy(tool.parameters)}  # Strands fills in what it finds missing
-    spec: Any = {"name": tool.name, "description": tool.description, "inputSchema": schema}
-    return PythonAgentTool(tool.name, spec, call)
 
 
 def outcome(state: dict[str, Any], interrupts: Iterable[Interrupt], calls: Calls) -> Outcome:
@@ -74,8 +56,3 @@ def acknowledge(run: Run) -> None:
     for call, decision in run.answers.decisions.items():
         if call in run.state["pauses"]:
             run.reply.result(call, acknowledgement(decision))
-
-
-def _was_approved(call_id: str, run: Run) -> bool:
-    """By the agent's own gate too, so that nobody is asked twice. A denied call never gets here."""
-    return call_id in run.answers.decisions and call_id not in run.state.get("questions", ())

@@ -1,6 +1,7 @@
 """One turn's agents, and the hooks that pass their calls through the server."""
 
 import asyncio
+import copy
 import threading
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -9,18 +10,17 @@ from typing import Any
 from weakref import WeakSet
 
 from strands import Agent, hooks
-from strands.middleware import ExecuteToolStage, InvokeModelContext, InvokeModelStage
-from strands.multiagent import Swarm
+from strands.middleware import ExecuteToolStage, InvokeModelStage
 from strands.types.content import Message
 
 from ..contract import Run, Setup
-from . import limits, pauses, sharing, teams
+from . import pauses, sharing, teams
 from .checks import is_local, problems_in_turn
 from .defaults import replace_defaults
 from .events import Events
-from .filters import Filter, filters_of
+from .filters import When, filters_of, holding
 from .members import Member, Runner, members, memory_of
-from .messages import mark
+from .messages import mark, order_results
 from .tool_calls import Calls
 
 FIRST, LAST = hooks.HookOrder.SDK_FIRST - 1, hooks.HookOrder.SDK_LAST + 1
@@ -42,9 +42,7 @@ class Scope:
         """Members of a team that this turn has not reached yet."""
         self.earlier: list[Message] = []
         """The turns before this one, for members that Strands starts afresh each time."""
-        self.filters: list[Filter] = []
-        self.may_gain_filters = False
-        """A hook at the start holds nothing, but it may add a filter."""
+        self.filters: dict[str, When] = {}
         self.streaming: set[Runner] = set()
         self.loop, self.thread = asyncio.get_running_loop(), threading.current_thread()
         self._setup = setup
@@ -53,40 +51,21 @@ class Scope:
     def agents(self) -> list[Agent]:
         return [each for each in self.members if isinstance(each, Agent)]
 
-    def adopt(self, member: Member) -> None:
-        runner = member.runner
-        if runner in self.members:
-            return
-        problem = sharing.join_turn(runner, was_used=runner in _used)
-        if problem := problem or next(problems_in_turn(runner, self._setup), None):
-            self.error = sharing.MixesSessionsError(problem)
-            raise self.error
-        if runner not in _used:
-            _add_hooks(runner)
-        if isinstance(runner, Swarm):
-            limits.lift(runner)
-        if isinstance(runner, Agent):
-            replace_defaults(runner)
-            if self._setup.memory and (manager := memory_of(runner)):
-                for store in filter(is_local, manager._stores):
-                    self._setup.memory.bind(store)
-        _used.add(runner)
-        self.members[runner] = member
+    def start(self, built: list[Member]) -> None:
+        self.built = built
+        self._judge()
+        for member in built:
+            self._adopt(member)
+            if isinstance(agent := member.runner, Agent):
+                agent.messages = copy.deepcopy(agent.messages)  # it may be a constant of examples
+                self.speakers.update(() if member.is_helper else [agent])
+                self.unprompted.update([agent] if member.speaker else ())
 
     def meet(self, runner: Runner) -> None:
         """One that `build_agent` did not return."""
         for member in () if runner in self.members else members(runner):
-            if member.runner not in self.members:
-                self.adopt(member)
-                self.calls.hides_yields |= bool(filters_of([member], None))
-
-    def judge(self) -> None:
-        """Call it before anything is said."""
-        root, found = self.built[0].runner, filters_of(self.built, None)
-        self.filters = filters_of(self.built, root) if found else []
-        self.may_gain_filters = bool(found and not self.filters)
-        self.events.is_filtered = bool(self.filters)
-        self.run.hold([each.name for each in self.filters])
+            if self._adopt(member):
+                self.calls.hides_yields |= bool(filters_of([member]))
 
     async def ticketed(self, answer: Any, agent: Any = None) -> AsyncGenerator[Any, None]:
         if self.error:
@@ -102,78 +81,79 @@ class Scope:
                     self.events.written[agent] = "".join(pieces)
                 yield event
 
+    def _adopt(self, member: Member) -> bool:
+        """Whether it is new to this turn."""
+        if (runner := member.runner) in self.members:
+            return False
+        problem = sharing.join_turn(runner, was_used=runner in _used)
+        if isinstance(runner, Agent):
+            problem = problem or next(problems_in_turn(runner, self._setup), None)
+        if problem:
+            self.error = sharing.MixesSessionsError(problem)
+            raise self.error
+        if runner not in _used:
+            _used.add(runner)
+            _add_hooks(runner)
+        replace_defaults(runner)
+        if self._setup.memory and isinstance(runner, Agent) and (manager := memory_of(runner)):
+            for store in filter(is_local, manager._stores):
+                self._setup.memory.bind(store)
+        self.members[runner] = member
+        return True
+
+    def _judge(self) -> None:
+        """Before anything is said."""
+        self.filters = filters_of(self.built)
+        self.events.is_filtered = bool(names := holding(self.filters))
+        self.run.hold(names)
+
+    def _open(self, runner: Runner) -> None:
+        if self.built and runner is self.built[0].runner:
+            if self.filters and not self.events.is_filtered:
+                self._judge()
+            pauses.acknowledge(self.run)
+
+    def _after_node(self, event: Any) -> None:
+        if any(member.runner is event.source for member in self.built):
+            teams.after_node(event.source, event.node_id, self.events)
+
+    def _after_team(self, event: Any) -> None:
+        teams.review(event.source, self.events)
+
+    def _mark_prompt(self, event: hooks.MessageAddedEvent) -> None:
+        if event.agent in self.unprompted:
+            self.unprompted.remove(event.agent)
+            mark(event.message)
+
 
 SCOPE: ContextVar[Scope | None] = ContextVar("strands_scope", default=None)
 
 
 def _add_hooks(runner: Runner) -> None:
+    """They find their scope anew each time, since the runner may outlive the turn."""
+
     def add(kind: Any, order: int, hook: Callable[[Scope, Any], None]) -> None:
         runner.add_hook(lambda e: hook(s, e) if (s := SCOPE.get()) else None, kind, order=order)
 
     if not isinstance(runner, Agent):
-        add(hooks.BeforeMultiAgentInvocationEvent, LAST, lambda s, e: _open(s, e.source))
-        add(hooks.AfterNodeCallEvent, LAST, _after_node)
-        add(hooks.AfterMultiAgentInvocationEvent, LAST, _after_team)
+        add(hooks.BeforeMultiAgentInvocationEvent, LAST, lambda s, e: s._open(e.source))
+        add(hooks.AfterNodeCallEvent, LAST, Scope._after_node)
+        add(hooks.AfterMultiAgentInvocationEvent, LAST, Scope._after_team)
         return
-    add(hooks.BeforeInvocationEvent, LAST, lambda s, e: _open(s, e.agent))
-    add(hooks.MessageAddedEvent, FIRST, _mark_prompt)
-    add(hooks.BeforeModelCallEvent, LAST, lambda _, event: _order_results(event.agent.messages))
+    add(hooks.BeforeInvocationEvent, LAST, lambda s, e: s._open(e.agent))
+    add(hooks.MessageAddedEvent, FIRST, Scope._mark_prompt)
+    add(hooks.BeforeModelCallEvent, LAST, lambda _, e: order_results(e.agent.messages))
     add(hooks.BeforeToolCallEvent, FIRST, lambda s, e: s.calls.before_hooks(e))
     add(hooks.BeforeToolCallEvent, LAST, lambda s, e: s.calls.after_hooks(e))
     add(hooks.AfterToolCallEvent, FIRST, lambda s, e: s.calls.before_filters(e))
     add(hooks.AfterToolCallEvent, LAST, lambda s, e: s.calls.after_filters(e, s.speakers))
     runner.add_middleware(ExecuteToolStage, _execute)
-    runner.add_middleware(InvokeModelStage.Input, _instruct)
     runner.add_middleware(InvokeModelStage, _ask)
 
 
-def _open(scope: Scope, runner: Runner) -> None:
-    if scope.built and runner is scope.built[0].runner:
-        if scope.may_gain_filters:
-            scope.judge()
-        pauses.acknowledge(scope.run)
-
-
-def _after_node(scope: Scope, event: Any) -> None:
-    if any(member.runner is event.source for member in scope.built):
-        teams.after_node(event.source, event.node_id, scope.events)
-
-
-def _after_team(scope: Scope, event: Any) -> None:
-    teams.review(event.source, event.source.nodes, scope.events)
-
-
-def _instruct(context: InvokeModelContext) -> InvokeModelContext:
-    """In each request, because a team resets its members' system prompts."""
-    scope, own = SCOPE.get(), context.system_prompt
-    if not (scope and scope.run.instructions and context.agent in scope.speakers):
-        return context
-    blocks: Any = [{"text": own}] if isinstance(own, str) else own or []
-    blocks = [*blocks, {"text": scope.run.instructions}]
-    if all(block.keys() == {"text"} for block in blocks):  # else it has cache points
-        blocks = "\n\n".join(block["text"] for block in blocks)
-    return context.replace(system_prompt=blocks)
+def _execute(context: Any, proceed: Any) -> Any:
+    return s.calls.execute(context, proceed) if (s := SCOPE.get()) else proceed(context)
 
 
 def _ask(context: Any, proceed: Any) -> Any:
-    scope = SCOPE.get()
-    return scope.ticketed(proceed(context), context.agent) if scope else proceed(context)
-
-
-def _execute(context: Any, proceed: Any) -> Any:
-    scope = SCOPE.get()
-    return scope.calls.execute(context, proceed) if scope else proceed(context)
-
-
-def _mark_prompt(scope: Scope, event: hooks.MessageAddedEvent) -> None:
-    if event.agent in scope.unprompted:
-        scope.unprompted.remove(event.agent)
-        mark(event.message)
-
-
-def _order_results(messages: list[Any]) -> None:
-    """A pause leaves results in the order they finished, but Gemini pairs them by position."""
-    if len(messages) > 1 and all("toolResult" in block for block in messages[-1]["content"]):
-        uses = [block["toolUse"] for block in messages[-2]["content"] if "toolUse" in block]
-        order = {use["toolUseId"]: index for index, use in enumerate(uses)}
-        messages[-1]["content"].sort(key=lambda b: order.get(b["toolResult"]["toolUseId"], 0))
+    return s.ticketed(proceed(context), context.agent) if (s := SCOPE.get()) else proceed(context)

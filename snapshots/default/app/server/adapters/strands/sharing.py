@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
+from traceback import walk_stack
 from types import new_class
 from typing import Any, get_args
 
@@ -22,12 +23,11 @@ from strands import Agent
 from strands.agent.state import AgentState
 from strands.multiagent.graph import Graph
 from strands.telemetry import EventLoopMetrics
-from strands.vended_plugins.steering import SteeringHandler
 
 from ...core.errors import ApiError
 from ...core.owner import is_owners
 from .early import IN_SERVER
-from .members import Member, Runner, helper_tools, members, memory_of, plugin_of
+from .members import Member, Runner, helper_tools, managers_of, members
 
 Attributes = dict[str, Any]
 ORIGIN = "_server_origin"
@@ -57,8 +57,8 @@ BRIEFED = (
     "may see. Pass those to its constructor, or make it at module level."
 )
 IN_THREAD = (
-    "A thread that is outside the turn may run only a new agent, and only once. Start the thread "
-    "with asyncio.to_thread or contextvars.copy_context().run."
+    "A thread that is outside the turn may run only a new agent, once, and as its constructor left "
+    "it. Start the thread with asyncio.to_thread or contextvars.copy_context().run."
 )
 _new_key = count(1).__next__
 
@@ -97,7 +97,8 @@ class Origin:
 OUTSIDE = Place(has_user=False)
 _PLACE: ContextVar[Place | None] = ContextVar("strands_place", default=None)
 _THREAD = ContextVar("strands_thread", default=0)
-_THREADS_RUN = ContextVar("strands_threads_run", default=0)
+_JOB: ContextVar[tuple[int, bool] | None] = ContextVar("strands_job", default=None)
+"""Outside a turn: the key of the outermost run, and whether a turn gave it to a pool."""
 _TRACED = tracing.create_key("strands_place")
 
 
@@ -114,7 +115,7 @@ def build(build_agent: Callable[[], Any], *, has_user: bool) -> list[Member]:
 
 
 def share(runner: Runner) -> None:
-    place, key = here()
+    place, key = _here()
     has_user = not place or place.has_user
     for part in _parts(runner):
         if not _origin(part):
@@ -133,17 +134,17 @@ def share_existing() -> list[Member]:
     found: dict[Runner, Member] = {}
     for _, name, runner in sorted(_globals(), key=lambda each: each[:2]):
         found = {member.runner: member for member in members(runner, name)} | found
-    return [member for member in found.values() if member.lasts and not _keeps_more(member.runner)]
+    return [member for member in found.values() if member.lasts and not managers_of(member.runner)]
 
 
 def join_turn(runner: Runner, was_used: bool) -> str | None:
     """Returns why not, if this turn cannot have it to itself."""
     if not (origin := _origin(runner)):
         return f"An earlier turn has used it. {ANEW}" if was_used else None
-    _before_run(runner, key := here()[1])
+    _before_run(runner, key := _here()[1])
     if key in origin.homes:
         return None if origin.first_run == key else IN_THREAD
-    if _keeps_more(runner):
+    if managers_of(runner):
         return MANAGED
     return BRIEFED if _briefed(origin) - _changed(vars(runner), origin.blank) else None
 
@@ -151,16 +152,18 @@ def join_turn(runner: Runner, was_used: bool) -> str | None:
 @contextmanager
 def outside_turn(runner: Runner) -> Iterator[None]:
     """A thread may serve many users from a queue, and nothing tells one job from the next."""
-    (place, key), outer, origin = here(), _THREADS_RUN.get(), _origin(runner)
-    run = key if place else outer or _new_key()
-    if not (place or (origin and key in origin.homes and origin.first_run in (None, run))):
+    (place, key), origin = _here(), _origin(runner)
+    run, is_pooled = (key, False) if place else _JOB.get() or (_new_key(), _is_pooled())
+    is_new = origin and not origin.first_run and (is_pooled or not _briefed(origin))
+    if not (place or (origin and key in origin.homes and (is_new or origin.first_run == run))):
         raise MixesSessionsError(IN_THREAD)
     _before_run(runner, run)
-    _THREADS_RUN.set(run)
+    outer = _JOB.get()
+    _JOB.set((run, is_pooled))
     try:
         yield
     finally:
-        _THREADS_RUN.set(outer)
+        _JOB.set(outer)
 
 
 def kind_of(part: object) -> type:
@@ -172,7 +175,7 @@ def is_touched(part: object) -> bool:
     return id(part) in (_PLACE.get() or OUTSIDE).copies
 
 
-def here() -> tuple[Place | None, int]:
+def _here() -> tuple[Place | None, int]:
     """A thread with none of the server's context has only a key: its starter's, or its own."""
     if place := _PLACE.get():
         return place, place.key
@@ -184,11 +187,17 @@ def here() -> tuple[Place | None, int]:
     return None, starter or _THREAD.get()
 
 
+def _is_pooled() -> bool:
+    """A pool gives each job its submitter's key, where any other thread keeps its starter's."""
+    callers = (frame.f_globals.get("__name__") for frame, _ in walk_stack(None))
+    return bool(tracing.get_value(_TRACED)) and "concurrent.futures.thread" in callers
+
+
 def _before_run(runner: Runner, run: int) -> None:
     """Its home goes on with attributes of its own, and leaves the others those to start from."""
     share(runner)  # it may have got more parts
     for part in _parts(runner):
-        if (origin := _origin(part)) and here()[1] in origin.homes and not origin.first_run:
+        if (origin := _origin(part)) and _here()[1] in origin.homes and not origin.first_run:
             common = _common(part)
             origin.briefed, origin.first_run, origin.own = _briefed(origin), run, dict(common)
             common.update(_renewed(common) | origin.blank)
@@ -197,7 +206,7 @@ def _before_run(runner: Runner, run: int) -> None:
 def _attributes(part: object) -> Attributes:
     if not (origin := _origin(part)):
         return _common(part)
-    place, key = here()
+    place, key = _here()
     if key in origin.homes and (place or origin.first_run != key):
         return origin.own
     # Nobody knows whose work a thread does, so its changes are dropped.
@@ -212,16 +221,6 @@ def _parts(runner: Runner) -> list[Any]:
         return [runner, *(runner.nodes.values() if isinstance(runner, Graph) else ())]
     gates = [g for g in runner._intervention_registry.handlers if vars(g).keys() & VERDICTS]
     return [runner, runner.conversation_manager, *gates, *helper_tools(runner).values()]
-
-
-def _keeps_more(runner: Runner) -> bool:
-    """Whether it has a user's words anywhere that cannot be copied for each turn."""
-    return isinstance(runner, Agent) and bool(
-        runner.context_manager
-        or runner._session_manager
-        or plugin_of(runner, SteeringHandler)
-        or memory_of(runner)
-    )
 
 
 def _globals() -> Iterator[tuple[bool, str, Runner]]:

@@ -17,11 +17,10 @@ from .scope import Scope
 
 
 class State:
-    """`others` are at module level."""
-
-    def __init__(self, scope: Scope, others: list[Member]) -> None:
-        self._scope, self._built = scope, scope.built
-        self._others = [member for member in others if member.runner not in scope.members]
+    def __init__(self, scope: Scope, module_level: list[Member]) -> None:
+        self._scope = scope
+        others = [member for member in module_level if member.runner not in scope.members]
+        self._members = {member.path or ROOT: member for member in scope.built + others}
         self._is_team = not isinstance(scope.built[0].runner, Agent)
         self._exchanges: list[Message] = []
         """A team's prompts and final answers."""
@@ -30,7 +29,7 @@ class State:
         scope, run = self._scope, self._scope.run
         saved = {"agents": {}} if run.state is None else run.state
         if run.settled:
-            saved = settling.settled(run, self._built)
+            saved = settling.settled(run, scope.built)
         agents, parts = saved["agents"], saved.get("teams", {})
         if run.state is not None and ROOT not in (parts if self._is_team else agents):
             raise LookupError("another kind of agent saved it")
@@ -39,9 +38,8 @@ class State:
         if isinstance(run.input, Prompt):
             self._exchanges.append(message("user", run.input.text))
         scope.earlier = self._exchanges[:-1]
-        for member in self._built + self._others:
-            runner, path = member.runner, member.path or ROOT
-            if not isinstance(runner, Agent):
+        for path, member in self._members.items():
+            if not isinstance(runner := member.runner, Agent):
                 if path in parts:
                     teams.load(runner, unpack(parts[path]))
             elif path in agents and (member.lasts or runner in scope.speakers):
@@ -52,17 +50,17 @@ class State:
 
     def keep_state(self, saved: dict[str, Any]) -> dict[str, Any]:
         """Writes what tools have stored so far into the paused state."""
-        for member in self._built + self._others:
-            runner, path = member.runner, member.path or ROOT
-            if isinstance(runner, Agent) and path in saved["agents"]:
-                saved["agents"][path]["state"] = pack(runner.state.get())
+        for path, member in self._members.items():
+            if isinstance(member.runner, Agent) and path in saved["agents"]:
+                saved["agents"][path]["state"] = pack(member.runner.state.get())
         return saved
 
     async def dump(self, is_paused: bool, output: Any) -> dict[str, Any]:
         agents, parts = {}, {}
-        for member in self._built + [m for m in self._others if sharing.is_touched(m.runner)]:
-            runner, path = member.runner, member.path or ROOT
-            if not isinstance(runner, Agent):
+        for path, member in self._members.items():
+            if not (member in self._scope.built or sharing.is_touched(member.runner)):
+                continue
+            if not isinstance(runner := member.runner, Agent):
                 parts[path] = pack(teams.dump(runner))
             elif member.lasts or (is_paused and runner in self._scope.speakers):
                 agents[path] = await _dump(runner)

@@ -1,6 +1,6 @@
 """Runs a Graph or a Swarm, and saves what it holds beside its agents."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import aclosing
 from typing import Any
 
@@ -51,14 +51,14 @@ def after_node(team: Team, name: str, events: Events) -> None:
         for result in _answers(team, name):
             events.answer(name, result)
             events.latest[id(node)] = result
-    review(team, [name], events)
+    review(team, events, name)
     if id(node) in events.latest:
         events.latest[id(team)] = events.latest[id(node)]
 
 
-def review(team: Team, names: Iterable[str], events: Events) -> None:
+def review(team: Team, events: Events, only: str | None = None) -> None:
     """A team's hook may have put another answer in the place of a node's."""
-    for name in names:
+    for name in [only] if only else team.nodes:
         heard, kept = events.latest.get(id(team.nodes[name].executor)), _answers(team, name)
         if heard and kept and all(each.message is not heard.message for each in kept):
             heard.message, heard.structured_output = kept[-1].message, kept[-1].structured_output

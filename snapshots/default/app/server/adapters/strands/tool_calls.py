@@ -16,7 +16,7 @@ from ..contract import Run
 from ..tool_calls import result_text
 from ..tool_errors import MISTAKES, tool_failure
 from .events import Events
-from .messages import call_of, result, result_of
+from .messages import call_of, result, result_of, uses_in
 from .sharing import MixesSessionsError
 
 # A ValueError from these tells the model what was wrong with its own call.
@@ -160,8 +160,7 @@ def is_refusal(error: BaseException) -> bool:
 
 
 def _set_arguments(event: BeforeToolCallEvent, call: ToolCall) -> None:
-    stored = (block.get("toolUse") for block in event.agent.messages[-1]["content"])
-    for use in (event.tool_use, *filter(None, stored)):
+    for use in (event.tool_use, *uses_in(event.agent.messages[-1])):
         if (use["toolUseId"], use["name"]) == (call.id, call.tool):
             use["input"] = deepcopy(call.arguments)
 

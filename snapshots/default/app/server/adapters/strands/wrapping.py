@@ -1,40 +1,43 @@
-"""Puts the server around every agent that runs in a turn.
+"""Puts the server around every agent and model that runs in a turn.
 
-A tool may build an agent of its own, where no hook could be added to it. So this wraps the methods
-that make and start an agent or a team.
+A tool may build an agent of its own, where no hook could be added to it, or ask a model with no
+agent around it. So this wraps the methods that make and start them.
 """
 
 import asyncio
 import copy
 import threading
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from functools import cache, wraps
-from typing import Any
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, closing, nullcontext
+from functools import cache, partial, wraps
+from typing import Any, cast
 from weakref import WeakSet
 
 from strands import Agent
 from strands.event_loop import event_loop
+from strands.models import Model
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
+from ...providers.calls import ticket
 from ..tool_errors import tool_failure
-from . import limits, sharing
-from .model_calls import wrap_models
+from . import defaults, sharing
 from .scope import SCOPE, Scope
 from .tool_calls import is_refusal
 
+Stream = AsyncGenerator[Any, None]
 _wrapped: WeakSet[type] = WeakSet()
 
 
-async def _outside_turn(runner: Any, events: Any) -> AsyncGenerator[Any, None]:
-    with sharing.outside_turn(runner):
-        async with aclosing(events):
+async def _within(context: Any, start: Callable[[], Stream]) -> Stream:
+    """Nothing is started until the first event is asked for."""
+    with context:
+        async with aclosing(start()) as events:
             async for event in events:
                 yield event
 
 
-async def _in_turn(scope: Scope, runner: Any, events: Any) -> AsyncGenerator[Any, None]:
+async def _in_turn(scope: Scope, runner: Any, events: Any) -> Stream:
     scope.meet(runner)
     # A subclass may change the events of the method that it overrides, so only its own count.
     is_outermost = runner not in scope.streaming
@@ -68,8 +71,9 @@ def _on_server_loop(method: Any) -> Any:
     @wraps(method)
     def in_turn(runner: Any, *arguments: Any, **options: Any) -> Any:
         if not (scope := SCOPE.get()):
-            sharing.here()  # settled now, since Strands goes on in another thread
-        if not scope or threading.current_thread() is scope.thread:
+            with sharing.outside_turn(runner):  # now, since Strands goes on in another thread
+                return method(runner, *arguments, **options)
+        if threading.current_thread() is scope.thread:
             return method(runner, *arguments, **options)
         running = runner.invoke_async(*arguments, **options)
         return asyncio.run_coroutine_threadsafe(running, scope.loop).result()
@@ -82,8 +86,10 @@ def wrap_stream(kind: type) -> None:
 
     @wraps(method := owner.stream_async)
     def stream(runner: Any, *arguments: Any, **options: Any) -> Any:
-        scope, events = SCOPE.get(), method(runner, *arguments, **options)
-        return _in_turn(scope, runner, events) if scope else _outside_turn(runner, events)
+        start = partial(method, runner, *arguments, **options)
+        if scope := SCOPE.get():
+            return _in_turn(scope, runner, start())
+        return _within(sharing.outside_turn(runner), start)
 
     if owner not in _wrapped:
         _wrapped.add(owner)
@@ -95,10 +101,71 @@ def _when_made(method: Any) -> Any:
     def make(runner: Any, *arguments: Any, **options: Any) -> None:
         method(runner, *arguments, **options)
         if isinstance(runner, Swarm):
-            limits.chosen[runner] = set(options)
+            defaults.chosen[runner] = set(options)
         sharing.share(runner)
 
     return make
+
+
+def _wrap_models(kind: Any) -> None:
+    for name in {"stream", "structured_output", "_compact"} & vars(kind).keys():
+        setattr(kind, name, (_counted if name == "_compact" else _ticketed)(getattr(kind, name)))
+    for each in kind.__subclasses__():
+        _wrap_models(each)
+
+
+def _when_defined(kind: Any, /, **options: Any) -> None:
+    super(Model, kind).__init_subclass__(**options)
+    _wrap_models(kind)
+
+
+def _ticketed(method: Any) -> Any:
+    """It starts under the ticket, so that a method which only calls another takes no second one."""
+
+    @wraps(method)
+    def ask(*arguments: Any, **options: Any) -> Any:
+        scope, start = SCOPE.get(), partial(method, *arguments, **options)
+        return scope.ticketed(_within(nullcontext(), start)) if scope and not ticket() else start()
+
+    return ask
+
+
+def _counted(compact: Any) -> Any:
+    """Anthropic's own summary is no ordinary reply, so its request is left unread."""
+
+    @wraps(compact)
+    async def ask(*arguments: Any, **options: Any) -> Any:
+        if not (scope := SCOPE.get()):
+            return await compact(*arguments, **options)
+        with closing(scope.run.model_call("model", helper=True)) as call:
+            if usage := (summary := await compact(*arguments, **options)).usage:
+                call.count(usage["inputTokens"], usage["outputTokens"])
+            return summary
+
+    return ask
+
+
+def _as_loop(recurse: Callable[..., Stream]) -> Callable[..., Stream]:
+    """Each cycle ends by calling the next, which would reach Python's limit after about 300."""
+    wants_more: dict[int, bool] = {}
+
+    @wraps(recurse)
+    async def cycles(*arguments: Any, **options: Any) -> Stream:
+        key = id(options.get("structured_output_context") or options)  # new for each run
+        is_within = key in wants_more
+        wants_more[key] = True
+        if is_within:
+            return
+        try:
+            while wants_more[key]:
+                wants_more[key] = False
+                async with aclosing(recurse(*arguments, **options)) as events:
+                    async for event in events:
+                        yield event
+        finally:
+            del wants_more[key]
+
+    return cycles
 
 
 @cache
@@ -108,5 +175,6 @@ def wrap_strands() -> None:
         wrap_stream(kind)
         kind.__init__ = _when_made(kind.__init__)
         kind.__call__ = _on_server_loop(kind.__call__)
-    wrap_models()
-    vars(event_loop)["recurse_event_loop"] = limits.as_loop(event_loop.recurse_event_loop)
+    _wrap_models(Model)
+    cast(Any, Model).__init_subclass__ = classmethod(_when_defined)
+    vars(event_loop)["recurse_event_loop"] = _as_loop(event_loop.recurse_event_loop)

@@ -2,14 +2,15 @@
 
 import json
 import zlib
-from itertools import takewhile
 from typing import Any
 
 from pydantic import BaseModel
 
 from ...core.errors import ApiError, NoSessionError
-from ...sessions.formats import Head, decode, encode, record_name
+from ...sessions.formats import Head, decode, encode
 from ...sessions.values import StoredValue, Value, Values
+from ...sessions.views import Session
+from ...stores.cache import Cache
 from ...stores.contract import MEMORY, POINTERS, SESSIONS, SIGNALS, Change, Key, Store, is_valid_id
 
 FORMAT = 1
@@ -37,7 +38,9 @@ async def export_session(store: Store, key: Key) -> str:
         parts = await store.read(key, _contents(key, head).parts)
         if await store.head(key) == head:
             if store.expires and key.space == SESSIONS:
-                head = _with_expiry_noted(head, parts)
+                session = Session(store, Cache(0, 0), key, head)
+                await session.note_expired(session.head.turns(), parts)  # or it passes for damage
+                head = encode(session.head) if session.head.expired else head
             texts = {name: _text(data) for name, data in sorted(parts.items())}
             names = dict(zip(("user", "session_id"), key.stored, strict=True))
             line = {"format": FORMAT, **names, "crc32": _checksum(head, parts)}
@@ -86,13 +89,6 @@ def _merged(ours: Any, theirs: Any) -> Any:
     if are_lists and len({*map(type, ours + theirs)}) == 1:  # not a session's id with its turn
         return ours + [each for each in theirs if each not in ours]
     return ours
-
-
-def _with_expiry_noted(data: bytes, parts: dict[str, bytes]) -> bytes:
-    """Or another store would take what has expired for damage."""
-    head = decode(Head, data)
-    lost = [*takewhile(lambda turn: record_name(turn) not in parts, head.turns())]
-    return encode(head.model_copy(update={"expired": lost[-1]})) if lost else data
 
 
 def _parse(line: str) -> tuple[Key, Change]:

@@ -8,7 +8,6 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, TextIO, cast
 
@@ -21,7 +20,6 @@ from ...core.settings import Settings, load_settings
 from ...sessions import transcript
 from ...sessions.formats import Head, decode, iso_time
 from ...sessions.repository import Sessions
-from ...sessions.views import Session
 from ...stores.cache import Cache
 from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
 from ...stores.durable import DurableStore
@@ -31,6 +29,7 @@ commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
 OnlyUser = Annotated[str | None, typer.Option(help="Default: every user")]
 STANDARD = Path("-")
+ERASE_ROUNDS = 10
 
 
 @commands.command("list")
@@ -44,9 +43,7 @@ def list_sessions(user: OnlyUser = None) -> None:
                 with suppress(ApiError):
                     head = decode(Head, data)
                 title = "".join(filter(str.isprintable, head.title))  # no terminal escapes
-                print(
-                    key.user, key.session_id, head.turn, iso_time(head.updated_at), title, sep="\t"
-                )
+                print(*key.stored, head.turn, iso_time(head.updated_at), title, sep="\t")
 
     _run(work)
 
@@ -57,9 +54,8 @@ def show(session_id: str, user: Owner = LOCAL_USER) -> None:
 
     async def work(store: DurableStore) -> None:
         key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or (head := await store.head(key)) is None:
+        if not all(map(is_valid_id, key)) or not (session := await _sessions(store).find(key)):
             raise _missing(key)
-        session = Session(store, Cache(0, 0), key, head)
         shown = {"user": user} | await transcript.of_session(session)
         print(json.dumps(shown, indent=2, ensure_ascii=False))
 
@@ -84,17 +80,19 @@ def erase_user(user: str) -> None:
 
     async def work(store: DurableStore) -> None:
         keys: set[Key] = set()
-        for _ in range(2):  # again, for what running turns wrote meanwhile
+        # A turn that comes meanwhile can copy what is not erased yet, so go on until none is saved.
+        for _ in range(ERASE_ROUNDS):
             found = [key async for key in store.keys(unwritten=True) if key.user == user]
             keys.update(found)
             # Signals first, since a queued turn may learn of the delete from them.
-            for key in sorted(found, key=lambda key: key.space != SIGNALS):
-                if key.space != MEMORY:
-                    await store.delete(key)
-        if memory_key(user) in keys:
-            await store.delete(memory_key(user))  # last, since a running turn could still write it
+            found.sort(key=lambda key: (key.space != SIGNALS, key.space == MEMORY))
+            if not any([await _erase(store, key) for key in found]):
+                break
+        else:
+            raise ApiError(
+                "busy", f"{user} keeps writing. Revoke their access, and run this again."
+            )
         await store.erase_remains(user)
-        await store.scrub()
         if not keys:
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
         sessions = sum(key.space == SESSIONS for key in keys)
@@ -165,18 +163,21 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
 
 def _sessions(store: DurableStore) -> Sessions:
     settings = load_settings(Settings)
-    settle = None
-    with suppress(ModuleNotFoundError):  # the project has no such extra
-        memory = import_module("...extras.memory.storage", __package__)
-        storage = memory.Storage(settings, load_settings(memory.Limits), store)
-        settle = storage.settle_with
-    return Sessions(settings, store, Cache(0, 0), settle)
+    return Sessions(settings, store, Cache(0, 0), project.dependents(settings, store))
 
 
 async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
     async for key in store.keys():
         if user in (None, key.user):
             yield key
+
+
+async def _erase(store: DurableStore, key: Key) -> bool:
+    """Whether anything had been written."""
+    await store.cancel(key)  # so that nothing is, between the next two lines
+    was_written = await store.head(key) is not None
+    await store.delete(key)
+    return was_written
 
 
 def _missing(key: Key) -> ApiError:
@@ -201,8 +202,7 @@ def _writing(file: Path) -> Iterator[TextIO]:
 def _reading(file: Path) -> TextIO:
     data = open(sys.stdin.fileno() if file == STANDARD else file, "rb")  # noqa: SIM115
     # Windows PowerShell's `>` writes UTF-16.
-    wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if wide:
+    if data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return io.TextIOWrapper(data, "utf-16", errors="replace")
     return io.TextIOWrapper(data, "utf-8", errors="surrogateescape")  # which no valid id holds
 

@@ -2,20 +2,27 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ...core.events import Finish, Usage
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, as_object
-from ..contract import Answer, text_of, unknown_block, with_text
-from ..framing import usual_framing
+from ..contract import Answer, Framing, Wire, text_of, unknown_block, with_text
+from ..framing import Whole
+from .openai_compatible import DIALECTS, ChatStream, keep_reasoning, with_reasoning
 
-FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
-REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+LIMITS = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
+FINISHES: dict[str, Finish] = dict.fromkeys(LIMITS, "length")
+FINISHES |= dict.fromkeys(("content_filter", "sensitive"), "content_filter")
+FAILURES = ("error", "abort", "network_error", "insufficient_system_resource")
+REASONING = (
+    *("reasoning_content", "reasoning", "reasoning_details"),
+    *("thinking_blocks", "extra_content"),
+)
 
 
-class ChatCompletions:
+class ChatCompletions(Wire):
     path: ClassVar = re.compile(r"/chat/completions$")
     call_id: ClassVar = re.compile(r".{1,40}")
     binds_thoughts: ClassVar = False
@@ -28,7 +35,10 @@ class ChatCompletions:
         "model": "",
         "choices": [],
     }
-    framing = staticmethod(usual_framing)
+    dialects: ClassVar[Mapping[str, Callable[[Json], Json]]] = DIALECTS
+
+    def framing(self, streamed: bool) -> Framing:
+        return ChatStream() if streamed else Whole()
 
     def part(self, given: str | Media) -> Block:
         if isinstance(given, str):
@@ -55,18 +65,23 @@ class ChatCompletions:
             if choice.get("delta") is None and "message" not in choice:
                 choice["delta"], changed = {}, True  # a note from Azure's filter
             said = choice.get("delta") or choice.get("message") or {}
+            for piece in said.get("tool_calls") or ():
+                changed = _observe_call(piece, answer) or changed
+            keep_reasoning(said, answer, streamed="message" not in choice)
+            if isinstance(parts := said.get("content"), list):  # which frameworks cannot read
+                said["content"] = text_of([part for part in parts if part.get("type") == "text"])
+                changed = True
             if refusal := said.get("refusal"):  # some frameworks drop it, and some raise
                 said["content"], said["refusal"] = text_of(said.get("content")) + refusal, None
                 answer.refused = changed = True
-            answer.hear(text_of(said.get("content")))
-            answer.think(said.get("reasoning_content") or said.get("reasoning"))
-            answer.reasoning += said.get("reasoning_content") or ""
-            for piece in said.get("tool_calls") or ():
-                changed = _observe_call(piece, answer) or changed
-            if (reason := choice.get("finish_reason")) == "error":
+            answer.hear(said.get("content"))
+            if (reason := choice.get("finish_reason")) in FAILURES:
                 answer.error = reason
             elif (reason or "message" in choice) and not answer.filtered:
                 answer.finish = FINISHES.get(reason or "", "stop")
+                has_calls = answer.finish == "stop" and answer.calls
+                choice["finish_reason"] = "tool_calls" if has_calls else answer.finish
+                changed = changed or choice["finish_reason"] != reason
         return changed
 
     def mend(self, event: Json, answer: Answer) -> list[Json]:
@@ -98,6 +113,8 @@ def read_usage(usage: Json, read: str, written: str) -> Usage:
 
 def _observe_call(piece: Json, answer: Answer) -> bool:
     """Some servers number no call, or all alike. Those send each call in one piece."""
+    if "extra_content" in piece:  # Gemini's signature may come by itself
+        piece.setdefault("function", {"arguments": ""})
     function, given = piece.get("function") or {}, piece.get("index")
     known = answer.calls.get(given)
     if given is None or (
@@ -123,7 +140,8 @@ def _read(item: Json) -> Message:
         blocks.append(Block("thought", raw=thought))
     if isinstance(content, list):
         blocks += [
-            Block("text", p["text"], p) if "text" in p else unknown_block(p) for p in content
+            unknown_block(p) if p.get("text") is None else Block("text", p["text"], p)
+            for p in content
         ]
     elif content:
         blocks.append(Block("text", content))
@@ -139,18 +157,18 @@ def _write(message: Message) -> Iterator[Json]:
     item = {
         n: v for n, v in message.raw.items() if n != "tool_calls" and not (n in REASONING and v)
     }
-    parts = []
+    parts, kept = [], ""
     for block in message.blocks:
         if block.kind == "result":
-            content = with_text(block.raw.get("content"), block.text)
+            content = with_text(block.raw.get("content") or "", block.text)
             named = {"name": block.tool} if "name" in block.raw else {}
             yield block.raw | named | {"role": "tool", "tool_call_id": block.id, "content": content}
         elif block.kind == "thought" and "type" not in block.raw:  # which a content part has
-            item |= block.raw or {"reasoning_content": block.text}
+            item, kept = item | block.raw, kept or block.text
         elif block.kind == "call":
             function = {"name": block.tool, "arguments": block.text}
             item.setdefault("tool_calls", []).append(
-                block.raw | {"id": block.id, "function": function}
+                (block.raw or {"type": "function"}) | {"id": block.id, "function": function}
             )
         else:
             parts.append(block)
@@ -158,4 +176,5 @@ def _write(message: Message) -> Iterator[Json]:
         given: Any = [block.raw or {"type": "text", "text": block.text} for block in parts]
         plain = not any(block.raw for block in parts)
         text = "\n\n".join(block.text for block in parts) or None
-        yield {"role": message.role} | item | {"content": text if plain else given}
+        item = {"role": message.role} | item | {"content": text if plain else given}
+        yield with_reasoning(item, kept) if kept else item

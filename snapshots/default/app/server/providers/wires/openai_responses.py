@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message
-from ..contract import Answer, text_of, unknown_block, with_text
+from ..contract import Answer, Wire, text_of, unknown_block, with_text
 from ..framing import usual_framing
 from .openai_chat import read_usage
 
 ENDS = ("response.completed", "response.incomplete")
 
 
-class Responses:
+class Responses(Wire):
     path: ClassVar = re.compile(r"/responses$")
     call_id: ClassVar = re.compile(r".{1,64}")
     binds_thoughts: ClassVar = False
@@ -34,8 +34,12 @@ class Responses:
     def read(self, body: Json) -> list[Message]:
         given = body.get("input") or []
         messages: list[Message] = []
-        for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        unpairable = _unpairable(body, items)
+        for item in items:
             role, block = _read(item)
+            if block.kind == "result" and block.id in unpairable:
+                block.kind = "other"
             if not (role == "assistant" and messages and messages[-1].role == role):
                 messages.append(Message(role, []))
             messages[-1].blocks.append(block)
@@ -46,7 +50,7 @@ class Responses:
     def write(self, body: Json, messages: list[Message]) -> Json:
         items = []
         for message in messages:
-            blocks = [block for block in message.blocks if block.raw or block.kind == "result"]
+            blocks = [block for block in message.blocks if block.raw or block.kind != "thought"]
             # An item that has an id is refused without the reasoning that came with it.
             orphaned = message.raw and not any(block.kind == "thought" for block in blocks)
             for item in map(_write, blocks):
@@ -134,6 +138,14 @@ def _refusal_as_text(event: Json) -> bool:
     return bool(refusals)
 
 
+def _unpairable(body: Json, items: list[Json]) -> set[str | None]:
+    """The ids of calls that are of another kind than a function's, or are with the provider."""
+    is_stored = body.get("previous_response_id") or body.get("conversation")
+    others = (item for item in items if is_stored or item.get("type") != "function_call_output")
+    functions = {item["call_id"] for item in items if item.get("type") == "function_call"}
+    return {item.get("call_id") for item in others} - functions
+
+
 def _read(item: Json) -> tuple[Any, Block]:
     match item.get("type", "message"):
         case "function_call":
@@ -146,7 +158,8 @@ def _read(item: Json) -> tuple[Any, Block]:
             return "assistant", Block("thought", raw=item)
         case "message" if "role" in item:
             role, content = item["role"].replace("developer", "system"), item["content"]
-            has_more = isinstance(content, list) and any("text" not in part for part in content)
+            parts = content if isinstance(content, list) else ()
+            has_more = any(part.get("text") is None for part in parts)
             text = text_of(content)
             return role, Block("other" if has_more and not text.strip() else "text", text, item)
     return "assistant", unknown_block(item)  # hosted tools' calls and results
@@ -154,7 +167,8 @@ def _read(item: Json) -> tuple[Any, Block]:
 
 def _write(block: Block) -> Json:
     if block.kind == "call":
-        return block.raw | {"call_id": block.id, "name": block.tool, "arguments": block.text}
+        call = {"call_id": block.id, "name": block.tool, "arguments": block.text}
+        return block.raw | {"type": "function_call"} | call
     if block.kind == "result":
         output = with_text(block.raw.get("output"), block.text)
         return block.raw | {"type": "function_call_output", "call_id": block.id, "output": output}

@@ -1,14 +1,17 @@
 """The SQLite tables, and how an older file is brought up to date."""
 
+import logging
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
 from ...core.errors import StartupError
-from . import padding, traces
+from . import traces
+from .room import Room
 
+logger = logging.getLogger(__name__)
 # Append only: a file's version is the number of these that it has had.
 MIGRATIONS = [
     [
@@ -33,39 +36,48 @@ MIGRATIONS = [
         )""",
     ],
 ]
+# A server that knows nothing of labels changes only the lease and the time, which voids one.
+LABEL = "CASE WHEN lease IS NULL AND labelled_at = updated_at THEN label ELSE '' END"
+# So such a server can go on, and these are no new version.
+LABELS = [
+    "ALTER TABLE agent_sessions ADD label TEXT",
+    "ALTER TABLE agent_sessions ADD labelled_at INTEGER",
+    f"""CREATE INDEX agent_sessions_by_label
+        ON agent_sessions (user_id, {LABEL}, updated_at, session_id)""",
+]
 
 
-def prepare(path: Path) -> None:
+def prepare(path: Path, room: Room) -> None:
     if sqlite3.sqlite_version_info < (3, 35):
         raise StartupError(f"SQLite 3.35 is needed, and this Python has {sqlite3.sqlite_version}.")
     if not path.exists():
         path.touch(0o600)
-    db = sqlite3.connect(path, timeout=30, isolation_level=None)
-    try:
-        db.execute(f"PRAGMA page_size = {padding.PAGE_SIZE}")
+    with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
+        db.execute(f"PRAGMA page_size = {traces.PAGE_SIZE}")
         _use_wal(db)
-        db.execute("PRAGMA secure_delete = ON")
+        traces.prevent(db)
         db.execute("BEGIN IMMEDIATE")  # workers that start together take turns
         db.execute("CREATE TABLE IF NOT EXISTS agent_schema (version INTEGER PRIMARY KEY)")
         (version,) = db.execute("SELECT coalesce(max(version), 0) FROM agent_schema").fetchone()
         if version > len(MIGRATIONS):
-            raise StartupError(
-                f"{path} has schema {version}, from a newer server. Update this one."
-            )
+            raise StartupError(f"{path} is from a newer server. Update this one.")
         for number, statements in enumerate(MIGRATIONS[version:], version + 1):
             for statement in statements:
                 db.execute(statement)
             db.execute("INSERT INTO agent_schema VALUES (?)", (number,))
+        if not db.execute("PRAGMA index_info(agent_sessions_by_label)").fetchall():
+            for statement in LABELS:
+                db.execute(statement)
         # What processes that were killed in a session's first turn left behind.
         sql = "DELETE FROM agent_sessions WHERE updated_at IS NULL AND lease_ends < ?"
         db.execute(sql, (time.time(),))
         db.commit()
-        traces.rewrite_once(db, path)
-        # A full disk must not stop the delete that cures it.
+        try:
+            traces.rewrite_once(db, room)
+        except sqlite3.OperationalError as error:  # a full disk must not stop a delete, its cure
+            logger.warning("%s may hold deleted text until a start rewrites it: %s", path, error)
         with suppress(sqlite3.OperationalError):
             traces.empty_log(db)  # in case a process was killed during a delete
-    finally:
-        db.close()
 
 
 def _use_wal(db: Connection) -> None:

@@ -2,34 +2,54 @@
 
 import asyncio
 import json
+import os
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Annotated, Any, Literal, TypeVar
 
-from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from ...core.errors import (
+    ApiError,
+    LeaseLostError,
+    StartupError,
+    StoreUnavailableError,
+    TurnCancelledError,
+)
 from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
 from ..cache import Cache
-from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
+from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..shared import SharedStore, Term
-from . import schema, search, traces
-from .padding import unpadded
-from .room import Room
-from .worker import Worker
+from . import schema, traces
+from .room import FILL, UNFILL, Room
+from .traces import unpadded
+from .worker import WAIT_SECONDS, Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
+# Set by Cloud Run, Foundry, Lambda and Heroku.
+PASSING_DISKS = ("K_SERVICE", "FOUNDRY_AGENT_SESSION_ID", "AWS_LAMBDA_FUNCTION_NAME", "DYNO")
 BATCH = 500
+RETRY_SECONDS = 5
 SMALL_TURN = 32 * 1024
 KEY = "user_id = ? AND session_id = ?"
+UNLEASED = "lease = NULL, lease_ends = 0"
 # Many leases go in and out as one JSON text, since a thread must win the GIL back after each row.
 GIVEN = """(user_id, session_id, lease) IN (
     SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]')
     FROM json_each(?))"""
+NOT_REWRITTEN = (
+    "It is deleted, but pieces of it can stay until SQLite's file is rewritten, and {}. Free some "
+    "of the disk, or wait for a quiet time, and run this again."
+)
+LOG_IN_USE = (
+    "It is deleted, but its text stays in SQLite's log until another program, such as a backup, "
+    "has stopped reading the database."
+)
 
 
 class SqliteSettings(EnvSettings):
@@ -38,25 +58,26 @@ class SqliteSettings(EnvSettings):
 
 class SqliteStore(SharedStore):
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
-        self._url = settings.store_url.get_secret_value() if settings.store_url else DEFAULT_URL
+        self._url = settings.store_url.get_secret_value() if settings.store_url else ""
         self._lease_seconds = settings.lease_seconds
         self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
+        self._scrubbing: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        path = _path(self._url.strip())
+        path = _path(self._url.strip() or _default_url())
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._room = Room(path)
-            await asyncio.to_thread(schema.prepare, path)
+            await asyncio.to_thread(schema.prepare, path, self._room)
             self._writer, self._reader = Worker(path), Worker(path)
             if self._flushes:  # on macOS, a flush would stop at the disk's cache
                 await self._writer.rows("PRAGMA fullfsync = ON")  # once: it expires all statements
-            self._scrubber = traces.Scrubber(path, self._writer, self._room)
         except (OSError, sqlite3.Error) as error:
             raise StartupError(f"Cannot open {path} (AGENT_STORE_URL): {error}") from None
 
     async def close(self) -> None:
-        self._scrubber.close()
+        if self._scrubbing:
+            self._scrubbing.cancel()
         await self._reader.close()
         await self._writer.close()
 
@@ -66,10 +87,8 @@ class SqliteStore(SharedStore):
             return self._room.is_doubtful()
 
         def try_out(db: Connection) -> None:
-            sql = """INSERT INTO agent_sessions (user_id, session_id, head)
-                VALUES ('', '', zeroblob(?))"""
-            db.execute(sql, (size + SMALL_TURN,))
-            db.execute(f"DELETE FROM agent_sessions WHERE {KEY}", ("", ""))
+            db.execute(FILL, (size + SMALL_TURN,))
+            db.execute(UNFILL)
 
         if await self._reader.run(look):
             # One huge turn that did not fit must not take the server out of service.
@@ -120,14 +139,14 @@ class SqliteStore(SharedStore):
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         def write(db: Connection) -> None:
             row = _held(db, lease)
-            if change.drop:
-                sql = "DELETE FROM agent_parts WHERE session = ? AND name = ?"
-                db.executemany(sql, [(row, name) for name in change.drop])
+            sql = "DELETE FROM agent_parts WHERE session = ? AND name = ?"
+            db.executemany(sql, [(row, name) for name in change.drop])
             sql = "REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, padded(?))"
             db.executemany(sql, [(row, name, data) for name, data in change.put.items()])
-            ending = ", lease = NULL, lease_ends = 0" if release else ""
-            sql = f"UPDATE agent_sessions SET head = padded(?), updated_at = ?{ending} WHERE id = ?"
-            db.execute(sql, (change.head, change.updated_at, row))
+            ending = f", {UNLEASED}" if release else ""
+            sql = f"""UPDATE agent_sessions SET head = padded(?1), updated_at = ?2, label = ?3,
+                labelled_at = iif(?3 = '', NULL, ?2){ending} WHERE id = ?4"""
+            db.execute(sql, (change.head, change.updated_at, change.label, row))
 
         size = len(change.head) + sum(map(len, change.put.values()))
         await self._write(write, size, flush=change.flush)
@@ -136,16 +155,14 @@ class SqliteStore(SharedStore):
         def write(db: Connection) -> None:
             ours, values = f"{KEY} AND lease = ?", (*lease.key.stored, lease.token)
             db.execute(f"DELETE FROM agent_sessions WHERE {ours} AND head IS NULL", values)
-            db.execute(
-                f"UPDATE agent_sessions SET lease = NULL, lease_ends = 0 WHERE {ours}", values
-            )
+            db.execute(f"UPDATE agent_sessions SET {UNLEASED} WHERE {ours}", values)
 
         await self._write(write)
 
     async def cancel(self, key: Key) -> bool:
-        sql = f"UPDATE agent_sessions SET cancelled = 1 WHERE {KEY} AND lease_ends >= ? RETURNING 1"
-        return bool(
-            await self._write(lambda db: db.execute(sql, (*key.stored, time.time())).fetchall())
+        sql = f"UPDATE agent_sessions SET cancelled = 1 WHERE {KEY} AND lease_ends >= ?"
+        return await self._write(
+            lambda db: db.execute(sql, (*key.stored, time.time())).rowcount > 0
         )
 
     async def swap(self, key: Key, old: bytes | None, new: bytes | None, updated_at: int) -> bool:
@@ -167,21 +184,31 @@ class SqliteStore(SharedStore):
         def write(db: Connection) -> bool:
             sql = f"DELETE FROM agent_sessions WHERE {KEY} RETURNING updated_at, lease, lease_ends"
             updated_at, lease, ends = db.execute(sql, key.stored).fetchone() or (None, None, 0)
-            if leased := ends >= time.time():
-                db.execute(
-                    """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, cancelled)
-                    VALUES (?, ?, ?, ?, 1)""",
-                    (*key.stored, lease, ends),
-                )
+            if leased := ends >= time.time():  # its holder has yet to see the mark
+                sql = """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, cancelled)
+                    VALUES (?, ?, ?, ?, 1)"""
+                db.execute(sql, (*key.stored, lease, ends))
             return bool(leased) or updated_at is not None
 
         return await self._write(write, erases=True, flush=True)
 
     async def scrub(self) -> None:
-        await self._scrubber.scrub()
+        """If the log is in use, it is emptied later."""
+        deadline = time.monotonic() + WAIT_SECONDS
+        while not await self._empty_log():
+            if time.monotonic() > deadline:
+                self._scrubbing = self._scrubbing or asyncio.create_task(self._scrub_later())
+                raise StoreUnavailableError(LOG_IN_USE)
+            await asyncio.sleep(0.05)
 
     async def erase_remains(self, user: str) -> None:
-        await self._scrubber.rewrite_if_quick()  # names are in indexes, which cannot be padded
+        try:
+            await self._writer.run(lambda db: traces.rewrite_once(db, self._room))
+            await self._writer.run(lambda db: traces.rewrite_names(db, self._room))
+        except StoreUnavailableError as error:
+            raise StoreUnavailableError(NOT_REWRITTEN.format(error.__cause__)) from error
+        finally:
+            await self.scrub()
 
     async def head(self, key: Key) -> bytes | None:
         return await self._reader.run(lambda db: _head(db, key))
@@ -194,15 +221,21 @@ class SqliteStore(SharedStore):
         return {name: unpadded(data) for name, data in rows}
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
-        rows = await self._reader.rows(
-            """SELECT updated_at, session_id, head FROM agent_sessions
-            WHERE user_id = ? AND (updated_at, session_id) < (?, ?)
-            ORDER BY updated_at DESC, session_id DESC LIMIT ?""",
-            *(shelf(user, space), *(before or (2**62, "")), limit),
-        )
+        sql = """SELECT updated_at, session_id, head FROM agent_sessions
+            WHERE user_id = ?1 AND (updated_at, session_id) < (?2, ?3)"""
+        if label:
+            sql = f"{sql} AND {schema.LABEL} = ?4 UNION ALL {sql} AND {schema.LABEL} = ''"
+        values = (shelf(user, space), *(before or (2**62, "")), label, limit)
+        rows = await self._reader.rows(f"{sql} ORDER BY 1 DESC, 2 DESC LIMIT ?5", *values)
         return [Listed(at, session_id, unpadded(head)) for at, session_id, head in rows]
+
+    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
+        sql = f"""UPDATE agent_sessions SET label = ?, labelled_at = updated_at
+            WHERE {KEY} AND updated_at = ? AND labelled_at IS NOT updated_at"""
+        values = [(label, user, row.session_id, row.updated_at) for row, label in labels.items()]
+        await self._write(lambda db: db.executemany(sql, values).close())
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id IN (
@@ -210,9 +243,6 @@ class SqliteStore(SharedStore):
         return await self._write(
             lambda db: db.execute(sql, (before, time.time(), limit)).rowcount, erases=True
         )
-
-    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
-        return await asyncio.to_thread(search.rank, words, texts)
 
     async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         sql = """SELECT user_id, session_id FROM agent_sessions
@@ -222,6 +252,16 @@ class SqliteStore(SharedStore):
         while rows := await self._reader.rows(sql, *key.stored, unwritten, BATCH):
             for key in map(Key.from_stored, rows):
                 yield key
+
+    async def _empty_log(self) -> bool:
+        return await self._writer.run(lambda db: self._room.erase(db, lambda: traces.empty_log(db)))
+
+    async def _scrub_later(self) -> None:
+        while self._scrubbing:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(StoreUnavailableError):
+                if await self._empty_log():
+                    self._scrubbing = None
 
     async def _write(
         self,
@@ -267,6 +307,16 @@ def _held(db: Connection, lease: Lease) -> int:
     if found[1]:
         raise TurnCancelledError
     return int(found[0])
+
+
+def _default_url() -> str:
+    for sign in filter(os.environ.get, PASSING_DISKS):
+        raise StartupError(
+            f"This platform ({sign} is set) discards a container's disk, and every session on it. "
+            "Run `copier update --data store=postgres`, or set AGENT_STORE_URL to a file on a disk "
+            f"that lasts. To accept the loss, set it to {DEFAULT_URL}"
+        )
+    return DEFAULT_URL
 
 
 def _path(url: str) -> Path:

@@ -12,7 +12,7 @@ from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from ...core.errors import StoreUnavailableError
-from . import padding
+from . import traces
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -30,11 +30,10 @@ class Worker:
             path, WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._db.execute("PRAGMA foreign_keys = ON")
-        self._db.execute("PRAGMA secure_delete = ON")  # which only some builds have by default
         self._db.execute("PRAGMA synchronous = NORMAL")
         (page,) = self._db.execute("PRAGMA page_size").fetchone()
         self._db.execute(f"PRAGMA wal_autocheckpoint = {LOG_BYTES // page}")
-        padding.define(self._db)
+        traces.prevent(self._db)
 
     async def run(self, work: Callable[[Connection], T], *, urgent: bool = False) -> T:
         """Waits its turn for as long as the calls ahead of it get through."""
@@ -47,7 +46,7 @@ class Worker:
             try:
                 return work(self._db)
             except sqlite3.OperationalError as error:
-                self._locked = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                self._locked = "SQLITE_BUSY" in getattr(error, "sqlite_errorname", "")
                 raise
 
         try:

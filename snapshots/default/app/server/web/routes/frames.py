@@ -10,7 +10,7 @@ from ...sessions import transcript
 from ...sessions.formats import Record
 from ...turns import spoken
 from ...turns.watching import Followed
-from ..replies import KEEPALIVE, data_frame
+from ..replies import KEEPALIVE, data_frame, particulars
 
 END = "end"
 
@@ -47,8 +47,7 @@ async def frames(
         yield b"".join(_frame(turn.record, n, value) for n, value in values) or KEEPALIVE
     if error := turn.error:
         last: dict[str, Any] = {"type": "error", "code": error.code, "error": error.message}
-        last["request_id"] = request_id
-        last |= {"tool_calls": error.tool_calls} if error.tool_calls else {}
+        last |= particulars(error, request_id)
     else:
         last = {"type": "done", **reply(turn.record, session_id, asks)}
         if asks and turn.record.approvals:

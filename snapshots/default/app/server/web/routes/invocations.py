@@ -3,30 +3,24 @@
 import json
 import os
 import uuid
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from ...core.context import Caller
 from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt
-from ...core.files import File
 from ...sessions import transcript
 from ...sessions.formats import Record, digest
 from ...stores.contract import Key, is_valid_id
 from ...turns import spoken
 from ...turns.background import start_in_background
-from ...turns.values import TurnRequest
+from ...turns.reading import Reader
+from ...turns.values import Feature, TurnRequest
 from ..auth import current_caller
 from ..replies import EventStream, attached, session_header
-from ..requests import (
-    checked_session_id,
-    named_session,
-    prefers_stream,
-    read_json,
-    validate,
-)
+from ..requests import checked_session_id, named_session, prefers_stream, read_json, validate
 from ..server import server_of
 from .frames import frames, reply
 from .schemas import ERRORS, Accepted, Invocation, Reply, json_body
@@ -51,21 +45,25 @@ async def invoke(request: Request) -> Response:
             return response
     body = validate(Invocation, raw)
     session_id = named_session(request, body.session_id) or _foundry_session(request)
-    ask = turn_request(body, session_id, request.headers.get("idempotency-key"))
+    key = request.headers.get("idempotency-key")
+    ask = await turn_request(body, session_id, key, server.features)
     request_id = request.state.request_id
     # A client that sends only a prompt, like the AgentCore CLI, may show and send only text.
     asks = server.settings.text_approvals and raw.keys() == {"prompt"}
     may_answer = asks or (isinstance(ask.input, Prompt) and spoken.is_answer(ask.input))
-    if (
-        session_id
-        and may_answer
-        and (found := await server.sessions.find(Key(caller.user, session_id)))
-    ):
+    found = session_id and may_answer and await server.sessions.find(Key(caller.user, session_id))
+    if found:
         ask = await spoken.heard(server.turns, found, caller, request_id, ask)
     session_id = session_id or str(uuid.uuid4())
+    headers = session_header(session_id) | {"x-agent-session-id": quote(session_id)}
     if body.background and not body.stream:
-        return await _in_background(request, caller, session_id, ask)
-    headers = _headers(session_id)
+        started = await start_in_background(
+            server.turns, server.watcher, caller, session_id, request_id, ask, ask.idempotency
+        )
+        if isinstance(started, Record):
+            return JSONResponse(transcript.reply(started, session_id), headers=headers)
+        accepted = Accepted(session_id=session_id, turn=started.turn, status="running")
+        return JSONResponse(accepted.model_dump(), 202, headers)
     turn = server.turns.start(caller, session_id, request_id, ask, bool(body.background))
     with attached(request, turn):
         if body.stream or (body.stream is None and prefers_stream(request)):
@@ -75,12 +73,15 @@ async def invoke(request: Request) -> Response:
     return JSONResponse(reply(turn.record, session_id, asks), headers=headers)
 
 
-def turn_request(body: Invocation, session_id: str | None, key: str | None) -> TurnRequest:
+async def turn_request(
+    body: Invocation, session_id: str | None, key: str | None, features: Sequence[Feature]
+) -> TurnRequest:
     decisions = {
         said.id: Decision(said.approved is not False, said.arguments, said.reason, said.answer)
         for said in body.approvals or ()
     }
-    files = [File.decode(file.name, file.media_type, file.data) for file in body.files or ()]
+    reader = Reader(features)
+    files = [await reader.read(file.name, file.media_type, file.data) for file in body.files or ()]
     return TurnRequest(
         Answers(decisions) if decisions else Prompt.of(body.prompt or "", files),
         context=body.context or {},
@@ -94,10 +95,6 @@ def _foundry_session(request: Request) -> str | None:
     return checked_session_id(named) if named else None
 
 
-def _headers(session_id: str) -> dict[str, str]:
-    return session_header(session_id) | {"x-agent-session-id": quote(session_id)}
-
-
 def _idempotency(body: Invocation, session_id: str | None, key: str) -> tuple[str, str]:
     if session_id is None or not is_valid_id(key.encode("unicode_escape").decode()):
         raise ApiError(
@@ -107,22 +104,3 @@ def _idempotency(body: Invocation, session_id: str | None, key: str) -> tuple[st
     meaning = dict.fromkeys(("prompt", "context", "expect_turn", "approvals"))
     meaning |= body.model_dump(exclude={"session_id", "stream", "background"}, exclude_none=True)
     return digest(key), digest(json.dumps(meaning, sort_keys=True))
-
-
-async def _in_background(
-    request: Request, caller: Caller, session_id: str, ask: TurnRequest
-) -> Response:
-    server, headers = server_of(request), _headers(session_id)
-    started = await start_in_background(
-        server.turns,
-        server.watcher,
-        caller,
-        session_id,
-        request.state.request_id,
-        ask,
-        ask.idempotency,
-    )
-    if isinstance(started, Record):
-        return JSONResponse(transcript.reply(started, session_id), headers=headers)
-    body = {"session_id": session_id, "turn": started.turn, "status": "running"}
-    return JSONResponse(body, 202, headers)

@@ -83,6 +83,7 @@ class Reply(BaseModel):
     tool_calls: list[CallWithResult]
     approvals: list[Approval]
     usage: Usage
+    files: list[Attachment] = []
     warnings: list[str] = []
 
 

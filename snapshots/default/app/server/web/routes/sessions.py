@@ -1,24 +1,24 @@
 """List, read, follow, rename, delete and cancel the caller's own sessions."""
 
 import base64
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
 
 from ...core.context import LOCAL_USER, Caller
 from ...core.errors import ApiError, NoSessionError
-from ...core.files import MEDIA, TEXT
+from ...core.files import MEDIA
 from ...sessions import transcript
-from ...sessions.formats import Head, decode, encode, iso_time
-from ...stores.contract import Key, Listed, is_valid_id
+from ...sessions.formats import iso_time
+from ...stores.contract import Key
 from ..auth import current_caller
 from ..replies import EventStream
 from ..requests import checked_session_id, read_json, validate
-from ..server import Server, server_of
+from ..server import server_of
+from . import listing
 from .frames import END, Cursor, frames
 from .schemas import (
     BEARER,
@@ -27,7 +27,6 @@ from .schemas import (
     Rename,
     SessionPage,
     Status,
-    Summary,
     Transcript,
     json_body,
 )
@@ -41,6 +40,15 @@ async def _own_session(session_id: str, caller: Authenticated) -> Key:
 
 
 OwnSession = Annotated[Key, Depends(_own_session)]
+
+
+class Turns(BaseModel):
+    limit: int | None = Field(default=None, ge=1, le=200, description="Only the last turns")
+    before: int | None = Field(default=None, ge=1, description="The `next` of a later page")
+
+
+class TranscriptPage(Transcript):
+    next: int | None = None
 
 
 @router.get("")
@@ -58,17 +66,7 @@ async def list_sessions(
             "forbidden",
             "With AGENT_AUTH=none a session's id is its only secret, so none is listed.",
         )
-    found: list[tuple[Listed, Summary]] = []
-    async for row in _rows(server, caller.user, limit + 1, _position(cursor) if cursor else None):
-        if (summary := await _summary(server, caller.user, row)) and status in (
-            None,
-            summary.status,
-        ):
-            found.append((row, summary))
-            if len(found) > limit:
-                break
-    following = _cursor(found[limit - 1][0]) if len(found) > limit else None
-    return SessionPage(sessions=[summary for _, summary in found[:limit]], next=following)
+    return await listing.page(server, caller.user, limit, cursor, status)
 
 
 @router.get(
@@ -79,7 +77,8 @@ async def list_sessions(
 async def stream_turn(request: Request, key: OwnSession) -> Response:
     """The running turn's frames, or else the last turn's: all, or those after `Last-Event-ID`."""
     if not request.scope["raw_path"].partition(b"?")[0].endswith(b"/stream"):  # an id ends so
-        return JSONResponse(await read_session(request, Key(key.user, f"{key.session_id}/stream")))
+        key, turns = Key(key.user, f"{key.session_id}/stream"), dict(request.query_params)
+        return JSONResponse(await read_session(request, key, validate(Turns, turns)))
     given = request.headers.get("last-event-id", "").strip()
     after = Cursor.parse(given) if given else None
     asked = after[:2] if after and after.place != END else ()
@@ -102,7 +101,7 @@ async def read_file(request: Request, key: OwnSession, digest: str) -> Response:
             "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
             "Content-Type": file.media_type
             if file.media_type in MEDIA
-            else f"{TEXT}; charset=utf-8",
+            else "application/octet-stream",
             "Content-Security-Policy": "default-src 'none'; sandbox",
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "private, no-store",
@@ -113,9 +112,11 @@ async def read_file(request: Request, key: OwnSession, digest: str) -> Response:
     raise ApiError("not_found", "This session has no file with this id.")
 
 
-@router.get("/{session_id:path}", response_model=Transcript, response_model_exclude_unset=True)
-async def read_session(request: Request, key: OwnSession) -> dict[str, Any]:
-    """The whole conversation, even where the model's window is shorter."""
+@router.get("/{session_id:path}", response_model=TranscriptPage, response_model_exclude_unset=True)
+async def read_session(
+    request: Request, key: OwnSession, turns: Annotated[Turns, Query()]
+) -> dict[str, Any]:
+    """The whole conversation or a page of it, even where the model's window is shorter."""
     watcher = server_of(request).watcher
     session = await watcher.look(key)
     head, running, last_error, resuming = session.head, None, None, 0
@@ -124,12 +125,12 @@ async def read_session(request: Request, key: OwnSession) -> dict[str, Any]:
         resuming = record.parent if record.prompt is None else 0
         running["started_at"] = iso_time(head.running.started_at)
     elif head.running:  # it ended between the two reads
-        return await read_session(request, key)
+        return await read_session(request, key, turns)
     elif failure := head.last_error:
         last_error = failure.model_dump(include={"code", "message", "tool_calls"})
         last_error |= {"turn": failure.attempt.turn, "at": iso_time(failure.at)}
     state = {"title": head.title, "running": running, "last_error": last_error}
-    return await transcript.of_session(session, resuming) | state
+    return await transcript.of_session(session, resuming, turns.limit, turns.before) | state
 
 
 @router.patch("/{session_id:path}", openapi_extra=json_body(Rename))
@@ -156,49 +157,3 @@ async def cancel_turn(request: Request, key: OwnSession) -> dict[str, str | bool
     if not cancelled and await server.store.head(key) is None:
         raise NoSessionError
     return {"session_id": key.session_id, "cancelled": cancelled}
-
-
-async def _rows(
-    server: Server, user: str, count: int, before: tuple[int, str] | None
-) -> AsyncIterator[Listed]:
-    if not (before or server.store.shared):  # first turns that such a store is not told of
-        for turn in server.turns.running_for(user):
-            if turn.attempt and await server.store.head(turn.key) is None:
-                yield Listed(turn.attempt.started_at, turn.key.session_id, encode(Head()))
-    while True:
-        rows = await server.store.page(user, count, before)
-        for row in rows:
-            yield row
-        if len(rows) < count:
-            return
-        before = rows[-1][:2]
-
-
-async def _summary(server: Server, user: str, row: Listed) -> Summary | None:
-    head, key = Head(title="(unreadable)"), Key(user, row.session_id)
-    with suppress(ApiError):  # it is still listed, so that it can be found and deleted
-        head = decode(Head, row.head)
-    try:
-        if head.running or server.turns.running(key):
-            head = (await server.watcher.look(key)).head
-    except NoSessionError:
-        return None
-    return Summary(
-        session_id=row.session_id,
-        title=head.title,
-        turn=head.turn,
-        updated_at=iso_time(row.updated_at),
-        status="running" if head.running else "paused" if head.paused else "idle",
-    )
-
-
-def _cursor(row: Listed) -> str:
-    return base64.b16encode(f"{row.updated_at} {row.session_id}".encode()).decode()
-
-
-def _position(cursor: str) -> tuple[int, str]:
-    with suppress(ValueError):
-        updated_at, _, session_id = base64.b16decode(cursor).decode().partition(" ")
-        if 0 <= int(updated_at) < 2**53 and is_valid_id(session_id):
-            return int(updated_at), session_id
-    raise ApiError("invalid_request", "cursor: pass the `next` of an earlier page.")

@@ -6,8 +6,8 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from langchain.agents.middleware import PIIDetectionError
-from langchain_core.runnables import RunnableConfig
+from langchain.agents.middleware import AgentMiddleware, PIIDetectionError
+from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.channels import LastValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -21,6 +21,7 @@ from ...core.errors import (
     UnreadableStateError,
 )
 from ...core.events import Answers
+from ..attributes import own_attributes, separate
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import (
     checks,
@@ -78,6 +79,7 @@ class LangGraphAdapter:
         tool_calls.install()
         direct_calls.install(graph for graph in parts if graph.builder not in self._agents)
         rewiring.install()
+        separate((AgentMiddleware,))
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
         self._packer = Packer(JsonPlusSerializer(allowed_msgpack_modules=classes))
@@ -109,7 +111,8 @@ class LangGraphAdapter:
         stale = None if going_on else saver.values.get(STRUCTURED)
         events = Events(scope, saver, self._team)
         try:
-            paused = await self._stream(scope, saver, start, events)
+            with own_attributes(clients=(Runnable,)):
+                paused = await self._stream(scope, saver, start, events)
         except PIIDetectionError as error:
             raise GuardrailError from error
         except Exception as error:
@@ -121,6 +124,10 @@ class LangGraphAdapter:
         structured = saver.values.get(STRUCTURED)
         fresh = structured is not None and structured is not stale
         text = events.finish(needs_answer=not (fresh or paused.saved))
+        # Edges do not say which filters are behind it: a node or a tool may go to any node.
+        unfiltered = self._filters_late or bool(scope.unforeseen)
+        if run.reply.unjudged and self._filters_late:
+            unfiltered = not questions.is_reply_whole(scope, saver, paused.questions.values())
         state: dict[str, Any] = {"graphs": saver.dump(bool(paused.saved)), "pauses": paused.saved}
         if unused := saver.unused(self._graph):  # so that the client is told once
             state["unused"] = sorted(unused)
@@ -131,7 +138,7 @@ class LangGraphAdapter:
             paused.waiting,
             paused.questions,
             output=self._output(scope, saver) if fresh else text,
-            unfiltered=self._is_unfiltered(scope, saver, paused),
+            unfiltered=unfiltered,
         )
 
     def _scope(self, run: Run) -> Scope:
@@ -148,12 +155,6 @@ class LangGraphAdapter:
         if source and (self._graph.builder in self._agents or source.id in ids):
             return revisions.filtered_output(structured, source, messages)
         return structured
-
-    def _is_unfiltered(self, scope: Scope, saver: TurnSaver, paused: pauses.Pauses) -> bool:
-        if not paused.are_questions:
-            return self._filters_late or bool(scope.unforeseen)
-        asked = [] if pauses.BREAKPOINT in paused.saved else list(paused.questions.values())
-        return questions.is_filter_ahead(scope, saver, asked)
 
     def _for_resume(self, scope: Scope, saver: TurnSaver) -> dict[str, Any]:
         waiting = {f"{call.tool} {call.id}" for call in pauses.proposed_calls(saver)}

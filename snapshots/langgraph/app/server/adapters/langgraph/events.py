@@ -92,8 +92,7 @@ class Events:
 
     def take(self, namespace: Namespace, mode: str, data: Any) -> None:
         if mode == "tasks" and "input" not in data:
-            nodes = self._scope.asking if data.get("interrupts") else self._scope.ran
-            nodes[path_of("|".join(namespace))].add(data["name"])
+            self._scope.entered[path_of("|".join(namespace))].add(data["name"])
         elif mode == "messages":
             chunk, details = data
             tasks = tuple(details.get("langgraph_checkpoint_ns", "").split("|"))

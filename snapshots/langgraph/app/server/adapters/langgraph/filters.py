@@ -15,7 +15,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.pregel import Pregel
 
 from ..inspection import walk
-from . import graphs, private
+from . import private
 
 HARMLESS = {
     built_in.ContextEditingMiddleware,
@@ -60,18 +60,6 @@ def of(graph: Any, is_outermost: bool = False) -> Iterator[Filter]:
         yield from _of_agent(graph, where, is_outermost)
     else:
         yield from _of_hand_built(graph, where)
-
-
-def nodes_of(builder: Any) -> Iterator[str]:
-    """The nodes of a hand-built graph that may filter, or that hold one that may."""
-    for name, spec in builder.nodes.items():
-        inner = graphs.as_nodes(spec.runnable) if isinstance(spec.runnable, Pregel) else ()
-        if _is_code(spec.runnable) or any(any(of(graph)) for graph in inner):
-            yield name
-
-
-def is_hook_a_filter(node: Any) -> bool:
-    return not _is_harmless(_middleware_of(node))
 
 
 def _is_code(node: Any) -> bool:

@@ -33,11 +33,6 @@ class Pauses:
     waiting: list[ToolCall] = field(default_factory=list)
     questions: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def are_questions(self) -> bool:
-        """Whether the graph itself turns to the user, and no tool call waits."""
-        return all(pause["kind"] in ("node", BREAKPOINT) for pause in self.saved.values())
-
     def add(self, name: str, kind: str, calls: list[ToolCall], **details: Any) -> None:
         self.saved[name] = {"kind": kind, "calls": [call.id for call in calls], **details}
         self.waiting += calls

@@ -1,79 +1,49 @@
-"""At a node's own question: whether the reply so far must wait for a filter that is yet to run."""
+"""A chat that loops on `interrupt()` has no end for its held reply to wait for."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 from langgraph.graph import END
+from langgraph.pregel import Pregel
 
+from ...core.errors import ApiError
 from ..inspection import walk
-from . import filters, private
 from .scope import Scope
 from .state import TurnSaver, path_of
 
-NEXT = "branch:to:"
+NEVER_ENDS = (
+    "The turn was not saved: the graph's nodes may still change its reply, which therefore waits "
+    "for the graph to end, and no edge from here leads to END. Let it end where it waits for the "
+    "user's next message, or put the reply in interrupt()'s value. If no node filters the reply, "
+    "set AGENT_STREAM_TEXT=live."
+)
 
 
-def is_filter_ahead(scope: Scope, saver: TurnSaver, questions: Collection[Any]) -> bool:
-    paused = sorted(saver.paused(), key=len, reverse=True)  # each before the graph that holds it
-    graphs = {
-        name: scope.started[path] for name in paused if (path := path_of(name)) in scope.started
-    }
-    asking = {name: scope.asking[path_of(name)] for name in graphs}
-    agents = [name for name, graph in graphs.items() if private.model_step(graph)]
-    if any(_is_hook_ahead(graphs[name], asking[name]) for name in agents):
-        return True
-    if not any(questions):  # a breakpoint, or a blank question: the reply is all there is to answer
-        return False
-    asked = json.dumps(list(questions))
+def is_reply_whole(scope: Scope, saver: TurnSaver, questions: Collection[Any]) -> bool:
+    """True if the graph never ends, and each node ahead has had its turn. Raises if one has not."""
     said = [text.strip() for text in scope.run.reply.messages().values() if text.strip()]
-    is_quoted = bool(said) and json.dumps(said[-1])[1:-1] in asked
-    for name, graph in graphs.items():
-        if name in agents or not hasattr(graph, "builder"):
-            continue
-        builder, waiting = graph.builder, asking[name]
-        ahead = {node for start in waiting for node in _after(builder, start)}
-        if ahead & (waiting | scope.ran[path_of(name)]):
-            return False  # a conversation, which no reply may outwait
-        writes = (channel for _, channel, _ in saver.graphs[name].writes)
-        beside = {channel.removeprefix(NEXT) for channel in writes if channel.startswith(NEXT)}
-        for node in filters.nodes_of(builder):
-            # If the answer can steer round the node, this is a review, which needs its text.
-            is_sure = any(END not in _after(builder, start, avoiding=node) for start in waiting)
-            if node in beside or (node in ahead and (is_sure or is_quoted)):
-                return True
-    return False
-
-
-def _after(builder: Any, start: str, avoiding: str | None = None) -> set[str]:
-    """The nodes that may run after this one."""
-
-    def onward(node: str) -> Iterator[str]:
-        return (each for each in _successors(builder, node) if each != avoiding)
-
-    return {node for first in onward(start) for node in walk(first, onward)}
+    if not (questions and said) or json.dumps(said[-1])[1:-1] in json.dumps(list(questions)):
+        return False
+    is_endless = False
+    for path in map(path_of, saver.paused()):
+        if builder := getattr(scope.started.get(path), "builder", None):
+            onward, entered = partial(_successors, builder), scope.entered[path]
+            for ahead in (set(walk(node, onward)) for node in entered):
+                if END not in ahead and not ahead <= entered:
+                    raise ApiError("turn_failed", NEVER_ENDS)
+                is_endless |= END not in ahead
+    return is_endless
 
 
 def _successors(builder: Any, node: str) -> set[str]:
-    if node not in builder.nodes:
-        return set()
+    if not (spec := builder.nodes.get(node)):
+        return {END}  # or one of the graph above
     found = {end for start, end in builder.edges if start == node}
     found |= {end for starts, end in builder.waiting_edges if node in starts}
-    found |= set(builder.nodes[node].ends or ())
     for branch in builder.branches.get(node, {}).values():
-        found |= set(branch.ends.values() if branch.ends else [*builder.nodes, END])
-    return found or {END}
-
-
-def _is_hook_ahead(agent: Any, asking: Collection[str]) -> bool:
-    # The nodes are in the order of the middleware, and `after_` hooks run from its end.
-    before = [name for name in agent.nodes if name.endswith(".before_model")]
-    after, last = (
-        [name for name in reversed(agent.nodes) if name.endswith(hook)]
-        for hook in (".after_model", ".after_agent")
-    )
-    ahead = last
-    for order in before + last, after + last:
-        if places := [place for place, name in enumerate(order) if name in asking]:
-            ahead = order[places[0] + 1 :]
-    return any(filters.is_hook_a_filter(agent.nodes[name]) for name in ahead)
+        found |= set(branch.ends.values() if branch.ends else [END])
+    if not found and isinstance(spec.runnable, Pregel):
+        return {END}  # an agent need not hand over
+    return found.union(spec.ends or ()) or {END}

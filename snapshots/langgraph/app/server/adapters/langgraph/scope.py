@@ -43,9 +43,8 @@ class Scope:
     """What such calls returned, in this turn and before the pause that it answers."""
     started: dict[str, Any] = field(default_factory=dict)
     """The graphs that have run, by the path of nodes to them."""
-    ran: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    asking: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """By the path to a graph: its nodes that have ended, and those that have paused."""
+    entered: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By the path to a graph: its nodes that have ended or paused."""
     unforeseen: set[str] = field(default_factory=set)
     """The filters of the helpers that have run. They judge a helper's own calls and progress."""
     parsed_from: AIMessage | None = None

@@ -20,17 +20,22 @@ tracer = trace.get_tracer(__name__.rsplit(".", 3)[0])
 # Each framework has its own names for prompts, so text is dropped unless it is known to be safe.
 SAFE_TEXT = re.compile(
     r"app\..*|(error|exception)\.type|http\.(route|request\.method)|server\.address|mcp\.method\.name"
-    r"|gen_ai\.(system|(operation|provider|agent|tool)\.name|(request|response)\.model"
-    r"|(conversation|response|tool\.call)\.id|response\.finish_reasons|tool\.(type|status))"
+    r"|gen_ai\.(system|(operation|provider|agent|tool|workflow)\.name|(request|response)\.model"
+    r"|(conversation|response|agent|tool\.call)\.id|response\.finish_reasons|tool\.(type|status)"
+    r"|output\.type)"
 )
 
 
 @contextmanager
 def turn_span(turn: Turn) -> Iterator[None]:
     names = {"gen_ai.conversation.id": turn.key.session_id, "app.request_id": turn.request_id}
+    names["gen_ai.operation.name"] = "invoke_agent"
     with tracer.start_as_current_span("turn", attributes=names) as span:
         yield
         span.set_attributes({"app.turn": turn.record.turn, "app.outcome": turn.outcome})
+        if turn.began and not turn.replayed:  # a replay carries the first reply's usage
+            span.set_attribute("gen_ai.usage.input_tokens", turn.record.usage.input_tokens)
+            span.set_attribute("gen_ai.usage.output_tokens", turn.record.usage.output_tokens)
         if turn.error:
             span.set_status(trace.StatusCode.ERROR)
 

@@ -1,6 +1,6 @@
 """The PostgreSQL tables, and how an older database is brought up to date."""
 
-from asyncpg import Connection
+from asyncpg import Connection, InsufficientPrivilegeError
 
 from ...core.errors import StartupError
 from .access import shut_out_public_roles
@@ -34,6 +34,15 @@ MIGRATIONS = [
     END $$;
     """,
 ]
+# A server that knows nothing of labels changes only the lease and the time, which voids one.
+LABEL = "(CASE WHEN lease IS NULL AND labelled_at = updated_at THEN label ELSE '' END)"
+# So such a server can go on, and these are no new version.
+LABELS = f"""
+    ALTER TABLE agent_sessions ADD label text, ADD labelled_at bigint;
+    CREATE INDEX agent_sessions_by_label
+        ON agent_sessions (user_id, {LABEL}, updated_at, session_id)"""
+HAS_LABELS = """SELECT true FROM pg_attribute
+    WHERE attrelid = 'agent_sessions'::regclass AND attname = 'labelled_at'"""
 
 
 async def migrate(db: Connection) -> None:
@@ -51,6 +60,14 @@ async def migrate(db: Connection) -> None:
         for number, statements in enumerate(MIGRATIONS[version:], version + 1):
             await db.execute(statements)
             await db.execute("INSERT INTO agent_schema VALUES ($1)", number)
+        if not await db.fetchval(HAS_LABELS):
+            try:
+                await db.execute(LABELS)
+            except InsufficientPrivilegeError:
+                raise StartupError(
+                    "The role in AGENT_STORE_URL may not add an index. Start once as the tables' "
+                    f"owner, or run as that: {' '.join(LABELS.split())};"
+                ) from None
         await shut_out_public_roles(db)  # before anyone can see a new table
         # What processes that were killed in a session's first turn left behind.
         await db.execute(

@@ -1,7 +1,7 @@
 """Sessions in PostgreSQL. Each step of a turn is one statement, and holds no connection after."""
 
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -11,14 +11,14 @@ import asyncpg
 from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
 from ...core.settings import Settings
 from ..cache import Cache
-from ..contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from ..contract import SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..pool import WAIT_SECONDS, Pool
 from ..shared import SharedStore, Term
 from . import address, schema
 
 POOL_SIZE = 10
 BATCH = 500
-BAD_VALUES = (ValueError, OverflowError, IndexError)
+BAD_VALUES = (ValueError, OverflowError, LookupError)
 FAILURES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 BAD_URL = (
     "Set AGENT_STORE_URL to postgresql://user:password@host:5432/database, with any @ / ? # or % "
@@ -50,6 +50,7 @@ RENEW = """
 COMMIT = f"""
     WITH held AS (
         UPDATE agent_sessions SET head = $4, updated_at = $5,
+            label = $11, labelled_at = CASE WHEN $11 != '' THEN $5::bigint END,
             lease = CASE WHEN $6 THEN NULL ELSE lease END,
             lease_ends = CASE WHEN $6 THEN 'epoch' ELSE lease_ends END
         WHERE {KEY} AND lease = $3 AND NOT cancelled RETURNING id
@@ -68,6 +69,21 @@ ADD_VALUE = f"""
 CHANGE_VALUE = f"""
     UPDATE agent_sessions SET head = $3, updated_at = $4
     WHERE {KEY} AND head = $5 RETURNING {FLUSH}"""
+KEYS = """SELECT updated_at, session_id, head FROM agent_sessions
+    WHERE user_id = $1 AND (updated_at, session_id) < ($2, $3)"""
+NEWEST = "ORDER BY 1 DESC, 2 DESC LIMIT $4"
+PAGE = f"{KEYS} {NEWEST}"
+LABELLED = f"""({KEYS} AND {schema.LABEL} = $5 {NEWEST})
+    UNION ALL ({KEYS} AND {schema.LABEL} = '' {NEWEST}) {NEWEST}"""
+RELABEL = """
+    WITH free AS (
+        SELECT id, given.label FROM agent_sessions AS s
+        JOIN unnest($2::text[], $3::bigint[], $4::text[]) AS given (session_id, updated_at, label)
+        USING (session_id, updated_at)
+        WHERE user_id = $1 AND labelled_at IS DISTINCT FROM s.updated_at
+        FOR NO KEY UPDATE OF s SKIP LOCKED
+    ) UPDATE agent_sessions AS s SET label = free.label, labelled_at = updated_at
+    FROM free WHERE s.id = free.id"""
 # The start of a text is enough, and a tsvector holds no more than a megabyte.
 RANK = """
     SELECT place - 1 FROM unnest($2::text[]) WITH ORDINALITY AS given (words, place),
@@ -97,6 +113,7 @@ class PostgresStore(SharedStore):
             if isinstance(error, BAD_VALUES) and "certificate" not in str(error):
                 raise StartupError(BAD_URL) from None
             reason = str(error) or "it did not answer"
+            reason += address.UNTRUSTED if "certificate verify failed" in reason else ""
             raise StartupError(f"Cannot use PostgreSQL at AGENT_STORE_URL: {reason}") from None
         # Behind a pooler, a prepared statement may be missing, or its name may be another's.
         connect = partial(connect, timeout=None, statement_cache_size=100 if direct else 0)
@@ -134,7 +151,7 @@ class PostgresStore(SharedStore):
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         drop = [name for name in change.drop if name not in change.put]
         values = (*lease.key.stored, lease.token, change.head, change.updated_at, release, drop)
-        rest = (list(change.put), list(change.put.values()), change.flush)
+        rest = (list(change.put), list(change.put.values()), change.flush, change.label)
         # Only the caller can tell whether a commit that got no answer has landed.
         if not await self._pool.run(lambda db: db.fetch(COMMIT, *values, *rest), tries=1):
             await self.renew(lease)  # raises the reason
@@ -189,13 +206,15 @@ class PostgresStore(SharedStore):
         return dict(await self._rows(sql, *key.stored, names))
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
-        sql = """SELECT updated_at, session_id, head FROM agent_sessions
-            WHERE user_id = $1 AND (updated_at, session_id) < ($2, $3)
-            ORDER BY updated_at DESC, session_id DESC LIMIT $4"""
-        rows = await self._rows(sql, shelf(user, space), *(before or (2**62, "")), limit)
+        values = (shelf(user, space), *(before or (2**62, "")), limit)
+        rows = await (self._rows(LABELLED, *values, label) if label else self._rows(PAGE, *values))
         return [Listed(*row) for row in rows]
+
+    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
+        rows = [(row.session_id, row.updated_at, label) for row, label in labels.items()]
+        await self._rows(RELABEL, user, *zip(*rows, strict=True))
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id = ANY (ARRAY(

@@ -22,10 +22,10 @@ from agent_framework import (
 from ...core.context import current_turn
 from ...core.errors import GuardrailError
 from ...core.events import Prompt
+from ..attributes import own_attributes, separate
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import pauses
-from .attributes import own_attributes, separate
-from .copies import separate_workflows
+from .copies import HOOKS, separate_workflows
 from .events import Events
 from .history import new_message, trim
 from .model_calls import watch_model_calls
@@ -42,6 +42,7 @@ from .state import (
 )
 from .tool_calls import watch_tool_calls
 from .tools import names_of, tools_of
+from .views import watch_responses
 from .workflows import WorkflowTurn
 
 
@@ -53,10 +54,11 @@ class MafAdapter:
     ) -> None:
         watch_model_calls()
         watch_tool_calls()
+        watch_responses()
         self._context = setup.context
         self._prepared = Preparation(build_agent(), setup.memory)
         self.filters: Sequence[str] = self._prepared.filters
-        self._providers = separate(self._prepared.providers)
+        separate(HOOKS, (getattr(each, "__self__", each) for each in self._prepared.middleware))
         separate_workflows()
         disown_sessions()
 
@@ -69,12 +71,10 @@ class MafAdapter:
 
     async def run(self, run: Run) -> Outcome:
         check_user(self._prepared.providers)
-        identities = {current_turn().user, current_turn().session_id}
-        SCOPE.set(scope := Scope(run, self._kwargs(), identities))
         agent, session = self._prepared.agent, self._load(run)
-        identities.add(session.session_id)
+        SCOPE.set(scope := Scope(run, self._kwargs(), {session.session_id}))
         try:
-            with own_attributes(scope, self._providers):
+            with own_attributes(scope.identities):
                 if isinstance(agent, WorkflowAgent):
                     return await WorkflowTurn(scope, agent, self._prepared).run(session)
                 return await self._run_agent(scope, agent, session)

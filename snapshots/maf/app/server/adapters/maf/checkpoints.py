@@ -1,6 +1,7 @@
 """A paused workflow as JSON values, in the framework's own encoding."""
 
 import sys
+from asyncio import AbstractEventLoop, Lock
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,11 @@ from ...core.errors import ApiError, UnreadableStateError
 from ...core.owner import is_owners
 from . import private
 from .executors import executors
+
+UNSAVED = (
+    "The workflow asked for input, but `{name}` of its step {step} cannot be saved. Keep plain "
+    "data there and make clients at start-up, or give the step an on_checkpoint_save."
+)
 
 
 class Latest(InMemoryCheckpointStorage):
@@ -73,11 +79,22 @@ def _changes(now: Executor, before: Executor, classes: frozenset[str]) -> Iterat
     if type(now).on_checkpoint_save is not Executor.on_checkpoint_save:
         return
     for name, value in vars(now).items():
-        # Handlers and locks do not encode, and the next copy has its own.
-        with suppress(Exception):
-            if not isinstance(value, BaseAgent) and value != vars(before).get(name, before):
+        was = vars(before).get(name, before)
+        try:
+            if value is not was and not isinstance(value, BaseAgent) and value != was:
                 private.decode(encoded := private.encode(value), classes)
                 yield name, encoded
+        except Exception as error:
+            # Handlers and locks do not encode, and the next copy has its own.
+            is_lost = _shape(value) != _shape(was) and not isinstance(
+                value, Lock | AbstractEventLoop
+            )
+            if is_lost and is_owners(type(now).__module__):
+                raise ApiError("turn_failed", UNSAVED.format(step=now.id, name=name)) from error
+
+
+def _shape(value: Any) -> tuple[type, int]:
+    return type(value), len(value) if isinstance(value, dict | list | set | tuple) else 0
 
 
 def _owners_classes(*workflows: Workflow) -> frozenset[str]:

@@ -1,13 +1,12 @@
 """Makes the owner's agent and chat middleware take effect, whichever form it was written for.
 
 The server always streams. Middleware written for `await agent.run()` expects a whole response, and
-other middleware expects a stream. So `call_next` waits for the response, and gives an object that
-is both. No one answer suits both `if context.stream` and `if not context.stream`, so middleware that
-asks for the form and then does nothing is shown the same response again, in the other form.
+other middleware expects a stream. So `call_next` waits for the response and gives it whole.
+Middleware that makes no use of it, or fails on it unread, is shown it again as a stream.
 """
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from inspect import isawaitable
 from typing import Any
 
@@ -24,12 +23,14 @@ from agent_framework import (
 
 from ...core.errors import ApiError, GuardrailError
 from . import private
-from .replays import Either, Replay, Response, content_of, finished
+from .replays import Replay, Response, content_of, finished
 from .scope import SCOPE, Next, Scope
-from .views import AgentView, ChatView, share
+from .views import AgentView, ChatView, Use, share
 
-UNSUPPORTED = (AssertionError, NotImplementedError)
+DECLINED = (AssertionError, NotImplementedError)
 """How middleware says that it was not written for this form."""
+MISUSED = (AttributeError, TypeError)
+"""How it fails if it takes a whole response for a stream."""
 
 
 def adapted(middleware: Iterable[Any]) -> list[Any]:
@@ -71,7 +72,7 @@ class _Filter:
         response = await passage.filtered()
         if response is None and context.session in scope.served:
             raise GuardrailError from None
-        context.result = response and Replay(response)
+        context.result = response and Replay(response).stream
         if passage.ending:
             raise passage.ending
 
@@ -115,27 +116,31 @@ class _Passage:
         return response
 
     async def _in_its_form(self) -> Response | None:
-        forms: list[Callable[[Response], Any]] = [Either]
-        response, refusals = None, []
-        for form in forms:
-            view = (AgentView if self._is_agents else ChatView)(self._fields, form is Replay)
-            try:
-                response = await self._attempt(view, form) or response
-            except UNSUPPORTED as error:
-                if self._is_calling or form is copy.copy or view.has_acted():
-                    raise
-                refusals.append(error)
-            if self.ending:
-                return response if view.left() or form is Either else None
-            if form is Either and not view.has_acted():
-                forms += view.other_forms()
-            if response and self._response:
-                self._response, self._content = response, content_of(response.messages)
-        if len(refusals) == len(forms):
-            raise refusals[0]
-        return response
+        whole, streamed = Use(), Use()
+        response = failure = None
+        try:
+            response = await self._attempt(whole, stream=False)
+        except (*DECLINED, *MISUSED) as error:
+            if self._is_calling or whole.has_read:
+                raise
+            failure = error
+        else:
+            if self.ending or whole.has_acted or not whole.has_looked:
+                return response
+        if response and self._response:
+            self._response, self._content = response, content_of(response.messages)
+        try:
+            again = await self._attempt(streamed, stream=True)
+        except DECLINED:
+            if self._is_calling or failure or streamed.has_acted:
+                raise
+            return response
+        if isinstance(failure, MISUSED) and not streamed.has_acted:
+            raise failure  # it was a fault, and may have kept a filter from its work
+        return again if self.ending else again or response
 
-    async def _attempt(self, view: Any, form: Callable[[Response], Any]) -> Response | None:
+    async def _attempt(self, use: Use, stream: bool) -> Response | None:
+        view = (AgentView if self._is_agents else ChatView)(self._fields, stream, use)
         is_repeat = self._response is not None
 
         async def call_next() -> None:
@@ -147,23 +152,25 @@ class _Passage:
                     "A middleware of the agent changes the messages only in a streamed run, and "
                     "the model had been called. Change them whatever `context.stream` is.",
                 )
-            view.give(self._response and form(self._response))
+            view.give(self._response)
 
         try:
             try:
                 await _code(self._middleware)(view, call_next)
             except MiddlewareTermination as ending:
                 self.ending = ending
-                if view.left() is None:
+                if view.result is None:
                     view.result = ending.result or self._context.result
-            response = await self._whole(view.left())
+            finally:
+                left = view.close()
+            response = await self._whole(left)
         except BaseException:
             for hook in view.stream_cleanup_hooks:
                 if isawaitable(cleaning := hook()):
                     await cleaning
             raise
         if response and view.has_hooks():
-            return await self._whole(await private.with_hooks(view, Replay(response)))
+            return await self._whole(await private.with_hooks(view, Replay(response).stream))
         return response
 
     async def _call(self, view: Any) -> None:

@@ -67,6 +67,7 @@ RELIED_ON: list[Private | Called] = [
     Private("agent_framework:Agent.as_tool", "propagate_session", _tool_closure),
     Private("agent_framework:SessionContext", "_attribution", _added_message),
     Private("agent_framework:Workflow", "_max_iterations", _runner),
+    Private("agent_framework:ResponseStream", "_transform_hooks", lambda kind: kind(None)),
     Private("agent_framework:ToolApprovalState", QUEUE, lambda kind: kind()),
     Private("agent_framework._tools", f"{PAUSE} {BUDGET}", _state_keys),
     Private(

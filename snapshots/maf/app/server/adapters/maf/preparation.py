@@ -21,7 +21,7 @@ from ..inspection import fixed_history
 from . import checks, private
 from .executors import executors
 from .files import SESSION_FILES, KeptFiles
-from .filters import adapted
+from .filters import adapted, unwrapped
 from .history import LocalHistory
 from .holds import filters_of, reviews
 from .limits import lift_loops
@@ -40,6 +40,7 @@ class Preparation:
         """By the agent's id."""
         self._memory = memory
         self.providers: list[ContextProvider] = []
+        self.middleware: list[Any] = []
         self.histories = self._serve(self.agent)
         """The keys of the session's state that hold histories, the agent's own first."""
 
@@ -79,6 +80,8 @@ class Preparation:
         for each in middleware:
             lift_loops(each)
         client: Any = agent.client
+        self.middleware += map(unwrapped, (*middleware, *client.chat_middleware))
+        self.middleware += client.function_middleware
         client.chat_middleware = adapted(client.chat_middleware)
         for tool in agent.default_options["tools"]:
             if helper := private.wrapped_agent(tool):

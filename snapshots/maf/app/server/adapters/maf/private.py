@@ -1,6 +1,7 @@
 """The framework's private names, behind functions. patches.py lists them."""
 
 import inspect
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -48,6 +49,16 @@ async def with_hooks(context: Any, stream: ResponseStream[Any, Any]) -> Any:
         context.result = stream
 
     return await _middleware.AgentMiddlewarePipeline(give).execute(context, None)
+
+
+def add_last_hook(stream: Any, hook: Callable[[Any], None]) -> None:
+    """Once a stream with gates has begun, it takes none in the public way."""
+    stream._transform_hooks.append(hook)
+
+
+def is_used(stream: ResponseStream[Any, Any]) -> bool:
+    """Whether it has been read, or given any hook or gate. Each is kept in a list."""
+    return any(value for value in vars(stream).values() if isinstance(value, list))
 
 
 def allow_steps(workflow: Any, steps: int) -> None:

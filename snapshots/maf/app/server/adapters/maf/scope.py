@@ -24,7 +24,7 @@ class Scope:
     kwargs: dict[str, Any]
     """The owner's context, which tools find in `ctx.kwargs`."""
     identities: set[str]
-    """The user, and the ids of the session and of the framework's sessions."""
+    """The ids of the framework's sessions."""
     served: dict[AgentSession | None, Events] = field(default_factory=dict)
     """The running agents that the user deals with, by their sessions. Helpers are not here."""
     calls: dict[str, ToolCall] = field(default_factory=dict)
@@ -35,8 +35,6 @@ class Scope:
     """This turn's own of the workflows that its tools share with other sessions."""
     written: set[str] = field(default_factory=set)
     """The texts of models that were given a `response_format`, before any middleware."""
-    attributes: dict[int, dict[str, Any]] = field(default_factory=dict)
-    """This turn's own of the owner's context providers, by each one's `id()`."""
     hosted: list[ToolCall] = field(default_factory=list)
     """Approved calls that the provider is running."""
 

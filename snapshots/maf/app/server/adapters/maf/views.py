@@ -1,28 +1,42 @@
 """The context as one run of one middleware sees it: with hooks of its own, and watched."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
-from agent_framework import AgentContext, ChatContext
+from agent_framework import AgentContext, AgentResponse, ChatContext, ChatResponse, ResponseStream
 
-from .replays import Either, Replay
+from . import private
+from .replays import Replay, Response
+
+
+class Use:
+    """What the middleware has done."""
+
+    has_looked = False
+    """It may have told the form. `type(result)` cannot be watched, so any fetch counts."""
+    has_read = False
+    """An attribute of the whole response."""
+    has_acted = False
+
+
+_uses: WeakValueDictionary[int, Use] = WeakValueDictionary()
+"""By the `id()` of a whole response that middleware is holding."""
 
 
 class View:
-    def __init__(self, fields: dict[str, Any], stream: bool) -> None:
+    def __init__(self, fields: dict[str, Any], stream: bool, use: Use) -> None:
         for name, value in fields.items():
             if _is_hook(name):
                 value = type(value)() if isinstance(value, list | bool) else None
             vars(self)[name] = list(value) if name == "messages" else value
-        self._is_stream = stream
-        self._has_asked = self._has_fetched = False
+        self._is_stream, self._use = stream, use
         self._result: Any = None
         self._given: Any = None
 
     @property
     def stream(self) -> bool:
-        self._has_asked = True
+        self._use.has_looked = True
         return self._is_stream
 
     @stream.setter
@@ -31,37 +45,30 @@ class View:
 
     @property
     def result(self) -> Any:
-        self._has_fetched = True
+        self._use.has_looked = True
         return self._result
 
     @result.setter
     def result(self, result: Any) -> None:
         self._result = result
 
-    def give(self, result: Any) -> None:
-        self._result = self._given = result
+    def give(self, response: Response | None) -> None:
+        """The result of `call_next`, in this view's form."""
+        _uses.pop(id(self._given), None)
+        given = response and (Replay(response).stream if self._is_stream else copy.copy(response))
+        self._result = self._given = given
+        _uses[id(given)] = self._use
 
-    def left(self) -> Any:
+    def close(self) -> Any:
         """The response or stream that the middleware ended with."""
-        if type(result := self._result) is not Either:
-            return result
-        return result.replay if result is self._given else result.whole  # as from its cache
+        _uses.pop(id(self._given), None)
+        is_used = isinstance(self._given, ResponseStream) and private.is_used(self._given)
+        is_replaced = self._result is not self._given
+        self._use.has_acted = self._use.has_read or is_used or is_replaced or self.has_hooks()
+        return self._result
 
     def has_hooks(self) -> bool:
         return any(value for name, value in vars(self).items() if _is_hook(name))
-
-    def has_acted(self) -> bool:
-        is_read = self._given.is_read if type(self._given) is Replay else "content" in self._uses()
-        return is_read or self.has_hooks() or self._result is not self._given
-
-    def other_forms(self) -> list[Callable[[Any], Any]]:
-        """Those that it may have looked for, when it has left the response alone."""
-        is_stream_wanted = self._has_asked or "type" in self._uses()
-        # `type(result)` cannot be watched, so any result that was fetched may have been tested.
-        return [Replay] * is_stream_wanted + [copy.copy] * self._has_fetched
-
-    def _uses(self) -> set[str]:
-        return self._given.uses if type(self._given) is Either else set()
 
 
 class AgentView(View, AgentContext):
@@ -77,6 +84,20 @@ def share(source: Any, target: Any) -> None:
     for name, value in vars(source).items():
         if not name.startswith(("_", "stream", "result")):
             vars(target)[name] = value
+
+
+def watch_responses() -> None:
+    """On the classes themselves: a subclass or a proxy would fail a test of the exact type."""
+    for kind in (AgentResponse, ChatResponse):
+        patched: Any = kind
+        patched.__getattribute__ = _watched
+
+
+def _watched(response: object, name: str) -> Any:
+    value = object.__getattribute__(response, name)
+    if name != "__class__" and (use := _uses.get(id(response))):
+        use.has_read = True
+    return value
 
 
 def _is_hook(name: str) -> bool:

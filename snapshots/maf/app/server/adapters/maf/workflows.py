@@ -21,6 +21,7 @@ from . import checkpoints, pauses, private, questions
 from .copies import own_copy
 from .executors import ends_by_condition, executors, is_a
 from .history import SOURCE, new_message
+from .holds import is_owners_step
 from .limits import lift_steps
 from .members import Members
 from .outputs import Outputs
@@ -43,6 +44,9 @@ class WorkflowTurn:
         self._responses: dict[str, Any] = {}
         self._earlier = 0
         """How many of the messages that it began with came before the prompt."""
+        self._judges = {step.id for step in executors(self._workflow) if is_owners_step(step)}
+        self._yet_to_judge = set(self._judges if scope.run.reply.has_text else ())
+        """The owner's steps that have not run since a member spoke, and so may refuse its words."""
 
     async def run(self, session: AgentSession) -> Outcome:
         run = self._scope.run
@@ -112,6 +116,10 @@ class WorkflowTurn:
             async for event in stream:
                 asked |= event.type == "request_info"
                 step = event.iteration or step
+                if event.executor_id in self._members.speaking:
+                    self._yet_to_judge |= self._judges
+                elif event.type == "executor_completed":
+                    self._yet_to_judge -= {event.executor_id}
                 if kept := self._outputs.take(event):
                     yield kept
         # The framework only logs a checkpoint that it could not make.
@@ -129,7 +137,8 @@ class WorkflowTurn:
             if not pauses.is_about_a_call(request.data)
         }
         calls = [ToolCall(name, QUESTION, {"value": value}) for name, value in asked.items()]
-        return Outcome(state, [*outcome.waiting, *calls], {**outcome.questions, **asked})
+        waiting, unfiltered = [*outcome.waiting, *calls], bool(self._yet_to_judge)
+        return Outcome(state, waiting, {**outcome.questions, **asked}, unfiltered=unfiltered)
 
 
 def _one_task(messages: list[Message]) -> list[Message]:

@@ -17,6 +17,7 @@ from ...conversations.addresses import Address
 from ...conversations.deliveries import Delivery, NotWaitingError, is_anonymous
 from ...conversations.tasks import Exchange
 from ...core.errors import ApiError, internal_error
+from ...turns.reading import Reader
 from ...web.server import Server
 from . import listing, messages, replies, streams
 
@@ -121,7 +122,7 @@ class Handler(RequestHandler):
         validate_history_length(params.configuration)
         if params.configuration.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
-        letter = messages.letter(params)
+        letter = await messages.letter(params, Reader(self._server.features))
         delivery = Delivery(self._server, context.state[CALLER], context.state[REQUEST_ID], letter)
         address, turn = await delivery.start()
         return await tasks.find(self._server.watcher, address), turn

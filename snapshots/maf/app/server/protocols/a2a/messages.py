@@ -13,15 +13,16 @@ from ...core.events import Answers, Decision, Prompt, Text
 from ...core.files import File
 from ...sessions.formats import digest
 from ...stores.contract import is_valid_id
+from ...turns.reading import Reader
 from ...web.requests import checked_session_id, validate
 from ...web.routes.schemas import Invocation
 
 
-def letter(sent: SendMessageRequest) -> Letter:
+async def letter(sent: SendMessageRequest, reader: Reader) -> Letter:
     message = sent.message
     if not is_valid_id(message.message_id):
         raise InvalidParamsError("message.messageId: send 1 to 256 printable characters.")
-    said, decided = prompt(message), decisions(message)
+    said, decided = await prompt(message, reader), decisions(message)
     context = _json(sent.metadata) | _json(message.metadata)
     # A repeat has the same id and content. An id that comes with other content is a new message.
     meaning = json.dumps([_as_dict(message) | {"contextId": None}, context], sort_keys=True)
@@ -38,8 +39,8 @@ def letter(sent: SendMessageRequest) -> Letter:
     )
 
 
-def prompt(message: Message) -> Prompt:
-    parts = [_read(part) for part in message.parts]
+async def prompt(message: Message, reader: Reader) -> Prompt:
+    parts = [await _read(part, reader) for part in message.parts]
     parts = [part for part in parts if isinstance(part, File) or part.text.strip()]
     if not parts:
         raise InvalidParamsError("message.parts: send text that is not blank, data or a file.")
@@ -76,16 +77,16 @@ def _as_dict(value: Message | Struct | Value) -> Any:
         raise InvalidParamsError("A number in the data or the metadata is too large.") from None
 
 
-def _read(part: Part) -> Text | File:
+async def _read(part: Part, reader: Reader) -> Text | File:
     match part.WhichOneof("content"):
         case "text":
             return Text(part.text)
         case "data":
             return Text(json.dumps(_json(part.data), ensure_ascii=False, sort_keys=True))
         case "raw":
-            return File.of(part.filename, part.media_type, part.raw)
+            return await reader.read(part.filename, part.media_type, part.raw)
         case "url" if part.url.lower().startswith("data:"):
-            return File.decode(part.filename, part.media_type, part.url)
+            return await reader.read(part.filename, part.media_type, part.url)
         case "url":
             raise InvalidParamsError("Send a file's bytes, or a data: URL. No URL is fetched.")
     raise InvalidParamsError("message.parts: each needs one of text, raw, url and data.")

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from a2a.compat.v0_3 import conversions
@@ -110,6 +111,7 @@ class CallContexts(DefaultServerCallContextBuilder):
 def _unconvertible(body: dict[str, Any]) -> Response | None:
     """The SDK would call a 0.3 request with bad base64, say, an internal error."""
     try:
+        _check_integers(body.get("params"))
         with suppress(ValidationError):  # which the SDK does report
             if body.get("method") in ("message/send", "message/stream"):
                 sent = legacy.SendMessageRequest.model_validate(body | {"method": "message/send"})
@@ -118,8 +120,18 @@ def _unconvertible(body: dict[str, Any]) -> Response | None:
                 conversions.to_core_get_task_request(legacy.GetTaskRequest.model_validate(body))
     except (ValueError, LookupError, OverflowError, ParseError, DecodeError) as error:
         refusal = InvalidParamsError(message=f"The params cannot be read: {error!s:.200}")
-        return JSONResponse(build_error_response(body["id"], refusal))
+        call_id = body["id"] if isinstance(body.get("id"), str | int) else None
+        return JSONResponse(build_error_response(call_id, refusal))
     return None
+
+
+def _check_integers(value: Any) -> None:
+    """Protobuf has only doubles, so the agent would get another number than was sent."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_integers(item)
+    elif isinstance(value, int) and abs(value) > 2**53 and Decimal(repr(float(value))) != value:
+        raise ValueError("send an integer past 2^53 as a string")
 
 
 async def _frames(events: AsyncIterable[Any]) -> AsyncGenerator[bytes, None]:

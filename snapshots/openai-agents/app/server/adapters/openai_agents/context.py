@@ -37,7 +37,7 @@ class RunContext:
         self._sent = {text for text in sent if isinstance(text, str)}
         self._box = {ROOT: value}
         self._made = picture(self._box, self._foreign)
-        self._credentials = Credentials(turn.token, self._made)
+        self._credentials = Credentials(turn, self._made)
 
     @classmethod
     async def make(cls, setup: Setup) -> Self:

@@ -2,6 +2,8 @@
 stand-in for it, which is saved with the turn."""
 
 import gc
+import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,7 +11,7 @@ from weakref import finalize
 
 from agents import SessionSettings
 
-from ...core.context import current_turn
+from ...core.context import LOCAL_USER, current_turn
 from ...core.errors import ApiError
 from . import private
 from .closures import held_by
@@ -17,6 +19,10 @@ from .scope import SCOPE, Scope
 from .team import Team, numbered
 
 METHODS = ("get_items", "add_items", "pop_item", "clear_session")
+FOREIGN_HISTORY = (
+    "has a history, and its id does not name the user. Put current_turn().user in the id, or keep "
+    "the id in current_turn().state."
+)
 _USERS: dict[int, str] = {}
 """Who first used each session that was made after start-up, by its `id`."""
 
@@ -70,15 +76,41 @@ def for_this_turn(scope: Scope, session: Any) -> Any:
         with suppress(TypeError):  # None, or an object with slots
             finalize(session, _USERS.pop, id(session), None)
             _USERS[id(session)] = user
+        if _may_be_anothers(session):
+            _refuse_history(scope, session)
     elif _USERS[id(session)] != user:
-        # The exception alone would pass for a tool's failure, and the turn would go on.
-        scope.run.model_calls.refusal = ApiError(
-            "turn_failed",
-            f"A helper's {type(session).__name__} holds another user's words. Make it at module "
-            "level or in build_agent(), and each conversation gets its own.",
-        )
-        raise scope.run.model_calls.refusal
+        remedy = "Make it at module level or in build_agent(), and each conversation gets its own."
+        raise _refusal(scope, session, f"holds another user's words. {remedy}")
     return session
+
+
+def _may_be_anothers(session: Any) -> bool:
+    """Whether one of the SDK's is opened, from a lasting store, by an id that anyone might use."""
+    turn, name, path = current_turn(), _name(session), str(getattr(session, "db_path", ""))
+    if not type(session).__module__.startswith("agents.") or path == ":memory:":
+        return False
+    names_user = re.search(rf"(?<![^\W_]){re.escape(turn.user)}(?![^\W_])", f"{path} {name}")
+    is_kept = json.dumps(name) in json.dumps(turn.state, default=str)
+    return bool(name) and not (turn.user == LOCAL_USER or names_user or is_kept)
+
+
+def _refuse_history(scope: Scope, session: Any) -> None:
+    """At its first read, which is the runner's."""
+
+    async def get_items(*arguments: Any, **options: Any) -> Any:
+        if items := await read(*arguments, **options):
+            raise _refusal(SCOPE.get() or scope, session, FOREIGN_HISTORY)
+        session.get_items = read
+        return items
+
+    read, session.get_items = session.get_items, get_items
+
+
+def _refusal(scope: Scope, session: Any, problem: str) -> ApiError:
+    """The exception alone would pass for a tool's failure, and the turn would go on."""
+    error = ApiError("turn_failed", f"A helper's {type(session).__name__} {problem}")
+    scope.run.model_calls.refusal = error
+    return error
 
 
 def _existing() -> Iterator[Any]:

@@ -1,25 +1,34 @@
 """Reads mcp.json. Errors name the place and never the value, which may be a key."""
 
+import io
 import json
 import logging
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import quote
 
 import jsonc  # type: ignore[import-untyped]
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from ...core.context import Caller
 from ...core.errors import StartupError
+from ...core.files import decode
 
 logger = logging.getLogger(__name__)
 EDITOR_VARIABLE = re.compile(r"\$\{(input|command|config):(?!-)")
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+CALLER = re.compile(r"\$\{caller\.(user|token)\}")
+LIKE_CALLER = re.compile(r"\$\{\s*caller\W", re.I)
+# Beside letters, digits and _.-~. Nothing here ends a header's value or a quoted part of it.
+UNESCAPED = {"user": "@:+|/", "token": "!#$%()*+/:<=>?@[]^`{|}"}
 GUARDS = {"tools", "disabledtools", "needsapproval", "disabled"}
 # What other tools call our fields.
 SYNONYMS = {
@@ -29,6 +38,16 @@ SYNONYMS = {
     "excludetools": "disabledtools",
     "alwaysallow": "autoapprove",
 }
+
+
+@dataclass(frozen=True)
+class Limits:
+    connect_seconds: float
+    call_seconds: float | None
+    turn_seconds: float
+    """Of the longest kind of turn."""
+    connections: int
+    """To one server, for callers of their own."""
 
 
 def _expand(text: str) -> str:
@@ -46,6 +65,17 @@ def _expand(text: str) -> str:
     return VARIABLE.sub(value, text)
 
 
+def _without_caller(text: str) -> str:
+    if LIKE_CALLER.search(text):
+        raise ValueError("only headers may name the caller, as ${caller.user} or ${caller.token}")
+    return text
+
+
+def _header(text: str) -> str:
+    _without_caller(CALLER.sub("", text))
+    return text
+
+
 def _all_or_none(given: Any) -> Any:
     return ["*"] if given is True else [] if given is False else given
 
@@ -54,7 +84,8 @@ def _without_nulls(given: Any) -> Any:
     return {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
 
 
-Text = Annotated[str, AfterValidator(_expand)]
+Text = Annotated[str, AfterValidator(_expand), AfterValidator(_without_caller)]
+Header = Annotated[str, AfterValidator(_expand), AfterValidator(_header)]
 Patterns = Annotated[list[Annotated[str, AfterValidator(str.strip)]], BeforeValidator(_all_or_none)]
 
 
@@ -68,12 +99,26 @@ class Entry(
     env_file: Text = ""
     cwd: Text | None = None
     url: Text = ""
-    headers: dict[str, Text] = {}
+    headers: dict[str, Header] = {}
     tools: Patterns = ["*"]
     disabled_tools: Patterns = []
     needs_approval: Patterns = []
     auto_approve: Patterns = []
     disabled: bool = False
+
+    @property
+    def is_personal(self) -> bool:
+        return any(map(CALLER.search, self.headers.values()))
+
+    @property
+    def needs_token(self) -> bool:
+        return any("token" in CALLER.findall(text) for text in self.headers.values())
+
+    def headers_for(self, caller: Caller) -> dict[str, str]:
+        def value(match: re.Match[str]) -> str:
+            return quote(getattr(caller, match[1]), UNESCAPED[match[1]], errors="surrogatepass")
+
+        return {name: CALLER.sub(value, text) for name, text in self.headers.items()}
 
     def offers(self, tool: str) -> bool:
         return matches(tool, self.tools) and not matches(tool, self.disabled_tools)
@@ -95,6 +140,8 @@ class Entry(
             raise ValueError("give either a command or a url")
         if self.url and not self.url.lower().startswith(("http://", "https://")):
             raise ValueError("url must start with http:// or https://")
+        if self.command and self.is_personal:
+            raise ValueError("a program gets no headers, so it cannot act as the caller")
         if self.type.lower() == "sse":
             raise ValueError("SSE is not supported. Use the server's streamable HTTP url")
         return self
@@ -103,10 +150,10 @@ class Entry(
     def _read_env_file(self) -> Self:
         if self.env_file:
             try:
-                with open(self.env_file, encoding="utf-8-sig") as file:
-                    self.env = _without_nulls(dotenv_values(stream=file)) | self.env
+                text = io.StringIO(decode(Path(self.env_file).read_bytes()), newline=None)
+                self.env = _without_nulls(dotenv_values(stream=text)) | self.env
             except (OSError, ValueError):
-                raise ValueError("envFile must name a file that can be read as UTF-8") from None
+                raise ValueError("envFile must name a file that can be read as text") from None
         return self
 
 
@@ -138,9 +185,8 @@ def read_entries(path: Path) -> dict[str, Entry]:
 def _read_servers(path: Path) -> dict[str, Any]:
     unreadable = f"Cannot read {path} (AGENT_MCP_CONFIG)"
     try:
-        data = path.read_bytes()
+        text = io.StringIO(decode(path.read_bytes()), newline=None).read()
         # JSON5 would also take comments, but reads "C:\Users" as "C:Users".
-        text = data.decode(json.detect_encoding(data))
         document = jsonc.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno} column {error.colno}, not counting lines with comments"

@@ -1,168 +1,138 @@
-"""One MCP server: connected once for all sessions, and again whenever it is lost."""
+"""One MCP server under one set of headers: connected once, and again whenever it is lost."""
 
 import asyncio
-import base64
-import json
 import logging
-from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
-from contextvars import copy_context
+import time
+from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
-import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
-from mcp.client.streamable_http import streamable_http_client
-
-from ...core.context import current_turn
-from ...core.errors import ToolError, causes
-from .config import Entry
+from .config import Limits
+from .http import delivering
+from .results import failure_text, result_text
+from .session import DownError, Session
+from .tools import Catalog, Listing, Tool
 
 logger = logging.getLogger(__name__)
 CHECK_SECONDS = 30
-# A server that restarted refuses its old clients. Only such a call is safe to send again.
-FORGOTTEN = ("Session not found", "Session terminated")
+PAUSE_SECONDS = 0.2
+"""The least time between checks, however many ask for one."""
+MISSED_CHECKS = 3
+"""In a row, before a session that the server has not ended is given up."""
 
 
 class Connection:
-    def __init__(self, name: str, entry: Entry, connect_seconds: float, seconds: float) -> None:
-        self.name = name
-        self.entry = entry
-        self.tools: list[types.Tool] = []
+    def __init__(self, catalog: Catalog, headers: dict[str, str], limits: Limits) -> None:
+        self.catalog = catalog
+        self.tools: list[Tool] = []
         """As last listed. They stay while the server is down, so a call can say so."""
-        self._connect_seconds = connect_seconds
-        self._request_seconds = seconds
-        self._client: Client | None = None
-        self._check_now = asyncio.Event()
-        self._checked = asyncio.Event()
+        self._headers, self._limits = headers, limits
+        self._listing: Listing | None = None
+        self._listed_at = 0.0
+        self._session: Session | None = None
+        self._sessions: set[Session] = set()
+        """Also those that are opening, or finishing their calls."""
+        self._missed = 0
+        self._slow_calls: set[object] = set()
+        self._asked, self._next_check = asyncio.Event(), asyncio.Event()
+        self.first_check = self._next_check
+        # It outlives the turn that may have made it.
+        self._task = asyncio.create_task(self._keep(), context=Context())
 
-    async def ready(self) -> Client | None:
-        """The client, after one attempt to connect if there is none."""
-        if self._client is None:
-            self._check_now.set()
-            await self._checked.wait()
-        return self._client
+    @property
+    def is_stale(self) -> bool:
+        return self._listing is None or time.monotonic() - self._listed_at > CHECK_SECONDS
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> str:
-        problem = "is down, so the tool did not run"
+    def check(self) -> asyncio.Event:
+        """List the tools soon, connecting if need be. The event is set when that has been tried."""
+        self._asked.set()
+        return self._next_check
+
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
+        """It is sent again only if the server has proved that it did not run."""
+        name = self.catalog.name
         for _ in range(2):
-            if not (client := await self.ready()):
+            if not self._session or self._session.is_over:
+                await self.check().wait()
+            if not (session := self._session) or session.is_over:
                 break
-            try:
-                return _text(tool, await _call(client, tool, arguments))
-            except MCPError as error:
-                self._client = None  # until a check has shown that it still works
-                self._check_now.set()
-                if error.message not in FORGOTTEN:
-                    problem = f"gave no result ({_reason(error)}). The tool may have run"
-                    break
-        logger.warning("MCP server %r %s", self.name, problem)
-        return f"Error: the MCP server {self.name!r} {problem}."
+            with delivering() as delivery:
+                try:
+                    result = await session.call(tool.own_name, tool.own_arguments(arguments))
+                except Exception as error:
+                    failure = error
+                else:
+                    return result_text(tool.own_name, result)
+            checked = self.check()
+            if delivery.never_arrived:
+                break
+            if delivery.was_disowned:  # the check shows whether that was about the session
+                await checked.wait()
+                if session.is_over:
+                    continue
+            reason = delivery.reason(failure)
+            logger.warning("MCP server %r gave %s no result: %s", name, tool.name, reason)
+            return failure_text(name, failure, delivery)
+        logger.warning("MCP server %r is down, so %s did not run", name, tool.name)
+        return f"Error: the MCP server {name!r} is down, so the tool did not run."
 
-    async def keep(self, on_new_tools: Callable[[], None]) -> None:
-        """Runs until cancelled. The SDK needs one task to both open and close a connection."""
-        failures = 0
+    async def close(self) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        await asyncio.gather(*(session.close() for session in self._sessions))
+
+    async def _keep(self) -> None:
         while True:
+            checked, self._next_check = self._next_check, asyncio.Event()
+            self._asked.clear()
             try:
-                async with AsyncExitStack() as stack:
-                    async with asyncio.timeout(self._connect_seconds):
-                        client = await self._connect(stack)
-                        tools = await _list_tools(client)
-                    logger.info("MCP server %r is connected, with %d tools", self.name, len(tools))
-                    failures = -1
-                    while True:
-                        if tools != self.tools:
-                            self.tools = tools
-                            on_new_tools()
-                        self._client = client
-                        await self._rest(CHECK_SECONDS)
-                        tools = await _list_tools(client)
+                self._take(await self._list())
+                self._missed = 0
             except Exception as error:
-                if (task := asyncio.current_task()) and task.cancelling():
-                    return  # closing failed, and that hid the cancellation
-                self._client = None
-                failures += 1
-                logger.warning("MCP server %r is down: %s", self.name, _reason(error))
-                logger.debug("MCP server %r failed", self.name, exc_info=error)
-            # Calls wait for the first attempt after a loss.
-            await (self._rest(min(2**failures, CHECK_SECONDS)) if failures else asyncio.sleep(0.2))
+                if not self._missed and self._session:
+                    self._slow_calls = set(self._session.calls)
+                self._missed += 1
+                reason = error if isinstance(error, DownError) else type(error).__name__
+                logger.warning("MCP server %r is down: %s", self.catalog.name, reason)
+                logger.debug("MCP server %r failed", self.catalog.name, exc_info=error)
+            finally:
+                checked.set()
+            await self._rest()
 
-    async def _rest(self, seconds: float) -> None:
-        self._check_now.clear()
-        self._checked.set()
-        self._checked.clear()
+    async def _rest(self) -> None:
+        """A person's credentials are used only when they have a turn."""
+        seconds = min(2**self._missed, CHECK_SECONDS) if self._missed else CHECK_SECONDS
+        await asyncio.sleep(PAUSE_SECONDS)
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._check_now.wait()
+            async with asyncio.timeout(None if self.catalog.entry.is_personal else seconds):
+                await self._asked.wait()
 
-    async def _connect(self, stack: AsyncExitStack) -> Client:
-        entry = self.entry
-        target: Any
-        if entry.command:
-            target = StdioServerParameters(
-                command=entry.command, args=entry.args, env=entry.env, cwd=entry.cwd
-            )
-        else:
-            timeout = httpx2.Timeout(self._request_seconds, connect=self._connect_seconds)
-            http = httpx2.AsyncClient(headers=entry.headers, timeout=timeout)
-            await stack.enter_async_context(http)
-            target = streamable_http_client(entry.url, http_client=http)
-        client = Client(target, read_timeout_seconds=self._request_seconds, cache=None)
-        return await stack.enter_async_context(client)
+    async def _list(self) -> Listing:
+        """A session may hold calls and state, so it stays until a new one is known to work."""
+        old, entry = self._session, self.catalog.entry
+        if old and not old.is_over:
+            try:
+                return await old.list_tools()
+            except DownError:
+                # A program that does one thing at a time misses every check during a slow call.
+                has_excuse = self._missed + 1 < MISSED_CHECKS or self._slow_calls & old.calls
+                if has_excuse and not old.is_over:
+                    raise
+        if old and entry.command:
+            await old.close()  # it may hold a lock or a port
+        new = Session(entry, self._headers, self._limits, self.check)
+        self._sessions.add(new)
+        new.task.add_done_callback(lambda _: self._sessions.discard(new))
+        listing = await new.opened()
+        self._session = new
+        if old:
+            old.retire()
+        level = logging.DEBUG if entry.is_personal else logging.INFO
+        message = "MCP server %r is connected, with %d tools"
+        logger.log(level, message, self.catalog.name, len(listing.tools))
+        return listing
 
-
-async def _list_tools(client: Client) -> list[types.Tool]:
-    page = await client.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor:
-        page = await client.list_tools(cursor=page.next_cursor)
-        tools += page.tools
-    return tools
-
-
-async def _call(client: Client, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
-    # The SDK reports from a task of its own, which knows neither the turn nor the call.
-    context, report, running = copy_context(), current_turn().progress, True
-
-    async def on_progress(progress: float, total: float | None, message: str | None) -> None:
-        count = f"{progress:.12g}" + (f" of {total:.12g}" if total else "")
-        if running:  # a late report would be taken for another call's
-            context.run(report, f"{message} ({count})" if message and total else message or count)
-
-    try:
-        return await client.call_tool(tool, arguments, progress_callback=on_progress)
-    finally:
-        running = False
-
-
-def _attached(name: str, media_type: str | None, data: str) -> str:
-    try:
-        return current_turn().attach(name, base64.b64decode(data), media_type)
-    except (ToolError, ValueError) as error:
-        return f"[{media_type or 'binary'} content left out. {error}]"
-
-
-def _text(tool: str, result: types.CallToolResult) -> str:
-    parts = []
-    for block in result.content:
-        item = block.resource if isinstance(block, types.EmbeddedResource) else block
-        if isinstance(item, types.TextContent | types.TextResourceContents):
-            parts.append(item.text)
-        elif isinstance(item, types.ResourceLink):
-            parts.append(f"{item.name}: {item.uri}")
-        elif isinstance(item, types.BlobResourceContents):
-            parts.append(_attached(item.uri, item.mime_type, item.blob))
-        else:
-            parts.append(_attached(tool, item.mime_type, item.data))
-    if not parts and result.structured_content is not None:
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return ("Error: " if result.is_error else "") + "\n".join(parts)
-
-
-def _reason(error: BaseException) -> str:
-    """Kinds only: the text may quote a url or header that holds a key."""
-    kinds = (
-        f"MCP error {cause.code}" if type(cause) is MCPError else type(cause).__name__
-        for cause in causes(error)
-        if not isinstance(cause, BaseExceptionGroup)
-    )
-    return ", ".join(list(dict.fromkeys(kinds))[:2])
+    def _take(self, listing: Listing) -> None:
+        if listing != self._listing:
+            self.tools = self.catalog.tools(listing)
+        self._listing, self._listed_at = listing, time.monotonic()

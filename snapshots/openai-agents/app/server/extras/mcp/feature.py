@@ -1,97 +1,111 @@
-"""Offers the tools of the servers in mcp.json to the agent, as <server>_<tool>."""
+"""Adds the tools of the servers in mcp.json to each turn."""
 
 import asyncio
-import hashlib
-import logging
-import re
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ...adapters.contract import ExternalTool
+from ...core.context import Caller
 from ...core.errors import ApiError
-from ...core.settings import EnvSettings, Seconds, load_settings
-from ...turns.agent import Agent
-from ...turns.values import Feature
+from ...core.settings import Count, EnvSettings, Seconds, load_settings
+from ...sessions.views import HeldSession
+from ...turns.values import Feature, Prepared
 from ...web.server import Server
-from .config import matches, read_entries
+from .callers import Callers
+from .config import Limits, read_entries
 from .connection import Connection
-
-logger = logging.getLogger(__name__)
+from .tools import Catalog, Tool
 
 
 class McpSettings(EnvSettings):
     mcp_config: str = "mcp.json"
     mcp_connect_seconds: Seconds = 30
+    mcp_call_seconds: Seconds | None = None
+    mcp_max_connections: Count = 100
+
+
+class Offer(NamedTuple):
+    catalog: Catalog
+    tool: ExternalTool
 
 
 class McpFeature(Feature):
     def __init__(self, server: Server) -> None:
         self._server, self._settings = server, load_settings(McpSettings)
+        self._shared: list[Connection] = []
+        self._personal: list[Callers] = []
+        self._at_start: set[tuple[str, str]] = set()
 
-    def lifespan(self) -> AbstractAsyncContextManager[None]:
-        return _connected(self._server, self._settings)
-
-
-@asynccontextmanager
-async def _connected(server: Server, settings: McpSettings) -> AsyncIterator[None]:
-    connections = [
-        Connection(name, entry, settings.mcp_connect_seconds, server.settings.turn_timeout_seconds)
-        for name, entry in read_entries(Path(settings.mcp_config)).items()
-    ]
-    first_attempts = asyncio.gather(*(connection.ready() for connection in connections))
-    tasks = [
-        asyncio.create_task(connection.keep(partial(_offer, server.agent, connection, [])))
-        for connection in connections
-    ]
-    try:
-        await first_attempts
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-
-def _offer(agent: Agent, connection: Connection, offered: list[ExternalTool]) -> None:
-    """Replace `offered`, this server's part of the agent's tools."""
-    tools = [tool for tool in agent.tools if tool not in offered]
-    offered.clear()
-    names = [listed.name for listed in connection.tools]
-    _warn_of_unmatched(connection, names)
-    for listed in connection.tools:
-        if not connection.entry.offers(listed.name):
-            continue
-        tool = ExternalTool(
-            _tool_name(f"{connection.name}_{listed.name}"),
-            listed.description or listed.title or listed.name,
-            {"properties": {}} | listed.input_schema,
-            partial(connection.call, listed.name),
-            needs_approval=connection.entry.gates(listed.name, names),
+    @asynccontextmanager
+    async def lifespan(self) -> AsyncIterator[None]:
+        own, settings = self._settings, self._server.settings
+        longest_turn = max(settings.turn_timeout_seconds, settings.background_timeout_seconds)
+        limits = Limits(
+            own.mcp_connect_seconds, own.mcp_call_seconds, longest_turn, own.mcp_max_connections
         )
+        catalogs = [Catalog(*each) for each in read_entries(Path(own.mcp_config)).items()]
+        self._personal = [Callers(each, limits) for each in catalogs if each.entry.is_personal]
+        self._shared = [
+            Connection(each, each.entry.headers, limits)
+            for each in catalogs
+            if not each.entry.is_personal
+        ]
         try:
-            if hasattr(agent, "adapter"):  # until then, start-up does the checking
-                agent.adapter.check_tools([*tools, *offered, tool])
-            offered.append(tool)
+            for connection in self._shared:
+                await connection.first_check.wait()
+            yield
+        finally:
+            closing = [each.close() for each in self._shared]
+            await asyncio.gather(*closing, *(each.close() for each in self._personal))
+
+    def ready(self) -> None:
+        if offers := self._shared_offers():
+            self._server.agent.adapter.check_tools([tool for _, tool in offers])
+        self._at_start = {(catalog.name, tool.name) for catalog, tool in offers}
+
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        offers = await self._personal_offers(prepared.turn.caller)
+        tools = self._fitting([*self._shared_offers(), *offers], prepared.tools)
+        # A steady order keeps providers' prompt caches warm across restarts and replicas.
+        return replace(prepared, tools=[*prepared.tools, *sorted(tools, key=lambda t: t.name)])
+
+    def _shared_offers(self) -> list[Offer]:
+        return [_offer(each.catalog, t, each.call) for each in self._shared for t in each.tools]
+
+    async def _personal_offers(self, caller: Caller) -> list[Offer]:
+        lists = await asyncio.gather(*(each.tools(caller) for each in self._personal))
+        return [
+            _offer(each.catalog, tool, partial(each.call, caller))
+            for each, tools in zip(self._personal, lists, strict=True)
+            for tool in tools
+        ]
+
+    def _fitting(self, offers: list[Offer], others: Sequence[ExternalTool]) -> list[ExternalTool]:
+        """Less those that the agent cannot take. A tool that came after the start gives way."""
+        tools = [tool for _, tool in offers]
+        if not (tools and self._objection([*others, *tools])):
+            return tools
+        tools.clear()
+        offers.sort(key=lambda offer: (offer.catalog.name, offer.tool.name) not in self._at_start)
+        for catalog, tool in offers:
+            if objection := self._objection([*others, *tools, tool]):
+                catalog.warn(f": left out {tool.name}. {objection}")
+            else:
+                tools.append(tool)
+        return tools
+
+    def _objection(self, tools: list[ExternalTool]) -> str | None:
+        try:
+            self._server.agent.adapter.check_tools(tools)
         except ApiError as error:
-            logger.error("MCP server %r: left out %s. %s", connection.name, tool.name, error)
-    # A steady order keeps providers' prompt caches warm across restarts and replicas.
-    agent.tools = sorted([*tools, *offered], key=lambda tool: tool.name)
+            return error.message
+        return None
 
 
-def _warn_of_unmatched(connection: Connection, names: list[str]) -> None:
-    entry, message = connection.entry, "MCP server %r has no tool %r, only %s%s"
-    for pattern in entry.tools:
-        if not any(matches(name, [pattern]) for name in names):
-            logger.warning(message, connection.name, pattern, names, "")
-    for pattern in entry.idle_guards(names):
-        logger.warning(message, connection.name, pattern, names, ", so each of them needs approval")
-
-
-def _tool_name(name: str) -> str:
-    """A name that every provider accepts. A changed one gets a digest, to stay distinct."""
-    if re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII):
-        return name
-    plain = re.sub(r"[^A-Za-z0-9]+", "_", name).lstrip("_0123456789") or "tool"
-    return f"{plain[:57]}_{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
+def _offer(catalog: Catalog, tool: Tool, call: Callable[..., Awaitable[str]]) -> Offer:
+    described = (tool.name, tool.description, tool.parameters)
+    return Offer(catalog, ExternalTool(*described, partial(call, tool), tool.needs_approval))

@@ -1,4 +1,4 @@
-"""Finds the turns that have left the window and are not yet in its summary."""
+"""Finds the turns that the model no longer gets and that are not yet in its summary."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,12 +22,12 @@ class SummariesFeature(Feature):
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         window, record = prepared.window, prepared.turn.record
         # A resumed turn keeps the prefix that its first calls had.
-        if window.left <= window.summarised or record.prompt is None:
+        if window.unseen <= window.summarised or record.prompt is None:
             return prepared
         turns = _turns([*await session.conversation(record.parent), record])
         if session.warnings:  # the window still counts the turns that have expired
             turns[:0] = [""] * (window.left + len(window.turns) - len(turns))
-        waiting = turns[window.summarised : window.left]
+        waiting = turns[window.summarised : window.unseen]
         return replace(prepared, exchange=partial(Summarising, waiting))
 
 

@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
 from ...core.errors import ApiError, internal_error
+from ...web.replies import particulars
 from ...web.routes.schemas import Json
 
 logger = logging.getLogger(__name__)
@@ -26,8 +27,7 @@ def problem(error: ApiError, request_id: str) -> Json:
         "type": TYPES.get(error.status, kind),
         "param": named[1] if named else None,
         "code": error.code,
-        "request_id": request_id,
-        **({"tool_calls": error.tool_calls} if error.tool_calls else {}),
+        **particulars(error, request_id),
     }
 
 

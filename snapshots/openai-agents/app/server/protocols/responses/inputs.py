@@ -13,7 +13,8 @@ from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt, TextMessage
 from ...core.files import File, unsupported
 from ...sessions.formats import digest
-from ..attachments import as_text
+from ...turns.reading import Reader
+from ..attachments import as_text, read_ahead
 from .ids import stem_in
 from .notes import Step, note
 from .schemas import (
@@ -96,7 +97,7 @@ class Input:
         for from_user, run in _runs(self.items[self.start :]):
             said = [item.content for item in run if from_user and isinstance(item, Message)]
             texts += map(text_of, said) if from_user else map(note, _steps(run, with_text=True))
-            files += (_file(part) for content in said for part in _file_parts(content))
+            files += (part.as_file() for content in said for part in _file_parts(content))
         text = "\n\n".join(texts)
         return Prompt.of(text, files) if text.strip() or files else None
 
@@ -126,6 +127,15 @@ class Input:
     def instructions(self, given: str | None) -> str | None:
         rules = (_only_text(item.content, "instructions") for item in self.items if _is_rule(item))
         return "\n\n".join(filter(None, [given, *rules])) or None
+
+
+async def read_files(items: Sequence[Item], reader: Reader) -> None:
+    contents = (
+        item.content if isinstance(item, Message) else item.output
+        for item in items
+        if isinstance(item, Message | FunctionOutput)
+    )
+    await read_ahead([part for each in contents for part in _file_parts(each)], _given, reader)
 
 
 def moves(items: Sequence[Item]) -> list[str]:
@@ -240,7 +250,7 @@ def _file_parts(content: Content) -> list[FilePart]:
     return [] if isinstance(content, str) else [p for p in content if isinstance(p, FilePart)]
 
 
-def _file(part: FilePart) -> File:
+def _given(part: FilePart) -> tuple[str, str]:
     name = part.filename or part.type.removeprefix("input_")
     url = part.image_url or part.file_url or ""
     if part.file_data is None and url[:5].lower() != "data:":
@@ -249,11 +259,11 @@ def _file(part: FilePart) -> File:
             f"input: send {name!r:.300} as a data: URL. No other URL is fetched, and there are no "
             "file ids.",
         )
-    return File.decode(name, None, part.file_data or url)
+    return name, part.file_data or url
 
 
 def _only_text(content: Content, place: str) -> str:
-    files = [_file(part) for part in _file_parts(content)]
+    files = [part.as_file() for part in _file_parts(content)]
     for file in files:
         if file.is_media:
             raise unsupported(file.name, f"only a user message can hold it, not {place}")
@@ -264,7 +274,7 @@ def _as_history(content: Content, labelled: list[File] | None = None) -> str:
     texts = [text_of(content)]
     for part in _file_parts(content):
         try:
-            texts.append(as_text(_file(part), labelled))
+            texts.append(as_text(part.as_file(), labelled))
         except ApiError:
             texts.append(as_text(None))
     return "\n\n".join(filter(None, texts))

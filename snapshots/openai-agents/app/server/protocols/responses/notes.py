@@ -21,16 +21,6 @@ from ...window.history import distinct
 from ...window.messages import Block, Json, Message, as_object
 
 STEPS = "[You have already taken these steps for the message above. Do not repeat them.]"
-BARE_CALLS: dict[str, Json] = {
-    "ChatCompletions": {"type": "function"},
-    "Responses": {"type": "function_call"},
-    "Messages": {"type": "tool_use"},
-    "InvokeClaude": {"type": "tool_use"},
-    "Converse": {},
-    # Gemini takes this in place of the signature of a call that it is only told of.
-    "GenerateContent": {"functionCall": {}, "thoughtSignature": "skip_thought_signature_validator"},
-}
-"""By wire, what a call needs beside its id, name and arguments."""
 
 
 class Step(NamedTuple):
@@ -61,7 +51,7 @@ class Unfolding(Exchange):
     def __init__(
         self, notes: dict[str, list[Step]], call: ModelCall, wire: Wire, *rest: Any, **named: Any
     ) -> None:
-        self._notes = notes if type(wire).__name__ in BARE_CALLS else {}
+        self._notes = notes
         super().__init__(call, cast(Wire, Writer(wire, self._notes)), *rest, **named)
 
     def end(self) -> bytes | float:
@@ -111,10 +101,7 @@ class Writer:
                 arguments = json.dumps(
                     given if isinstance(given, dict) else as_object(str(given)) or {}
                 )
-                yield (
-                    True,
-                    Block("call", arguments, BARE_CALLS[type(self._wire).__name__], name, tool),
-                )
+                yield True, Block("call", arguments, {}, name, tool)
                 yield False, Block("result", shown["result"], {}, name, tool)
         if block.kind != "text" or block.text:
             yield False, block

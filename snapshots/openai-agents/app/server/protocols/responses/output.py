@@ -16,6 +16,7 @@ from ...core.events import (
     ToolCall,
     ToolResult,
 )
+from ...sessions import transcript
 from ...sessions.formats import Record
 from ...web.routes.schemas import Json
 from ..revisions import revised
@@ -24,6 +25,7 @@ from .replay import restored
 from .schemas import FIXED, SERVER_LABEL
 
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+NOT_KEPT = "The files that tools attached were not kept, since `store` is false."
 PROGRESS = "keepalive"
 """The API has no event for progress, and this is the one that every client passes over."""
 
@@ -118,6 +120,9 @@ class Output:
         record, completed = self._record, status == "completed"
         reason = INCOMPLETE[record.finish_reason] if status == "incomplete" else None
         warnings = [*self._facts.get("warnings", ()), *record.warnings]
+        files = transcript.listed(record.tool_files)
+        if files and self._facts["echo"].get("store") is False:
+            files, warnings = {}, [*warnings, NOT_KEPT]
         # A filter may have removed all of a message.
         items = [item for item in self._items if item.get("content") != [text_part("")]]
         usage = {
@@ -145,6 +150,7 @@ class Output:
             "service_tier": "default",
             "incomplete_details": reason and {"reason": reason},
             **dict.fromkeys(("safety_identifier", "prompt_cache_key")),
+            **files,
             **({"warnings": warnings} if warnings else {}),
         }
 

@@ -12,6 +12,7 @@ from ...conversations.retries import Retries
 from ...conversations.rewinding import Rewinding
 from ...core.errors import ApiError
 from ...core.settings import load_settings
+from ...turns.reading import Reader
 from ...web.auth import authenticated, current_caller, person
 from ...web.replies import EventStream, attached, session_header
 from ...web.requests import read_json
@@ -19,7 +20,7 @@ from ...web.routes.schemas import BEARER, json_body
 from ...web.server import Server, server_of
 from ..openai import models
 from ..openai.errors import OpenAIRoute
-from . import foundry, listing, schemas
+from . import foundry, inputs, listing, schemas
 from .output import final_response
 from .planner import Planner
 from .settings import ResponsesSettings, settings_of
@@ -54,6 +55,7 @@ async def create_response(request: Request) -> Response:
     """Run one turn: after `previous_response_id` or replayed items, in `conversation`, or afresh."""
     caller = await authenticated(request)
     body = schemas.parse(raw := await read_json(request))
+    await inputs.read_files(body.items, Reader(server_of(request).features))
     planner = Planner(
         request, person(request, caller, body.user), body, schemas.without_effect(raw)
     )

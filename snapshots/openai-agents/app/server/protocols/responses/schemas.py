@@ -8,6 +8,7 @@ from pydantic import Json as JsonText
 from ...core.errors import ApiError
 from ...web.requests import validate
 from ...web.routes.schemas import CallWithResult, Json
+from ..attachments import FileHolder
 
 SERVER_LABEL = "agent"
 IGNORED = {
@@ -39,7 +40,7 @@ class TextPart(BaseModel):
     text: str
 
 
-class FilePart(BaseModel):
+class FilePart(FileHolder):
     type: Literal["input_image", "input_file"]
     filename: str | None = None
     image_url: str | None = Field(default=None, description="A data: URL")

@@ -1,6 +1,5 @@
 """Whether a Redis can be trusted with sessions, as far as it lets a client ask."""
 
-import logging
 from contextlib import suppress
 from typing import Any
 
@@ -8,9 +7,14 @@ from redis import ResponseError
 from redis.asyncio import Redis
 
 from ...core.errors import StartupError
+from ...core.settings import EnvSettings, load_settings
 
-logger = logging.getLogger(__name__)
 SCHEMA = 1
+DURABLE = {"appendonly": "yes", "appendfsync": "always", "no-appendfsync-on-rewrite": "no"}
+
+
+class RedisSettings(EnvSettings):
+    redis_allow_loss: bool = False
 
 
 async def check_server(client: Redis, script: bytes) -> None:
@@ -36,16 +40,21 @@ async def check_server(client: Redis, script: bytes) -> None:
             f"The Redis at AGENT_STORE_URL erases sessions when it is full ({policy}). In its "
             "configuration, or your host's console, set: maxmemory-policy noeviction"
         )
-    await _warn_if_unflushed(client, info)
-
-
-async def _warn_if_unflushed(client: Redis, info: dict[str, Any]) -> None:
-    """No refusal: hosts keep data by replicas or storage of their own, which no client can see."""
-    if info.get("aof_enabled") == 0:
-        logger.warning(
-            "Redis loses recent turns if it crashes. Set: appendonly yes, and appendfsync always"
+    if not load_settings(RedisSettings).redis_allow_loss and (risk := await _risk(client, info)):
+        raise StartupError(
+            f"The Redis at AGENT_STORE_URL {risk}, so a crash or a power cut may lose turns that "
+            "were acknowledged. In its configuration, set: "
+            f"{', '.join(map(' '.join, DURABLE.items()))}. If your host keeps the data in another "
+            "way, or the loss is acceptable, set AGENT_REDIS_ALLOW_LOSS=true."
         )
-        return
+
+
+async def _risk(client: Redis, info: dict[str, Any]) -> str | None:
+    found: dict[str, str] = {"appendonly": "no"} if info.get("aof_enabled") == 0 else {}
     with suppress(ResponseError):
-        if (await client.config_get("appendfsync")).get("appendfsync", "always") != "always":
-            logger.warning("Redis loses the latest turns in a power cut. Set: appendfsync always")
+        for name in DURABLE:
+            found |= await client.config_get(name)
+    for name, wanted in DURABLE.items():
+        if found.get(name) != wanted:
+            return f"has {name} {found[name]}" if name in found else f"does not show its {name}"
+    return None

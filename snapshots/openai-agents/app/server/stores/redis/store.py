@@ -5,7 +5,7 @@ import json
 import math
 import re
 import secrets
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from hashlib import sha1
 from itertools import chain
 from pathlib import Path
@@ -18,7 +18,7 @@ from redis.asyncio.connection import AbstractConnection
 from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
 from ...core.settings import Settings
 from ..cache import Cache
-from ..contract import SESSIONS, Change, Key, Lease, Listed, shelf
+from ..contract import SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..pool import WAIT_SECONDS, Pool
 from ..shared import SharedStore, Term
 from . import checks
@@ -80,7 +80,7 @@ class RedisStore(SharedStore):
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         values: list[Any] = [*RUN, "commit", _name(lease.key), lease.token, change.head]
-        values += [change.updated_at, int(release), len(change.drop), *change.drop]
+        values += [change.updated_at, int(release), change.label, len(change.drop), *change.drop]
         values += chain.from_iterable(change.put.items())
         # Only the caller can tell whether a commit that got no answer has landed.
         [refusal] = await self._pool.run(lambda redis: _send(redis, values), tries=1)
@@ -109,15 +109,14 @@ class RedisStore(SharedStore):
         return {name: data for name, data in zip(names, parts, strict=True) if data is not None}
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
         async def fetch(redis: AbstractConnection) -> list[Listed]:
             rows: list[Listed] = []
             start = f"({before[0]:016} {before[1]}" if before else "+"
             while wanted := limit - len(rows):  # again only if a session went in between
-                [found] = await _send(
-                    redis, ("ZREVRANGEBYLEX", index, start, "-", "LIMIT", 0, wanted)
-                )
+                command = (*RUN, "page", shelf(user, space), label, start, wanted)
+                found = sorted((await _send(redis, command))[0], reverse=True)[:wanted]
                 entries = [entry.decode().split(" ", 1) for entry in found]
                 keys = [Key(user, session_id, space) for _, session_id in entries]
                 heads = await _send(redis, *(("HGET", _hash(key), "head") for key in keys))
@@ -129,8 +128,18 @@ class RedisStore(SharedStore):
                     break
             return rows
 
-        index = f"agent:user:{shelf(user, space)}"
         return await self._pool.run(fetch)
+
+    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
+        commands = [
+            (*RUN, "relabel", _name(Key(user, row.session_id)), row.updated_at, label)
+            for row, label in labels.items()
+        ]
+        await self._pool.run(lambda redis: _send(redis, *commands))
+
+    async def erase_remains(self, user: str) -> None:
+        """An older server's deletes leave entries under labels, which such a page clears."""
+        await self.page(user, 1, None, SESSIONS, "idle")
 
     async def expire(self, before: int, limit: int) -> int:
         return int(await self._ask(*RUN, "expire", "", before, limit))
@@ -138,15 +147,16 @@ class RedisStore(SharedStore):
     async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
         names: set[bytes] = set()  # a scan may return a name twice
         cursor = None
-        while cursor != b"0":
-            cursor, found = await self._ask("ZSCAN", "agent:by-age", cursor or 0, "COUNT", 500)
-            names.update(found[::2])
-        cursor = None
+        # Leases first, or a session that is first written between the scans would be in neither.
         while unwritten and cursor != b"0":
             cursor, found = await self._ask(
                 "SCAN", cursor or 0, "MATCH", "agent:lease:*", "COUNT", 500
             )
             names.update(name.removeprefix(b"agent:lease:") for name in found)
+        cursor = None
+        while cursor != b"0":
+            cursor, found = await self._ask("ZSCAN", "agent:by-age", cursor or 0, "COUNT", 500)
+            names.update(found[::2])
         for key in sorted(Key.from_stored(json.loads(name)) for name in names):
             yield key
 

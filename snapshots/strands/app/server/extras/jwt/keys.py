@@ -11,6 +11,7 @@ import httpx2
 import jwt
 
 from ...core.errors import ApiError
+from ...core.loopback import skips_proxy
 
 logger = logging.getLogger(__name__)
 FETCH_TIMEOUT_SECONDS = 5
@@ -53,7 +54,7 @@ class SigningKeys:
         try:
             async with asyncio.timeout(FETCH_TIMEOUT_SECONDS):
                 # Making a client reads the certificate store from disk.
-                async with await asyncio.to_thread(httpx2.AsyncClient) as http:
+                async with await asyncio.to_thread(_client, self._url) as http:
                     response = await http.get(self._url)
             self._keys = _public_keys(response.raise_for_status().json()["keys"])
             self._stale_at, self._failing = time.monotonic() + self._cache_seconds, False
@@ -67,6 +68,11 @@ class SigningKeys:
             self._fetch = None
             pause = min(FETCH_INTERVAL_SECONDS, self._cache_seconds)
             self._next_fetch_at = time.monotonic() + pause
+
+
+def _client(url: str) -> httpx2.AsyncClient:
+    direct = httpx2.AsyncHTTPTransport() if skips_proxy(httpx2.URL(url).host) else None
+    return httpx2.AsyncClient(transport=direct)
 
 
 def _public_keys(entries: list[dict[str, Any]]) -> list[jwt.PyJWK]:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 from fastapi import FastAPI
 
+from ...adapters.contract import ExternalTool, Setup
 from ...core.errors import ApiError
 from ...core.settings import load_settings
 from ...sessions.views import HeldSession
@@ -31,8 +32,7 @@ class MemoryFeature(Feature):
     def __init__(self, server: Server) -> None:
         self._server, self._settings = server, load_settings(MemorySettings)
         self._storage = Storage(server.settings, self._settings, server.store)
-        bridge = f"{bridges.__name__}.{server.project.framework.replace('-', '_')}"
-        server.agent.setup.memory = import_module(bridge) if find_spec(bridge) else bridges
+        self._tools: list[ExternalTool] = []
         if server.settings.auth == "none" and server.authenticate is None:
             logger.warning(routes.NO_USER)
 
@@ -40,12 +40,16 @@ class MemoryFeature(Feature):
         app.state.memory = self._storage
         app.include_router(routes.router)
 
+    def setup(self, setup: Setup) -> Setup:
+        bridge = f"{bridges.__name__}.{self._server.project.framework.replace('-', '_')}"
+        return replace(setup, memory=import_module(bridge) if find_spec(bridge) else bridges)
+
     def ready(self) -> None:
         if self._settings.memory_tools:
-            tools.offer(self._server.agent)
+            self._tools = [*tools.accepted_by(self._server.agent.adapter)]
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
-        turn = prepared.turn
+        turn, prepared = prepared.turn, replace(prepared, tools=[*prepared.tools, *self._tools])
         if routes.is_anonymous(self._server, turn.caller):
             return replace(prepared, memory=ApiError("forbidden", routes.NO_USER))
         try:
@@ -58,7 +62,7 @@ class MemoryFeature(Feature):
         return replace(prepared, memory=memory, features=features)
 
     async def before_delete(self, key: Key) -> None:
-        await self._storage.settle_with(key)
+        await self._storage.before_delete(key)
 
 
 class _Writes(Feature):

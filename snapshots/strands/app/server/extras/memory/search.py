@@ -6,8 +6,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
-from ...stores.contract import Store, TextSearch
+from ...stores.contract import Store
 
 MAX_QUERY_WORDS = 256
 ACCENTS = re.compile("[\u0300-\u036f]")
@@ -15,6 +16,14 @@ ACCENTS = re.compile("[\u0300-\u036f]")
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 # `\w` lacks the vowel signs of Indian scripts.
 WORD = re.compile(f"[{UNSPACED}]|(?:[^\\W_{UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+")
+
+
+@runtime_checkable
+class TextSearch(Protocol):
+    """For a store whose database can search text."""
+
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        """The places of the texts that have any of the words, best first and then in order."""
 
 
 class Ranker:

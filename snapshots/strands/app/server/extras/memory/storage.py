@@ -20,6 +20,7 @@ from weakref import WeakValueDictionary
 from ...core.errors import ApiError, LeaseLostError, StoreUnavailableError
 from ...core.settings import Settings
 from ...sessions.formats import Head, decode
+from ...sessions.repository import Dependent
 from ...sessions.views import HeldSession, now
 from ...stores.cache import Cache
 from ...stores.contract import Change, Key, Lease, Store, memory_key
@@ -66,7 +67,7 @@ class Held:
                 await self._store.release(self.lease)
 
 
-class Storage:
+class Storage(Dependent):
     def __init__(self, settings: Settings, limits: Limits, store: Store) -> None:
         self._store = store
         self._limits = limits
@@ -167,13 +168,13 @@ class Storage:
         await self._store.scrub()  # also for a repeat of a request that failed here
         return found
 
-    async def settle_with(self, session: Key) -> None:
+    async def before_delete(self, key: Key) -> None:
         """The session is about to be deleted, and only it knows whether its proposal counts."""
         try:
-            head = await self._store.head(memory_key(session.user))
+            head = await self._store.head(memory_key(key.user))
             proposal = head and _index(head).proposal
-            if proposal and proposal.session_id == session.session_id:
-                async with self._hold(session.user) as held:
+            if proposal and proposal.session_id == key.session_id:
+                async with self._hold(key.user) as held:
                     if held.lease.head is not None:
                         await self._save(held, await self._settled(held.lease))
         except ApiError as error:  # damage must not make a session undeletable

@@ -2,13 +2,13 @@
 
 import hashlib
 import logging
+from collections.abc import Iterator
 from typing import Any
 
-from ...adapters.contract import ExternalTool
+from ...adapters.contract import Adapter, ExternalTool
 from ...adapters.tool_errors import tool_failure
 from ...core.context import current_turn
 from ...core.errors import ApiError, ToolError
-from ...turns.agent import Agent
 
 logger = logging.getLogger(__name__)
 RECALLED_ITEMS = 10
@@ -72,12 +72,11 @@ TOOLS = [
 ]
 
 
-def offer(agent: Agent) -> None:
-    """Add each tool that the agent can take."""
+def accepted_by(adapter: Adapter) -> Iterator[ExternalTool]:
     for tool in TOOLS:
         try:
-            agent.adapter.check_tools([*agent.tools, tool])
+            adapter.check_tools([tool])
         except ApiError as error:
             logger.info("the memory tool %s is left out. %s", tool.name, error)
-        else:  # a steady order keeps providers' prompt caches warm
-            agent.tools = sorted([*agent.tools, tool], key=lambda each: each.name)
+        else:
+            yield tool

@@ -43,6 +43,14 @@ def warnings(record: Record) -> Iterator[ag.BaseEvent]:
         yield warning(*UNFINISHED[record.finish_reason])
 
 
+def files(*records: Record) -> Iterator[ag.BaseEvent]:
+    """Those that tools attached. AG-UI has no place for them in a reply."""
+    for record in records:
+        if record.tool_files:
+            value = {"turn": record.turn} | transcript.listed(record.tool_files)
+            yield ag.CustomEvent(name="files", value=value)
+
+
 def finished(body: ag.RunAgentInput, records: list[Record]) -> ag.BaseEvent:
     last, usage = records[-1] if records else Record(), Usage()
     for record in records:

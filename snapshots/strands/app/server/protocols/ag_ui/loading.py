@@ -14,7 +14,7 @@ from ...stores.contract import Key
 from ...turns import shapes
 from ...web.replies import KEEPALIVE
 from ...web.server import Server
-from .events import encode, outcome, warnings
+from .events import encode, files, outcome, warnings
 from .messages import Messages
 from .page import PageState
 from .parts import FOLLOWED_BY, content_of
@@ -53,7 +53,7 @@ async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGener
         await state.read(await server.sessions.read(key))
         yield encode(*warnings(live.record), state.snapshot(state.saved))
     last.outcome = outcome(records[-1] if records else Record())
-    yield encode(last)
+    yield encode(*files(*records), last)
 
 
 def _transcript(records: list[Record], running: Record | None = None) -> Messages:

@@ -1,6 +1,6 @@
 """The text and the files in a message. A part that cannot be used never fails a run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ag_ui.core import (
@@ -17,9 +17,10 @@ from ...conversations import threads
 from ...core.errors import ApiError
 from ...core.events import TextMessage
 from ...core.files import File, unsupported
-from ...providers import transport
 from ...sessions.formats import Record, digest
 from ...sessions.views import Session
+from ...turns.attachments import for_model
+from ...turns.reading import Reader
 from ...window.messages import Media
 from ...window.window import MAX_MEDIA
 from ..attachments import NOT_SHOWN, as_text
@@ -70,16 +71,19 @@ def outline(messages: Sequence[Message]) -> list[threads.Message]:
     return found
 
 
-def seed_of(messages: Sequence[Message], files: list[File]) -> tuple[list[TextMessage], list[str]]:
+async def seed_of(
+    messages: Sequence[Message], files: list[File], reader: Reader
+) -> tuple[list[TextMessage], list[str]]:
     """An imported history, and the names of the files that it loses. The rest join `files`."""
     seed: list[TextMessage] = []
     lost: list[str] = []
-    for message in messages:
+    for message in reversed(messages):  # so that the reader's limits cost the oldest files
         if message.role == "user" or message.role == "assistant":
-            text, names = flattened(message, files if message.role == "user" else None)
+            kept = files if message.role == "user" else None
+            text, names = await flattened(message, kept, reader)
             seed.append(TextMessage(message.role, text))
-            lost += names
-    return seed, lost
+            lost[:0] = names
+    return seed[::-1], lost
 
 
 def content_of(record: Record) -> str | list[TextPart | FilePart]:
@@ -92,7 +96,9 @@ def content_of(record: Record) -> str | list[TextPart | FilePart]:
     return parts if record.files else record.prompt or ""
 
 
-async def files_of(messages: Iterable[Message], session: Session) -> tuple[list[File], list[str]]:
+async def files_of(
+    messages: Iterable[Message], session: Session, reader: Reader
+) -> tuple[list[File], list[str]]:
     """A prompt's files, each once, and why any others are skipped."""
     files: list[File] = []
     problems: list[str] = []
@@ -100,10 +106,8 @@ async def files_of(messages: Iterable[Message], session: Session) -> tuple[list[
     stored = await session.files(part.source.value for part in parts if part.source.type == "file")
     for part in parts:
         try:
-            if (file := _read(part, stored)) in files:
+            if (file := for_model(await _read(part, stored, reader))) in files:
                 continue
-            if file.is_media and not any(file.media_type in w.media_types for w in transport.WIRES):
-                raise unsupported(file.name, f"its provider takes no {file.media_type}")
             if len(files) == MAX_MEDIA:
                 raise unsupported(file.name, f"one turn takes {MAX_MEDIA} files")
             files.append(file)
@@ -112,19 +116,18 @@ async def files_of(messages: Iterable[Message], session: Session) -> tuple[list[
     return files, problems
 
 
-def flattened(message: Message, labelled: list[File] | None) -> tuple[str, list[str]]:
+async def flattened(
+    message: Message, labelled: list[File] | None, reader: Reader
+) -> tuple[str, list[str]]:
     """All of it as text, and the names of the files that are lost."""
-    found = [(name, as_text(file, labelled)) for name, file in _each_file(message)]
-    texts = filter(None, [text_of(message), *(text for _, text in found)])
-    return "\n\n".join(texts), [name for name, text in found if text == NOT_SHOWN]
-
-
-def _each_file(message: Message) -> Iterator[tuple[str, File | None]]:
+    found = []
     for part in file_parts(message):
         try:
-            yield _name(part), _read(part, {})
+            found.append((_name(part), as_text(await _read(part, {}, reader), labelled)))
         except ApiError:
-            yield _name(part), None
+            found.append((_name(part), NOT_SHOWN))
+    texts = filter(None, [text_of(message), *(text for _, text in found)])
+    return "\n\n".join(texts), [name for name, text in found if text == NOT_SHOWN]
 
 
 def _name(part: FilePart) -> str:
@@ -132,10 +135,10 @@ def _name(part: FilePart) -> str:
     return str(given.get("filename") or given.get("name") or part.type)[:255]
 
 
-def _read(part: FilePart, stored: Mapping[str, Media]) -> File:
+async def _read(part: FilePart, stored: Mapping[str, Media], reader: Reader) -> File:
     name, source = _name(part), part.source
     if source.type == "file" and (media := stored.get(source.value)):
-        return File.decode(name, media.media_type, media.data)
+        return await reader.read(name, media.media_type, media.data)
     if source.type != "data" and source.value[:5].lower() != "data:":
         raise unsupported(name, "no address is fetched, so send its bytes or a data: URL")
-    return File.decode(name, source.mime_type, source.value)
+    return await reader.read(name, source.mime_type, source.value)

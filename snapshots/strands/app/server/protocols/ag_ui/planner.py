@@ -7,6 +7,7 @@ from ag_ui.core import AssistantMessage, RunAgentInput, ToolMessage, UserMessage
 from pydantic import BaseModel
 
 from ...conversations import threads
+from ...conversations.asides import NoTools
 from ...conversations.refusals import ABOUT_FILES, LEFT_OUT, Refusals
 from ...conversations.retries import Sent
 from ...conversations.service import IMPORTED
@@ -16,7 +17,8 @@ from ...core.events import Answers, Decision, Prompt
 from ...core.files import File
 from ...sessions.formats import Record, digest
 from ...sessions.views import Session
-from ...turns.values import TurnRequest
+from ...turns.reading import Reader
+from ...turns.values import Feature, TurnRequest
 from ..attachments import LOST, NOT_SHOWN
 from ..client_tools import client_tool
 from . import interrupts
@@ -37,7 +39,12 @@ class Planner:
     """A run that brings both answers and a new message takes two turns, so `plan` runs twice."""
 
     def __init__(
-        self, body: RunAgentInput, refusals: Refusals, briefing: Briefing, state: PageState
+        self,
+        body: RunAgentInput,
+        refusals: Refusals,
+        briefing: Briefing,
+        state: PageState,
+        features: Sequence[Feature],
     ) -> None:
         self.body, self.refusals, self.state = body, refusals, state
         self.saves = not _is_suggestion(body)
@@ -46,7 +53,7 @@ class Planner:
         self.imported = self.rewound = self.prompt_waits = False
         self.client_results: set[str] = set()
         """Calls whose results came from the client, which must not get them back."""
-        self._briefing = briefing
+        self._briefing, self._features = briefing, features
         self._position = Position(0, ())
         self._files: list[File] = []
         self._file_errors: list[str] = []
@@ -76,6 +83,7 @@ class Planner:
             labelled=labelled,
             branch=True,
             save=self.saves,
+            features=[] if self.saves else [NoTools(tool.name for tool in body.tools or ())],
         )
 
     def can_do_with_less(self, error: ApiError) -> bool:
@@ -117,7 +125,8 @@ class Planner:
         if approvals or (results and not abandoned):
             self.prompt_waits, self.client_results = has_news, set(results)
             texts = {
-                call_id: self._result(message, labelled) for call_id, message in results.items()
+                call_id: await self._result(message, labelled)
+                for call_id, message in results.items()
             }
             return TurnRequest(
                 Answers(approvals, texts), idempotency=receipt.idempotency if receipt else None
@@ -140,7 +149,8 @@ class Planner:
                 "messages: send a user message that is not blank, or an answer that the thread "
                 "is waiting for.",
             )
-        seed, lost = seed_of([messages[each.index] for each in position.imported], labelled)
+        imported = [messages[each.index] for each in position.imported]
+        seed, lost = await seed_of(imported, labelled, Reader(self._features))
         self.imported, self.rewound = bool(seed), position.switched or not position.is_tip
         if self.imported and self.saves:
             self.warnings["thread_imported"] = IMPORTED
@@ -152,7 +162,7 @@ class Planner:
         return TurnRequest(given, parent=position.parent, seed=seed, notes=notes)
 
     async def _input(self, session: Session, asked: list[UserMessage]) -> Prompt:
-        files, problems = await files_of(asked, session)
+        files, problems = await files_of(asked, session, Reader(self._features))
         if errors := self._file_errors:  # first without the images and PDFs, then without any
             kept = [file for file in files if not file.is_media and len(errors) == 1]
             names = _listed([file.name for file in files if file not in kept])
@@ -187,8 +197,8 @@ class Planner:
             self.warnings["resume_skipped"] = f"resume: nothing waits for {_listed(unknown)}."
         return decisions, unknown
 
-    def _result(self, message: ToolMessage, labelled: list[File]) -> str:
-        text, lost = flattened(message, labelled)
+    async def _result(self, message: ToolMessage, labelled: list[File]) -> str:
+        text, lost = await flattened(message, labelled, Reader(self._features))
         if lost:
             earlier = self.warnings.get("file_skipped", "A frontend tool's file could not be read.")
             self.warnings["file_skipped"] = f"{earlier} Skipped {_listed(lost)}."

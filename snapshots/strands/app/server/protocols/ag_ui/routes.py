@@ -22,7 +22,7 @@ from ...web.requests import checked_session_id, read_json, validate
 from ...web.routes.schemas import ERRORS, json_body
 from ...web.server import Server, server_of
 from . import loading
-from .events import encode, failed, finished, started, warning, warnings
+from .events import encode, failed, files, finished, started, warning, warnings
 from .messages import Messages
 from .page import AgUiSettings, Briefing, PageState
 from .parts import upgrade
@@ -80,7 +80,7 @@ def _start(request: Request, caller: Caller, raw: dict[str, Any]) -> Response:
     (body, key), server = _parse(caller, raw), server_of(request)
     state = PageState(body.state, server.agent.adapter.framework)
     refusals = Refusals(server.sessions, key.user, key.session_id)
-    planner = Planner(body, refusals, request.app.state.ag_ui_briefing, state)
+    planner = Planner(body, refusals, request.app.state.ag_ui_briefing, state, server.features)
     turn = server.turns.start(caller, key.session_id, request.state.request_id, planner.plan)
     if turn.error:  # too busy, which a load balancer must see as a 429
         raise turn.error
@@ -138,7 +138,8 @@ async def _turn_frames(planner: Planner, turn: Turn, messages: Messages) -> Fram
     async for events in turn.feed.follow():
         yield encode(*(made for event in events for made in messages.add(event))) or KEEPALIVE
     yield encode(*messages.end_turn())
-    yield encode(*warnings(await turn.result()))
+    record = await turn.result()
+    yield encode(*files(record), *warnings(record))
     shared = planner.state.saved if turn.replayed else turn.shared
     if shared or planner.state.saved or planner.rewound or planner.imported:
         yield encode(planner.state.snapshot(shared))

@@ -2,21 +2,25 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar
 
 from ...core.events import Finish
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, merged
 from .. import transport
-from ..contract import Answer, Framing, text_of, unknown_block, with_text
+from ..contract import Answer, Framing, Wire, text_of, unknown_block, with_text
 from ..framing import usual_framing
 
-FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
+LIMITS = (
+    *("max_tokens", "model_context_window_exceeded"),
+    *("server_timeout", "schema_enforcement_failed"),
+)
+FINISHES: dict[str, Finish] = dict.fromkeys(LIMITS, "length")
+FINISHES["refusal"] = "refusal"
+PAUSES = ("pause_turn", "compaction")
+HOSTED_CALLS = ("server_tool_use", "mcp_tool_use")
+NO_OUTPUT = "[No output]"
 CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -24,13 +28,12 @@ def install() -> None:
     transport.WIRES.append(Messages())
 
 
-class Messages:
+class Messages(Wire):
     path: ClassVar = re.compile(r"/v1/messages$|:(streamR|r)awPredict$")
     call_id: ClassVar = re.compile(r"[\w-]{1,64}", re.ASCII)
     binds_thoughts: ClassVar = True
     text_path: ClassVar[Sequence[str | int]] = ("delta", "text")
     media_types: ClassVar[Collection[str]] = MEDIA
-    heartbeat: ClassVar[Json | None] = None
 
     def framing(self, streamed: bool) -> Framing:
         return usual_framing(streamed)
@@ -43,10 +46,12 @@ class Messages:
         return Block("other", raw={"type": kind, "source": source})
 
     def read(self, body: Json) -> list[Message]:
-        return [
-            Message(item["role"], [*filter(None, map(_read, _blocks(item["content"])))], item)
-            for item in body["messages"]
-        ]
+        messages = []
+        for item in body["messages"]:
+            close_gaps(blocks := _blocks(item["content"]), lambda block: block)
+            messages.append(Message(item["role"], [*filter(None, map(_read, blocks))], item))
+        _drop_abandoned_calls(messages)
+        return messages
 
     def write(self, body: Json, messages: list[Message]) -> Json:
         items = [
@@ -80,7 +85,8 @@ class Messages:
         if "partial_json" in delta and event["index"] in answer.calls:
             answer.calls[event["index"]].arguments += delta["partial_json"]
         if reason := delta.get("stop_reason") or message.get("stop_reason"):
-            answer.finish = FINISHES.get(reason, "stop")
+            answer.paused = reason in PAUSES
+            answer.finish = "length" if answer.paused else FINISHES.get(reason, "stop")
         if usage := message.get("usage"):  # running totals, of which a delta may have only some
             total = answer.usage
             read, written = (
@@ -111,6 +117,33 @@ class Messages:
                 delta["partial_json"] = call.fragment(delta["partial_json"])
             return [] if call.dropped else [event]
         return [event]
+
+
+def close_gaps(blocks: list[Json], holder: Callable[[Json], Json]) -> None:
+    """A blank text is refused, so one that parts two cited texts joins the first.
+
+    `holder` gives the part of a block that has its `text`.
+    """
+    for number in reversed(range(1, len(blocks) - 1)):
+        before, gap, after = blocks[number - 1 : number + 2]
+        if gap.get("text", "").isspace() and "text" in holder(before) and "text" in holder(after):
+            holder(before)["text"] += blocks.pop(number)["text"]
+
+
+def _drop_abandoned_calls(messages: list[Message]) -> None:
+    """A call of the provider's own tool may lack its result only until the user speaks again."""
+    answered: set[str | None] = set()
+    is_past = False
+    for message in reversed(messages):
+        answered.update(block.raw.get("tool_use_id") for block in message.blocks)
+        if message.role != "assistant":
+            is_past = is_past or any(block.kind != "result" for block in message.blocks)
+        elif is_past:
+            message.blocks = [
+                block
+                for block in message.blocks
+                if block.raw["type"] not in HOSTED_CALLS or block.raw["id"] in answered
+            ]
 
 
 def _given_blocks(event: Json) -> list[tuple[int, Json]]:
@@ -144,7 +177,8 @@ def _read(block: Json) -> Block | None:
 
 def _write(block: Block) -> Json:
     if block.kind == "call":
-        return block.raw | {"id": block.id, "name": block.tool, "input": json.loads(block.text)}
+        use = {"id": block.id, "name": block.tool, "input": json.loads(block.text)}
+        return block.raw | {"type": "tool_use"} | use
     if block.kind == "result":
         content = with_text(block.raw.get("content"), block.text)
         if isinstance(content, list):
@@ -152,6 +186,6 @@ def _write(block: Block) -> Json:
         return block.raw | {
             "type": "tool_result",
             "tool_use_id": block.id,
-            "content": content or "",
+            "content": content or (NO_OUTPUT if block.raw.get("is_error") else ""),
         }
     return block.raw

@@ -3,22 +3,25 @@
 import json
 import re
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import ClassVar
 
 from ...core.events import Finish, Usage
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, merged
 from .. import transport
-from ..contract import Answer, Framing
+from ..contract import Answer, Framing, Wire
 from ..framing import Whole
 from . import anthropic, bedrock_http
+from .bedrock_models import DIALECTS
 
 FINISHES: dict[str, Finish] = anthropic.FINISHES | {
     "content_filtered": "content_filter",
     "guardrail_intervened": "content_filter",
 }
 CACHE_POINT = {"cachePoint": {"type": "default"}}
+# A profile may stand for any model. One that refuses a cache point is not sent another.
+CACHES = re.compile(r"claude|application-inference-profile")
 
 
 def install() -> None:
@@ -27,19 +30,22 @@ def install() -> None:
 
 
 class InvokeClaude(anthropic.Messages):
-    path: ClassVar = re.compile(r"/model/.*anthropic.*/invoke(-with-response-stream)?$")
+    path: ClassVar = re.compile(r"/model/.+/invoke(-with-response-stream)?$")
+
+    def takes(self, body: Json) -> bool:
+        """An inference profile's address does not name its model."""
+        return "anthropic_version" in body and "messages" in body
 
     def framing(self, streamed: bool) -> Framing:
         return bedrock_http.Chunks() if streamed else Whole()
 
 
-class Converse:
+class Converse(Wire):
     path: ClassVar = re.compile(r"/model/.+/converse(-stream)?$")
     call_id: ClassVar = anthropic.Messages.call_id
     binds_thoughts: ClassVar = True
-    text_path: ClassVar[Sequence[str | int]] = ()
     media_types: ClassVar[Collection[str]] = MEDIA
-    heartbeat: ClassVar[Json | None] = None
+    dialects: ClassVar[Mapping[str, Callable[[Json], Json]]] = DIALECTS
 
     def framing(self, streamed: bool) -> Framing:
         return bedrock_http.EventStream() if streamed else Whole()
@@ -55,10 +61,7 @@ class Converse:
         return Block("other", raw={"document": file | {"name": name}})
 
     def read(self, body: Json) -> list[Message]:
-        return [
-            Message(item["role"], [*filter(None, map(_read, item["content"]))])
-            for item in body["messages"]
-        ]
+        return [_read_message(item) for item in body["messages"]]
 
     def write(self, body: Json, messages: list[Message]) -> Json:
         write = _write if body.get("toolConfig") else _write_without_tools
@@ -72,7 +75,8 @@ class Converse:
         system, last = body.get("system") or [], body["messages"][-1]
         blocks = (block for item in body["messages"] for block in item["content"])
         tools = body.get("toolConfig", {}).get("tools", ())
-        if "claude" not in url or any("cachePoint" in each for each in (*system, *tools, *blocks)):
+        has_point = any("cachePoint" in each for each in (*system, *tools, *blocks))
+        if has_point or not CACHES.search(url):
             return body
         messages = [*body["messages"][:-1], last | {"content": [*last["content"], CACHE_POINT]}]
         return (
@@ -85,7 +89,7 @@ class Converse:
             answer.hear(block.get("text"))
             thought = block.get("reasoningContent", {})
             answer.think(thought.get("reasoningText", thought).get("text"))
-            if use := block.get("toolUse"):
+            if (use := block.get("toolUse")) and _is_the_agents(use, index in answer.calls):
                 call, given = answer.call(index), use.get("input", "")
                 call.id, call.tool = use.get("toolUseId", call.id), use.get("name", call.tool)
                 call.parsed = "output" in details
@@ -100,7 +104,7 @@ class Converse:
     def mend(self, event: Json, answer: Answer) -> list[Json]:
         details = _details(event)
         for index, block in _given_blocks(details):
-            if (use := block.get("toolUse")) and (call := answer.calls[index]):
+            if (use := block.get("toolUse")) and (call := answer.calls.get(index)):
                 if "name" in use:
                     use |= {"toolUseId": call.id, "name": call.tool}
                 if "input" in use and call.blanked:
@@ -124,8 +128,27 @@ def _given_blocks(details: Json) -> list[tuple[int, Json]]:
     return list(enumerate(details.get("output", {}).get("message", {}).get("content", ())))
 
 
+def _is_the_agents(use: Json, is_known: bool) -> bool:
+    """Nova runs some tools itself. In a stream, only a call's first piece says so."""
+    return use.get("type") != "server_tool_use" if "name" in use else is_known
+
+
 def _text(content: list[Json]) -> str:
     return "".join(json.dumps(p["json"]) if "json" in p else p.get("text", "") for p in content)
+
+
+def _read_message(item: Json) -> Message:
+    """A call whose result is in the model's own message is one that the provider ran."""
+    role, content = item["role"], item["content"]
+    anthropic.close_gaps(
+        content, lambda b: (b.get("citationsContent", {}).get("content") or [b])[-1]
+    )
+    blocks = [*filter(None, map(_read, content))]
+    hosted = {block.id for block in blocks if block.kind == "result" and role == "assistant"}
+    for block in (block for block in blocks if block.id in hosted):
+        name = "toolUse" if block.kind == "call" else "toolResult"
+        block.kind, block.raw = "other", {name: block.raw}
+    return Message(role, blocks)
 
 
 def _read(block: Json) -> Block | None:
@@ -149,6 +172,7 @@ def _write(block: Block) -> Json:
         content = block.raw.get("content", [])
         content = content if _text(content) == block.text else [{"text": block.text}]
         content = [part for part in content if part.get("text", "-").strip()]
+        content = content or [{"text": anthropic.NO_OUTPUT}]  # some models refuse none
         return {"toolResult": block.raw | {"toolUseId": block.id, "content": content}}
     return block.raw
 

@@ -1,29 +1,35 @@
 """How Bedrock differs below its formats: binary streams, signed bodies, and botocore's own HTTP."""
 
 import base64
+import gc
 import io
 import json
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from botocore import register_initializer
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest, AWSResponse
+from botocore.client import BaseClient
 from botocore.eventstream import EventStreamBuffer
 from botocore.httpsession import URLLib3Session
+from botocore.session import Session
 from urllib3 import HTTPResponse
 
-from ...core.patches import Patch, verify
+from ...core.patches import Called, Patch, verify
 from ...window.messages import Json
 from .. import transport
-from ..calls import ModelCall, ticket
+from ..calls import ticket
 
 RELIED_ON = [
     Patch("botocore.auth:SigV4Auth.add_auth", "self request"),
-    Patch("botocore.httpsession:URLLib3Session.send", "self request"),
+    Called("botocore.endpoint:Endpoint._send", "self request"),
 ]
+SERVICE = "bedrock-runtime"
 STRING = 7  # a header's type
 
 
@@ -73,41 +79,91 @@ class Chunks(EventStream):
 
 def install() -> None:
     verify("botocore", RELIED_ON)
-    transport.SIGNERS.append(_sign_again)
-    SigV4Auth.add_auth, URLLib3Session.send = _add_auth, _send
+    SigV4Auth.add_auth = _add_auth
+    register_initializer(_watch)
+    for made in gc.get_objects():  # by the owner's files, as they were imported
+        if issubclass(type(made), Session):
+            _watch(made)
+        elif issubclass(type(made), BaseClient):
+            _listen(made)
 
 
-_original_add_auth, _original_send = SigV4Auth.add_auth, URLLib3Session.send
+def _watch(session: Any) -> None:
+    def extend(base_classes: list[type], **_: Any) -> None:
+        base_classes.insert(0, _Listening)
+
+    session.register(f"creating-client-class.{SERVICE}", extend, unique_id=__name__)
 
 
-def _add_auth(signer: Any, request: Any) -> None:
-    """Every Bedrock client signs with botocore, so its signer can sign the changed body too."""
-    _original_add_auth(signer, request)
-    if call := ticket():
-        call.signers[request.headers["Authorization"]] = signer
+class _Listening:
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        _listen(self)
 
 
-def _sign_again(
-    call: ModelCall, url: str, headers: transport.Headers, body: bytes
-) -> transport.Headers:
-    given = headers.get("authorization", "")
-    if not (signer := call.signers.get(given)):
-        return headers  # an API key
-    names = given.partition("SignedHeaders=")[2].partition(",")[0].split(";")
-    request = AWSRequest("POST", url, {n: headers[n] for n in names if n in headers}, body)
-    _original_add_auth(signer, request)
-    return headers | {name.lower(): value for name, value in request.headers.items()}
+def _listen(client: Any) -> None:
+    """After the owner's own handlers. aiobotocore's clients, which do not block, are left alone."""
+    is_bedrocks = client.meta.service_model.service_name == SERVICE
+    if is_bedrocks and isinstance(client._endpoint.http_session, URLLib3Session):
+        for event, handler in (
+            ("before-sign", _before_sign),
+            ("request-created", _once_signed),
+            ("before-send", partial(_send, client._endpoint._send)),
+        ):
+            client.meta.events.register_last(event, handler, unique_id=f"{__name__}.{event}")
 
 
-def _send(session: Any, request: Any) -> Any:
-    if not (exchange := transport.exchange_for(request.url, lambda: request.body, retries=True)):
-        return _original_send(session, request)
-    given = {n: v.decode() if isinstance(v, bytes) else v for n, v in request.headers.items()}
+def _before_sign(request: Any, request_signer: Any, signature_version: Any, **given: Any) -> None:
+    """botocore picks the signer's class, which is another one where awscrt is installed."""
+    chosen = request.context.get("signing", {})
+    request.context[__name__] = partial(
+        request_signer.get_auth_instance,
+        chosen.get("signing_name") or given["signing_name"],
+        chosen.get("region") or given["region_name"],
+        signature_version,
+        request_credentials=chosen.get("request_credentials"),
+    )
+
+
+def _once_signed(request: Any, **_: Any) -> None:
+    _note_signer(request, lambda again: request.context[__name__]().add_auth(again))
+
+
+_original_add_auth = SigV4Auth.add_auth
+
+
+def _add_auth(self: Any, request: Any) -> None:
+    """LiteLLM and Anthropic's SDK sign with this class and send with httpx, so no event tells."""
+    _original_add_auth(self, request)
+    _note_signer(request, partial(_original_add_auth, self))
+
+
+def _note_signer(request: Any, add_auth: Callable[[Any], None]) -> None:
+    proof = request.headers.get("Authorization", "")
+    names = proof.partition("SignedHeaders=")[2].partition(",")[0].split(";")
+
+    def sign(url: str, headers: transport.Headers, body: bytes) -> transport.Headers:
+        headers.pop("x-amz-content-sha256", None)  # which a signer would trust
+        again = AWSRequest("POST", url, {n: headers[n] for n in names if n in headers}, body)
+        add_auth(again)
+        return headers | {name.lower(): value for name, value in again.headers.items()}
+
+    if "host" in names and (call := ticket()):  # and so no API key
+        call.signers[proof] = sign
+
+
+def _send(send: Callable[[Any], Any], request: Any, **_: Any) -> Any:
+    given = {
+        name.lower(): value.decode() if isinstance(value, bytes) else value
+        for name, value in request.headers.items()
+    }
+    if not (exchange := transport.exchange_for(request.url, given, lambda: request.body, True)):
+        return None  # botocore sends it
 
     def once(body: bytes) -> Any:
         request.headers = transport.signed(exchange.call, request.url, given, body)
         request.body = body
-        sent = _original_send(session, request)
+        sent = send(request)
         chunks = sent.raw.stream() if request.stream_output else iter([sent.content])
         return sent.status_code, sent.headers, chunks, lambda: _close(sent.raw)
 

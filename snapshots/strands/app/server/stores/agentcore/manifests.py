@@ -78,8 +78,26 @@ def read(memory: Memory, manifest: Manifest, names: Sequence[str]) -> dict[str, 
     }
 
 
+def mark_lease(memory: Memory, key: Key) -> str:
+    """Shows other processes a session that is not written yet, so that they can erase it."""
+    return memory.create(place_of(key), json.dumps(key.stored).encode(), kind="lease")
+
+
+def leased(memory: Memory, place: Place) -> Manifest | None:
+    """An empty one, for a session that has only the mark of a lease."""
+    for event in memory.events(place, payloads=True):
+        if label(event, "kind") == "lease":
+            return Manifest(Key.from_stored(json.loads(payload(event))), 0, {}, b"")
+    return None
+
+
 def commit(
-    memory: Memory, key: Key, change: Change, known: Manifest | None, expected: set[bytes | None]
+    memory: Memory,
+    key: Key,
+    change: Change,
+    known: Manifest | None,
+    expected: set[bytes | None],
+    mark: str = "",
 ) -> Manifest:
     place = place_of(key)
     current, listed = _find(memory, place, known)
@@ -99,22 +117,31 @@ def commit(
         ]
     new = Manifest(key, change.updated_at, parts, change.head, order=order)
     new.event_id = memory.create(place, new.encode(), kind="manifest", **labels)
-    if current.event_id:  # nothing is deleted because a list was empty
-        with suppress(ApiError):  # the commit stands, and the next one finishes this
+    if (basis := current.event_id or mark) and not memory.get(place, basis):  # erased meanwhile
+        memory.delete(place, [new.event_id])
+        memory.delete(place.aside("parts"), new.event_ids() - current.event_ids())
+        raise LeaseLostError
+    with suppress(ApiError):  # the commit stands, and the next one finishes this
+        if current.event_id:  # nothing is deleted because a list was empty
             _tidy(memory, new, listed, current.event_ids() if was_tidy else None)
+        elif mark:
+            memory.delete(place, [mark])
     return new
 
 
 def erase(memory: Memory, place: Place) -> bool:
-    """Manifests go first and oldest first, so an erase that stops midway shows no old state."""
-    events = sorted(
-        memory.events(place, payloads=False),
-        key=lambda event: (label(event, "kind") != "manifest", _order(event)),
-    )
-    memory.delete(place, [event["eventId"] for event in events])
+    """Manifests go first and oldest first, so an erase that stops midway shows no old state.
+
+    It lists them again, for a commit that found its basis just before that was deleted.
+    """
+    erased: set[str] = set()
+    while events := [e for e in memory.events(place, payloads=False) if e["eventId"] not in erased]:
+        events.sort(key=lambda event: (label(event, "kind") != "manifest", _order(event)))
+        memory.delete(place, ids := [event["eventId"] for event in events])
+        erased.update(ids)
     parts = [event["eventId"] for event in memory.events(place.aside("parts"), payloads=False)]
     memory.delete(place.aside("parts"), parts)
-    return bool(events or parts)
+    return bool(erased or parts)
 
 
 def erase_if_unwritten(memory: Memory, place: Place, since: int) -> None:

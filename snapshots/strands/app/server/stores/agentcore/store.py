@@ -24,7 +24,7 @@ from ...core.errors import (
 )
 from ...core.settings import Settings
 from ..cache import Cache
-from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, shelf
+from ..contract import MEMORY, POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..durable import DurableStore
 from ..workers import require_one_worker
 from . import claims, manifests
@@ -44,6 +44,8 @@ class Hold:
     manifest: Manifest | None
     heads: set[bytes | None]
     """What the stored head may be, given that an attempt with no answer may have landed."""
+    mark: str = ""
+    """The event that stands for a session until it is written."""
     cancelled: bool = False
     failed: bool = False
     since: int = field(default_factory=time.time_ns)
@@ -90,18 +92,20 @@ class AgentCoreStore(DurableStore):
                 return None
             manifest = await self._load(place_of(key))
             lease = Lease(key, claim, manifest.head if manifest else None)
-            self._holds[key] = Hold(lease, manifest, {lease.head})
+            hold = Hold(lease, manifest, {lease.head})
+            if not manifest and key.space == SESSIONS:
+                hold.mark = await asyncio.to_thread(manifests.mark_lease, self.memory, key)
+            self._holds[key] = hold
             return lease
 
     async def renew(self, lease: Lease) -> None:
-        """`agent sessions` is another process, whose delete shows only as a missing manifest."""
+        """`agent sessions` is another process, whose delete shows only as a missing event."""
         hold = self._held(lease)
-        if hold.manifest and time.monotonic() > hold.checked + CHECK_SECONDS:
+        if (hold.manifest or hold.mark) and time.monotonic() > hold.checked + CHECK_SECONDS:
             hold.checked = time.monotonic()
             with suppress(ApiError):  # the commit looks too
                 async with self._lock(lease.key):
-                    if not await self._load(place_of(lease.key)):
-                        hold.cancelled = True
+                    hold.cancelled |= not await self._exists(hold)
             self._held(lease)
 
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
@@ -118,11 +122,10 @@ class AgentCoreStore(DurableStore):
             hold = self._held(lease)
             hold.heads.add(change.head)
             hold.failed = True
-            hold.manifest = await asyncio.to_thread(
-                manifests.commit, self.memory, lease.key, change, hold.manifest, hold.heads
-            )
+            commit = partial(manifests.commit, self.memory, lease.key, change)
+            hold.manifest = await asyncio.to_thread(commit, hold.manifest, hold.heads, hold.mark)
             self._remember(place_of(lease.key), hold.manifest)
-            hold.heads, hold.failed = {change.head}, False
+            hold.heads, hold.failed, hold.mark = {change.head}, False, ""
             if release:
                 del self._holds[lease.key]
                 await self._withdraw(lease.key, lease.token)
@@ -134,9 +137,11 @@ class AgentCoreStore(DurableStore):
             hold = self._holds.get(lease.key)
             if hold and hold.lease is lease:
                 del self._holds[lease.key]
+                erase, place = manifests.erase_if_unwritten, place_of(lease.key)
                 if hold.failed and not hold.manifest:
-                    erase, place = manifests.erase_if_unwritten, place_of(lease.key)
                     await asyncio.to_thread(erase, self.memory, place, hold.since)
+                if hold.mark:
+                    await asyncio.to_thread(self.memory.delete, place, [hold.mark])
                 await self._withdraw(lease.key, lease.token)
 
         await self._alone(lease.key, end)
@@ -185,8 +190,9 @@ class AgentCoreStore(DurableStore):
         )
 
     async def page(
-        self, user: str, limit: int, before: tuple[int, str] | None, space: str = SESSIONS
+        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
+        """The service has no index, so every label is in doubt."""
         rows = [
             Listed(found.updated_at, found.key.session_id, found.head)
             async for found in self._scan([manifests.actor_of(shelf(user, space))])
@@ -208,13 +214,20 @@ class AgentCoreStore(DurableStore):
         return erased
 
     async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
-        async for found in self._scan(await self._actors()):
+        async for found in self._scan(await self._actors(), unwritten):
             yield found.key
 
     async def erase_remains(self, user: str) -> None:
         """`keys` cannot name a damaged session, or one that is half deleted."""
-        for place in await asyncio.to_thread(self.memory.places, manifests.actor_of(user), True):
-            await asyncio.to_thread(manifests.erase, self.memory, place)
+        for space in (SESSIONS, POINTERS, MEMORY):
+            actor = manifests.actor_of(shelf(user, space))
+            for place in await asyncio.to_thread(self.memory.places, actor, True):
+                await asyncio.to_thread(manifests.erase, self.memory, place)
+
+    async def _exists(self, hold: Hold) -> bool:
+        place = place_of(hold.lease.key)
+        is_marked = hold.mark and await asyncio.to_thread(self.memory.get, place, hold.mark)
+        return bool(is_marked or await self._load(place))
 
     def _held(self, lease: Lease) -> Hold:
         hold = self._holds.get(lease.key)
@@ -225,8 +238,8 @@ class AgentCoreStore(DurableStore):
         return hold
 
     async def _claim(self, key: Key) -> str | None:
-        """None while another process has the key. A pointer is not worth a claim's four calls."""
-        if key.space in (SESSIONS, POINTERS):
+        """None while another process has the key. Only one serves a session."""
+        if key.space == SESSIONS:
             return ""
         return await asyncio.to_thread(claims.take, self.memory, key, self._lease_seconds)
 
@@ -268,18 +281,21 @@ class AgentCoreStore(DurableStore):
         actors = await asyncio.to_thread(self.memory.actors)
         return sorted({actor for actor in actors if actor.startswith(manifests.PREFIX)})
 
-    async def _scan(self, actors: list[str]) -> AsyncIterator[Manifest]:
+    async def _scan(self, actors: list[str], unwritten: bool = False) -> AsyncIterator[Manifest]:
         """The service lists sessions without their times, so each one has to be read."""
         for actor in actors:
             places = await asyncio.to_thread(self.memory.places, actor)
             for start in range(0, len(places), PARALLEL_READS):
-                loads = map(self._load_if_readable, places[start : start + PARALLEL_READS])
+                batch = places[start : start + PARALLEL_READS]
+                loads = (self._load_if_readable(place, unwritten) for place in batch)
                 for found in filter(None, await asyncio.gather(*loads)):
                     yield found
 
-    async def _load_if_readable(self, place: Place) -> Manifest | None:
+    async def _load_if_readable(self, place: Place, unwritten: bool) -> Manifest | None:
         try:
-            return await self._load(place)
+            if (found := await self._load(place)) or not unwritten:
+                return found
+            return await asyncio.to_thread(manifests.leased, self.memory, place)
         except StoreUnavailableError:
             raise
         except ApiError as error:

@@ -135,8 +135,8 @@ async function watch(turn, undo, response) {
   if (reply.warnings) notify(reply.warnings.join(" "));
   showEnding(reply);
   settle(reply);
-  if (reply.tool_calls.some(({ result }) => result.includes("[Attached file"))) {
-    const saved = await readSession(id, signal).catch(report); // only the transcript lists them
+  if (reply.files) {
+    const saved = await readSession(id, signal).catch(report); // which says whose each one is
     for (const message of saved?.messages ?? []) {
       if (message.turn === turn) showToolFiles(id, message);
     }

@@ -36,8 +36,12 @@ export function showPrompt(session, text, files) {
   if (files?.length) log.append(fileList(session, files));
 }
 
-export function showToolFiles(session, { tool_call_id, files }) {
-  if (files) calls.get(tool_call_id)?.after(fileList(session, files));
+export function showToolFiles(session, { role, tool_call_id, files }) {
+  if (!files || role === "user") return;
+  const list = fileList(session, files);
+  list.classList.add("offered");
+  if (calls.has(tool_call_id)) calls.get(tool_call_id).after(list);
+  else log.append(list);
 }
 
 function showText(text) {

@@ -1,11 +1,19 @@
 """SQLite's text search, over texts that need not have been stored."""
 
+import asyncio
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
+from .store import SqliteStore
 
-def rank(words: Sequence[str], texts: Sequence[str]) -> list[int]:
+
+class SearchingSqliteStore(SqliteStore):
+    async def rank(self, words: Sequence[str], texts: Sequence[str]) -> list[int]:
+        return await asyncio.to_thread(_rank, words, texts)
+
+
+def _rank(words: Sequence[str], texts: Sequence[str]) -> list[int]:
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE texts USING fts5(text, tokenize = porter, content = '')")
         db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(texts))
