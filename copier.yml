@@ -7,13 +7,30 @@ _exclude:
   - /_parts
   - /_starters
   - |-
-    {% set server = "/app/server" %}
-    {% set demo = "/app/demo" %}
+    {% set package = "/" ~ package | default("app") %}
+    {% set server = package ~ "/server" %}
+    {% set demo = package ~ "/demo" %}
     {% set framework = framework | replace("-", "_") %}
     {% set provider = provider | default("openai") | replace("-", "_") %}
     {% set store = store | default("memory") %}
     {% set protocols = protocols | default([]) %}
     {% set extras = extras | default([]) %}
+
+    {# In a repository that has its own agent, all but mcp.json goes into the package. #}
+    {% if agent | default("") %}
+    {% for path in [".dockerignore", ".github", ".gitignore", "AGENTS.md", "Dockerfile", "pyproject.toml", "README.md", ".env.example", "compose.yaml"] %}
+    /{{ path }}
+    {% endfor %}
+    {% for path in ["agent.py", "model.py", "tools.py", "tests/test_agent.py"] %}
+    {{ package }}/{{ path }}
+    {% endfor %}
+    {% else %}
+    {% for path in [".env.example", ".gitattributes", ".gitignore", "README.md", "requirements.txt", "ruff.toml"] %}
+    {{ package }}/{{ path }}
+    {% endfor %}
+    /tests/conftest.py
+    /tests/pytest.ini
+    {% endif %}
 
     {# Of each of these sets, only what was chosen. #}
     {{ server }}/adapters/*/
@@ -91,14 +108,17 @@ _exclude:
     {% endif %}
     {% if in_project %}
     {% import "template/_parts/owned.jinja" as owned with context %}{{ owned.excluded(exists) }}
+    {% elif _copier_operation == "copy" and agent | default("") %}
+    {% import "template/_parts/clashes.jinja" as clashes with context %}{{ clashes.refuse() }}
     {% endif %}
 
 # The owner's files: see template/_parts/owned.jinja.
 _skip_if_exists:
-  - "{% if 'app/agent.py' not in _copier_conf.data.get('merge', '') %}/app/agent.py{% endif %}"
-  - "{% if 'app/tools.py' not in _copier_conf.data.get('merge', '') %}/app/tools.py{% endif %}"
-  - "{% if 'app/model.py' not in _copier_conf.data.get('merge', '') %}/app/model.py{% endif %}"
-  - "{% if 'app/main.py' not in _copier_conf.data.get('merge', '') %}/app/main.py{% endif %}"
+  - "{% if package ~ '/agent.py' not in _copier_conf.data.get('merge', '') %}/{{ package }}/agent.py{% endif %}"
+  - "{% if package ~ '/tools.py' not in _copier_conf.data.get('merge', '') %}/{{ package }}/tools.py{% endif %}"
+  - "{% if package ~ '/model.py' not in _copier_conf.data.get('merge', '') %}/{{ package }}/model.py{% endif %}"
+  - "{% if package ~ '/main.py' not in _copier_conf.data.get('merge', '') %}/{{ package }}/main.py{% endif %}"
+  - "/{{ package }}/tests/conftest.py"
   - "{% if 'tests/test_agent.py' not in _copier_conf.data.get('merge', '') %}/tests/test_agent.py{% endif %}"
   - "{% if 'AGENTS.md' not in _copier_conf.data.get('merge', '') %}/AGENTS.md{% endif %}"
   - "{% if 'compose.yaml' not in _copier_conf.data.get('merge', '') %}/compose.yaml{% endif %}"
@@ -109,11 +129,18 @@ _external_data:
 
 _message_after_copy: |
   Next, in {{ _copier_conf.dst_path }}:
+  {% if agent %}
+    uv add --requirements {{ package }}/requirements.txt
+    uv run python -m {{ module }} serve --demo    a scripted model, with no key
 
+  {{ package }}/README.md has the steps for pip and Poetry, and for the `agent` command.
+  Review {{ package }}/main.py and requirements.txt. The rest of that folder is generated.
+  {%- else %}
     uv run agent serve --demo    a scripted model, with no key
     uv run agent chat            in a second terminal
 
   For a real model, copy .env.example to .env. `copier update` needs the project in git.
+  {%- endif %}
 
 # This is printed before the questions, when the new answers are not known yet.
 _message_before_update: |
@@ -126,7 +153,10 @@ _message_before_update: |
 
 _message_after_update: |
   `git status` shows any conflicts as unmerged. Take the steps in the template's CHANGELOG.md,
-  then run `uv run pytest` and commit.
+  then run `uv run pytest{{ " " ~ tests if agent }}` and commit.
+  {%- if agent %}
+  If {{ package }}/requirements.txt has changed, make your dependencies follow it.
+  {%- endif %}
 
 project_name:
   type: str
@@ -134,6 +164,36 @@ project_name:
   default: "{{ _folder_name }}"
   # `encode` refuses bytes that are not text, before any file is written.
   validator: "{% if not project_name.strip().encode() %}Give the project a name.{% endif %}"
+
+agent:
+  type: str
+  help: Agents that you have already, as helpdesk.support:graph or billing=helpdesk.billing:build (none gives a starter)
+  default: ""
+  validator: >-
+    {% from "template/_parts/agents.jinja" import problem %}{{ problem(agent) }}
+
+package:
+  type: str
+  help: Folder of the Python package that holds the server, such as src/helpdesk/serving
+  default: app
+  validator: >-
+    {% from "template/_parts/agents.jinja" import is_dotted %}
+    {% set name = package | regex_replace("^([\\w-][\\w.-]*/)*src/", "") %}
+    {% if "." in name or not is_dotted(name | replace("/", ".")) or name.split("/")[0] in ["src", "tests"] %}
+    Give a folder in this project, with / between names that Python can import, such as src/helpdesk/serving.
+    {% endif %}
+
+module:
+  when: false
+  default: '{{ package | regex_replace("^(.*/)?src/", "") | replace("/", ".") }}'
+
+import_root:
+  when: false
+  default: '{{ package[:-(module | length)] | trim("/") or "." }}'
+
+tests:
+  when: false
+  default: '{{ package ~ "/tests" if agent else "tests" }}'
 
 framework:
   type: str

@@ -29,7 +29,7 @@ def model_process() -> Iterator[Variables]:
     with subprocess.Popen(
         [sys.executable, "-m", "benchmarks.model"],
         cwd=ROOT,
-        env=clean_environment(PYTHONPATH=ROOT / "template"),
+        env=clean_environment(PYTHONPATH=ROOT / "tests" / "in_place"),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     ) as process:

@@ -24,6 +24,10 @@ def _answer(*flags: str, help: str = "") -> Any:
 
 SEVERAL = "'none', or with commas any of:"
 ProjectName = Annotated[str | None, _answer("--project-name", "--name", help="Any text.")]
+Package = Annotated[
+    str | None, _answer("--package", help="The server's folder, such as src/helpdesk/serving.")
+]
+AGENT = _answer("--agent", help="module:attribute, or for each of several name=module:attribute.")
 Framework = Annotated[str | None, _answer("--framework")]
 Provider = Annotated[str | None, _answer("--provider")]
 Model = Annotated[str | None, _answer("--model", help="On Azure, the deployment's name.")]
@@ -35,7 +39,10 @@ Extras = Annotated[list[str] | None, _answer("--extras", "--extra", help=SEVERAL
 def _answers(context: typer.Context) -> Answers:
     """The answers that were given as flags."""
     given = context.params
-    answers = {name: given[name] for name in ("project_name", "model") if given[name] is not None}
+    texts = ("project_name", "model", "package")
+    answers = {name: given[name] for name in texts if given.get(name) is not None}
+    if given.get("agent"):
+        answers["agent"] = " ".join(given["agent"])
     for name in choices():
         if isinstance(given[name], str):
             answers[name] = given[name].strip().lower()
@@ -56,6 +63,7 @@ def new(
     store: Store = None,
     protocols: Protocols = None,
     extras: Extras = None,
+    package: Package = None,
     defaults: Annotated[bool, typer.Option("--defaults", help="Ask no questions.")] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Install it and start it.")] = False,
     demo: Annotated[
@@ -67,10 +75,31 @@ def new(
     from agent_server import new
 
     destination = destination.expanduser()
-    new.create(destination, _answers(context), defaults=defaults)
+    new.create(destination, _answers(context) | {"agent": ""}, defaults=defaults)
     new.print_next_steps(destination)
     if serve or demo:
         new.serve(destination, demo=demo, port=port)
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    agent: Annotated[list[str], AGENT],
+    repository: Annotated[Path, typer.Argument(help="The folder with its dependencies.")] = Path(),
+    package: Package = None,
+    project_name: ProjectName = None,
+    framework: Framework = None,
+    provider: Provider = None,
+    model: Model = None,
+    store: Store = None,
+    protocols: Protocols = None,
+    extras: Extras = None,
+    defaults: Annotated[bool, typer.Option("--defaults", help="It never asks anyway.")] = False,
+) -> None:
+    """Put the server into a repository that has its own agent."""
+    from agent_server.add import add
+
+    add(repository.expanduser().resolve(), _answers(context))
 
 
 @app.command()
@@ -84,6 +113,7 @@ def update(
     store: Store = None,
     protocols: Protocols = None,
     extras: Extras = None,
+    agent: Annotated[list[str] | None, AGENT] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Only print the diff.")] = False,
     ref: Annotated[str | None, typer.Option(help="A template commit. Default: the newest.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Change the framework unasked.")] = False,

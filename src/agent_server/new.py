@@ -23,17 +23,12 @@ def create(destination: Path, answers: Answers, *, defaults: bool) -> None:
     with template.copier_errors():
         if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
             raise CommandError(
-                f"{destination} is not an empty folder, and was left alone. Choose another, or "
-                "bring an existing project up to date with: agent-server update"
+                f"{destination} is not an empty folder, and was left alone. Choose another. "
+                "`agent-server add` puts the server into a repository that has an agent, and "
+                "`agent-server update` brings a project up to date."
             )
         git(Path.cwd(), "--version")  # if it is missing, say so before anything is written
-        ref = None
-        if template.FOLDER == template.BUNDLED:
-            answers = answers | {"_origin": template.bundled_origin()}
-        elif (template.FOLDER / ".git").exists():
-            ref = committed_head(template.FOLDER)
-        source = str(template.FOLDER)
-        copier.run_copy(source, destination, answers, vcs_ref=ref, defaults=defaults, quiet=True)
+    render(destination, answers, defaults=defaults)
     git(destination, "init", "--quiet")
     try:
         commit(destination, "Create the project from copier-agent-server")
@@ -44,6 +39,26 @@ def create(destination: Path, answers: Answers, *, defaults: bool) -> None:
         typer.echo("It cannot be updated, as this template is not from a git clone.", err=True)
 
 
+def render(
+    destination: Path, answers: Answers, *, defaults: bool, answers_file: str | None = None
+) -> None:
+    ref = None
+    if template.FOLDER == template.BUNDLED:
+        answers = answers | {"_origin": template.bundled_origin()}
+    elif (template.FOLDER / ".git").exists():
+        ref = committed_head(template.FOLDER)
+    with template.copier_errors():
+        copier.run_copy(
+            str(template.FOLDER),
+            destination,
+            answers,
+            answers_file=answers_file,
+            vcs_ref=ref,
+            defaults=defaults,
+            quiet=True,
+        )
+
+
 def committed_head(checkout: Path) -> str:
     """Given plain HEAD, Copier records a throwaway commit of any edits, and updates then fail."""
     if git(checkout, "status", "--porcelain", "--", "copier.yml", "template"):
@@ -52,15 +67,17 @@ def committed_head(checkout: Path) -> str:
 
 
 def print_next_steps(project: Path) -> None:
-    run = f"{'uv' if shutil.which('uv') else _quoted(uv.find_uv_bin())} run"
+    answers = template.read_answers(project)
+    run = f"{'uv' if shutil.which('uv') else quoted(uv.find_uv_bin())} run"
     typer.echo(
-        f"\n  cd {_quoted(str(project))}\n"
+        f"\n  cd {quoted(str(project))}\n"
         f"  {run} agent serve --demo    # a scripted model, with no key\n"
         f"  {run} agent chat            # in a second terminal\n"
         f"  {run} pytest\n\n"
-        "Your agent is app/agent.py. For a real model, copy .env.example to .env and fill it in."
+        f"Your agent is {answers['package']}/agent.py. For a real model, copy .env.example to .env "
+        "and fill it in."
     )
-    if template.read_answers(project)["store"] not in ("memory", "sqlite"):
+    if answers["store"] not in ("memory", "sqlite"):
         typer.echo("Start your store and set AGENT_STORE_URL first: README.md says how.")
 
 
@@ -88,5 +105,5 @@ def serve(project: Path, *, demo: bool, port: int | None) -> None:
     os.execv(program, command)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)

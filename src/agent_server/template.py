@@ -15,6 +15,8 @@ from agent_server.errors import CommandError
 
 Answers = dict[str, Any]
 ANSWERS_FILE = ".copier-answers.yml"
+SECOND_ANSWERS_FILE = ".copier-answers.agent-server.yml"
+"""In a repository where another template has the first."""
 BUNDLED = Path(__file__).with_name("bundled")
 FOLDER = BUNDLED if BUNDLED.is_dir() else Path(__file__).parents[2]
 """The copy in the wheel or, in an editable install, the checkout."""
@@ -52,9 +54,14 @@ def bundled_origin() -> Answers:
     return json.loads(stamp.read_bytes()) if stamp.exists() else {}
 
 
+def answers_file(project: Path) -> str:
+    return SECOND_ANSWERS_FILE if (project / SECOND_ANSWERS_FILE).exists() else ANSWERS_FILE
+
+
 def read_answers(project: Path) -> Answers:
+    path = project / answers_file(project)
     try:
-        answers = yaml.safe_load((project / ANSWERS_FILE).read_bytes())
+        answers = yaml.safe_load(path.read_bytes())
     except OSError:
         raise CommandError(
             f"{project} has no {ANSWERS_FILE}. Name the folder of a project made from the template."
@@ -62,8 +69,18 @@ def read_answers(project: Path) -> Answers:
     except yaml.YAMLError:
         answers = None
     if not isinstance(answers, dict):
-        raise CommandError(f"{project / ANSWERS_FILE} is damaged. Restore it from git.")
+        raise CommandError(f"{path} is damaged. Restore it from git.")
     return answers
+
+
+def has_server(project: Path) -> bool:
+    exists = (project / answers_file(project)).exists()
+    return exists and {"framework", "protocols"} <= read_answers(project).keys()
+
+
+def module_of(package: str) -> str:
+    """As `module` in copier.yml."""
+    return f"/{package}".rpartition("/src/")[2].strip("/").replace("/", ".")
 
 
 def checkout() -> Path:

@@ -7,17 +7,17 @@ from pathlib import Path
 import copier
 import typer
 
-from agent_server import owned, template
+from agent_server import dependencies, owned, template
 from agent_server.diffs import print_diff
 from agent_server.errors import CommandError
 from agent_server.git import GitError, git
 from agent_server.new import committed_head
 from agent_server.template import ANSWERS_FILE, Answers
 
-FRAMEWORK_CHANGE = """\
-Changing the framework from {old} to {new}:
-- app/agent.py, app/tools.py and app/model.py become the starter files of {new}. Where you
-  edited them you get conflicts, and your versions stay in git. Port your agent by hand.
+NEW_STARTERS = """\
+- {package}/agent.py, {package}/tools.py and {package}/model.py become the starter files of {new}. Where you
+  edited them you get conflicts, and your versions stay in git. Port your agent by hand."""
+OLD_SESSIONS = """\
 - Stored sessions stay readable, but a new turn on one is refused with session_incompatible.
   AGENT_ON_UNREADABLE_STATE=recover continues them from their text, without their tool state."""
 RESOLVE = """\
@@ -27,9 +27,11 @@ Resolve the <<<<<<< marks in each, then commit. Or, to undo the update, in the p
 
 def update(project: Path, changes: Answers, *, ref: str | None, preview: bool, yes: bool) -> None:
     before = template.read_answers(project)
+    if not template.has_server(project):
+        raise CommandError(f"{project} is another template's. To serve its agent: agent-server add")
     _check_committed(project)
     ref = _check_source(before, ref)
-    unsaved = owned.unsaved(project)
+    unsaved = owned.unsaved(project, before)
     _confirm(before, changes, ask=not (yes or preview))
     merged = owned.to_merge(before, changes)
     if left := [path for path in merged if path in unsaved]:
@@ -95,7 +97,11 @@ def _confirm(before: Answers, changes: Answers, *, ask: bool) -> None:
         typer.echo("Stored sessions stay in the old store: the new one starts empty.")
     if "framework" in changed:
         template.check_choices({"framework": changes["framework"]})
-        typer.echo(FRAMEWORK_CHANGE.format(old=before["framework"], new=changes["framework"]))
+        names = {"old": before["framework"], "new": changes["framework"]}
+        typer.echo(f"Changing the framework from {names['old']} to {names['new']}:")
+        if not before.get("agent"):
+            typer.echo(NEW_STARTERS.format(package=before.get("package", "app"), **names))
+        typer.echo(OLD_SESSIONS)
         if ask and not (sys.stdin.isatty() and typer.confirm("Go on?")):
             raise CommandError("Nothing was changed. To go on without being asked, add --yes.")
 
@@ -108,6 +114,7 @@ def _apply(project: Path, data: Answers, ref: str | None, spared: list[str]) -> 
             copier.run_update(
                 project,
                 data,
+                answers_file=template.answers_file(project),
                 vcs_ref=ref,
                 exclude=exclude,
                 defaults=True,
@@ -126,6 +133,9 @@ def _apply(project: Path, data: Answers, ref: str | None, spared: list[str]) -> 
                 f"{error}. Both --ref and _commit in {ANSWERS_FILE} must be in the template's "
                 "history. If _commit is lost, set it to the nearest commit, and commit that."
             ) from None
+    answers = template.read_answers(project)
+    if answers.get("agent") and "pyproject.toml" not in spared and dependencies.are_marked(project):
+        dependencies.write(project, dependencies.wanted(project / answers["package"]), {})
     return git(project, "diff", "--name-only", "--relative", "--diff-filter=U").splitlines()
 
 
@@ -150,8 +160,9 @@ def _summarise(project: Path, before: Answers) -> None:
     # Copier silently gives the default in place of a choice that the template no longer offers.
     for name, value in template.read_answers(project).items():
         if not name.startswith("_") and value != before.get(name):
-            typer.echo(f"{name}: {before.get(name, 'unset')} -> {value}")
+            typer.echo(f"{name}: {before.get(name, 'unset')} -> {value or 'none'}")
+    tests = f" {before['package']}/tests" if before.get("agent") else ""
     typer.echo(
         "Updated. Take the steps in the template's CHANGELOG.md, review with `git diff`, "
-        "run `uv run pytest`, then commit."
+        f"run `uv run pytest{tests}`, then commit."
     )

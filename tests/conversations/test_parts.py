@@ -17,7 +17,7 @@ from tests.turns.in_process import make_server, start
 
 
 def test_no_protocol_touches_a_head():
-    paths = list((ROOT / "template/app/server/protocols").rglob("*.py"))
+    paths = list((ROOT / "tests/in_place/app/server/protocols").rglob("*.py"))
     found = [
         f"{path.parent.name}/{path.name}:{node.lineno}"
         for path in paths

@@ -114,7 +114,7 @@ class Template:
 
     def land_fix(self):
         """Change the server in a way that `has_fix` sees."""
-        with (self.path / "template/app/server/web/routes/health.py").open("a") as file:
+        with (self.path / "template/{{ package }}/server/web/routes/health.py").open("a") as file:
             file.write('\n\n@router.get("/fixed")\nasync def fixed() -> bool:\n    return True\n')
         commit(self.path)
 

@@ -103,7 +103,11 @@ def test_what_exists_is_never_overwritten(template, tmp_path, destination):
 
 def test_a_checkout_with_edits_records_a_commit_that_exists():
     template = Template()
-    edit(template.path / "template/app/main.py", "import create_app", "import create_app  # draft")
+    edit(
+        template.path / "template/{{ package }}/main.py.jinja",
+        "import create_app",
+        "import create_app  # draft",
+    )
 
     project = template.new()
 

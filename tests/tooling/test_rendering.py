@@ -37,7 +37,10 @@ def subsets(values):
 def varying_part():
     """The template less the files that are copied as they are, but for those chosen by name."""
     folder = shutil.copytree(template_copy(), scratch_folder() / "template")
-    for path in [*folder.glob("template/app/**/*"), *folder.glob("template/tests/**/*")]:
+    for path in [
+        *folder.glob("template/{{ package }}/**/*"),
+        *folder.glob("template/{{ tests }}/**/*"),
+    ]:
         if path.is_file() and path.suffix != ".jinja" and not any(map(path.match, CHOSEN_MODULES)):
             path.unlink()
     return folder
@@ -121,7 +124,7 @@ def test_the_server_runs_under_another_packages_name(model):
 
 
 def test_no_server_file_names_the_package():
-    for path in (template_copy() / "template/app").glob("*/**/*.py"):
+    for path in (template_copy() / "template/{{ package }}").glob("*/**/*.py"):
         tree = ast.parse(path.read_text())
         modules = [
             n.module for n in ast.walk(tree) if isinstance(n, ast.ImportFrom) and not n.level
@@ -134,7 +137,7 @@ def test_no_server_file_names_the_package():
 
 
 def is_module(name):
-    path = template_copy() / "template" / name.replace(".", "/")
+    path = template_copy() / "template" / name.replace(".", "/").replace("app", "{{ package }}", 1)
     return path.is_dir() or path.with_suffix(".py").exists()
 
 

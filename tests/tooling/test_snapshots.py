@@ -39,7 +39,11 @@ def test_the_command_shows_differences_and_accepts_them():
     git(template.path, "add", "snapshots")
     stale = template.path / "snapshots/adk/stale.py"
     stale.touch()
-    edit(template.path / "template/app/main.py", "app = create_app", "app = app2 = create_app")
+    edit(
+        template.path / "template/{{ package }}/main.py.jinja",
+        "app = create_app",
+        "app = app2 = create_app",
+    )
 
     said = refusal(template.agent_server("snapshots"))
 

@@ -1,4 +1,5 @@
-"""Runs app/main.py in this process, on the scripted model and on sessions kept in memory."""
+# mypy: ignore-errors
+"""Runs your main.py in this process, on the scripted model and on sessions kept in memory."""
 
 import os
 from contextlib import ExitStack
@@ -9,10 +10,9 @@ from tempfile import TemporaryDirectory
 import pytest
 from fastapi.testclient import TestClient
 
-from app.demo.server import scripted_model
-from app.server import Caller, project
-from tests.server.model import Model
-from tests.server.store import MemoryStore
+from .model import Model
+from .store import MemoryStore
+from .subject import PACKAGE, Caller, project, scripted_model
 
 MODEL = Model()
 REMOVED = (
@@ -82,7 +82,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def server(model):
-    app = import_module("app.main").app
+    app = import_module(f"{PACKAGE}.main").app
     with TestClient(app, base_url="http://127.0.0.1", client=("127.0.0.1", 1)) as http:
         real = app.state.server.authenticate
 

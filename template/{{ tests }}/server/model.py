@@ -1,9 +1,10 @@
+# mypy: ignore-errors
 """A model that follows a script and records what it is sent."""
 
 import asyncio
 import secrets
 
-from app.demo.conversation import Call, Message, Question, RefusalError
+from .subject import Call, Message, Question, RefusalError
 
 __all__ = ["Call", "Model", "RefusalError"]
 

@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """Files, reasoning and progress, checked with your agent."""
 
 import base64
@@ -7,11 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from app.demo.conversation import THOUGHT, Message
-from app.server import ApiError, current_turn
-from app.server.adapters.contract import ExternalTool
-from app.server.turns.values import Feature
-from tests.server.model import Call
+from .subject import THOUGHT, ApiError, Call, ExternalTool, Feature, Message, current_turn
 
 
 def frames(response):

@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """The server's promises, checked with your agent by what its model receives."""
 
 import json
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.server.model import RefusalError
+from .subject import PACKAGE, RefusalError
 
 
 @pytest.fixture
@@ -123,6 +124,6 @@ def test_bounded_by_evicting_the_least_recently_used(server, model, session):
 def test_quiet_about_prompts(server, model, session, capfd, caplog):
     server.ask(prompt := model.script(), session)
 
-    own = [record for record in caplog.records if record.name.startswith("app")]
+    own = [record for record in caplog.records if record.name.startswith(PACKAGE)]
     logged = "".join(map(logging.Formatter().format, own))
     assert prompt not in logged + "".join(capfd.readouterr())
