@@ -2,7 +2,7 @@
 
 import secrets
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +18,7 @@ from .core.errors import ApiError
 from .core.settings import Settings, load_settings
 from .sessions import transcript
 from .stores.contract import Key, is_valid_id
+from .turns.agent import ONLY_AGENT
 from .turns.values import Feature
 from .web import boundary
 from .web.auth import Authenticator
@@ -42,7 +43,7 @@ class _OwnersHooks(Feature):
 
 
 def create_app(
-    build_agent: Callable[[], Any],
+    build_agent: Any,
     *,
     settings: Settings | None = None,
     lifespan: Callable[[FastAPI], AbstractAsyncContextManager[object]] | None = None,
@@ -57,10 +58,11 @@ def create_app(
     """
     settings = settings or load_settings(Settings)
     logs.configure(settings.log_level)
+    agents = build_agent if isinstance(build_agent, Mapping) else {ONLY_AGENT: build_agent}
     server = Server(
         settings,
         project.store,
-        partial(project.adapter, build_agent),
+        {name: partial(project.adapter, each) for name, each in agents.items()},
         authenticate,
         project.PROJECT,
         project.COORDINATION,

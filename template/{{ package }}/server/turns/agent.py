@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from contextvars import copy_context
 from typing import Any
 
-from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run
+from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from ..adapters.failures import turn_failure
 from ..adapters.reply import Reply
 from ..core.context import CURRENT, TurnContext
@@ -14,18 +15,27 @@ from ..core.project import Project
 from ..core.settings import Settings
 
 logger = logging.getLogger(__name__)
+ONLY_AGENT = "agent"
+"""The name of one that was given none."""
+MakeAdapter = Callable[[Setup], Adapter]
 
 
 class Agent:
     adapter: Adapter
     """Set at start-up."""
 
-    def __init__(self, settings: Settings, project: Project) -> None:
-        self.settings, self.project = settings, project
-        self.tools: list[ExternalTool] = []
-        """Offered to the agent on every turn."""
+    def __init__(
+        self, name: str, make_adapter: MakeAdapter, settings: Settings, project: Project
+    ) -> None:
+        self.name, self.settings, self.project = name, settings, project
+        self._make_adapter = make_adapter
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()
         self._named_filters: set[str] = set()
+
+    async def open(self, setup: Setup, until_shutdown: AsyncExitStack) -> None:
+        if not hasattr(self, "adapter"):  # a script starts the server for each turn
+            self.adapter = self._make_adapter(setup)
+            self.name_filters(self.adapter.filters)
 
     def hold(self, reply: Reply, filters: Sequence[str]) -> None:
         """Decide whether the reply goes out as it is written, or once the filters have run."""

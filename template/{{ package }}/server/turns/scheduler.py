@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
@@ -28,7 +28,10 @@ DELETED = "The session was deleted"
 class Scheduler:
     _journal_type = Journal
 
-    def __init__(self, sessions: Sessions, agent: Agent, features: Sequence[Feature]) -> None:
+    def __init__(
+        self, sessions: Sessions, agents: Mapping[str, Agent], features: Sequence[Feature]
+    ) -> None:
+        agent = next(iter(agents.values()))
         self.changed_at = time.time()
         """When it last went from idle to busy, or back."""
         self._settings = settings = agent.settings

@@ -3,14 +3,14 @@
 import asyncio
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from types import FrameType
 from typing import Any
 
 from fastapi import FastAPI, Request
 
-from ..adapters.contract import Adapter, Setup
+from ..adapters.contract import Setup
 from ..core.context import CURRENT, ToolThreads, exits_contained
 from ..core.project import Project
 from ..core.settings import Settings
@@ -19,7 +19,7 @@ from ..sessions.repository import Sessions
 from ..sessions.retention import expire_idle
 from ..stores.cache import Cache
 from ..stores.contract import Store
-from ..turns.agent import Agent
+from ..turns.agent import ONLY_AGENT, Agent, MakeAdapter
 from ..turns.values import Feature
 from ..turns.watching import Coordination
 from . import auth
@@ -30,7 +30,7 @@ class Server:
         self,
         settings: Settings,
         make_store: Callable[[Settings, Cache[Any]], Store],
-        make_adapter: Callable[[Setup], Adapter],
+        agents: Mapping[str, MakeAdapter] | MakeAdapter,
         authenticate: auth.Authenticator | None = None,
         project: Project | None = None,
         coordination: Coordination | None = None,
@@ -40,12 +40,15 @@ class Server:
         self.store = make_store(settings, self.cache)
         self.features: list[Feature] = []
         self.sessions = Sessions(settings, self.store, self.cache, self.features)
-        self.agent = Agent(settings, self.project)
+        named = agents if isinstance(agents, Mapping) else {ONLY_AGENT: agents}
+        self.agents = {name: Agent(name, named[name], settings, self.project) for name in named}
+        self.agent = next(iter(self.agents.values()))
+        """The default."""
         scheduler, watcher = coordination or Coordination()
-        self.turns = scheduler(self.sessions, self.agent, self.features)
+        self.turns = scheduler(self.sessions, self.agents, self.features)
         self.watcher = watcher(self.sessions, self.turns)
         self.authenticate = authenticate
-        self._make_adapter = make_adapter
+        self._is_ready = False
         self._starting = asyncio.Lock()
         self._starter: object = None
         self._serving = False
@@ -66,15 +69,16 @@ class Server:
             for feature in self.features:
                 await stack.enter_async_context(feature.lifespan())
             self.authenticate = self.authenticate or auth.built_in(self.settings)
-            if not hasattr(self.agent, "adapter"):  # a script starts the server for each turn
-                setup = Setup()
-                for feature in self.features:
-                    setup = feature.setup(setup)
-                self.agent.adapter = self._make_adapter(setup)
+            setup = Setup()
+            for feature in self.features:
+                setup = feature.setup(setup)
+            for agent in self.agents.values():
+                await agent.open(setup, stack)
+            if not self._is_ready:  # a script starts the server for each turn
                 transport.install(self.project.provider)
-                self.agent.name_filters(self.agent.adapter.filters)
                 for feature in self.features:
                     feature.ready()
+                self._is_ready = True
             if seconds := self.settings.retention_seconds:
                 stack.callback(asyncio.create_task(expire_idle(self.store, seconds)).cancel)
             self.turns.open()
