@@ -40,6 +40,7 @@ PER_FRAMEWORK = {
 VARIANTS: dict[str, Answers] = {
     "default": {},
     **{name: {"framework": name, **answers} for name, answers in PER_FRAMEWORK.items()},
+    "added": {"agent": "helpdesk.support:agent billing=helpdesk.billing:build"},
 }
 """Between them they have every value of every answer."""
 

@@ -105,9 +105,14 @@ def test_the_other_models_and_the_benchmarks_baseline_pass_too(framework, pytest
 
 def test_every_source_file_is_in_one_of_those_projects():
     checked = {path for name in FRAMEWORKS for path in read_files(variant(name).path)}
-    sources = {path.removesuffix(".jinja") for path in read_files(template_copy() / "template")}
+    sources = {
+        f"{folder}/{path.removesuffix('.jinja')}"
+        for folder, name in {"app": "{{ package }}", "tests": "{{ tests }}"}.items()
+        for path in read_files(template_copy() / "template" / name)
+    }
 
-    assert {path for path in sources if path.startswith(("app/", "tests/"))} <= checked
+    # That one is only for a repository that has its own agent.
+    assert {path for path in sources - checked if path.endswith(".py")} == {"tests/conftest.py"}
 
 
 def own_tests(project):

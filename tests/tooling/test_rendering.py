@@ -13,8 +13,9 @@ from packaging.requirements import Requirement
 
 from agent_server.snapshots import read_files
 from agent_server.template import choices
-from tests.harness import FRAMEWORKS, ROOT, Fail, Server, render
-from tests.harness.projects import run_copier, scratch_folder, template_copy
+from tests.harness import FRAMEWORKS, ROOT, Fail, Project, Server, render
+from tests.harness.checks import lint_problems, type_problems
+from tests.harness.projects import environment_with, run_copier, scratch_folder, template_copy
 from tests.tooling import programs
 from tests.tooling.repositories import run
 
@@ -106,12 +107,12 @@ def imports_of(path, files):
 
 
 def test_the_server_runs_under_another_packages_name(model):
-    project = render("strands", "sqlite").copy()
-    (project.path / "helpdesk").mkdir()
-    package = shutil.move(project.path / "app", project.path / "helpdesk/serving")
-    for file in package.glob("*.py"):  # the owner's, and none of the server's
-        file.write_text(file.read_text().replace("from app.", "from helpdesk.serving."))
-    (project.path / "app.py").write_text("from helpdesk.serving.server.cli import cli\ncli()\n")
+    project = Project(scratch_folder(), "strands", "openai", "sqlite")
+    run_copier(template_copy(), project.path, {"package": "src/helpdesk/serving"})
+    assert lint_problems(project) == type_problems(project) == ""
+    run(environment_with(*project.requirements, "pytest"), "-m", "pytest", cwd=project.path)
+    command = "from helpdesk.serving.server.cli import cli\ncli()\n"
+    (project.path / "app.py").write_text(f"import sys\nsys.path.append('src')\n{command}")
     server = Server(project, **model.environment)
     try:
         assert server.ask(model.script("Hello."), "s")["result"] == "Hello."

@@ -1,0 +1,93 @@
+"""In each framework: `add`, a turn, the rendered tests and an update, on an agent as teams have it."""
+
+import sys
+
+import pytest
+
+from agent_server.repository import manifest
+from tests.harness import FRAMEWORKS, free_port
+from tests.harness.projects import BYTECODE, UV, environment_with
+from tests.tooling.repositories import Template, assert_demo_recalls, commit, git, run, serving
+from tests.tooling.teams import PACKAGE, outside, repository
+
+pytestmark = pytest.mark.xdist_group("tooling-added")
+# Each is made as its module is imported, with a client of its own. Nothing listens at this port.
+CLIENT = 'api_key="real", base_url="http://127.0.0.1:9/v1"'
+AGENTS = {
+    "strands": (
+        ["strands-agents[anthropic]"],
+        "from strands import Agent\nfrom strands.models.anthropic import AnthropicModel\n"
+        f"model = AnthropicModel(client_args=dict({CLIENT}), model_id='claude', max_tokens=999)\n"
+        "agent = Agent(model=model)",
+    ),
+    "openai-agents": (
+        ["openai-agents"],
+        "from agents import Agent, OpenAIResponsesModel\nfrom openai import AsyncOpenAI\n"
+        f"agent = Agent('Support', model=OpenAIResponsesModel('gpt-5', AsyncOpenAI({CLIENT})))",
+    ),
+    "adk": (
+        ["google-adk"],
+        "from google.adk import Agent\nfrom google.adk.models import Gemini\n"
+        "model = Gemini(model='gemini-flash-latest', base_url='http://127.0.0.1:9')\n"
+        "agent = Agent(name='support', model=model)",
+    ),
+    "langgraph": (
+        ["langchain", "langchain-openai"],
+        "from langchain.agents import create_agent\nfrom langchain_openai import ChatOpenAI\n"
+        f"agent = create_agent(ChatOpenAI(model='gpt-5', {CLIENT}))",
+    ),
+    "autogen": (
+        ["autogen-agentchat", "autogen-ext[openai]"],
+        "from autogen_agentchat.agents import AssistantAgent\n"
+        "from autogen_ext.models.openai import OpenAIChatCompletionClient\n"
+        f"agent = AssistantAgent('support', OpenAIChatCompletionClient(model='gpt-4o', {CLIENT}))",
+    ),
+    "maf": (
+        ["agent-framework-core", "agent-framework-openai"],
+        "from agent_framework import Agent\nfrom agent_framework.openai import OpenAIChatClient\n"
+        f"agent = Agent(OpenAIChatClient(model='gpt-5', {CLIENT}))",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def templates():
+    """The template, and the commit that it had before a fix."""
+    template = Template()
+    before = git(template.path, "rev-parse", "HEAD")
+    template.land_fix()
+    return template, before, git(template.path, "rev-parse", "HEAD")
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_team_adds_it_talks_tests_and_updates(templates, framework):
+    template, unfixed, fixed = templates
+    requirements, code = AGENTS[framework]
+    project = repository(*requirements, agent=code)
+    git(template.path, "checkout", "--quiet", unfixed)
+    arguments = ("--agent", "helpdesk.support:agent", "--package", PACKAGE)
+    done = template.agent_server("add", project, *arguments)
+    assert done.returncode == 0, done.stdout
+    commit(project)
+    theirs = outside(project)
+
+    if framework == "langgraph":  # as the README has it. The others share environments.
+        python = (UV, "run", "--no-compile-bytecode", "--python", sys.executable)
+        serve, test = (*python, "agent"), (*python, "--with", "pytest", "pytest")
+        variables = {"cwd": project}
+    else:
+        python = environment_with(*manifest(project)["project"]["dependencies"], "pytest")
+        serve, test = (python, "-m", "helpdesk.serving"), (python, "-m", "pytest")
+        variables = {"cwd": project, "PYTHONPATH": "src", "PYTHONPYCACHEPREFIX": BYTECODE}
+    with serving(*serve, "serve", "--demo", port=free_port(), **variables) as http:
+        assert_demo_recalls(http)
+    said = run(*test, f"{PACKAGE}/tests", **variables)
+    assert int(said.split(" passed")[0].split()[-1]) > 12
+    assert git(project, "status", "--porcelain") == ""  # no conversation is about to be committed
+
+    git(template.path, "checkout", "--quiet", fixed)
+    done = template.agent_server("update", project)
+
+    assert done.returncode == 0, done.stdout
+    assert "/fixed" in (project / PACKAGE / "server/web/routes/health.py").read_text()
+    assert {path: data for path, data in outside(project).items() if path in theirs} == theirs
