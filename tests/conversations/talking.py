@@ -22,6 +22,9 @@ class Agent:
         self.runs = self.paid = 0
         self.gate = None
 
+    def check_input(self, prompt):
+        pass
+
     async def run(self, run):
         self.runs += 1
         if gate := self.gate:

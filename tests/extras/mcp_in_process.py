@@ -33,6 +33,9 @@ class CallingAdapter:
     def check_tools(self, tools):
         refuse_name_clash(tools, {"shop_own"})
 
+    def check_input(self, prompt):
+        pass
+
     async def run(self, run):
         key, name, arguments = json.loads(run.input.text)
         tools = {tool.name: tool for tool in run.tools}

@@ -24,6 +24,9 @@ class Listener:
     def check_tools(self, tools):
         pass
 
+    def check_input(self, prompt):
+        pass
+
     async def run(self, run):
         self.runs += 1
         self.seeded = run.state is None and bool(run.seed)

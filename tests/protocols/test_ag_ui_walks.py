@@ -28,6 +28,9 @@ class Agent:
         self.fate, self.seen, self.refused = "reply", None, set()
         self._server = server
 
+    def check_input(self, prompt):
+        pass
+
     async def run(self, run):
         state = run.state or [
             text for m in run.seed if m.role == "user" for text in texts(m.content)

@@ -57,6 +57,9 @@ class Replica:
     def check_tools(self, tools):
         refuse_name_clash(tools, self._own_tools)
 
+    def check_input(self, prompt):
+        pass
+
     async def run(self, run):
         self.offered = {tool.name: tool.call for tool in run.tools}
         result = self._work[run.input.text](current_turn())

@@ -23,6 +23,9 @@ class SteeredAdapter:
         self.endings = {}
         self.running = {}
 
+    def check_input(self, prompt):
+        pass
+
     async def run(self, run):
         history = run.state or []
         self.running[run.input.text] = list(history)

@@ -18,6 +18,9 @@ class Agent:
     def __init__(self, act, filters):
         self._act, self.filters = act, filters
 
+    def check_input(self, prompt):
+        pass
+
     async def run(self, run):
         return self._act(run) or Outcome([])
 

@@ -125,6 +125,9 @@ class Adapter(Protocol):
     """For the log: whatever in the agent may change or refuse its text or a tool's result, and
     whatever cannot be judged. Unless it is empty, replies are held."""
 
+    def check_input(self, prompt: Prompt) -> None:
+        """Raise `invalid_request` if the agent cannot take this text, or this `input`."""
+
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         """Raise `invalid_request` if these cannot be added, as when the agent has one's name."""
 
@@ -150,3 +153,9 @@ def refuse_name_clash(tools: Sequence[ExternalTool], taken: set[str]) -> None:
                 "invalid_request", f"The agent already has a tool named {tool.name!r}. Rename one."
             )
         taken = taken | {tool.name}
+
+
+def refuse_input(prompt: Prompt) -> None:
+    """For an agent that takes messages."""
+    if prompt.input is not None:
+        raise ApiError("invalid_request", "This agent takes text. Send `prompt`, not `input`.")

@@ -21,7 +21,7 @@ from ...core.context import ToolThreads
 from ...core.errors import ApiError, StartupError
 from ...core.events import Prompt
 from ..attributes import own_attributes, separate
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import agents, checks, filters, groups, model_calls, sharing, tool_calls, tools
 from .events import Events
 from .helpers import Helpers
@@ -64,6 +64,9 @@ class AdkAdapter:
         model_calls.ticket_all_models()
         sharing.guard_services()
         separate((BasePlugin,))
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         own = {name for names in self._tools.values() for name in names if name}

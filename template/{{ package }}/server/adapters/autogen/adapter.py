@@ -10,8 +10,8 @@ from typing import Any
 from autogen_agentchat.agents import AssistantAgent
 
 from ...core.errors import ApiError
-from ...core.events import Answers
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ...core.events import Answers, Prompt
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import hooks
 from .agents import Node, own_tools, speakers, walk
 from .checks import examine
@@ -46,6 +46,9 @@ class AutoGenAdapter:
         self._takes_tools = any(a._model_client.model_info["function_calling"] for a in agents)
         self._taken = {name for agent in agents for name in own_tools(agent)}
         self._taken |= {tool.name for agent in agents for tool in agent._handoff_tools}
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._taken)

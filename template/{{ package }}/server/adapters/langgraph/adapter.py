@@ -20,9 +20,9 @@ from ...core.errors import (
     NoInstructionsError,
     UnreadableStateError,
 )
-from ...core.events import Answers
+from ...core.events import Answers, Prompt
 from ..attributes import own_attributes, separate
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import (
     checks,
     configurable,
@@ -83,6 +83,9 @@ class LangGraphAdapter:
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
         self._packer = Packer(JsonPlusSerializer(allowed_msgpack_modules=classes))
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         if not any("tools" in agent.nodes for agent in self._agents):

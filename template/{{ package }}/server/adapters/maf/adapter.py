@@ -23,7 +23,7 @@ from ...core.context import current_turn
 from ...core.errors import GuardrailError
 from ...core.events import Prompt
 from ..attributes import own_attributes, separate
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import pauses
 from .copies import HOOKS, separate_workflows
 from .events import Events
@@ -61,6 +61,9 @@ class MafAdapter:
         separate(HOOKS, (getattr(each, "__self__", each) for each in self._prepared.middleware))
         separate_workflows()
         disown_sessions()
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, names_of(self._tools()))

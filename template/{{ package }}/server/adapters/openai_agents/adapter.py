@@ -9,7 +9,8 @@ from typing import Any
 from agents import Agent, ModelSettings, RunConfig, Runner, RunResultStreaming, set_tracing_disabled
 
 from ...core.errors import ApiError, GuardrailError
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ...core.events import Prompt
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from ..tool_calls import denial
 from . import checks, filters, model_calls, pauses, runner, tool_calls
 from .context import RunContext
@@ -41,6 +42,9 @@ class OpenAIAgentsAdapter:
             call_model_input_filter=partial(model_calls.edit_input, self._team),
         )
         self._config: RunConfig = runner.served(config)
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._team.tool_names())

@@ -13,7 +13,7 @@ from strands.types.exceptions import MaxTokensReachedException, SessionException
 from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
-from ..contract import ExternalTool, Outcome, Run, Setup
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input
 from . import additions, pauses, sharing, teams
 from .checks import Sample
 from .filters import filters_of, holding
@@ -40,6 +40,9 @@ class StrandsAdapter:
         trials = [copy_context().run(Sample, build_agent, setup, held) for _ in range(2)]
         self._sample = trials[0]  # kept, because an MCPClient disconnects when its last agent goes
         self.filters: Sequence[str] = holding(filters_of(self._sample.members))
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         additions.check(tools, self._sample.tool_names)
