@@ -17,7 +17,7 @@ from typing import Any
 import cassettes
 from cassettes import Recording
 
-from app.server.providers import exchange, refusals
+from app.server.providers import exchange, refusals, remedies
 from app.server.providers.contract import Answer
 from app.server.providers.wires.anthropic import Messages
 from app.server.providers.wires.bedrock import Converse, InvokeClaude
@@ -57,7 +57,7 @@ class Play:
         self.recording, self.wire, self.body = recording, wire, body
         self.streamed = bool(body.get("stream")) or "stream" in recording.url.lower().split("/")[-1]
         self.calls = model_calls()
-        exchange.QUIRKS.clear()
+        remedies.QUIRKS.clear()
 
     def mismatches(self) -> Iterator[str]:
         taken = self.recording.status == 200

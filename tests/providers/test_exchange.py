@@ -5,7 +5,7 @@ import json
 import pytest
 
 from app.server.core.errors import ApiError
-from app.server.providers import exchange
+from app.server.providers import exchange, remedies
 from app.server.providers.wires.gemini import GenerateContent
 from app.server.providers.wires.openai_chat import ChatCompletions
 from app.server.providers.wires.openai_responses import Responses
@@ -18,7 +18,7 @@ ROLES = ("assistant", "user")
 
 @pytest.fixture
 async def call(monkeypatch):
-    monkeypatch.setattr(exchange, "QUIRKS", {})
+    monkeypatch.setattr(remedies, "QUIRKS", {})
     ticket = model_calls().begin("agent", is_helper=False)
     said = ("user", "hello"), ("assistant", " "), ("user", "hi")
     body = {"stream": True, "messages": [{"role": role, "content": text} for role, text in said]}

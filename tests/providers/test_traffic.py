@@ -9,7 +9,7 @@ from importlib import import_module
 import pytest
 import yaml
 
-from app.server.providers import exchange
+from app.server.providers import remedies
 from tests.harness import ROOT
 
 URL = "https://models.example/v1/messages?key=secret"
@@ -44,7 +44,7 @@ def write_each_format(folder, reason):
 def play(tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     monkeypatch.setattr(sys, "argv", ["traffic.py", str(tmp_path)])
-    monkeypatch.setattr(exchange, "QUIRKS", {})
+    monkeypatch.setattr(remedies, "QUIRKS", {})
     return lambda: (import_module("traffic").main(), capsys.readouterr().out.splitlines())
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from app.demo.conversation import sse
 from app.demo.wires.bedrock import frame
-from app.server.providers import exchange
+from app.server.providers import exchange, remedies
 from app.server.providers.wires.anthropic import Messages
 from app.server.providers.wires.bedrock import Converse, InvokeClaude
 from app.server.providers.wires.gemini import GenerateContent
@@ -29,7 +29,7 @@ SEARCH = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": 
 
 @pytest.fixture
 async def calls(monkeypatch):
-    monkeypatch.setattr(exchange, "QUIRKS", {})
+    monkeypatch.setattr(remedies, "QUIRKS", {})
     return model_calls(prompt_cache=False)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from app.server.core.settings import Settings
-from app.server.providers import exchange
+from app.server.providers import exchange, remedies
 from app.server.providers.wires.openai_chat import ChatCompletions
 from app.server.window.cuts import HOLD
 from app.server.window.request import AS_TEXT, DROPPED, OUTPUT_CUT, RESULT_CUT
@@ -94,7 +94,7 @@ class Chat:
 
 @pytest.fixture(autouse=True)
 def _no_quirks(monkeypatch):
-    monkeypatch.setattr(exchange, "QUIRKS", {})
+    monkeypatch.setattr(remedies, "QUIRKS", {})
 
 
 @pytest.fixture
