@@ -108,7 +108,7 @@ async def test_a_shutdown_is_an_error():
         while not server.agent.adapter.running:
             await settle()
         await server.turns.drain()
-        assert (await running).error == "cancelled"
+        assert (await running).error == "shutting_down"
 
 
 def test_an_unknown_answer_is_skipped_if_the_run_has_more_to_do(model, thread, effect):

@@ -28,7 +28,7 @@ def test_sigterm_finishes_turns_within_a_limit_and_retention_erases_them(serve, 
     wait_for(lambda: "Shutting down" in server.log)
     gates[quick].open()
     assert replies[quick].result().json()["turn"] == 1
-    assert error_code(replies[stuck].result()) == (409, "cancelled")
+    assert error_code(replies[stuck].result()) == (503, "shutting_down")
     server.process.wait(60)
     gates[stuck].open()
     assert sql("sqlite", server.variables, "SELECT count(lease) FROM agent_sessions") == "0"

@@ -84,5 +84,5 @@ def test_sigterm_lets_turns_finish_and_stops_those_that_will_not(serve, project,
     wait_for(lambda: "Shutting down" in server.log)
     gate.open()
     assert finishing.result().json()["result"] == "in time"
-    assert error_code(stuck.result()) == (409, "cancelled")
+    assert error_code(stuck.result()) == (503, "shutting_down")
     assert server.process.wait(30) in (0, -signal.SIGTERM)

@@ -23,6 +23,7 @@ from .turn import Turn
 from .values import Feature, Plan, TurnRequest
 
 DELETED = "The session was deleted"
+SHUT_DOWN = "The server shut down before the turn ended, and nothing of it was saved."
 
 
 class Scheduler:
@@ -122,7 +123,7 @@ class Scheduler:
     def _stop_all(self) -> None:
         for turns in self._active.values():
             for turn in turns:
-                turn.stop(TurnCancelledError("The server shut down before the turn ended"))
+                turn.stop(ApiError("shutting_down", SHUT_DOWN))
 
     def _refusal(self, key: Key) -> str | None:
         if self._deadline:
