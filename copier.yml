@@ -9,7 +9,6 @@ _exclude:
   - |-
     {% set package = "/" ~ package | default("app") %}
     {% set server = package ~ "/server" %}
-    {% set demo = package ~ "/demo" %}
     {% set framework = framework | replace("-", "_") %}
     {% set provider = provider | default("openai") | replace("-", "_") %}
     {% set store = store | default("memory") %}
@@ -46,12 +45,6 @@ _exclude:
     !{{ server }}/protocols/openai/
     {{ server }}/extras/memory/bridges/[!_]*.py
     {% if "memory" in extras %}!{{ server }}/extras/memory/bridges/{{ framework }}.py{% endif %}
-    {% for wires in [server ~ "/providers/wires", demo ~ "/wires"] %}
-    {{ wires }}/[!_]*.py
-    !{{ wires }}/{{ provider }}*.py
-    {% if provider == "azure_openai" %}!{{ wires }}/openai*.py{% endif %}
-    {% if provider == "bedrock" %}!{{ wires }}/anthropic.py{% endif %}
-    {% endfor %}
 
     {# Each of these, only if it is needed. #}
     {% set is_shared = store in ["sqlite", "postgres", "redis"] %}
@@ -74,6 +67,7 @@ _exclude:
       "protocols/[!_]*.py": replays,
       "protocols/openai": openai,
       "protocols/revisions.py": "responses" in protocols or "ag-ui" in protocols,
+      "providers/wires/openai_api.py": "openai" in provider and not agent | default(""),
       "providers/bare.py": "summaries" in extras or "chat-completions" in protocols,
       "conversations": protocols,
       "conversations/addresses.py": "responses" in protocols or "a2a" in protocols,

@@ -93,7 +93,7 @@ def test_the_default_project_imports_each_of_its_servers_modules():
     imported = {name for path in files if path.endswith(".py") for name in imports_of(path, files)}
     held = {p[:-3].replace("/", ".") for p in files if re.fullmatch(r"app/server/.*[^_]\.py", p)}
 
-    by_name = {"app.server.providers.wires.openai", "app.server.web.connections"}
+    by_name = {"app.server.web.connections"}
     assert held - imported == by_name
 
 
