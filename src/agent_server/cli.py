@@ -140,7 +140,7 @@ def drift(
     frameworks: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None,
     only: Annotated[str, typer.Option("-k", help="Run only these tests, as in pytest.")] = "",
 ) -> None:
-    """Report which promises hold on each framework's newest release."""
+    """Report which promises hold on each framework's lowest allowed version and its newest."""
     from agent_server.drift import report
 
     report(frameworks or choices()["framework"], only)

@@ -32,7 +32,11 @@ def added():
     assert done.returncode == 0, done.stdout
     git(project, "add", "--all")
     git(project, "commit", "--quiet", "--message", "Serve the agent")
-    edit(template.path / "template/_parts/packages/server.txt", "httptools>=0.9", "httptools>=0.8")
+    edit(
+        template.path / "template/_parts/packages/server.txt",
+        "jsonschema>=4.18",
+        "jsonschema>=4.17",
+    )
     template.land_fix()
     return template, project, before, done.stdout
 
@@ -115,7 +119,7 @@ def test_agent_server_updates_it_and_its_own_lines_of_pyproject(added, project):
     assert done.returncode == 0, done.stdout
     after, listed = outside(project), manifest(project)["project"]["dependencies"]
     assert {path for path in after if after[path] != before.get(path)} == {"pyproject.toml"}
-    assert "httptools>=0.8" in listed and "httptools>=0.9" not in listed
+    assert "jsonschema>=4.17" in listed and "jsonschema>=4.18" not in listed
     assert "/fixed" in (project / HEALTH).read_text()
     assert "helpdesk.support:other" in (project / PACKAGE / "main.py").read_text()
 

@@ -77,7 +77,7 @@ def assert_tests_pass(project):
 def test_a_fix_and_a_pin_arrive_and_the_owners_work_and_sessions_stay(serve, model):
     template = Template()
     packages = template.path / "template/_starters/strands/packages.txt"
-    pin = re.search(r"strands-agents~=[\d.]+", packages.read_text())[0]
+    pin = re.search(r"strands-agents\S+", packages.read_text())[0]
     edit(packages, pin, "strands-agents>=1")
     commit(template.path)
     project = owned_project(template, "--store", "sqlite", "--extras", "none")
