@@ -7,7 +7,7 @@ from openai._utils import _transform
 from openai.types.chat import ChatCompletionMessage
 
 from app.server.providers import transport
-from app.server.providers.wires.openai_sdk import skip_plain_fields
+from app.server.providers.sdks.openai import skip_plain_fields
 from tests.providers.tickets import model_calls
 
 HELLO = {"role": "user", "content": [{"type": "text", "text": "Grüße"}]}
@@ -48,8 +48,8 @@ async def test_the_request_is_the_sdks_own(fields, walked, monkeypatch):
         return await original(data, expected_type)
 
     monkeypatch.setattr(_transform, "async_transform", spy)
-    monkeypatch.setattr(transport, "WIRES", [])  # which another test may have installed
-    skip_plain_fields()
+    skip_plain_fields(_transform)
+    monkeypatch.setattr(transport, "WIRES", [])  # the request is to go out as the SDK made it
     with model_calls().begin("agent", is_helper=False):
         assert await sent(fields) == expected
     assert any(given.get(name) for name in ("messages", "input", "tools")) == walked
@@ -59,5 +59,5 @@ def test_an_sdk_whose_walk_has_changed_is_left_alone(monkeypatch):
     async def changed(data, expected_type, location): ...
 
     monkeypatch.setattr(_transform, "async_transform", changed)
-    skip_plain_fields()
+    skip_plain_fields(_transform)
     assert _transform.async_transform is changed

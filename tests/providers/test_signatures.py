@@ -12,8 +12,7 @@ import pytest
 from botocore.config import Config
 from botocore.httpsession import URLLib3Session
 
-from app.server.providers import transport
-from app.server.providers.wires import bedrock
+from app.server.providers import sdks
 from tests.harness import FRAMEWORKS, Call, Rules, new_id, render, sampling
 from tests.providers.tickets import model_calls
 
@@ -62,25 +61,19 @@ def client_of(session, model, **config):
     return session.client("bedrock-runtime", endpoint_url=url, config=Config(proxies={}, **config))
 
 
-@pytest.fixture
-def install(monkeypatch):
-    monkeypatch.setattr(transport, "WIRES", [])
-    return bedrock.install
-
-
 def ask(client):
     with model_calls().begin("agent", is_helper=False):
         client.converse(**ASKING)
 
 
-async def test_botocores_clients_are_read_whenever_they_were_made(model, install):
+async def test_botocores_clients_are_read_whenever_they_were_made(model):
     def name_team(request, **_):
         request.headers.add_header("x-team", "support")
 
     session = new_session()
     session.events.register("before-sign.bedrock-runtime", name_team)
     early = client_of(session, model)
-    install()
+    sdks.install()
     for client in early, client_of(session, model), client_of(new_session(), model):
         ask(client)
     early.converse(**ASKING)
@@ -91,11 +84,11 @@ async def test_botocores_clients_are_read_whenever_they_were_made(model, install
     assert URLLib3Session.send.__module__ == "botocore.httpsession"
 
 
-async def test_what_an_owners_handler_signs_goes_out_as_it_is(model, install):
+async def test_what_an_owners_handler_signs_goes_out_as_it_is(model):
     def sign(request, **_):
         request.headers["Authorization"] = "AWS4-HMAC-SHA256 SignedHeaders=host, Signature=own"
 
-    install()
+    sdks.install()
     client = client_of(new_session(), model)
     client.meta.events.register("before-send.bedrock-runtime", sign)
     ask(client)
@@ -121,7 +114,7 @@ async def test_so_does_a_request_whose_signer_is_not_known(headers, is_read):
         sent.append(request.content)
         return httpx2.Response(401)
 
-    transport.install("openai")
+    sdks.install()
     http, sent = httpx2.AsyncClient(transport=httpx2.MockTransport(answer)), []
     with model_calls().begin("agent", is_helper=False):
         body = {"messages": [{"role": "user", "content": "hi"}]}

@@ -11,7 +11,7 @@ from app.server.adapters.tool_calls import ToolCalls
 from app.server.core.context import ToolThreads
 from app.server.core.events import Answers, ToolCall
 from app.server.core.steps import StepHooks, Steps
-from app.server.providers import transport
+from app.server.providers import sdks
 from tests.providers.tickets import model_calls
 
 ASKING = {"messages": [{"role": "user", "content": "hi"}]}
@@ -44,7 +44,7 @@ def http(sent):
         sent.append((json.loads(request.content), asyncio.get_running_loop()))
         return httpx2.Response(401 if "refusing" in request.url.host else 200, json=REPLY)
 
-    transport.install("openai")
+    sdks.install()
     return httpx2.AsyncClient(transport=httpx2.MockTransport(answer))
 
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from ...core.events import Finish
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, merged
-from .. import transport
 from ..contract import Answer, Framing, Wire, text_of, unknown_block, with_text
 from ..framing import usual_framing
 
@@ -24,16 +23,16 @@ NO_OUTPUT = "[No output]"
 CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
-def install() -> None:
-    transport.WIRES.append(Messages())
-
-
 class Messages(Wire):
-    path: ClassVar = re.compile(r"/v1/messages$|:(streamR|r)awPredict$")
+    path: ClassVar = re.compile(r"/v1/messages$|/anthropic/models/.+:(streamR|r)awPredict$")
     call_id: ClassVar = re.compile(r"[\w-]{1,64}", re.ASCII)
     binds_thoughts: ClassVar = True
     text_path: ClassVar[Sequence[str | int]] = ("delta", "text")
     media_types: ClassVar[Collection[str]] = MEDIA
+
+    def takes(self, body: Json) -> bool:
+        """Services that send text messages have this path too."""
+        return "messages" in body and ("anthropic_version" in body or "model" in body)
 
     def framing(self, streamed: bool) -> Framing:
         return usual_framing(streamed)

@@ -9,10 +9,9 @@ from typing import ClassVar
 from ...core.events import Finish, Usage
 from ...core.files import MEDIA, PDF
 from ...window.messages import Block, Json, Media, Message, merged
-from .. import transport
 from ..contract import Answer, Framing, Wire
 from ..framing import Whole
-from . import anthropic, bedrock_http
+from . import anthropic, bedrock_framing
 from .bedrock_models import DIALECTS
 
 FINISHES: dict[str, Finish] = anthropic.FINISHES | {
@@ -24,11 +23,6 @@ CACHE_POINT = {"cachePoint": {"type": "default"}}
 CACHES = re.compile(r"claude|application-inference-profile")
 
 
-def install() -> None:
-    transport.WIRES += [Converse(), InvokeClaude()]
-    bedrock_http.install()
-
-
 class InvokeClaude(anthropic.Messages):
     path: ClassVar = re.compile(r"/model/.+/invoke(-with-response-stream)?$")
 
@@ -37,7 +31,7 @@ class InvokeClaude(anthropic.Messages):
         return "anthropic_version" in body and "messages" in body
 
     def framing(self, streamed: bool) -> Framing:
-        return bedrock_http.Chunks() if streamed else Whole()
+        return bedrock_framing.Chunks() if streamed else Whole()
 
 
 class Converse(Wire):
@@ -48,7 +42,7 @@ class Converse(Wire):
     dialects: ClassVar[Mapping[str, Callable[[Json], Json]]] = DIALECTS
 
     def framing(self, streamed: bool) -> Framing:
-        return bedrock_http.EventStream() if streamed else Whole()
+        return bedrock_framing.EventStream() if streamed else Whole()
 
     def part(self, given: str | Media) -> Block:
         if isinstance(given, str):

@@ -2,15 +2,12 @@
 
 import json
 import re
-import sys
 from collections.abc import Collection, Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ...core.events import Finish, Usage
 from ...core.files import MEDIA
-from ...core.patches import Private, verify
 from ...window.messages import Block, Json, Media, Message
-from .. import transport
 from ..contract import Answer, Wire
 from ..framing import usual_framing
 
@@ -26,15 +23,6 @@ FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", "CONTINUA
 FINISHES |= dict.fromkeys(FILTERS, "content_filter")
 USUAL = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
 """The reasons that every framework knows."""
-
-
-def install() -> None:
-    transport.WIRES.append(GenerateContent())
-    # Google's SDK takes aiohttp in place of httpx whenever some other package has installed it.
-    client: Any = sys.modules.get("google.genai._api_client")
-    if client:
-        verify("google-genai", [Private(client.__name__, "has_aiohttp")])
-        client.has_aiohttp = False
 
 
 class GenerateContent(Wire):

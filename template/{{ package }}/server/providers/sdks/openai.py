@@ -4,8 +4,6 @@ Before each call it compares every message with every type that a message may ha
 objects and to rename fields such as `async_`. That changes nothing in plain JSON.
 """
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from ...core.patches import Patch
@@ -17,10 +15,7 @@ LONG_FIELDS = ("messages", "input", "tools")
 SCALARS = {type(None), str, int, float, bool}
 
 
-def skip_plain_fields() -> None:
-    if not (find_spec("openai") and find_spec(MODULE)):  # then there is no such walk
-        return
-    sdk: Any = import_module(MODULE)
+def skip_plain_fields(sdk: Any) -> None:
     if not hasattr(sdk, "async_transform") or any(TRANSFORM.problems()):
         return  # this is only for speed, and the SDK is not pinned
     original = sdk.async_transform

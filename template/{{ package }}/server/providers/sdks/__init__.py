@@ -1,0 +1,27 @@
+"""Reaches the model calls of whichever clients the owner's code imports, now or later.
+
+The owner chooses their versions. Where one has changed, its calls go out as they are, and the log
+says so.
+"""
+
+from functools import cache
+from typing import Any
+
+from ...core.importing import when_imported
+from .. import transport
+from . import botocore, openai
+
+
+@cache
+def install() -> None:
+    when_imported("httpx", transport.hook)
+    when_imported("httpx2", transport.hook)
+    when_imported("botocore.auth", botocore.note_signers)
+    when_imported("botocore.client", botocore.watch_clients)
+    when_imported("google.genai._api_client", _keep_to_httpx)
+    when_imported(openai.MODULE, openai.skip_plain_fields)
+
+
+def _keep_to_httpx(genai: Any) -> None:
+    """Google's SDK takes aiohttp in its place whenever some other package has installed that."""
+    genai.has_aiohttp = False
