@@ -42,9 +42,9 @@ class Exchange:
         """For the framework. An error inside a stream becomes a 400, which none overlooks."""
         self.call, self._calls, self._wire = call, call.calls, wire
         window, media, settings = call.calls.window, call.calls.media, call.calls.settings
-        self._is_helper = call.step.is_helper
+        self._body = body
         self.request = ModelRequest(
-            wire, body, window, media, settings.max_tool_result_bytes, self._is_helper, url
+            wire, body, window, media, settings.max_tool_result_bytes, call.step.is_helper, url
         )
         self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
         self._consents = _consents(body)
@@ -70,7 +70,7 @@ class Exchange:
             self._calls.consents -= self._consents
         self._unread, self._quiet_since = bytearray(), time.monotonic()
         self._held: list[tuple[bytes, Json | None]] = []
-        self._framing = self._wire.framing(self._streams)
+        self.framing = self._wire.framing(self._streams)
         self._content_type, self._passed = headers.get("content-type", ""), bytearray()
         self._retry_after: int | None = None
         with suppress(ValueError):  # absent, or a date
@@ -81,15 +81,12 @@ class Exchange:
         self._unread += chunk
         answer, passed = self._answer, []
         quiet = time.monotonic() - self._quiet_since
-        suspect = (
-            not (self._calls.window.vetted or self._is_helper or self._sent)
-            and quiet < SUSPECT_SECONDS
-        )
-        for frame, event in self._framing.split(self._unread, ended) if self.status == 200 else ():
+        suspect = not self._sent and quiet < SUSPECT_SECONDS and self.request.is_suspect
+        for frame, event in self.framing.split(self._unread, ended) if self.status == 200 else ():
             if event and event.get("error"):
                 answer.error = json.dumps(event)
             elif event and self._wire.observe(event, answer):
-                frame = self._framing.join(event)
+                frame = self.framing.join(event)
             self._held.append((frame, event))
             if answer.spoke and not (
                 suspect or answer.calls or answer.finish or answer.error or ended
@@ -97,13 +94,13 @@ class Exchange:
                 passed += self._held
                 self._held, self._sent = [], True
         path = self._wire.text_path if self._calls.settings.join_text else ()
-        ready = joined(passed, path, self._framing)
+        ready = joined(passed, path, self.framing)
         if answer.thoughts:
             self._calls.think("".join(answer.thoughts))
             answer.thoughts.clear()
         # While a long call is held.
         if self._sent and quiet > HEARTBEAT_SECONDS and not ready and self._wire.heartbeat:
-            ready += self._framing.join(self._wire.heartbeat)
+            ready += self.framing.join(self._wire.heartbeat)
         if ready:
             self._quiet_since = time.monotonic()
             self._passed += ready if self._calls.steps.keeps_replies else b""
@@ -131,15 +128,11 @@ class Exchange:
             if self._calls.steps.keeps_replies:
                 self.call.step.reply = Response(self._content_type, bytes(self._passed + rest))
             return rest
-        is_verdict = in_stream and not answer.error
-        refusal = Refusal(
-            kind,
-            text,
-            self.status,
-            self._retry_after,
-            is_verdict,
-            not is_verdict or answer.prompt_blocked,
+        has_written = (
+            in_stream and not answer.error and (answer.usage.output_tokens or answer.calls)
         )
+        of_prompt = answer.prompt_blocked or not has_written
+        refusal = Refusal(kind, text, self.status, self._retry_after, of_prompt)
         if not self._sent and (wait := self.remedies.choose(refusal)) is not None:
             return wait
         kind = kind if kind == "busy" else self.remedies.cause or kind
@@ -149,8 +142,9 @@ class Exchange:
             failure = error("turn_failed", BROKEN_OFF)
         elif kind == "media" and (names := self.request.new_files):
             failure = unsupported(", ".join(names), "the model provider refused it")
+        if kind == "invalid":
+            failure = refusals.of_many_tools(self._body) or failure
         self._calls.failure = failure
-        self._calls.window.follows_failure &= kind != "failed"  # the client's retries probe no more
         if not in_stream:
             return bytes(self._unread)
         if self._sent:
@@ -164,14 +158,14 @@ class Exchange:
         self.remedies.learn()
         if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
             request.warnings.clear()
-        else:
+        elif not (answer.filtered and request.is_suspect):  # which would forget the cut
             request.keep(answer.usage.input_tokens)
         self.call.answered(answer, request.warnings)
         # Frameworks take a reply with no text that ends in any unusual way for a failure.
         if not changed and (answer.finish == "stop" or (answer.spoke and not answer.calls)):
             return b"".join(frame for frame, _ in self._held)
         return b"".join(
-            b"".join(map(self._framing.join, self._wire.mend(event, answer))) if event else frame
+            b"".join(map(self.framing.join, self._wire.mend(event, answer))) if event else frame
             for frame, event in self._held
         )
 

@@ -13,6 +13,8 @@ from .contract import Wire
 
 RETRY_SECONDS = (0.25, 1)
 LONGEST_WAIT = 2
+OF_ACCESS = (402, 403, 404)
+"""Gateways also give these to a request that is too large, or that their firewall dislikes."""
 QUIRKS: dict[str, set[str]] = {}
 """By each address and model that has answered: its wire's dialects, and whether it refuses to be
 asked for caching, or two messages of one role in a row."""
@@ -23,7 +25,6 @@ class Refusal(NamedTuple):
     text: str
     status: int
     retry_after: int | None
-    is_verdict: bool
     of_prompt: bool
     """False if a filter may have objected to the reply."""
 
@@ -74,28 +75,34 @@ class Remedies:
         may_pass = {"busy": in_stream or not self._client_retries, "failed": in_stream}
         if self._waits and may_pass.get(kind, kind == "bad sample"):
             return min(max(self._waits.pop(0), refusal.retry_after or 0), LONGEST_WAIT)
-        if kind in ("busy", "bad sample", "quota", "api", "other"):
+        is_doubtful = kind == "failed" or (
+            kind in ("quota", "other") and refusal.status in OF_ACCESS
+        )
+        if kind in ("busy", "bad sample", "quota", "tools", "api", "other") and not is_doubtful:
             return None
         if kind in ("cache", "roles") and kind not in self._quirks:
             self._quirks.add(kind)
             return 0
-        is_lasting = self._calls.window.follows_failure or self._request.follows_guess
-        if kind == "failed" and not is_lasting:  # far more likely an outage than the history
-            return None
-        return 0 if self._send_less(refusal) else None
+        window = self._calls.window
+        if is_doubtful and not (window.follows_failure or self._request.follows_guess):
+            return None  # far more likely an outage, or the account, than the history
+        if self._send_less(refusal):
+            return 0
+        window.follows_failure &= not is_doubtful  # the client's retries probe no more
+        return None
 
     def after_filtered_text(self) -> bool:
         """Whether to ask again, since the text may be a filter's answer to the history."""
-        return self._cutter.drop_suspects(for_good=True)
+        request = self._request
+        return request.is_suspect and (
+            request.recall(is_overflow=False) or self._cutter.drop_suspects(of_prompt=False)
+        )
 
     def learn(self) -> None:
         """The provider has taken the last attempt."""
         # Caching is to blame only where it never worked, and nothing else can have been the cause.
-        if (
-            self._model in QUIRKS
-            or self._probes
-            or ("cache" in self._quirks and self._request.has_media)
-        ):
+        has_other_cause = self._probes or ("cache" in self._quirks and self._request.has_media)
+        if self._model in QUIRKS or has_other_cause:
             self._quirks.discard("cache")
         if self._quirks or self._asks_for_cache:
             QUIRKS.setdefault(self._model, set()).update(self._quirks)
@@ -142,5 +149,5 @@ class Remedies:
             case "media":
                 return cutter.drop_media()
             case "blocked":
-                return cutter.drop_suspects(refusal.is_verdict, refusal.of_prompt)
+                return cutter.drop_suspects(refusal.of_prompt)
         return False

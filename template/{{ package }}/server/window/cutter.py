@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import compress
+from typing import TypeVar
 
 from . import history
 from .cuts import Form, View
@@ -19,6 +20,7 @@ from .request import (
 )
 from .window import BYTES_PER_TOKEN, excess, size_of
 
+T = TypeVar("T")
 MARGIN = 0.9  # sizes only approximate tokens
 SHORTEST_RESULT = 128
 SHORTEST_OUTPUT, USUAL_OUTPUT = 256, 4096  # in tokens
@@ -38,7 +40,7 @@ class Cutter:
         request.was_refused = True
         self._begin_again()
         shown = list(compress(request.earlier, request.sizes()))
-        half = shown[: (len(shown) + 1) // 2]
+        half = _older_half(shown)
         # What to do once, and what to do then for as long as it changes anything.
         trials: list[tuple[Callable[[], bool], Callable[[], bool] | None]] = [
             (partial(self._flatten, half), None),
@@ -79,7 +81,7 @@ class Cutter:
         shown, running = request.shown_media(), request.window.turns[-1]
         attached = [name for name in shown if name in running.media and name not in running.files]
         older = [name for name in shown if name not in running.media]
-        if names := attached or older[: (len(older) + 1) // 2]:
+        if names := attached or _older_half(older):
             request.cut.files.update(names)
             request.warnings.add(FILES_DROPPED)
         return bool(names)
@@ -109,25 +111,22 @@ class Cutter:
             return False
         return True
 
-    def drop_suspects(self, for_good: bool, of_prompt: bool = False) -> bool:
+    def drop_suspects(self, of_prompt: bool) -> bool:
         """Where it is not known which turn a filter objects to: the last one, or else all."""
         request = self._request
-        again = of_prompt and request.window.follows_block  # so the prompt may not be the cause
+        is_again = request.window.follows_block or request.was_blocked  # so not this prompt's fault
         shown = list(compress(request.earlier, request.sizes()))
-        if (request.window.vetted and not again) or not shown:
+        if not (shown and (request.is_suspect or (of_prompt and is_again))):
             return False
-        suspects = shown if BLOCKED in request.warnings else shown[-1:]
-        if for_good:
-            request.banned += suspects
-        else:
-            self._reduce(suspects, "hidden")
+        # If that has not lasted, the verdict may be on their size.
+        first = _older_half(shown) if request.was_blocked else shown[-1:]
+        self._reduce(shown if BLOCKED in request.warnings else first, "hidden")
         request.warnings.add(BLOCKED)
         return True
 
     def _flatten(self, numbers: list[int]) -> bool:
-        if not any(
-            self._request.shown(number).blocks(*history.LEFT_OUT["text"]) for number in numbers
-        ):
+        spans = map(self._request.shown, numbers)
+        if not any(span.blocks(*history.LEFT_OUT["text"]) for span in spans):
             return False
         self._reduce(numbers, "text")
         self._request.warnings.add(AS_TEXT)
@@ -145,17 +144,15 @@ class Cutter:
     def _cut_results(self, room: int, is_known: bool) -> bool:
         """The running turn's, once it is known to be too large by itself."""
         request = self._request
-        results = [
-            size_of([block.text]) for block in request.shown(request.running).blocks("result")
-        ]
+        blocks = request.shown(request.running).blocks("result")
+        results = [size_of([block.text]) for block in blocks]
         if max(results, default=0) <= 2 * SHORTEST_RESULT:
             return False
         *sizes, own = request.sizes()
         if not self._cuts_results and (not any(sizes) or (is_known and own > room)):
             self._cuts_results = True  # the history was not at fault, so it comes back
-            request.cut.turns = request.given_cut().turns | {
-                request.running: self._view(request.running)
-            }
+            view = self._view(request.running)
+            request.cut.turns = request.given_cut().turns | {request.running: view}
             request.warnings.discard(DROPPED)
             sizes = request.sizes()[:-1]
         if not self._cuts_results or sum(results) <= sum(sizes):
@@ -205,3 +202,7 @@ class Cutter:
     def _begin_again(self) -> None:
         self._request.start_over()
         self._cuts_results = False
+
+
+def _older_half(items: list[T]) -> list[T]:
+    return items[: (len(items) + 1) // 2]

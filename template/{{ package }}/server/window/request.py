@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from . import history
-from .cuts import Cut, View
+from .cuts import Cut
 from .history import Span
 from .media import with_media
 from .messages import Format, Json, Media, Message, merged, output_limit, with_output_limit
@@ -52,7 +52,6 @@ class ModelRequest:
         self._known = window.cuts.get(self._key) if window.cuts else None
         self._is_held = self._known is not None and window.number <= self._known.until
         self.was_refused = False
-        self.banned: list[int] = []
         self.start_over()
 
     @property
@@ -79,6 +78,16 @@ class ModelRequest:
         return self._known is not None and self._known.is_guess
 
     @property
+    def was_blocked(self) -> bool:
+        """Whether less has helped before, after a filter's verdict."""
+        return any(BLOCKED in cut.warnings for cut in self.window.cuts.values())
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether it may hold what a filter has blocked before."""
+        return not self.window.vetted or (self.was_blocked and not self._is_held)
+
+    @property
     def output_tokens(self) -> int:
         """The limit on the reply, or 0."""
         return self.cut.output_tokens or output_limit(self._body)
@@ -103,8 +112,6 @@ class ModelRequest:
         cut.tokens, window.tokens = max(cut.tokens, window.tokens, tokens), tokens
         if self.has_moved():
             window.note_cut()
-        for number in self.banned:
-            self.spans[number].entry.reduce("hidden")
         if cut.turns or cut.files or cut.output_tokens or cut.summary_length is not None:
             if self.was_refused:
                 cut.hold(window.number)
@@ -146,7 +153,7 @@ class ModelRequest:
     def has_moved(self) -> bool:
         """Whether the earlier turns differ from those that their thoughts were written after."""
         before, now = self._known.turns if self._known else {}, self.cut.turns
-        return bool(self.banned) or any(before.get(n) != now.get(n) for n in self.earlier)
+        return any(before.get(n) != now.get(n) for n in self.earlier)
 
     def overhead(self) -> int:
         return self._length_of_rest + self.shown(OPENING).size + len(self.summary)
@@ -171,10 +178,8 @@ class ModelRequest:
     def entry(self, number: int) -> Entry:
         """The window's, less what the cut takes."""
         entry = self.spans[number].entry
-        if view := View(form="hidden") if number in self.banned else self.cut.turns.get(number):
-            form, entry = (
-                entry.form,
-                entry.model_copy(update=view.model_dump(exclude_defaults=True)),
-            )
+        if view := self.cut.turns.get(number):
+            form = entry.form
+            entry = entry.model_copy(update=view.model_dump(exclude_defaults=True))
             entry.reduce(form)
         return entry
