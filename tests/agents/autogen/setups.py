@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import deque
 from functools import partial
 
 import PIL.Image
@@ -197,8 +198,16 @@ SETUPS = {
         *(round_robin, alternating, selector, swarm, graph, nested, painting),
     )
 } | {"painter": lambda: Painter("painter", "Paints.")}
+
+
+def painter_with_a_queue():
+    painter = Painter("painter", "Paints.")
+    painter.orders = deque()
+    return painter
+
+
 REFUSED = {
-    "custom": sharing(lambda: Painter("painter", "Paints."), lambda shared: shared),
+    "custom": sharing(painter_with_a_queue, lambda shared: shared),
     "memory": sharing(ListMemory, lambda memory: agent("a", memory=[memory])),
     "context": sharing(UnboundedChatCompletionContext, lambda c: agent("a", model_context=c)),
     "condition": sharing(

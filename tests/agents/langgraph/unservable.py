@@ -31,7 +31,7 @@ def graph(state, node=lambda state: {}):
 
 
 BUILDERS = {
-    "compile()": lambda: graph(MessagesState),
+    "no StateGraph": get_model,
     "no `messages`": lambda: graph(Topic).compile(),
     "double": lambda: graph(Added, graph(Added).compile()).compile(),
     "extra `memory`": lambda: create_agent(get_model(), store=InMemoryStore()),

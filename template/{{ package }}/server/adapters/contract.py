@@ -37,6 +37,8 @@ class Setup:
     """The owner's way to make the framework's context object, to be called for each turn."""
     memory: Any = None
     """The extra `memory`'s bridge to this framework's own interfaces, if the project has it."""
+    finished_builds: Sequence[Any] = ()
+    """For its `Builder`: the agents that were awaited or entered on its behalf."""
 
 
 @dataclass(frozen=True)
@@ -117,8 +119,9 @@ RUN: ContextVar[Run | None] = ContextVar("run", default=None)
 
 
 class Adapter(Protocol):
-    """Built once at start-up from `build_agent` and a `Setup`, raising StartupError if it cannot
-    keep that agent's state whole and apart from other sessions'."""
+    """Built at start-up from what the owner gave, which it reads through a `Builder`, and a
+    `Setup`. It raises StartupError if it cannot keep that agent's state whole and apart from other
+    sessions'. Another adapter may have prepared the same objects, and may go on using them."""
 
     framework: str
     filters: Sequence[str]

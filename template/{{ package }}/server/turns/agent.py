@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from contextvars import copy_context
 from typing import Any
 
+from ..adapters import builders
 from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from ..adapters.failures import turn_failure
 from ..adapters.reply import Reply
@@ -17,6 +18,7 @@ from ..core.settings import Settings
 logger = logging.getLogger(__name__)
 ONLY_AGENT = "agent"
 """The name of one that was given none."""
+LEAVING_SECONDS = 5
 MakeAdapter = Callable[[Setup], Adapter]
 
 
@@ -29,13 +31,25 @@ class Agent:
     ) -> None:
         self.name, self.settings, self.project = name, settings, project
         self._make_adapter = make_adapter
+        self._opens = False
+        """Whether its builder is awaited or entered."""
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()
         self._named_filters: set[str] = set()
 
     async def open(self, setup: Setup, until_shutdown: AsyncExitStack) -> None:
-        if not hasattr(self, "adapter"):  # a script starts the server for each turn
-            self.adapter = self._make_adapter(setup)
+        """A script starts the server for each turn. What a builder opened lasts for one start."""
+        if self._opens or not hasattr(self, "adapter"):
+            self.adapter, self._opens = await builders.start(
+                self._make_adapter, setup, until_shutdown
+            )
             self.name_filters(self.adapter.filters)
+        if self._opens:
+            until_shutdown.push_async_callback(self._let_turns_leave)
+
+    async def _let_turns_leave(self) -> None:
+        """A stopped turn may still be closing what its builder opened."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=LEAVING_SECONDS)
 
     def hold(self, reply: Reply, filters: Sequence[str]) -> None:
         """Decide whether the reply goes out as it is written, or once the filters have run."""
@@ -84,5 +98,5 @@ class Agent:
 
 def _cancel(task: asyncio.Task[Outcome | BaseException], attempts: int) -> None:
     """Some frameworks swallow the first cancellation, or hang while cleaning up after it."""
-    if attempts and task.cancel():
+    if attempts and (task in builders.LEAVING or task.cancel()):
         asyncio.get_running_loop().call_later(1, _cancel, task, attempts - 1)

@@ -21,6 +21,7 @@ from ...core.context import ToolThreads
 from ...core.errors import ApiError, StartupError
 from ...core.events import Prompt
 from ..attributes import own_attributes, separate
+from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import agents, checks, filters, groups, model_calls, sharing, tool_calls, tools
 from .events import Events
@@ -41,16 +42,16 @@ NOT_EDITABLE = {"not": {"description": "a workflow's function takes no changed a
 class AdkAdapter:
     framework = "adk"
 
-    def __init__(self, build_agent: Callable[[], BaseNode | App], setup: Setup) -> None:
+    def __init__(self, given: Any, setup: Setup) -> None:
         if setup.context:
             raise StartupError(
                 "ADK has no context object of the owner's, so remove `context=` from create_app. "
                 "Tools, callbacks and instruction functions can call current_turn()."
             )
-        built = build_agent()
+        built = Builder(given, setup, BaseNode | App, "an ADK Agent, Workflow or App").once()
         root = built.root_agent if isinstance(built, App) else built
         if not isinstance(root, BaseNode):
-            raise StartupError("build_agent() must return an ADK Agent, Workflow or App.")
+            raise StartupError("The App's root_agent must be an ADK Agent or Workflow.")
         checks.refuse_unsupported(root, has_memory=setup.memory is not None)
         self._root = root
         self._bridge = setup.memory

@@ -1,7 +1,7 @@
 """LangGraph: one compiled graph serves everyone, with a checkpointer of its own for each turn."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.channels import LastValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import is_invalid_resume
+from langgraph.graph import StateGraph
 
 from ...core.context import current_turn
 from ...core.errors import (
@@ -22,6 +23,7 @@ from ...core.errors import (
 )
 from ...core.events import Answers, Prompt
 from ..attributes import own_attributes, separate
+from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import (
     checks,
@@ -60,8 +62,8 @@ NO_EDITS = {"not": {"description": "the agent allows no edit of this tool's call
 class LangGraphAdapter:
     framework = "langgraph"
 
-    def __init__(self, build_agent: Callable[[], Any], setup: Setup) -> None:
-        parts = checks.checked(build_agent())
+    def __init__(self, given: Any, setup: Setup) -> None:
+        parts = checks.checked(Builder(given, setup, Runnable | StateGraph, "a graph").once())
         everything, self._reviews = graphs.reachable(parts[0])
         self._graph, self._team = parts[0], graphs.is_team(parts[0])
         self._context = setup.context

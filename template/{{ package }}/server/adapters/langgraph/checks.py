@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from langgraph.graph.state import CompiledStateGraph
+from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.pregel import Pregel
 
 from ...core.errors import StartupError
@@ -17,11 +17,10 @@ WRAP_IT = "Call it from a node of a StateGraph(MessagesState), and return that g
 
 def checked(graph: Any) -> list[Graph]:
     """The graph and its subgraphs."""
+    if isinstance(graph, StateGraph):
+        graph = graph.compile()
     if not isinstance(graph, CompiledStateGraph):
-        raise StartupError(
-            "build_agent() must return create_agent(...) or StateGraph.compile(). "
-            f"Is it an @entrypoint or a chain? {WRAP_IT}"
-        )
+        raise StartupError(f"A {type(graph).__name__} is no StateGraph. {WRAP_IT}")
     if "messages" not in graph.builder.schemas[graph.builder.input_schema]:
         raise StartupError(f"The graph's input has no `messages` key to take a prompt. {WRAP_IT}")
     subgraphs: list[Any] = [sub for _, sub in graph.get_subgraphs(recurse=True)]

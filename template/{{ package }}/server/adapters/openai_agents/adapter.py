@@ -1,7 +1,7 @@
 """OpenAI Agents: agents hold no conversation, so one set of them serves every session."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from agents import Agent, ModelSettings, RunConfig, Runner, RunResultStreaming, 
 
 from ...core.errors import ApiError, GuardrailError
 from ...core.events import Prompt
+from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from ..tool_calls import denial
 from . import checks, filters, model_calls, pauses, runner, tool_calls
@@ -24,11 +25,11 @@ from .team import Team
 class OpenAIAgentsAdapter:
     framework = "openai-agents"
 
-    def __init__(self, build_agent: Callable[[], Agent], setup: Setup) -> None:
+    def __init__(self, given: Any, setup: Setup) -> None:
         # By default the SDK uploads every conversation to OpenAI, whoever provides the model.
         if os.environ.get("OPENAI_AGENTS_DISABLE_TRACING", "").lower() not in ("0", "false"):
             set_tracing_disabled(True)
-        self._setup, self._team = setup, Team(build_agent())
+        self._setup, self._team = setup, Team(Builder(given, setup, Agent, "an Agent").once())
         checks.check(self._team)
         self.filters: Sequence[str] = filters.find(self._team)
         self._shared = shared_sessions(self._team)

@@ -1,6 +1,6 @@
 """Strands: an agent holds its conversation, so each turn builds one and loads a snapshot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from contextvars import copy_context
 from dataclasses import replace
@@ -13,11 +13,12 @@ from strands.types.exceptions import MaxTokensReachedException, SessionException
 from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
+from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input
 from . import additions, pauses, sharing, teams
 from .checks import Sample
 from .filters import filters_of, holding
-from .members import Runner, memory_of
+from .members import Runner, members, memory_of
 from .messages import message
 from .scope import SCOPE, Scope
 from .state import State
@@ -32,12 +33,13 @@ LOST_PAUSE = (
 class StrandsAdapter:
     framework = "strands"
 
-    def __init__(self, build_agent: Callable[[], Runner], setup: Setup) -> None:
+    def __init__(self, given: Any, setup: Setup) -> None:
         wrap_strands()
-        self._build_agent, self._setup = build_agent, setup
+        self._setup = setup
+        self._builder = Builder(given, setup, Runner, "an Agent, a Graph or a Swarm")
         self._module_level = sharing.share_existing()
         held: dict[str, Any] = {}
-        trials = [copy_context().run(Sample, build_agent, setup, held) for _ in range(2)]
+        trials = [copy_context().run(Sample, self._builder.trial, setup, held) for _ in range(2)]
         self._sample = trials[0]  # kept, because an MCPClient disconnects when its last agent goes
         self.filters: Sequence[str] = holding(filters_of(self._sample.members))
 
@@ -52,7 +54,18 @@ class StrandsAdapter:
 
     async def run(self, run: Run) -> Outcome:
         SCOPE.set(scope := Scope(run, self._setup))
-        scope.start(sharing.build(self._build_agent, has_user=True))
+        made: Any = None
+
+        def begin() -> Any:
+            nonlocal made
+            return (made := self._builder.begin())
+
+        built = sharing.build(begin, has_user=True)  # what is built from here on is this turn's
+        async with self._builder.finish(made) as root:
+            scope.start(built or members(root))
+            return await self._run(run, scope)
+
+    async def _run(self, run: Run, scope: Scope) -> Outcome:
         for member in scope.built:
             wrap_stream(sharing.kind_of(member.runner))
         root, session = scope.built[0].runner, State(scope, self._module_level)

@@ -24,8 +24,6 @@ class Sample:
 
     def __init__(self, build: Callable[[], Any], setup: Setup, held: dict[str, Any]) -> None:
         self.members = sharing.build(build, has_user=False)
-        if not self.members:
-            raise StartupError("build_agent() must return an Agent, a Graph or a Swarm.")
         self.tool_names: set[str] = set()
         self.schemas: dict[str, dict[str, Any]] = {}
         for member in reversed(self.members):
@@ -59,7 +57,12 @@ def _problems(runner: Runner, setup: Setup, earlier: dict[str, Any]) -> Iterator
     providers = runner.tool_registry._tool_providers
     if earlier.setdefault("providers", providers) != providers:
         yield "Its MCPClient would connect anew on each turn. Create it at module level."
-    parts = {"AgentState": runner.state, "storage": archive._base_storage if archive else None}
+    # Each turn has a copy of an agent that every build returns. Any other keeps the state it got.
+    is_same, earlier["agent"] = earlier.get("agent") is runner, runner
+    parts = {
+        "AgentState": None if is_same else object.__getattribute__(runner, "state"),
+        "storage": archive._base_storage if archive else None,
+    }
     for name, part in (managers_of(runner) | parts).items():
         if part is not None and part is earlier.get(name):
             yield f"All sessions would share its {name}. Create it and its agent in build_agent()."
