@@ -2,6 +2,7 @@
 
 An agent file sets STREAM if its middleware is for streams, and `respond(data, decision)` if its
 workflow makes requests. A workflow is built anew for each prompt, or it would repeat the history.
+FUNCTIONAL is the file's functional workflow, if it serves one.
 """
 
 from agent_framework import Content, Message, WorkflowAgent
@@ -9,7 +10,31 @@ from agent_framework import Content, Message, WorkflowAgent
 from app.worker import Pause, Paused
 
 
+class Functional:
+    """A functional workflow starts from its top after each answer, and needs all of them again."""
+
+    def __init__(self, definition):
+        self._definition = definition
+
+    async def ask(self, prompt, context):
+        self._flow, self._responses = self._definition.build(), {}
+        return self._ending(await self._flow.run([Message("user", [prompt])]))
+
+    async def answer(self, decisions, context):
+        self._responses |= {pause.handle: decision["answer"] for pause, decision in decisions}
+        return self._ending(await self._flow.run(responses=self._responses))
+
+    def _ending(self, result):
+        if asked := result.get_request_info_events():
+            return Paused(Pause("request_info", {}, each.request_id, "question") for each in asked)
+        return result.get_outputs()[-1]
+
+
 class Conversation:
+    def __new__(cls, module, user, session_id):
+        built = getattr(module, "FUNCTIONAL", None)
+        return Functional(built) if built else super().__new__(cls)
+
     def __init__(self, module, user, session_id):
         self._module = module
         self._agent = module.build_agent()

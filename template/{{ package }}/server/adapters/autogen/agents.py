@@ -21,6 +21,7 @@ Node = BaseChatAgent | BaseGroupChat
 SCALARS = {type(None), str, int, float, bool}
 """Most attributes are, and every turn goes through them several times."""
 STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.")
+LISTING = "\nRelevant memory content (in chronological order):"
 
 
 def is_a(value: object, *kinds: type) -> bool:
@@ -140,6 +141,11 @@ def conditions(node: Node) -> list[Any]:
 
 def memories(node: Any) -> list[Any]:
     return (node._memory or []) if is_a(node, AssistantAgent) else []
+
+
+def is_listing(kind: str, content: Any) -> bool:
+    """Whether a message is what a ListMemory adds on every run: all that it holds."""
+    return kind == "SystemMessage" and content.startswith(LISTING)
 
 
 def in_all_sessions(memory: object) -> bool:

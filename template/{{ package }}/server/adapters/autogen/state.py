@@ -26,7 +26,7 @@ from autogen_agentchat.messages import BaseChatMessage, HandoffMessage, TextMess
 from autogen_agentchat.teams import BaseGroupChat, GraphFlow, Swarm
 from autogen_core import Image
 from autogen_core.memory import MemoryContent
-from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
+from autogen_core.models import AssistantMessage, UserMessage
 
 from ...core.errors import UnreadableStateError
 from ...core.events import Answers
@@ -132,13 +132,14 @@ class State:
         return saved
 
     async def _export_context(self) -> Json:
-        # Initial messages come from the code, and memories add theirs again on every run.
+        # Initial messages come from the code, and a list of memories is added anew on every run.
         everything, initial = self._context._messages, set(map(id, self._initial))
         is_added_again = agents.memories(self._node) and self._places[self._node].pause is None
         self._context._messages = messages = [
             message
             for message in everything
-            if id(message) not in initial and not (is_added_again and is_a(message, SystemMessage))
+            if id(message) not in initial
+            and not (is_added_again and agents.is_listing(message.type, message.content))
         ]
         context = await self._context.save_state()
         self._context._messages = everything
