@@ -14,6 +14,7 @@ def test_read_gives_one_neutral_transcript(server, model):
     described = {"id": call.id, "tool": "add_note", "arguments": {"text": "milk"}}
     assert server.session(session).json() == {
         "session_id": session,
+        "agent": "agent",
         "turn": 1,
         "title": prompt,
         "running": None,

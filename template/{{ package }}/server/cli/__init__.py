@@ -58,6 +58,7 @@ def serve(
 def chat(
     url: Annotated[str | None, typer.Option(help="Default: the local server")] = None,
     session: Annotated[str | None, typer.Option(help="Continue this session.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Default: the session's, or the first")] = None,
     key: Annotated[
         str | None, typer.Option(envvar=["AGENTSERVER_KEY", "AGENT_KEY"], help="API key or token")
     ] = None,
@@ -66,4 +67,4 @@ def chat(
     from .chat import Chat
 
     url = url or f"http://127.0.0.1:{load_settings(Settings).port}"
-    sys.exit(Chat(url, session, key).run())
+    sys.exit(Chat(url, session, key, agent).run())

@@ -40,6 +40,8 @@ class TurnContext:
     """Those sent with the prompt, each with its `name`, `media_type` and `data`."""
     progress: Callable[[str], None] = field(default=lambda message: None, repr=False)
     """Tell the client what a long tool is doing. It is not stored, nor shown to the model."""
+    agent: str = ""
+    """The name of the agent that the turn was sent to."""
     _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
     _memory: Memory | ApiError | None = field(default=None, repr=False)
 

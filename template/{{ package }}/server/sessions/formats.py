@@ -115,7 +115,17 @@ class Head(BaseModel):
     files: dict[str, int] = Field(default_factory=dict)
     """By id, the stored size of each. They are not counted in `size`."""
     notes: dict[str, Any] = Field(default_factory=dict)
-    """For protocols, each under its own name."""
+    """For protocols, each under its own name. Also `agent`, since format 2 drops other fields."""
+    apart: bool = False
+    """Its agent has been other than the first, which is all that a server of format 2 has."""
+
+    @property
+    def agent(self) -> str:
+        return str(self.notes.get("agent", ""))
+
+    def assign(self, agent: str, apart: bool = False) -> None:
+        if agent:
+            self.notes, self.apart = self.notes | {"agent": agent}, self.apart or apart
 
     def remember(self, key: str, digest: str) -> None:
         """A request with no key may stand in as its own. Those must not push out real keys."""
@@ -330,7 +340,8 @@ def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
 
 def encode(value: BaseModel) -> bytes:
     body = value.model_dump_json(exclude_defaults=isinstance(value, Head)).encode()
-    return seal(body, FORMAT if isinstance(value, Head) and value.endings else USUAL_FORMAT)
+    needs_latest = isinstance(value, Head) and (value.endings or value.apart)
+    return seal(body, FORMAT if needs_latest else USUAL_FORMAT)
 
 
 def decode(kind: type[M], data: bytes | None) -> M:

@@ -18,6 +18,7 @@ from ..stores.contract import Key
 from .agent import Agent
 from .journal import Journal
 from .lifecycle import Lifecycle, as_api_error
+from .roster import Roster
 from .slots import FULL, Slots
 from .turn import Turn
 from .values import Feature, Plan, TurnRequest
@@ -32,13 +33,13 @@ class Scheduler:
     def __init__(
         self, sessions: Sessions, agents: Mapping[str, Agent], features: Sequence[Feature]
     ) -> None:
-        agent = next(iter(agents.values()))
+        self.roster = Roster(agents)
         self.changed_at = time.time()
         """When it last went from idle to busy, or back."""
-        self._settings = settings = agent.settings
+        self._settings = settings = self.roster.default.settings
         self._sessions = sessions
         self._features = features
-        self._lifecycle = Lifecycle(agent, features, self.may_outlast_outage)
+        self._lifecycle = Lifecycle(self.roster, features, self.may_outlast_outage)
         self._active: dict[Key, list[Turn]] = {}
         self._journals: dict[Key, Journal] = {}
         self._turns_of: Counter[str] = Counter()
@@ -75,6 +76,8 @@ class Scheduler:
         ask: TurnRequest | Plan,
         background: bool = False,
     ) -> Turn:
+        if isinstance(ask, TurnRequest):  # a wrong name need not wait for the session
+            self.roster.check(ask.agent)
         turn = Turn(caller, session_id, request_id, self._settings.max_session_bytes, background)
         if refusal := self._refusal(turn.key):
             turn.stop(ApiError("busy", f"{refusal}. Try again shortly."))

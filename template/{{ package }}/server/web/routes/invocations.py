@@ -1,4 +1,4 @@
-"""`POST /invocations`: one turn, as JSON or as a stream."""
+"""`POST /invocations`: one turn, as JSON or as a stream. `GET /agents`: who can take it."""
 
 import json
 import os
@@ -20,15 +20,22 @@ from ...turns import spoken
 from ...turns.background import start_in_background
 from ...turns.reading import Reader
 from ...turns.values import Feature, TurnRequest
-from ..auth import current_caller
+from ..auth import authenticated, current_caller
 from ..replies import EventStream, attached, session_header
 from ..requests import checked_session_id, named_session, prefers_stream, read_json, validate
 from ..server import Server, server_of
 from .frames import frames, reply
-from .schemas import ERRORS, Accepted, Invocation, Reply, json_body
+from .schemas import BEARER, ERRORS, Accepted, Agents, Invocation, Reply, ServedAgent, json_body
 
 FOUNDRY_SESSION = "FOUNDRY_AGENT_SESSION_ID"
 router = APIRouter(tags=["turns"], responses=ERRORS)
+
+
+@router.get("/agents", dependencies=BEARER)
+async def list_agents(request: Request) -> Agents:
+    """The first is the default."""
+    await authenticated(request)
+    return Agents(agents=[ServedAgent(name=name) for name in server_of(request).agents])
 
 
 @router.post(
@@ -105,6 +112,7 @@ async def turn_request(
         expect_turn=body.expect_turn,
         idempotency=None if key is None else _idempotency(body, session_id, key),
         save=save,
+        agent=body.agent,
     )
 
 

@@ -48,7 +48,8 @@ async def _unwritten(server: Server, user: str) -> list[Listed]:
 
 
 async def _summary(server: Server, user: str, row: Listed) -> Summary | None:
-    head, key = Head(title="(unreadable)"), Key(user, row.session_id)
+    unreadable = head = Head(title="(unreadable)")
+    key = Key(user, row.session_id)
     with suppress(ApiError):  # it is still listed, so that it can be found and deleted
         head = decode(Head, row.head)
     try:
@@ -56,8 +57,10 @@ async def _summary(server: Server, user: str, row: Listed) -> Summary | None:
             head = (await server.watcher.look(key)).head
     except NoSessionError:
         return None
+    agent = "" if head is unreadable else server.turns.roster.owner(head)
     return Summary(
         session_id=row.session_id,
+        agent=agent,
         title=head.title,
         turn=head.turn,
         updated_at=iso_time(row.updated_at),

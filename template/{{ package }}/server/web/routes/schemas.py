@@ -53,6 +53,11 @@ class Invocation(BaseModel):
         examples=[None],
     )
     files: list[GivenFile] | None = Field(default=None, examples=[[]])
+    agent: str | None = Field(
+        default=None,
+        description="One of GET /agents. Default: the session's, or for a new one the first",
+        examples=[None],
+    )
     session_id: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     context: Json | None = None
     expect_turn: Annotated[StrictInt, Field(ge=1)] | None = None
@@ -143,6 +148,7 @@ class Message(BaseModel):
 
 class Transcript(BaseModel):
     session_id: str
+    agent: str
     turn: int
     title: str
     running: Running | None
@@ -154,6 +160,7 @@ class Transcript(BaseModel):
 
 class Summary(BaseModel):
     session_id: str
+    agent: str
     title: str
     turn: int
     updated_at: str
@@ -163,6 +170,14 @@ class Summary(BaseModel):
 class SessionPage(BaseModel):
     sessions: list[Summary]
     next: str | None
+
+
+class ServedAgent(BaseModel):
+    name: str
+
+
+class Agents(BaseModel):
+    agents: list[ServedAgent]
 
 
 class Problem(BaseModel):
