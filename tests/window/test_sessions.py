@@ -126,6 +126,7 @@ async def test_a_request_is_made_smaller_only_after_a_throttle_that_a_minute_did
     [
         refusal(400, FILTER),
         reply("", "content_filter"),
+        refusal(400, "Too many tools or messages."),
         refusal(402, "Prompt tokens limit exceeded."),
         refusal(403, "Request blocked."),
         refusal(404, "No endpoints found for this request."),

@@ -128,9 +128,7 @@ class Exchange:
             if self._calls.steps.keeps_replies:
                 self.call.step.reply = Response(self._content_type, bytes(self._passed + rest))
             return rest
-        has_written = (
-            in_stream and not answer.error and (answer.usage.output_tokens or answer.calls)
-        )
+        has_written = not answer.error and (answer.usage.output_tokens or answer.calls)
         of_prompt = answer.prompt_blocked or not has_written
         refusal = Refusal(kind, text, self.status, self._retry_after, of_prompt)
         if not self._sent and (wait := self.remedies.choose(refusal)) is not None:
@@ -142,8 +140,8 @@ class Exchange:
             failure = error("turn_failed", BROKEN_OFF)
         elif kind == "media" and (names := self.request.new_files):
             failure = unsupported(", ".join(names), "the model provider refused it")
-        if kind == "invalid":
-            failure = refusals.of_many_tools(self._body) or failure
+        if kind == "invalid" and refusals.has_many_tools(self._body):
+            failure = refusals.UnexplainedError("turn_failed", refusals.MAYBE_TOOLS)
         self._calls.failure = failure
         if not in_stream:
             return bytes(self._unread)

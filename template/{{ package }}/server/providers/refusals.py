@@ -56,6 +56,10 @@ WORDS: dict[Kind, re.Pattern[str]] = {
 }
 USUAL_TOOLS = 128
 FEWER_TOOLS = "Give the agent fewer. In mcp.json, an MCP server's `tools` lists those to keep"
+MAYBE_TOOLS = (
+    "The turn failed and was not saved: the model provider refused it, and may not take so many "
+    f"tools (over {USUAL_TOOLS}). {FEWER_TOOLS}."
+)
 FAILURES: dict[Kind, str] = {
     "quota": "the model provider's quota or credit is used up. Check the account's plan",
     "bad sample": "the model kept writing a call or JSON that its provider refuses. Try again",
@@ -116,14 +120,8 @@ def fitting_share(text: str) -> float:
     return 1
 
 
-def of_many_tools(body: Json) -> ApiError | None:
-    """For a refusal in unknown words, which no cut has cured."""
-    if (count := len(body.get("tools") or ())) <= USUAL_TOOLS:
-        return None
-    reason = f"the model provider refused it, and may not take so many tools ({count})"
-    return UnexplainedError(
-        "turn_failed", f"The turn failed and was not saved: {reason}. {FEWER_TOOLS}."
-    )
+def has_many_tools(body: Json) -> bool:
+    return len(body.get("tools") or ()) > USUAL_TOOLS
 
 
 def as_error(kind: Kind, retry_after: int | None = None) -> ApiError | None:

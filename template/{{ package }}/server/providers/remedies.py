@@ -13,8 +13,8 @@ from .contract import Wire
 
 RETRY_SECONDS = (0.25, 1)
 LONGEST_WAIT = 2
-OF_ACCESS = (402, 403, 404)
-"""Gateways also give these to a request that is too large, or that their firewall dislikes."""
+DOUBTFUL = ("failed", "bad sample", "quota", "tools", "api", "other")
+"""The history is seldom their cause, so less of it is tried only once a turn has failed."""
 QUIRKS: dict[str, set[str]] = {}
 """By each address and model that has answered: its wire's dialects, and whether it refuses to be
 asked for caching, or two messages of one role in a row."""
@@ -43,6 +43,7 @@ class Remedies:
         self._request, self._cutter = request, Cutter(request)
         self._client_retries = retries
         self._model = f"{url}{body.get('model', '')}"
+        self._has_many_tools = refusals.has_many_tools(body)
         self._quirks = set(QUIRKS.get(self._model, ()))
         self._waits = list(RETRY_SECONDS)
         self._was_repeated = self._asks_for_cache = False
@@ -75,17 +76,14 @@ class Remedies:
         may_pass = {"busy": in_stream or not self._client_retries, "failed": in_stream}
         if self._waits and may_pass.get(kind, kind == "bad sample"):
             return min(max(self._waits.pop(0), refusal.retry_after or 0), LONGEST_WAIT)
-        is_doubtful = kind == "failed" or (
-            kind in ("quota", "other") and refusal.status in OF_ACCESS
-        )
-        if kind in ("busy", "bad sample", "quota", "tools", "api", "other") and not is_doubtful:
+        if kind == "busy" or refusal.status == 401 or (kind == "tools" and self._has_many_tools):
             return None
         if kind in ("cache", "roles") and kind not in self._quirks:
             self._quirks.add(kind)
             return 0
-        window = self._calls.window
+        window, is_doubtful = self._calls.window, kind in DOUBTFUL
         if is_doubtful and not (window.follows_failure or self._request.follows_guess):
-            return None  # far more likely an outage, or the account, than the history
+            return None
         if self._send_less(refusal):
             return 0
         window.follows_failure &= not is_doubtful  # the client's retries probe no more
