@@ -245,12 +245,11 @@ def test_a_client_with_a_short_default_gets_room_to_answer(serve, provider):
 def test_what_sessions_would_share_or_lose_is_refused():
     reasons = refusals(render("maf", "sqlite").with_agent("refused"))
     expected = {
-        "workflow of text": "cannot handle list[Message]",
+        "workflow of objects": "No request can make the input",
         "agent of another kind": "A Remote cannot be served",
         "approval in a nested workflow": "'clear_notes' needs approval",
         "conversation": "fixed `conversation_id`",
         "conversation in the body": "fixed `conversation`",
-        "history in files": "load_messages=False",
         "memory elsewhere": "disable_file_memory=True",
         "memory with no extra": "needs the extra `memory`",
         "todos in files": "TodoProvider keeps its state outside",
@@ -259,5 +258,6 @@ def test_what_sessions_would_share_or_lose_is_refused():
         "nested approval": "'clear_notes' needs approval",
         "one history for two": "a source_id of its own",
     }
+    assert reasons.pop("history in files") is None
     assert reasons.pop("history as a log") is reasons.pop("files to read") is None
     assert {name: text for name, text in reasons.items() if expected[name] not in str(text)} == {}

@@ -18,6 +18,7 @@ The file may also set REQUIRES (packages), CREATE_APP (keyword arguments), SETTI
 The tests read CONVERSATION*, REQUIRES and IGNORE without importing the file, so these may use only
 app.oracle's names and the file's literal constants. A file whose name starts with _ is no agent,
 and bare.py holds a conversation as the framework's own guides do (see project/worker.py).
+BARE names another such file. A prompt that is a dict is sent as `input`.
 
 test_oracle.py plays each conversation on both sides. For each turn it compares the model's
 requests, the tools' runs, the pauses and the output. Other tests in this folder share its server:

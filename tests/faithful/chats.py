@@ -56,7 +56,7 @@ class Chat(Recorded):
         turn = Ask(turn) if isinstance(turn, str) else turn
         body = {"session_id": self.session, "context": turn.context}
         if isinstance(turn, Ask):
-            body["prompt"] = turn.prompt
+            body["input" if isinstance(turn.prompt, dict) else "prompt"] = turn.prompt
         else:
             pairs = zip(self.pauses, self._decisions(turn), strict=True)
             body["approvals"] = [{"id": pause["id"], **decision} for pause, decision in pairs]

@@ -66,6 +66,20 @@ def test_a_builder_that_needs_arguments_is_refused(site):
     assert "'config'" in script(site, "configured", "Hi")[0]
 
 
+@on("openai-agents")
+def test_a_helper_that_is_also_served_gets_none_of_the_turns_tools(site):
+    chat = site.chat("two_roles")
+    chat.ask("Why?", Call("consult", {"input": "Why?"}), "Because.", "They say because.")
+    assert [bool(question.body.get("tools")) for question in chat.questions] == [True, False, True]
+
+
+@on("langgraph")
+def test_a_graph_with_no_store_gets_each_users_own(site):
+    first = site.chat("hosted_store")
+    chats = first, site.chat("hosted_store"), site.chat("hosted_store", user=first.user)
+    assert [chat.ask("Hi")["output"] for chat in chats] == ["visit 1", "visit 1", "visit 2"]
+
+
 @on("strands")
 def test_an_async_builder_may_not_give_all_sessions_one_state(site):
     assert "would share its AgentState" in script(site, "one_state", "Hi")[0]

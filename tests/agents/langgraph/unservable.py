@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from typing import Annotated, TypedDict
+from typing import Annotated
 
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
@@ -11,10 +11,6 @@ from langgraph.pregel.remote import RemoteGraph
 from langgraph.store.memory import InMemoryStore
 
 from app.model import get_model
-
-
-class Topic(TypedDict):
-    topic: str
 
 
 class Added(MessagesState):
@@ -32,7 +28,7 @@ def graph(state, node=lambda state: {}):
 
 BUILDERS = {
     "no StateGraph": get_model,
-    "no `messages`": lambda: graph(Topic).compile(),
+    "No request can make": lambda: graph(list).compile(),
     "double": lambda: graph(Added, graph(Added).compile()).compile(),
     "extra `memory`": lambda: create_agent(get_model(), store=InMemoryStore()),
     "interrupt_before": lambda: graph(

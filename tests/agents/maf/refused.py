@@ -27,8 +27,8 @@ class Remote(BaseAgent):
 
 
 @executor
-async def shout(text: str, ctx: WorkflowContext[str, str]) -> None:
-    await ctx.yield_output(text.upper())
+async def greet(remote: Remote, ctx: WorkflowContext[str, str]) -> None:
+    await ctx.yield_output(remote.name)
 
 
 def workflow(**options):
@@ -44,7 +44,7 @@ def propagating(*providers):
 
 
 BUILDERS = {
-    "workflow of text": lambda: WorkflowBuilder(start_executor=shout).build(),
+    "workflow of objects": lambda: WorkflowBuilder(start_executor=greet).build(),
     "agent of another kind": Remote,
     "approval in a nested workflow": lambda: agent(tools=[workflow(tools=[clear_notes]).as_tool()]),
     "conversation": lambda: agent(default_options={"conversation_id": "conv_1"}),

@@ -53,7 +53,7 @@ class Worker:
     async def turn(self, agent, user, session_id, context, prompt=None, decisions=None):
         module, key = await self._module(agent), (agent, user, session_id)
         if key not in self._conversations:
-            bare = import_module("app.faithful.bare")
+            bare = import_module(f"app.faithful.{getattr(module, 'BARE', 'bare')}")
             self._conversations[key] = bare.Conversation(module, user, session_id)
         conversation = self._conversations[key]
         make_context = getattr(module, "CREATE_APP", {}).get("context", lambda _: None)

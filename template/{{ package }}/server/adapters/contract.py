@@ -128,6 +128,9 @@ class Adapter(Protocol):
     """For the log: whatever in the agent may change or refuse its text or a tool's result, and
     whatever cannot be judged. Unless it is empty, replies are held."""
 
+    input_schema: dict[str, Any] | None
+    """The JSON Schema of what it takes in place of messages, if it takes none."""
+
     def check_input(self, prompt: Prompt) -> None:
         """Raise `invalid_request` if the agent cannot take this text, or this `input`."""
 

@@ -4,13 +4,16 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from google.adk.agents import BaseAgent, Context
 from google.adk.agents._agent_router import find_agent_to_run
 from google.adk.agents.run_config import RunConfig
 from google.adk.apps import App
+from google.adk.auth.credential_service.in_memory_credential_service import (
+    InMemoryCredentialService,
+)
 from google.adk.models import BaseLlm
 from google.adk.plugins import BasePlugin
 from google.adk.utils._sync_runner import use_sync_callable_runner
@@ -20,12 +23,13 @@ from google.genai.types import Content, Part
 from ...core.context import ToolThreads
 from ...core.errors import ApiError, StartupError
 from ...core.events import Prompt
-from ..attributes import own_attributes, separate
+from ..attributes import MOST_USERS, own_attributes, person, separate
 from ..builders import Builder
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import agents, checks, filters, groups, model_calls, sharing, tool_calls, tools
 from .events import Events
 from .helpers import Helpers
+from .inputs import Entry
 from .pauses import CONFIRMATION, Resumption
 from .plugins import FirstPlugin, LastPlugin
 from .scope import Scope
@@ -55,7 +59,11 @@ class AdkAdapter:
         checks.refuse_unsupported(root, has_memory=setup.memory is not None)
         self._root = root
         self._bridge = setup.memory
+        self._credentials = lru_cache(MOST_USERS)(lambda *_: InMemoryCredentialService())
+        """As on ADK's own server, they are kept in the process and never stored."""
         self._app = built if isinstance(built, App) else App(name="app", root_agent=root)
+        self._entry = entry = Entry(self._app, root)
+        self.input_schema = entry.form.schema if entry.form and not entry.takes_any_text else None
         self._members = {node.name: node for node in agents.members(root)}
         self._tools = {name: tools.own_tools(node) for name, node in self._members.items()}
         groups.make_resumable(self._app, agents.participants(root))
@@ -67,7 +75,7 @@ class AdkAdapter:
         separate((BasePlugin,))
 
     def check_input(self, prompt: Prompt) -> None:
-        refuse_input(prompt)
+        self._entry.text(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         own = {name for names in self._tools.values() for name in names if name}
@@ -98,7 +106,8 @@ class AdkAdapter:
         for pause in resumption.asked_again:
             reply.wait_for(pause)
         if isinstance(run.input, Prompt):
-            message: Content | None = Content(role="user", parts=[Part(text=run.input.text)])
+            text = self._entry.text(run.input)
+            message: Content | None = Content(role="user", parts=[Part(text=text)])
         elif answers := resumption.events():
             # A message reaches only one of several parallel branches, so the others' go in first.
             session.events += answers[:-1]
@@ -110,6 +119,7 @@ class AdkAdapter:
             session_service=history,
             artifact_service=Artifacts(SessionFiles(history.artifacts), user and user.files),
             memory_service=self._bridge.Memories() if self._bridge else NoMemories(),
+            credential_service=self._credentials(*person()),
         )
         events = runner.run_async(
             user_id=session.user_id,

@@ -32,6 +32,7 @@ from .turn_agents import AGENTS, TurnAgents
 
 class AutoGenAdapter:
     framework = "autogen"
+    input_schema: dict[str, Any] | None = None
 
     def __init__(self, given: Any, setup: Setup) -> None:
         hooks.install()

@@ -11,18 +11,17 @@ from ...core.errors import StartupError
 from ..inspection import fixed_history
 from . import private, rewiring
 from .graphs import Graph
-
-WRAP_IT = "Call it from a node of a StateGraph(MessagesState), and return that graph, compiled."
+from .inputs import WRAP_IT, around_entrypoint, is_entrypoint
 
 
 def checked(graph: Any) -> list[Graph]:
     """The graph and its subgraphs."""
     if isinstance(graph, StateGraph):
         graph = graph.compile()
+    elif is_entrypoint(graph):
+        graph = around_entrypoint(graph)
     if not isinstance(graph, CompiledStateGraph):
         raise StartupError(f"A {type(graph).__name__} is no StateGraph. {WRAP_IT}")
-    if "messages" not in graph.builder.schemas[graph.builder.input_schema]:
-        raise StartupError(f"The graph's input has no `messages` key to take a prompt. {WRAP_IT}")
     subgraphs: list[Any] = [sub for _, sub in graph.get_subgraphs(recurse=True)]
     graphs = [rewiring.with_tool_node(graph), *subgraphs]
     for each in graphs:

@@ -32,6 +32,7 @@ from . import pauses
 from .copies import HOOKS, separate_workflows
 from .events import Events
 from .history import new_message, trim
+from .inputs import InputWorkflow
 from .model_calls import watch_model_calls
 from .preparation import Preparation
 from .runs import AgentRun
@@ -50,7 +51,6 @@ from .views import watch_responses
 from .workflows import WorkflowTurn
 
 KINDS = (BaseAgent, Workflow, FunctionalWorkflow, FunctionalWorkflowDefinition)
-"""With those that are refused for a reason of their own."""
 
 
 class MafAdapter:
@@ -63,13 +63,18 @@ class MafAdapter:
         self._context = setup.context
         built = Builder(given, setup, KINDS, "an Agent or a Workflow").once()
         self._prepared = Preparation(built, setup.memory)
+        agent = self._prepared.agent
+        self.input_schema = agent.input_schema if isinstance(agent, InputWorkflow) else None
         self.filters: Sequence[str] = self._prepared.filters
         separate(HOOKS, (getattr(each, "__self__", each) for each in self._prepared.middleware))
         separate_workflows()
         disown_sessions()
 
     def check_input(self, prompt: Prompt) -> None:
-        refuse_input(prompt)
+        if isinstance(agent := self._prepared.agent, InputWorkflow):
+            agent.start(prompt)
+        else:
+            refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, names_of(self._tools()))

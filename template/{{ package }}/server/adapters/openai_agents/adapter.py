@@ -24,6 +24,7 @@ from .team import Team
 
 class OpenAIAgentsAdapter:
     framework = "openai-agents"
+    input_schema: dict[str, Any] | None = None
 
     def __init__(self, given: Any, setup: Setup) -> None:
         # By default the SDK uploads every conversation to OpenAI, whoever provides the model.
@@ -58,7 +59,7 @@ class OpenAIAgentsAdapter:
         return {"anyOf": [schema | {"$id": f"urn:tool:{n}"} for n, schema in enumerate(found)]}
 
     async def run(self, run: Run) -> Outcome:
-        SCOPE.set(scope := Scope(run))
+        SCOPE.set(scope := Scope(run, self._team.speaks))
         context = await RunContext.make(self._setup)
         state = await load(scope, self._team, context, self._shared)
         for call_id, decision in run.answers.decisions.items():

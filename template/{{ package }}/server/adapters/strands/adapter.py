@@ -32,6 +32,7 @@ LOST_PAUSE = (
 
 class StrandsAdapter:
     framework = "strands"
+    input_schema: dict[str, Any] | None = None
 
     def __init__(self, given: Any, setup: Setup) -> None:
         wrap_strands()
