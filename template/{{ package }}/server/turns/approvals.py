@@ -39,6 +39,8 @@ def match(paused: Record, request: TurnRequest) -> Prompt | Answers:
     given = request.input
     if isinstance(given, Prompt):  # which may abandon a client's calls, but no approval
         _require(set(paused.approvals), ". The prompt `approve` or `deny` answers all of it.")
+        if not request.save:  # to abandon them is a write
+            _require({call.id for call in paused.client_calls})
         return given
     decisions, results = given.decisions, given.results
     client_calls = {call.id for call in paused.client_calls}
