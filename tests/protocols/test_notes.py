@@ -50,3 +50,11 @@ async def test_a_provider_that_refuses_it_gets_the_note():
     assert asking.end() == 0
     assert b"tool_calls" not in (plain := asking.attempt())
     assert b"red" in plain
+
+
+async def test_an_overflow_is_no_refusal_of_it():
+    asking = exchange(ChatCompletions(), "/v1/chat/completions", {"max_tokens": 9000})
+    asking.open(400, {})
+    asking.feed(b"The maximum context length is 4000, and 9000 are in the completion.")
+    assert asking.end() == 0
+    assert b"tool_calls" in asking.attempt()

@@ -84,7 +84,8 @@ class Prepared:
     memory: Memory | ApiError | None = None
     """The user's, or why there is none."""
     exchange: Callable[..., Any] | None = None
-    """Makes each model call's `Exchange`, for a feature that has a kind of its own."""
+    """Makes each model call's `Exchange`. The request's own feature may set a kind of its own.
+    The server's come later, and wrap what they find."""
 
 
 @dataclass(frozen=True)
