@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from fastapi import FastAPI
 
-from app.server import current_turn
+from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome, refuse_name_clash
 from app.server.core.errors import ApiError, NoInstructionsError, StartupError
 from app.server.core.events import Answers, ToolCall
@@ -22,6 +22,7 @@ from app.server.stores.memory.store import MemoryStore
 from app.server.turns.roster import check_names
 from app.server.web import auth, boundary
 from app.server.web.routes import invocations, sessions
+from app.server.web.routes.schemas import Invocation
 from app.server.web.server import Server
 from tests.harness import error_code
 from tests.protocols.replaying import references, user, words
@@ -390,3 +391,19 @@ async def test_a_prompt_that_does_not_fit_costs_nothing(site):
     await site.post("pay")
     assert await by_chat(site, None, "unfit") == "invalid_request"
     assert (site.runs, len((await site.get("/sessions/s"))["approvals"])) == (1, 1)
+
+
+async def test_a_turn_that_is_not_saved_stores_nothing(site):
+    async def unsaved(**fields):
+        ask = await invocations.turn_request(Invocation(**fields), "s", None, (), save=False)
+        return await site.server.turns.start(Caller(auth.LOCAL_USER), "s", "-", ask).result()
+
+    assert (await unsaved(prompt="one", agent="billing")).text == "OK."
+    assert await site.head() is None
+    tools = [{"type": "function", "name": "pay"}]
+    await site.http.post("/responses", json={"input": "pay", "conversation": "s", "tools": tools})
+    before = await site.head()
+    for fields in ({"prompt": "two"}, {"approvals": [{"id": "a", "approved": True}]}):
+        with pytest.raises(ApiError, match=r"is paused|must be saved"):
+            await unsaved(**fields)
+    assert await site.head() == before
