@@ -115,18 +115,19 @@ def test_chat_reports_errors_and_keeps_the_terminal_safe(serve, model):
     assert "agent serve" in gone.stdout
 
 
-def test_reload_picks_up_an_edit(serve, model):
-    project = render().copy()
+def test_reload_picks_up_an_edit_outside_the_package(serve, model):
+    project = render().edited("app/agent.py", "from app.model", "import wording\nfrom app.model")
+    project = project.edited("app/agent.py", "system_prompt=", "system_prompt=wording.WORD + ")
+    (wording := project.path / "wording.py").write_text("WORD = 'first'")
     server = serve(project, ["--reload"])
-    agent = project.path / "app" / "agent.py"
-    edited = agent.read_text().replace("helpful", "reloaded")
+    edited = "import gc\nWORD = f'reloaded {gc.get_threshold()[0]}'"
 
     def restarted():
         if "Reloading" not in server.log:  # the watcher may not have seen the old file yet
-            agent.write_text(edited)
+            wording.write_text(edited)
         return server.log.count("startup complete") >= 2
 
     wait_for(restarted, 120)
     prompt = model.script()
     server.ask(prompt)
-    assert "reloaded" in model.asked(prompt)[0].texts("system")[0]
+    assert "reloaded 20000" in model.asked(prompt)[0].texts("system")[0]

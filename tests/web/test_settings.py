@@ -5,7 +5,9 @@ from unittest.mock import patch
 
 import pytest
 
-from app.server import Settings, load_settings, model_name
+from app.server import Settings, load_settings, model_name, require_env
+from app.server.core.environment import load_env_file
+from app.server.core.errors import StartupError
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +37,7 @@ def test_a_bad_setting_is_named_as_it_was_given():
         ({"AGENT_PORT": "tcp://10.0.0.7:80"}, 8080),
         ({"AGENT_PORT": "tcp://10.0.0.7:80", "PORT": "9000"}, 9000),
         ({"AGENTSERVER_PORT": "tcp://10.0.0.7:80", "AGENT_PORT": "9001"}, 9001),
+        ({"AGENTSERVER_PORT": "9002", "PORT": "9000"}, 9002),
     ],
 )
 def test_a_kubernetes_service_link_is_no_port(variables, port):
@@ -55,6 +58,8 @@ def test_an_env_file_as_windows_saves_it(tmp_path, caplog, encoding, text):
     mark = "\ufeff" if encoding == "utf-16-be" else ""
     (tmp_path / ".env").write_bytes((mark + lines).encode(encoding))
     assert [load_settings(Settings).history_turns for _ in range(2)] == [2, 2]
+    assert "ABOUT" not in os.environ
+    load_env_file()
     assert os.environ["ABOUT"] == f"{text}\n# Rules"
     assert ["ABOUT" in line for line in caplog.messages] == [True] * encoding.startswith("cp")
 
@@ -63,3 +68,20 @@ def test_an_env_file_that_is_no_text_stops_start_up(tmp_path):
     (tmp_path / ".env").write_bytes(b"PK\3\4\0\0" * 9)
     with pytest.raises(SystemExit, match=r"Cannot read \.env.*UTF-8"):
         load_settings(Settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "unseen"),
+    [
+        ("OPENAI_API_KEY", "OPENAI_BASE_URL=http://127.0.0.1:1", "OPENAI_BASE_URL"),
+        ("GEMINI_API_KEY", "google_gemini_base_url=http://127.0.0.1:1", "GOOGLE_GEMINI_BASE_URL"),
+        ("AWS_REGION", "", "AWS_REGION"),
+    ],
+)
+def test_a_key_is_not_given_out_without_its_address(tmp_path, name, lines, unseen):
+    (tmp_path / ".env").write_text(f"{name}=given\n{lines}\nOTHER_KEY=other")
+    assert require_env("OTHER_KEY") == "other"
+    with pytest.raises(StartupError, match=f"would not see {unseen} in .*--env-file"):
+        require_env(name)
+    load_env_file()
+    assert require_env(name) == "given"

@@ -4,20 +4,20 @@ import os
 import sys
 from contextlib import ExitStack
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..core import logs
+from ..core.environment import load_env_file
 from ..core.owner import PACKAGE
 from ..core.settings import Settings, load_settings
 from ..project import PROJECT
-from .workers import run
+from .workers import run, take_process
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 if PROJECT.durable:
-    cli.add_typer(import_module(".sessions.commands", __name__).commands, name="sessions")
+    _sessions = import_module(".sessions.commands", __name__).commands
+    cli.add_typer(_sessions, name="sessions", callback=load_env_file)  # for the store's client
 
 
 @cli.command()
@@ -33,8 +33,7 @@ def serve(
     """Start the server."""
     if (workers or 1) > 1 and not PROJECT.durable:
         raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
-    settings = load_settings(Settings)
-    logs.configure(settings.log_level)
+    settings = take_process()
     with ExitStack() as stack:
         if demo:
             from ...demo.script import demo_script
@@ -47,7 +46,6 @@ def serve(
             port=settings.port if port is None else port,
             http=f"{PACKAGE}.server.web.connections:Connection",
             reload=reload,
-            reload_dirs=[str(Path(__file__).parents[2])] if reload else None,
             workers=workers,
             access_log=False,  # each turn logs a line of its own
             timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,

@@ -26,12 +26,6 @@ OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
 SIGNED = re.compile(r"signature|digest|sha256|md5", re.I)
 
 
-def install(_provider: str = "") -> None:
-    from . import sdks
-
-    sdks.install()
-
-
 def hook(httpx: Any) -> None:
     _hook_async(httpx)
     _hook_sync(httpx)
