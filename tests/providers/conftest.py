@@ -1,14 +1,13 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib import import_module
 
 import pytest
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.routing import Mount
 
-from app.demo.server import scripted_model
+from app.demo import server
 from tests.harness import Model
 
 ROLE = {"AccessKeyId": "ROLEKEY", "SecretAccessKey": "secret", "Token": "token"}
@@ -90,8 +89,7 @@ def model(provider, monkeypatch):
 
         return record
 
-    wire = import_module(f"app.demo.wires.{provider.replace('-', '_')}")
-    mount = Mount("", routes=wire.routes(model), middleware=[Middleware(recording)])
-    monkeypatch.setattr(wire, "routes", lambda _: [mount])
-    with scripted_model(model, provider) as model.environment:
+    mount = Mount("", routes=server.routes(model), middleware=[Middleware(recording)])
+    monkeypatch.setattr(server, "routes", lambda _: [mount])
+    with server.scripted_model(model, provider) as model.environment:
         yield model

@@ -4,7 +4,7 @@
 import asyncio
 import secrets
 
-from .subject import Call, Message, Question, RefusalError
+from .subject import Call, Message, Question, RefusalError, answer
 
 __all__ = ["Call", "Model", "RefusalError"]
 
@@ -14,7 +14,7 @@ class Model:
         self.questions: list[Question] = []
         """Every request so far, oldest first."""
         self.answer = lambda: f"answer-{secrets.token_hex(6)}"
-        """Gives the text when no step is left. Replace it if your agent needs JSON or a stop word."""
+        """Gives the text when no step is left. Replace it if your agent needs certain values or a stop word."""
         self.prefix = ""
         """Starts each prompt. Set it if your code routes on the prompt's words."""
         self._scripts = {}
@@ -23,6 +23,7 @@ class Model:
         """Returns a new prompt, whose model calls take these steps in turn.
 
         A step is text, a `Call` of a tool, a whole `Message`, or a `RefusalError` for the provider to answer with.
+        Where the agent asks for structured output, text that is not JSON goes into a made-up value.
         """
         prompt = f"{self.prefix}prompt-{secrets.token_hex(6)}"
         self._scripts[prompt] = list(steps)
@@ -37,7 +38,9 @@ class Model:
 
         In a team some agents see less than others, so this is the fullest request's list.
         """
-        assert self.asked(prompt), "the model was not called: does the agent use app/model.py?"
+        assert self.asked(prompt), (
+            "no model call had the prompt: does `model.prefix` suit the agent?"
+        )
         return max(map(self._prompts, self.asked(prompt)), key=len)
 
     def _prompts(self, question):
@@ -60,4 +63,4 @@ class Model:
         step = steps.pop(0) if steps else self.answer()
         if isinstance(step, Call):
             return Message("assistant", calls=[step])
-        return step if isinstance(step, Message) else Message("assistant", step)
+        return step if isinstance(step, Message) else answer(question, step)

@@ -20,7 +20,7 @@ def most_in_a_request(model, prompt, text):
     return max(json.dumps(question.body).count(text) for question in model.asked(prompt))
 
 
-def test_an_image_reaches_the_model_once_in_each_turn(server, model):
+def test_an_image_reaches_the_model_once_in_each_turn(server, model, conversing):
     image = base64.b64encode(b"\x89PNG" + secrets.token_hex(16).encode()).decode()
     first, second = model.script(), model.script()
     reply = server.ask(first, files=[{"name": "photo.png", "data": image}])
@@ -29,21 +29,21 @@ def test_an_image_reaches_the_model_once_in_each_turn(server, model):
     assert [most_in_a_request(model, prompt, image) for prompt in (first, second)] == [1, 1]
 
 
-def test_a_text_file_goes_in_as_text(server, model):
+def test_a_text_file_goes_in_as_text(server, model, conversing):
     data = base64.b64encode(b"\xef\xbb\xbfitem,count\r\nlanterns,7\r\n").decode()
     server.ask(prompt := model.script(), files=[{"name": "Stock List.CSV", "data": data}])
 
     assert most_in_a_request(model, prompt, "lanterns,7")
 
 
-def test_reasoning_is_no_part_of_the_reply(server, model):
+def test_reasoning_is_no_part_of_the_reply(server, model, conversing):
     answer = Message("assistant", model.answer(), signature="dGVzdA==", thinks=True)
     *_, done = frames(server.post(model.script(answer), stream=True))
 
     assert THOUGHT.strip() not in done["result"]
 
 
-def test_progress_reaches_the_client_and_not_the_model(server, model, request):
+def test_progress_reaches_the_client_and_not_the_model(server, model, conversing, request):
     async def count_pages(arguments):
         current_turn().progress("12 of 40 pages")
         return "Counted."
@@ -55,7 +55,7 @@ def test_progress_reaches_the_client_and_not_the_model(server, model, request):
     served = server.http.app.state.server
     tool = ExternalTool("count_pages", "Count.", {"type": "object", "properties": {}}, count_pages)
     try:
-        served.agent.adapter.check_tools([tool])
+        server.adapter.check_tools([tool])
     except ApiError:
         pytest.skip("the server cannot add a tool to this agent")
     served.features.append(Counting())

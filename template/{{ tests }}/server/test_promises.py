@@ -28,13 +28,13 @@ def refused(response):
     return response.json()["error"]["code"]
 
 
-def test_recall_each_prompt_once_and_in_order(server, model, session):
+def test_recall_each_prompt_once_and_in_order(server, model, session, conversing):
     prompts = converse(server, model, session, 3)
 
     assert model.prompts_seen(prompts[-1]) == prompts
 
 
-def test_recall_a_streamed_turn(server, model, session):
+def test_recall_a_streamed_turn(server, model, session, conversing):
     first, second = model.script(), model.script()
     lines = server.post(first, session, stream=True).text.split("\n")
     *frames, done = (json.loads(line[6:]) for line in lines if line.startswith("data: "))
@@ -45,7 +45,7 @@ def test_recall_a_streamed_turn(server, model, session):
     assert model.prompts_seen(second) == [first, second]
 
 
-def test_window_holds_the_last_turns(server, model, session):
+def test_window_holds_the_last_turns(server, model, session, conversing):
     window = server.settings.history_turns
 
     prompts = converse(server, model, session, window + 2)
@@ -58,7 +58,7 @@ def test_isolation_of_sessions_and_users(server, model, session):
 
     for other, user in [(f"{session}-2", "ana"), (session, "ben"), (None, "ana"), (None, "ana")]:
         assert server.ask(prompt := model.script(), other, user=user)["turn"] == 1
-        assert model.prompts_seen(prompt) == [prompt]
+        assert not server.takes_messages or model.prompts_seen(prompt) == [prompt]
         assert not any(secret in json.dumps(question.body) for question in model.asked(prompt))
     assert refused(server.read(session, user="cho")) == "not_found"
 
@@ -71,17 +71,19 @@ def test_order_of_turns_sent_together(server, model, session):
 
     assert sorted(turns) == [1, 2, 3]
     in_order = [prompts[turns.index(turn)] for turn in (1, 2, 3)]
-    assert model.prompts_seen(in_order[-1]) == in_order
+    assert not server.takes_messages or model.prompts_seen(in_order[-1]) == in_order
 
 
 def test_atomic_when_the_model_fails(server, model, session):
     first, failing, last = model.script(), model.script(RefusalError(400, "No.")), model.script()
     server.ask(first, session)
+    if not (server.takes_messages or model.asked(first)):
+        pytest.skip("the agent does not give its input to a model")
 
     assert refused(server.post(failing, session)) == "turn_failed"
 
     assert server.ask(last, session)["turn"] == 2
-    assert model.prompts_seen(last) == [first, last]
+    assert not server.takes_messages or model.prompts_seen(last) == [first, last]
 
 
 def test_honest_about_a_session_that_is_not_there(server, model, session):

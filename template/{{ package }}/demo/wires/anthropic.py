@@ -14,10 +14,12 @@ from ..conversation import (
     OUTPUT_TOKENS,
     THOUGHT,
     Call,
+    Form,
     Message,
     Question,
     RefusalError,
     Script,
+    Tool,
     pieces,
     sse,
 )
@@ -46,14 +48,30 @@ def routes(script: Script) -> list[Route]:
         frames = (sse(event, event["type"]) for event in message_events(message))
         return Response("".join(frames), media_type="text/event-stream")
 
-    return [Route("/v1/messages", messages, methods=["POST"])]
+    paths = ("v1/messages", ":rawPredict", ":streamRawPredict")  # the last two are Vertex AI's
+    return [Route(f"/{{prefix:path}}{path}", messages, methods=["POST"]) for path in paths]
+
+
+def schema_of(body: Json) -> Json | None:
+    text_format = (body.get("output_config") or {}).get("format") or body.get("output_format")
+    return text_format and text_format.get("schema")
+
+
+def _form(body: Json) -> Form:
+    tools = [tool for tool in body.get("tools") or () if "name" in tool]
+    choice = body.get("tool_choice") or {}
+    return Form(
+        {tool["name"]: Tool(tool.get("description"), tool.get("input_schema")) for tool in tools},
+        {"any": [], "tool": [choice.get("name", "")]}.get(choice.get("type", "")),
+        schema_of(body),
+    )
 
 
 async def create_message(script: Script, body: Json) -> Json:
     system = [Message("system", _text(body["system"]))] if body.get("system") else []
     messages = [message for item in body["messages"] for message in _read(item)]
-    tools = [tool["name"] for tool in body.get("tools") or ()]
-    answer = await script(Question(system + messages, tools, body, "anthropic"))
+    tools = [tool["name"] for tool in body.get("tools") or () if "name" in tool]
+    answer = await script(Question(system + messages, tools, body, "anthropic", _form(body)))
     return {
         "id": f"msg_{secrets.token_hex(8)}",
         "type": "message",

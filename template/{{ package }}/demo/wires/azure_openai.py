@@ -2,8 +2,6 @@
 
 from . import openai
 
-routes = openai.routes
-
 
 def environment(url: str) -> dict[str, str]:
     return openai.environment(url) | {

@@ -16,13 +16,15 @@ from ..conversation import (
     OUTPUT_TOKENS,
     THOUGHT,
     Call,
+    Form,
     Message,
     Question,
     RefusalError,
     Script,
+    Tool,
     pieces,
 )
-from .anthropic import Json, create_message, message_events
+from .anthropic import Json, create_message, message_events, schema_of
 
 ERRORS = {403: "AccessDenied", 404: "ResourceNotFound", 429: "Throttling"}
 METADATA = {
@@ -36,10 +38,7 @@ METADATA = {
 
 
 def environment(url: str) -> dict[str, str]:
-    # boto3 prefers this key to all else, even when it is empty, but sends it only over TLS.
-    os.environ.pop("AWS_BEARER_TOKEN_BEDROCK", None)
-    variables = {
-        "PYTHON_DOTENV_DISABLED": "1",  # or .env would bring the key back
+    return {
         "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": url,
         "AWS_ENDPOINT_URL_BEDROCK": url,
         "AWS_BEDROCK_RUNTIME_ENDPOINT": url,  # LiteLLM
@@ -48,12 +47,11 @@ def environment(url: str) -> dict[str, str]:
         # Either of these, if on, would choose another endpoint.
         "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
         "LANGSMITH_GATEWAY": "false",
+        # With no keys in the environment, boto3 would go and fetch a role's.
+        "AWS_ACCESS_KEY_ID": "scripted",
+        "AWS_SECRET_ACCESS_KEY": "scripted",
+        "AWS_EC2_METADATA_DISABLED": "true",
     }
-    if "agentcore://" in os.environ.get("AGENT_STORE_URL", "").lower():
-        return variables  # the store needs the real credentials
-    # With no keys in the environment, boto3 would go and fetch a role's.
-    keys = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "scripted")
-    return variables | keys | {"AWS_EC2_METADATA_DISABLED": "true"}
 
 
 def routes(script: Script) -> list[Route]:
@@ -73,7 +71,7 @@ def routes(script: Script) -> list[Route]:
         stream = b"".join(frame(name, event) for name, event in events)
         return Response(stream, media_type="application/vnd.amazon.eventstream")
 
-    return [Route("/model/{model:path}/{operation}", endpoint, methods=["POST"])]
+    return [Route("/{prefix:path}model/{model:path}/{operation}", endpoint, methods=["POST"])]
 
 
 async def _converse(script: Script, body: Json) -> Json:
@@ -81,11 +79,24 @@ async def _converse(script: Script, body: Json) -> Json:
     messages = [message for item in body["messages"] for message in _read(item)]
     specs = [tool.get("toolSpec") for tool in body.get("toolConfig", {}).get("tools", ())]
     tools = [spec["name"] for spec in specs if spec]
-    answer = await script(Question(system + messages, tools, body, "bedrock"))
+    answer = await script(Question(system + messages, tools, body, "bedrock", _form(body)))
     return METADATA | {
         "output": {"message": {"role": "assistant", "content": list(_write(answer))}},
         "stopReason": "tool_use" if answer.calls else "end_turn",
     }
+
+
+def _form(body: Json) -> Form:
+    config = body.get("toolConfig", {})
+    specs = [tool["toolSpec"] for tool in config.get("tools", ()) if "toolSpec" in tool]
+    form = Form({s["name"]: Tool(s.get("description"), s["inputSchema"]["json"]) for s in specs})
+    if (choice := config.get("toolChoice", {})).keys() & {"any", "tool"}:
+        form.forced = [choice["tool"]["name"]] if "tool" in choice else []
+    if text_format := body.get("outputConfig", {}).get("textFormat"):
+        form.schema = json.loads(text_format["structure"]["jsonSchema"]["schema"])
+    else:
+        form.schema = schema_of(body.get("additionalModelRequestFields") or {})
+    return form
 
 
 def _text(blocks: list[Json]) -> str:

@@ -13,10 +13,12 @@ from ..conversation import (
     OUTPUT_TOKENS,
     THOUGHT,
     Call,
+    Form,
     Message,
     Question,
     RefusalError,
     Script,
+    Tool,
     pieces,
     sse,
 )
@@ -45,11 +47,12 @@ def environment(url: str) -> dict[str, str]:
 
 def routes(script: Script) -> list[Route]:
     async def generate(request: Request) -> Response:
+        streams = request.url.path.endswith(":streamGenerateContent")
         try:
-            parts = _write(await script(_question(await request.json())))
+            parts = _write(await script(_question(await request.json())), streams)
         except RefusalError as refusal:
             return _error(refusal)
-        if request.url.path.endswith(":generateContent"):
+        if not streams:
             return JSONResponse(_reply(parts))
         # Each chunk has the running totals, so adding them up is wrong.
         chunks = [_reply([part], last=part is parts[-1]) for part in parts]
@@ -76,8 +79,9 @@ def _reply(parts: list[Json], last: bool = True) -> Json:
     return {"candidates": [candidate], "usageMetadata": USAGE, "modelVersion": "scripted"}
 
 
-def _write(answer: Message) -> list[Json]:
-    texts: list[Json] = [{"text": piece} for piece in pieces(answer.text)]
+def _write(answer: Message, streams: bool) -> list[Json]:
+    said = pieces(answer.text) if streams else [answer.text]
+    texts: list[Json] = [{"text": piece} for piece in said if piece]
     calls: list[Json] = [
         {"functionCall": {"name": c.tool, "args": c.arguments} | ({"id": c.id} if c.id else {})}
         for c in answer.calls
@@ -90,8 +94,8 @@ def _write(answer: Message) -> list[Json]:
 
 def _field(item: Json, name: str) -> Any:
     """The service takes each name in snake case and in camel case."""
-    first, second = name.split("_")
-    return item.get(name) or item.get(first + second.title())
+    first, *rest = name.split("_")
+    return item.get(name) or item.get(first + "".join(map(str.title, rest)))
 
 
 def _question(body: Json) -> Question:
@@ -99,7 +103,27 @@ def _question(body: Json) -> Question:
     messages = [Message("system", _text(system["parts"]))] if system else []
     messages += [message for item in body["contents"] for message in _read(item)]
     groups = [_field(tool, "function_declarations") or () for tool in body.get("tools") or ()]
-    return Question(messages, [tool["name"] for group in groups for tool in group], body, "gemini")
+    tools = {
+        tool["name"]: Tool(
+            tool.get("description"),
+            _field(tool, "parameters_json_schema") or tool.get("parameters"),
+        )
+        for group in groups
+        for tool in group
+    }
+    return Question(messages, [*tools], body, "gemini", _form(body, tools))
+
+
+def _form(body: Json, tools: dict[str, Tool]) -> Form:
+    form, config = Form(tools), _field(body, "generation_config") or {}
+    calling = _field(_field(body, "tool_config") or {}, "function_calling_config") or {}
+    if calling.get("mode", "").upper() == "ANY":
+        form.forced = _field(calling, "allowed_function_names") or []
+    media_type = _field(config, "response_mime_type")
+    schema = _field(config, "response_json_schema") or _field(config, "response_schema")
+    form.schema = schema or ({} if media_type == "application/json" else None)
+    form.is_bare = media_type == "text/x.enum"
+    return form
 
 
 def _text(parts: list[Json]) -> str:
