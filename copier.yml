@@ -29,6 +29,7 @@ _exclude:
     {% endfor %}
     /tests/conftest.py
     /tests/pytest.ini
+    /tests/server/first
     {% endif %}
 
     {# Of each of these sets, only what was chosen. #}
@@ -36,6 +37,8 @@ _exclude:
     !{{ server }}/adapters/{{ framework }}/
     {{ server }}/stores/*/
     !{{ server }}/stores/{{ store }}/
+    {# The project's tests run on this one. #}
+    !{{ server }}/stores/memory/
     {% for folder, names in [("protocols", protocols), ("extras", extras)] %}
     {{ server }}/{{ folder }}/*/
     {% for name in names %}
@@ -60,7 +63,6 @@ _exclude:
       "stores/pool.py": store in ["postgres", "redis"],
       "stores/shared.py": is_shared,
       "stores/sqlite/search.py": "memory" in extras,
-      "stores/workers.py": not is_shared,
       "turns/replicas": is_shared,
       "extras": extras,
       "protocols": protocols,

@@ -111,8 +111,9 @@ def test_every_source_file_is_in_one_of_those_projects():
         for path in read_files(template_copy() / "template" / name)
     }
 
-    # That one is only for a repository that has its own agent.
-    assert {path for path in sources - checked if path.endswith(".py")} == {"tests/conftest.py"}
+    # Those are only for a repository that has its own agent.
+    theirs = {"tests/conftest.py", "tests/server/first/before_your_package.py"}
+    assert {path for path in sources - checked if path.endswith(".py")} == theirs
 
 
 def own_tests(project):
