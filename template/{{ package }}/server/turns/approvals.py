@@ -92,7 +92,7 @@ def _require(missing: set[str], advice: str = "") -> None:
 
 def _check_arguments(approval: str, arguments: dict[str, Any], schema: dict[str, Any]) -> None:
     # Imported late, since it is slow to import and seldom needed.
-    from jsonschema import Draft202012Validator
+    from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
     from referencing import Registry
 
     if "properties" in schema:  # frameworks ignore a misspelt name, and use the default

@@ -9,7 +9,7 @@ from a2a.server.request_handlers.response_helpers import agent_card_to_dict
 from a2a.types import AgentCard, AgentInterface
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
-from google.protobuf.json_format import Parse, ParseDict, ParseError
+from google.protobuf.json_format import Parse, ParseDict, ParseError  # type: ignore[import-untyped, unused-ignore]
 from pydantic import HttpUrl, TypeAdapter, field_validator
 
 from ...core.errors import StartupError

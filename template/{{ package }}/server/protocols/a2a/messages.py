@@ -5,8 +5,8 @@ from typing import Any
 
 from a2a.types import Message, Part, SendMessageRequest
 from a2a.utils.errors import InvalidParamsError
-from google.protobuf.json_format import MessageToDict, SerializeToJsonError
-from google.protobuf.struct_pb2 import Struct, Value
+from google.protobuf.json_format import MessageToDict, SerializeToJsonError  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.struct_pb2 import Struct, Value  # type: ignore[import-untyped, unused-ignore]
 
 from ...conversations.deliveries import Letter
 from ...core.events import Answers, Decision, Prompt, Text

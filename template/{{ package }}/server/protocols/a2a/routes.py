@@ -18,8 +18,8 @@ from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import ContentTypeNotSupportedError
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from google.protobuf.json_format import ParseError
-from google.protobuf.message import DecodeError
+from google.protobuf.json_format import ParseError  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
