@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from fastapi import FastAPI
 
-from app.server import Caller, current_turn
+from app.server import Caller, current_turn, run_turn
 from app.server.adapters.contract import Outcome, refuse_name_clash
 from app.server.core.errors import ApiError, NoInstructionsError, StartupError
 from app.server.core.events import Answers, ToolCall
@@ -88,7 +88,7 @@ class Site:
         boundary.install(app)
         transport = httpx2.ASGITransport(app)
         async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as http:
-            self.http = http
+            self.app, self.http = app, http
             yield self
 
     async def post(self, prompt=None, agent=None, session="s", **fields):
@@ -233,6 +233,30 @@ async def test_a_running_first_turn_has_its_agent(site):
     site.gate.set()
     assert [code(await each) for each in (first, *queued)] == [None, "wrong_agent", None]
     assert site.heard == [["billing", "wait"], ["billing", "x"]]
+
+
+async def test_so_has_one_that_the_store_was_not_told_of(site):
+    chat = asyncio.create_task(completion(site, "billing", [], "wait"))
+    while not site.runs:
+        await settle()
+    assert [each["agent"] for each in (await site.get("/sessions"))["sessions"]] == ["billing"]
+    site.gate.set()
+    await chat
+
+
+async def test_run_turn_takes_what_invocations_does(site):
+    app = site.app
+    async with site.server.serving():
+        begun = await run_turn(app, "wait", agent="billing", session_id="s", background=True)
+        assert begun == {"session_id": "s", "turn": 1, "status": "running"}
+        site.gate.set()
+        await run_turn(app, input={"n": 1}, session_id="s", save=False)
+        assert site.heard == [["billing", "wait"], ["billing", {"n": 1}]]
+        for bad in ({"prompt": "hi", "agent": "nobody"}, {"input": {"n": object()}}):
+            with pytest.raises(ApiError, match=r"^(agent|input)"):
+                await run_turn(app, **bad)
+    # With the server stopped, it must wait.
+    assert (await run_turn(app, "two", session_id="s", background=True))["turn"] == 2
 
 
 async def test_a_session_from_before_names_is_the_first_agents_and_then_stays_so():
