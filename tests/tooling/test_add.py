@@ -34,8 +34,8 @@ def added():
     git(project, "commit", "--quiet", "--message", "Serve the agent")
     edit(
         template.path / "template/_parts/packages/server.txt",
-        "jsonschema>=4.18",
-        "jsonschema>=4.17",
+        "uvloop>=0.21",
+        "uvloop>=0.20",
     )
     template.land_fix()
     return template, project, before, done.stdout
@@ -117,9 +117,9 @@ def test_agent_server_updates_it_and_its_own_lines_of_pyproject(added, project):
     done = added[0].agent_server("update", project, *AGENT, "--agent", "b=helpdesk.support:other")
 
     assert done.returncode == 0, done.stdout
-    after, listed = outside(project), manifest(project)["project"]["dependencies"]
+    after, listed = outside(project), str(manifest(project)["project"]["dependencies"])
     assert {path for path in after if after[path] != before.get(path)} == {"pyproject.toml"}
-    assert "jsonschema>=4.17" in listed and "jsonschema>=4.18" not in listed
+    assert "uvloop>=0.20" in listed and "uvloop>=0.21" not in listed
     assert "/fixed" in (project / HEALTH).read_text()
     assert "helpdesk.support:other" in (project / PACKAGE / "main.py").read_text()
 
