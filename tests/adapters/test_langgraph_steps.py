@@ -86,7 +86,7 @@ def test_the_conversations_call_is_known_beside_a_guard(server, hand_built, mode
     assert (reply["result"], reply["finish_reason"]) == ("Cut", "length")
     assert files.received(model.questions[-1]) == [("image/png", image)]
     assert "left out" in str(reply["warnings"])
-    assert not remembers(server, model, session, prompts)
+    assert prompts[0] not in str(model.questions[-1].body)
 
 
 @pytest.mark.parametrize("way", ["tool", "hook", "wrap", "thread", "chat"])
