@@ -67,6 +67,6 @@ def verify(package: str, relied_on: Iterable[Private | Called]) -> None:
             problems.append(f"{name} is gone or has changed ({error})")
     if problems:
         raise StartupError(
-            f"This server cannot work with {package} {version(package)}: {'; '.join(problems)}. Go "
-            "back to the version that the template pins, or run: uvx copier update"
+            f"This server cannot work with {package} {version(package)}: {'; '.join(problems)}. "
+            "Install a version in the range that the template allows, or run: uvx copier update"
         )
