@@ -370,6 +370,11 @@ async def test_one_message_to_two_agents_makes_a_task_of_each(site):
             assert ("result" in (await site.a2a(agent, "GetTask", id=task)).json()) == (task in own)
 
 
+async def test_a_client_may_end_an_agents_address_with_a_slash(site):
+    await site.a2a("billing/", "SendMessage", message=message("one"))
+    assert site.heard == [["billing", "one"]]
+
+
 async def test_each_agent_has_a_card(monkeypatch):
     monkeypatch.setenv("AGENT_A2A_DESCRIPTION", "Helps.")
     monkeypatch.setenv("AGENT_A2A_CARD", '{"version": "2.0"}')

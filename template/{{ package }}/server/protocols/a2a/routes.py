@@ -74,7 +74,7 @@ DOCS: dict[str, Any] = {
 }
 
 
-@router.post(f"{PATH}/{{name}}/", include_in_schema=False)
+@router.post(f"{PATH}/{{name}}/", include_in_schema=False, dependencies=NAMED)
 @router.post(f"{PATH}/{{name}}", **DOCS, dependencies=NAMED)
 @router.post(f"{PATH}/", include_in_schema=False)  # as clients with a base URL post
 @router.post(PATH, **DOCS)
