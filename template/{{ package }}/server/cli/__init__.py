@@ -1,8 +1,6 @@
 """The `agent` command."""
 
-import os
 import sys
-from contextlib import ExitStack
 from importlib import import_module
 from typing import Annotated
 
@@ -34,22 +32,21 @@ def serve(
     if (workers or 1) > 1 and not PROJECT.durable:
         raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
     settings = take_process()
-    with ExitStack() as stack:
-        if demo:
-            from ...demo.script import demo_script
-            from ...demo.server import scripted_model
+    if demo:
+        from ...demo.offline import go_offline
+        from ...demo.script import demo_script
 
-            os.environ.update(stack.enter_context(scripted_model(demo_script, PROJECT.provider)))
-            typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
-        run(
-            host=host or settings.host,
-            port=settings.port if port is None else port,
-            http=f"{PACKAGE}.server.web.connections:Connection",
-            reload=reload,
-            workers=workers,
-            access_log=False,  # each turn logs a line of its own
-            timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,
-        )
+        go_offline(demo_script)
+        typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
+    run(
+        host=host or settings.host,
+        port=settings.port if port is None else port,
+        http=f"{PACKAGE}.server.web.connections:Connection",
+        reload=reload,
+        workers=workers,
+        access_log=False,  # each turn logs a line of its own
+        timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,
+    )
 
 
 @cli.command()

@@ -28,6 +28,10 @@ def take_process() -> Settings:
     """In each process, before the owner's files are imported."""
     settings = load_settings(Settings)
     process.take(settings.log_level)
+    if "_AGENT_SCRIPTED_MODEL" in os.environ:  # a worker of `serve --demo`
+        from ...demo.offline import divert
+
+        divert()
     return settings
 
 

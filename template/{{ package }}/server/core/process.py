@@ -5,6 +5,7 @@ A guest has only the event loop's wrappers, which pass on all that is not the se
 """
 
 import asyncio
+import atexit
 import gc
 import threading
 from collections import Counter
@@ -25,18 +26,19 @@ _INSIDE = ContextVar("inside", default=False)
 _changes: dict[Hashable, ExitStack] = {}
 _users: Counter[Hashable] = Counter()
 _changing = threading.Lock()
-_taken: list[AbstractContextManager[None]] = []
+_taken = threading.Event()
 
 
 def take(log_level: str) -> None:
-    """For good."""
+    """Until it exits."""
     gc.set_threshold(GARBAGE_THRESHOLD)
-    _taken.append(borrowed(log_level))
-    _taken[-1].__enter__()
+    (held := ExitStack()).enter_context(borrowed(log_level))
+    atexit.register(held.close)  # later, Python would close it with its modules half gone
+    _taken.set()
 
 
 def is_taken() -> bool:
-    return bool(_taken)
+    return _taken.is_set()
 
 
 @contextmanager
