@@ -23,6 +23,7 @@ class Model:
         """Returns a new prompt, whose model calls take these steps in turn.
 
         A step is text, a `Call` of a tool, a whole `Message`, or a `RefusalError` for the provider to answer with.
+        It may also be a function that makes one of the first three from the request.
         Where the agent asks for structured output, text that is not JSON goes into a made-up value.
         """
         prompt = f"{self.prefix}prompt-{secrets.token_hex(6)}"
@@ -61,6 +62,7 @@ class Model:
         if steps and isinstance(steps[0], RefusalError):
             raise steps[0]  # and it stays, for a client that tries again
         step = steps.pop(0) if steps else self.answer()
+        step = step(question) if callable(step) else step
         if isinstance(step, Call):
             return Message("assistant", calls=[step])
         return step if isinstance(step, Message) else answer(question, step)

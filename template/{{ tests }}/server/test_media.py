@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from .subject import THOUGHT, ApiError, Call, ExternalTool, Feature, Message, current_turn
+from .subject import THOUGHT, ApiError, Call, ExternalTool, Feature, answer, current_turn
 
 
 def frames(response):
@@ -37,8 +37,10 @@ def test_a_text_file_goes_in_as_text(server, model, conversing):
 
 
 def test_reasoning_is_no_part_of_the_reply(server, model, conversing):
-    answer = Message("assistant", model.answer(), signature="dGVzdA==", thinks=True)
-    *_, done = frames(server.post(model.script(answer), stream=True))
+    def thinking(question):
+        return replace(answer(question, model.answer()), signature="dGVzdA==", thinks=True)
+
+    *_, done = frames(server.post(model.script(thinking), stream=True))
 
     assert THOUGHT.strip() not in done["result"]
 
@@ -52,7 +54,11 @@ def test_progress_reaches_the_client_and_not_the_model(server, model, conversing
         async def prepare(self, session, prepared):
             return replace(prepared, tools=[*prepared.tools, tool])
 
-    served = server.http.app.state.server
+    def calling(question):
+        """In a team, the first to be asked may only choose who speaks."""
+        return calls.pop() if calls and tool.name in question.tools else model.answer()
+
+    served, calls = server.http.app.state.server, [Call("count_pages")]
     tool = ExternalTool("count_pages", "Count.", {"type": "object", "properties": {}}, count_pages)
     try:
         server.adapter.check_tools([tool])
@@ -60,7 +66,7 @@ def test_progress_reaches_the_client_and_not_the_model(server, model, conversing
         pytest.skip("the server cannot add a tool to this agent")
     served.features.append(Counting())
     request.addfinalizer(served.features.pop)
-    sent = frames(server.post(prompt := model.script(Call("count_pages")), stream=True))
+    sent = frames(server.post(prompt := model.script(*[calling] * 10), stream=True))
 
     assert "12 of 40 pages" in [frame.get("message") for frame in sent if isinstance(frame, dict)]
     assert not most_in_a_request(model, prompt, "12 of 40")

@@ -117,10 +117,10 @@ def test_bounded_by_evicting_the_least_recently_used(server, model, session):
     sessions = [f"{session}-{number}" for number in range(size + 1)]
 
     for name in [*sessions[: size // 2], sessions[0], *sessions[size // 2 :]]:
-        server.ask(model.script(), name)
+        server.ask(model.script(), name, user=name)  # a user with many would make the room
 
-    assert refused(server.read(sessions[1])) == "not_found"
-    assert server.read(sessions[0]).json()["turn"] == 2
+    assert refused(server.read(sessions[1], user=sessions[1])) == "not_found"
+    assert server.read(sessions[0], user=sessions[0]).json()["turn"] == 2
 
 
 def test_quiet_about_prompts(server, model, session, capfd, caplog):
