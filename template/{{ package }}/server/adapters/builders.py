@@ -6,6 +6,7 @@ build, so it raises `UnfinishedBuildError`, and `start` calls it again with the 
 
 import asyncio
 import inspect
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import (
     AbstractAsyncContextManager,
@@ -54,7 +55,8 @@ class Builder:
     @asynccontextmanager
     async def finish(self, made: Any) -> AsyncIterator[Any]:
         """A context manager is told of a failure, but cannot swallow it."""
-        stack, failure = AsyncExitStack(), None
+        stack = AsyncExitStack()
+        failure: Any = (None, None, None)
         try:
             while self._is_unfinished(made):
                 if isinstance(made, AbstractAsyncContextManager):
@@ -64,15 +66,13 @@ class Builder:
                 else:
                     made = await made
             yield self._checked(made)
-        except BaseException as error:
-            failure = error
+        except BaseException:
+            failure = sys.exc_info()
             raise
         finally:
             LEAVING.add(task := asyncio.current_task())
             try:
-                await stack.__aexit__(
-                    failure and type(failure), failure, failure and failure.__traceback__
-                )
+                await stack.__aexit__(*failure)
             finally:
                 LEAVING.discard(task)
 

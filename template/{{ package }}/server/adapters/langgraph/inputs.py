@@ -65,7 +65,7 @@ class Entry:
         keys = builder.schemas[self._kind]
         self._is_model = isinstance(self._kind, type) and issubclass(self._kind, BaseModel)
         if GIVEN in keys or WHOLE in keys:
-            kind = graph.channels[GIVEN if GIVEN in keys else WHOLE].UpdateType
+            kind = builder.channels[GIVEN if GIVEN in keys else WHOLE].UpdateType
             if list in (kind, get_origin(kind)) or not (is_typed_dict(kind) or is_checkable(kind)):
                 raise StartupError(f"No request can make the input of {graph.name!r}. {WRAP_IT}")
             self.form = Form(kind)
