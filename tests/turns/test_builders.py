@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from functools import cache, partial
 
 import pytest
 
@@ -78,6 +78,12 @@ async def test_a_stopped_turn_finishes_closing_before_the_server_stops():
     assert len(closed) == 2  # the trial's, and the turn's
 
 
+@pytest.mark.parametrize("given", ["agent", cache(lambda: "agent"), partial(str.lower, "A"), str])
+async def test_any_callable_that_needs_no_arguments_builds(given):
+    async with (server := server_of(given)).available():
+        assert (await start(server, "s", "hi").result()).text == "s"
+
+
 def generator():
     yield "agent"
 
@@ -92,6 +98,7 @@ async def configured(config):
     [
         (generator, "add contextlib's contextmanager"),
         (configured, r"configured\(\) is called with no arguments.*'config'"),
+        (cache(lambda config: "agent"), "'config'"),
         (configured({}), "without calling it"),
     ],
 )

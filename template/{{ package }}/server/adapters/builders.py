@@ -117,7 +117,9 @@ def _check_function(given: Any, wanted: str) -> None:
             "that builds one: give it the function itself, without calling it."
         )
     try:
-        inspect.signature(given, follow_wrapped=_is_contextlibs(given)).bind()
+        inspect.signature(given, follow_wrapped=_passes_arguments_on(given)).bind()
+    except ValueError:  # compiled code need not have a signature
+        return
     except TypeError as error:
         raise StartupError(
             f"{_name(given)} is called with no arguments, and cannot be: {error}. Give create_app "
@@ -126,9 +128,10 @@ def _check_function(given: Any, wanted: str) -> None:
         ) from None
 
 
-def _is_contextlibs(function: Any) -> bool:
-    """Its decorators pass on what they get, where another may supply the arguments itself."""
-    return getattr(function, "__globals__", {}).get("__name__") == "contextlib"
+def _passes_arguments_on(function: Any) -> bool:
+    """Python's own decorators do, where another may supply the arguments itself."""
+    module = getattr(function, "__globals__", {}).get("__name__", type(function).__module__)
+    return module in ("contextlib", "functools")
 
 
 def _name(function: Any) -> str:

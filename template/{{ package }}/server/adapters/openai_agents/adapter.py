@@ -1,19 +1,18 @@
 """OpenAI Agents: agents hold no conversation, so one set of them serves every session."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from agents import Agent, ModelSettings, RunConfig, Runner, RunResultStreaming, set_tracing_disabled
+from agents import Agent, ModelSettings, RunConfig, Runner, RunResultStreaming
 
 from ...core.errors import ApiError, GuardrailError
 from ...core.events import Prompt
 from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from ..tool_calls import denial
-from . import checks, filters, model_calls, pauses, runner, tool_calls
+from . import checks, filters, model_calls, pauses, runner, tool_calls, tracing
 from .context import RunContext
 from .events import Events, watch_handoff_filters
 from .scope import SCOPE, Scope
@@ -27,9 +26,7 @@ class OpenAIAgentsAdapter:
     input_schema: dict[str, Any] | None = None
 
     def __init__(self, given: Any, setup: Setup) -> None:
-        # By default the SDK uploads every conversation to OpenAI, whoever provides the model.
-        if os.environ.get("OPENAI_AGENTS_DISABLE_TRACING", "").lower() not in ("0", "false"):
-            set_tracing_disabled(True)
+        tracing.keep_turns_out()
         self._setup, self._team = setup, Team(Builder(given, setup, Agent, "an Agent").once())
         checks.check(self._team)
         self.filters: Sequence[str] = filters.find(self._team)
