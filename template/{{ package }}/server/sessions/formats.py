@@ -8,7 +8,6 @@ import hashlib
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
@@ -328,10 +327,6 @@ def file_name(file_id: str) -> str:
 def digest(text: str) -> str:
     """What is stored of a key, a request or a message that need only be known again."""
     return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def iso_time(microseconds: int) -> str:
-    return datetime.fromtimestamp(microseconds / 1e6, UTC).isoformat().replace("+00:00", "Z")
 
 
 def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:

@@ -18,8 +18,9 @@ from ...core.context import LOCAL_USER
 from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from ...core.settings import Settings, load_settings
 from ...sessions import transcript
-from ...sessions.formats import Head, decode, iso_time
+from ...sessions.formats import Head, decode
 from ...sessions.repository import Sessions
+from ...sessions.transcript import iso_time
 from ...stores.cache import Cache
 from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
 from ...stores.durable import DurableStore

@@ -4,7 +4,8 @@ import base64
 from contextlib import suppress
 
 from ...core.errors import ApiError, NoSessionError, StoreUnavailableError
-from ...sessions.formats import Head, decode, encode, iso_time
+from ...sessions.formats import Head, decode, encode
+from ...sessions.transcript import iso_time
 from ...stores.contract import SESSIONS, Key, Listed, Position, is_valid_id
 from ..server import Server
 from .schemas import SessionPage, Status, Summary

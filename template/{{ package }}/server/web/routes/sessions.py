@@ -12,7 +12,7 @@ from ...core.context import LOCAL_USER, Caller
 from ...core.errors import ApiError, NoSessionError
 from ...core.files import MEDIA
 from ...sessions import transcript
-from ...sessions.formats import iso_time
+from ...sessions.transcript import iso_time
 from ...stores.contract import Key
 from ..auth import current_caller
 from ..replies import EventStream
