@@ -38,6 +38,7 @@ def test_a_bad_setting_is_named_as_it_was_given():
         ({"AGENT_PORT": "tcp://10.0.0.7:80", "PORT": "9000"}, 9000),
         ({"AGENTSERVER_PORT": "tcp://10.0.0.7:80", "AGENT_PORT": "9001"}, 9001),
         ({"AGENTSERVER_PORT": "9002", "PORT": "9000"}, 9002),
+        ({"agentserver_port": "9002", "port": "9000"}, 9002),
     ],
 )
 def test_a_kubernetes_service_link_is_no_port(variables, port):

@@ -3,7 +3,7 @@
 import io
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -24,11 +24,11 @@ def variable(name: str) -> str:
     return os.environ.get(name) or env_file().get(name, "")
 
 
-def source_of(name: str) -> str:
+def source_of(name: str, read: Callable[[str], str] = variable) -> str:
     """The variable that a setting, such as AGENT_MODEL or PORT, is read from."""
     second = SECOND_PREFIX + name.removeprefix(PREFIX)
-    is_given = variable(second).partition(SERVICE_LINK)[0]
-    is_only = variable(f"{SECOND_PREFIX}ONLY").strip().lower() in ("1", "true", "yes", "on")
+    is_given = read(second).partition(SERVICE_LINK)[0]
+    is_only = read(f"{SECOND_PREFIX}ONLY").strip().lower() in ("1", "true", "yes", "on")
     return second if is_given or is_only else name
 
 
@@ -40,7 +40,7 @@ def for_settings() -> dict[str, str]:
     found = {name: value for name, value in given.items() if name.upper() not in ours}
     for name in ours:
         first = name.replace(SECOND_PREFIX, PREFIX, 1)
-        if value := capitals.get(source_of(first)):
+        if value := capitals.get(source_of(first, lambda name: capitals.get(name, ""))):
             found[first] = value
     return found
 
