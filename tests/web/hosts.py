@@ -15,6 +15,7 @@ from opentelemetry import trace
 
 from app.server import current_turn, project
 from app.server.adapters.contract import Outcome
+from app.server.core import process
 from app.server.core.project import Project
 from app.server.extras.chat_page.feature import ChatPageFeature
 from app.server.protocols.a2a.routes import A2aFeature
@@ -55,6 +56,7 @@ class Unruly(SteeredAdapter):
         raise ValueError("a prompt and a key")
 
     async def environment(self):
+        assert process.is_borrowed() == ("IN_FILE" in os.environ)
         return os.environ.get("IN_FILE", "unset")
 
 

@@ -41,6 +41,11 @@ def is_taken() -> bool:
     return _taken.is_set()
 
 
+def is_borrowed() -> bool:
+    """Or taken. An adapter may then use its framework's global switches."""
+    return ".env" in _users
+
+
 @contextmanager
 def borrowed(log_level: str) -> Iterator[None]:
     with _shared(logs, logs.configured(log_level)), _shared(".env", env_file_loaded()):
