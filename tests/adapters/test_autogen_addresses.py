@@ -97,3 +97,23 @@ def test_each_key_goes_only_to_its_own_address_from_clients_made_before_the_serv
     found = read(render("autogen", "sqlite"), EDITED, json.dumps([c[:2] for c in cases]), **keys)
     for (*case, expected), got in zip(cases, found, strict=True):
         assert got == expected if expected else "set OPENAI_BASE_URL" in got, case
+
+
+GUEST = """
+import app.server
+from app.server.core.context import CURRENT
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+INFO = dict.fromkeys(["vision", "function_calling", "json_output", "structured_output", "family"])
+client = OpenAIChatCompletionClient(model="gemini-x", api_key="own", model_info=INFO)
+found, turn = [read(client)], CURRENT.set("a turn")
+found.append(read(client))
+CURRENT.reset(turn)
+print(json.dumps([*found, read(client)]))
+"""
+
+
+def test_a_server_with_no_model_file_leaves_their_client_alone_outside_a_turn():
+    project = render("autogen", "sqlite").copy()
+    (project.path / "app/model.py").unlink()
+    theirs = [VENDORS["gemini-x"][1], "own"]
+    assert read(project, GUEST, OPENAI_BASE_URL=OURS) == [theirs, [OURS, "own"], theirs]

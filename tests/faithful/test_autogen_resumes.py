@@ -48,7 +48,7 @@ def test_the_next_turns_know_of_it(site, agent, before, after, speakers):
         for name, question in zip(speakers, chat.questions, strict=False):
             assert name in question.texts("system")[0]
             assert all(once(question, text) for text in ("Pay me back", PAID, prompt)), name
-            assert "".join(question.texts("system")).count("We open at nine") <= 1
+            assert "".join(question.texts("system")).count("Be kind") <= 1
         assert ": 500" not in sent(chat)
 
 

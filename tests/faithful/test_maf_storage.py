@@ -27,3 +27,14 @@ def test_a_functional_workflow_waits_through_a_misfit_and_ends_at_a_denial(site)
     assert chat.answer(Deny())["approvals"] == chat.runs == []
     chat.ask("Jam", "Jam today")
     assert chat.runs == [["draft", {"topic": "Jam"}]]
+
+
+def test_outside_a_turn_the_agent_has_its_own_history_and_limit(site):
+    chat = site.chat("also_theirs")
+    asked = len(site.model.questions)
+    site.model.cue([*["Not yet."] * 11, "DONE"])
+    assert chat.request("POST", "/theirs?prompt=First").is_success
+    assert len(site.model.questions) - asked == 10
+    site.model.cue(["DONE"])
+    assert chat.request("POST", "/theirs?prompt=Second").is_success
+    assert "First" in site.model.questions[-1].texts("user")

@@ -143,9 +143,15 @@ def memories(node: Any) -> list[Any]:
     return (node._memory or []) if is_a(node, AssistantAgent) else []
 
 
-def is_listing(kind: str, content: Any) -> bool:
-    """Whether a message is what a ListMemory adds on every run: all that it holds."""
-    return kind == "SystemMessage" and content.startswith(LISTING)
+def is_superseded(node: Any, kind: str, content: Any) -> bool:
+    """Whether a message is a memory's, and must give way to what that adds on the next run.
+
+    A ListMemory adds all that it holds again. Some clients refuse a second system message.
+    """
+    if kind != "SystemMessage" or not memories(node):
+        return False
+    takes_several = node._model_client.model_info.get("multiple_system_messages")
+    return content.startswith(LISTING) or not takes_several
 
 
 def in_all_sessions(memory: object) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 
 from agent_framework import ContextProvider, HistoryProvider, InMemoryHistoryProvider, Message
 
+from .scope import SCOPE
+
 logger = logging.getLogger(__name__)
 State = dict[str, Any] | None
 
@@ -41,6 +43,8 @@ class Archived(InMemoryHistoryProvider):
     async def get_messages(
         self, session_id: str | None, *, state: State = None, **kwargs: Any
     ) -> list[Message]:
+        if not SCOPE.get():  # the owner's own code runs the agent
+            return await self._archive.get_messages(session_id, state=state, **kwargs)
         messages = await super().get_messages(session_id, state=state)
         if not self._has_differed:
             loaded = await self._archive.get_messages(session_id, state=_own(state), **kwargs)
@@ -62,8 +66,10 @@ class Archived(InMemoryHistoryProvider):
         state: State = None,
         **kwargs: Any,
     ) -> None:
-        await super().save_messages(session_id, messages, state=state)
-        await self._archive.save_messages(session_id, messages, state=_own(state), **kwargs)
+        if SCOPE.get():
+            await super().save_messages(session_id, messages, state=state)
+            state = _own(state)
+        await self._archive.save_messages(session_id, messages, state=state, **kwargs)
 
 
 def _own(state: State) -> State:

@@ -35,6 +35,7 @@ OWN_HISTORY = InMemoryHistoryProvider.DEFAULT_SOURCE_ID
 class Preparation:
     def __init__(self, built: Any, memory: Any) -> None:
         self.agent: Agent[Any] | WorkflowAgent = checks.servable(as_graph(built))
+        lift_loops()
         self.filters = filters_of(self.agent)
         self.served: list[Agent[Any]] = []
         """The agent, or the members of the workflow."""
@@ -79,8 +80,6 @@ class Preparation:
             middleware += [await_providers] * any(map(reviews, agent.context_providers))
             agent.context_providers.append(AddedMiddleware())
         agent.middleware = adapted(middleware)
-        for each in middleware:
-            lift_loops(each)
         client: Any = agent.client
         self.middleware += map(unwrapped, (*middleware, *client.chat_middleware))
         self.middleware += client.function_middleware
