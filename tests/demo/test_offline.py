@@ -84,14 +84,17 @@ async def test_a_model_call_in_an_unknown_format_fails_its_turn_with_the_reason(
     assert "to gateway.test/ask, so it was not sent" in calls.failure.message
 
 
-@pytest.mark.parametrize("arguments", [["--workers", "2"], ["--reload"]])
+@pytest.mark.parametrize(
+    "arguments", [["--workers", "2"], pytest.param(["--reload"], marks=pytest.mark.all_pairs)]
+)
 def test_each_process_of_the_demo(arguments, decoy):
     project = render("maf", "sqlite").copy()
     (agent := project.path / "app/agent.py").write_text((AT_IMPORT + AGENT).format(url=decoy.url))
     server = Server(project, ["--demo", *arguments])
     try:
         assert "scripted demo model" in server.ask("hi")["result"]
-        wait_for(lambda: agent.touch() or len([*project.path.glob("imported-*")]) >= 2, 120)
+        agent.touch()
+        wait_for(lambda: len([*project.path.glob("imported-*")]) >= 2, 120)
     finally:
         server.kill()
     assert decoy.reached == {}

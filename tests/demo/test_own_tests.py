@@ -10,7 +10,12 @@ from tests.harness.projects import AGENTS, BYTECODE, environment_with
 from tests.providers.pairs import PAIRS
 from tests.tooling.repositories import attempt
 
-MAIN = "from app.agent import AGENTS\nfrom app.server import create_app\napp = create_app(AGENTS)\n"
+MAIN = """
+from app.agent import AGENTS
+from app.server import create_app
+
+app = create_app(AGENTS, store=object())  # which the tests must not use
+"""
 
 
 def own_tests(framework, provider, *arguments):
@@ -25,7 +30,7 @@ def own_tests(framework, provider, *arguments):
 
 
 @pytest.mark.parametrize(
-    "framework", [pytest.param(f, marks=sampling.marks(f == "langgraph")) for f in FRAMEWORKS]
+    "framework", [pytest.param(f, marks=sampling.marks(f == "maf")) for f in FRAMEWORKS]
 )
 def test_each_agent_is_checked(framework):
     said = own_tests(framework, "openai")

@@ -11,7 +11,8 @@ from app.server.core.importing import when_imported
 from app.server.providers import sdks
 from app.server.window.messages import Media
 from app.server.window.window import Entry, Window
-from tests.harness import ROOT
+from tests.harness import ROOT, render
+from tests.harness.projects import project_environment
 from tests.providers.tickets import model_calls
 
 SAID = [{"role": "user", "content": "hi"}]
@@ -88,3 +89,29 @@ def test_each_patch_runs_once_and_the_owners_import_hook_too(tmp_path, monkeypat
     when_imported("late_library", lambda _: ran.append("second"))
     __import__("late_library")
     assert sorted(ran) == ["first", "owner's", "second"]
+
+
+@pytest.mark.all_pairs
+@pytest.mark.parametrize("provider", ["gemini"])
+def test_googles_sdk_leaves_aiohttp_only_for_model_calls(provider, model):
+    script = """
+import asyncio
+from google import genai
+from app.server.providers import sdks
+from tickets import model_calls
+
+async def main():
+    sdks.install()
+    with (calls := model_calls()).begin("agent", is_helper=False):
+        client = genai.Client()
+        await client.aio.models.generate_content(model="any", contents="hi")
+    assert calls.usage.output_tokens
+    await client.aio.models.generate_content(model="any", contents="hi")
+
+asyncio.run(main())
+"""
+    project = render("adk", provider="bedrock")  # LiteLLM brings aiohttp
+    variables = project_environment(PYTHONPATH=ROOT / "tests/providers", **model.environment)
+    subprocess.run([project.python, "-c", script], cwd=project.path, env=variables, check=True)
+    # httpx says so of itself, and aiohttp does not.
+    assert ["connection" in each.headers for each in model.requests] == [True, False]

@@ -12,7 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from .model import Model
-from .subject import PACKAGE, ApiError, Caller, MemoryStore, Prompt, example, go_offline, project
+from .subject import PACKAGE, ApiError, Caller, MemoryStore, Prompt, example, go_offline
 
 MODEL = Model()
 REMOVED = (
@@ -94,7 +94,7 @@ def isolate():
     no_servers = Path(folder.name, "mcp.json")
     no_servers.write_text('{"mcpServers": {}}', "utf-8")
     os.environ["AGENT_MCP_CONFIG"] = str(no_servers)
-    project.store = MemoryStore
+    import_module(f"{PACKAGE}.server.application").store_maker = lambda given: MemoryStore
 
 
 def pytest_load_initial_conftests():

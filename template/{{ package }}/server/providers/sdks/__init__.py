@@ -5,11 +5,10 @@ says so.
 """
 
 from functools import cache
-from typing import Any
 
 from ...core.importing import when_imported
 from .. import transport
-from . import botocore, openai
+from . import botocore, genai, openai
 
 
 @cache
@@ -18,10 +17,5 @@ def install() -> None:
     when_imported("httpx2", transport.hook)
     when_imported("botocore.auth", botocore.note_signers)
     when_imported("botocore.client", botocore.watch_clients)
-    when_imported("google.genai._api_client", _keep_to_httpx)
+    when_imported(genai.MODULE, genai.keep_to_httpx)
     when_imported(openai.MODULE, openai.skip_plain_fields)
-
-
-def _keep_to_httpx(genai: Any) -> None:
-    """Google's SDK takes aiohttp in its place whenever some other package has installed that."""
-    genai.has_aiohttp = False

@@ -1,9 +1,10 @@
-"""Bedrock's signed bodies, and botocore's own HTTP. Nothing here imports botocore by itself."""
+"""Bedrock's signed bodies, and botocore's own HTTP. The owner's client has imported it by now."""
 
 import io
 import threading
 from collections.abc import Callable
 from functools import partial, wraps
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..calls import ticket
 
 ADD_AUTH = Patch("botocore.auth:SigV4Auth.add_auth", "self request")
 SEND = Called("botocore.endpoint:Endpoint._send", "self request")
+MESSAGES = "botocore.awsrequest"
 _REGISTERING = threading.Lock()  # a handler that is there twice would send twice
 
 
@@ -71,14 +73,13 @@ def _once_signed(request: Any, **_: Any) -> None:
 
 
 def _note_signer(request: Any, add_auth: Callable[[Any], None]) -> None:
-    from botocore.awsrequest import AWSRequest
-
     proof = request.headers.get("Authorization", "")
     names = proof.partition("SignedHeaders=")[2].partition(",")[0].split(";")
 
     def sign(url: str, headers: transport.Headers, body: bytes) -> transport.Headers:
         headers.pop("x-amz-content-sha256", None)  # which a signer would trust
-        again = AWSRequest("POST", url, {n: headers[n] for n in names if n in headers}, body)
+        covered = {name: headers[name] for name in names if name in headers}
+        again = import_module(MESSAGES).AWSRequest("POST", url, covered, body)
         add_auth(again)
         return headers | {name.lower(): value for name, value in again.headers.items()}
 
@@ -87,9 +88,6 @@ def _note_signer(request: Any, add_auth: Callable[[Any], None]) -> None:
 
 
 def _send(send: Callable[[Any], Any], request: Any, **_: Any) -> Any:
-    from botocore.awsrequest import AWSResponse
-    from urllib3 import HTTPResponse  # type: ignore[import-not-found, unused-ignore]
-
     given = {
         name.lower(): value.decode() if isinstance(value, bytes) else value
         for name, value in request.headers.items()
@@ -107,8 +105,9 @@ def _send(send: Callable[[Any], Any], request: Any, **_: Any) -> Any:
     headers, chunks, close = transport.relay(exchange, once)
     raw: Any = SimpleNamespace(stream=lambda: chunks, close=close)
     if request.url.endswith("/invoke"):  # its caller reads the body as a file
-        raw = HTTPResponse(io.BytesIO(b"".join(chunks)), preload_content=False)
-    return AWSResponse(request.url, exchange.status, headers, raw)
+        whole = io.BytesIO(b"".join(chunks))
+        raw = import_module("urllib3").HTTPResponse(whole, preload_content=False)
+    return import_module(MESSAGES).AWSResponse(request.url, exchange.status, headers, raw)
 
 
 def _close(raw: Any) -> None:

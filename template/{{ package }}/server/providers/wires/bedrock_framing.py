@@ -5,6 +5,7 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator
+from importlib import import_module
 
 from ...window.messages import Json
 
@@ -15,12 +16,11 @@ class EventStream:
     """An event is `{its name: its fields}`."""
 
     def split(self, data: bytearray, ended: bool) -> Iterator[tuple[bytes, Json | None]]:
-        from botocore.eventstream import EventStreamBuffer  # which Bedrock's clients all need
-
+        streams = import_module("botocore.eventstream")  # which Bedrock's clients all need
         while len(data) >= 4 and len(data) >= (length := int.from_bytes(data[:4])):
             frame = bytes(data[:length])
             del data[:length]
-            buffer = EventStreamBuffer()
+            buffer = streams.EventStreamBuffer()
             buffer.add_data(frame)
             message = buffer.next()
             if name := message.headers.get(":event-type"):
