@@ -75,7 +75,7 @@ def new(
     from agent_server import new
 
     destination = destination.expanduser()
-    new.create(destination, _answers(context) | {"agent": ""}, defaults=defaults)
+    new.create(destination, {"agent": "", "package": "app"} | _answers(context), defaults=defaults)
     new.print_next_steps(destination)
     if serve or demo:
         new.serve(destination, demo=demo, port=port)
