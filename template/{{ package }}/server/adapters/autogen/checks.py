@@ -20,6 +20,7 @@ from ...core.errors import StartupError
 from ...core.memory import NO_MEMORY
 from .. import inspection
 from ..contract import Setup
+from .addresses import safe_client
 from .agents import SCALARS, Node, held, in_all_sessions, is_a, memories, walk
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def examine(build_agent: Callable[[], Node], setup: Setup) -> tuple[Node, dict[i
         if reason := _problem(node, shared):
             raise StartupError(f"{type(node).__name__} {node.name!r} cannot be served. {reason}")
         for client in inspection.walk(node, lambda o: held(o, ChatCompletionClient).values()):
-            getattr(client, "_client", None)  # addresses.py refuses at the first use
+            safe_client(client)  # which refuses one that has no safe address
         if isinstance(node, UserProxyAgent) and _has_own_input(node):
             logger.warning("%s asks the client, so its input_func is not called", node.name)
     return root, shared
