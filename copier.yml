@@ -55,6 +55,7 @@ _exclude:
     {% set openai = protocols | select("in", ["responses", "chat-completions"]) | list %}
     {% for path, needed in {
       "adapters/attributes.py": framework in ["adk", "langgraph", "maf"],
+      "adapters/functions.py": framework in ["openai_agents", "strands"],
       "adapters/litellm_names.py": framework in ["adk", "openai_agents"],
       "cli/sessions": store != "memory",
       "stores/deltas.py": is_shared or store == "memory" and replays,
