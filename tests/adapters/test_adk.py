@@ -258,7 +258,6 @@ def test_state_that_does_not_fit_is_an_error(start, model, damage):
     [
         ("approval", "cannot pause inside the AgentTool b"),
         ("step", "cannot resume steps below the single-turn agent once"),
-        ("context", "remove `context=`"),
         ("history", "AgentTool(agent)"),
         ("memory", "needs the extra `memory`"),
         ("app_key", "All users would share an `app:` key"),

@@ -17,8 +17,6 @@ from google.genai.types import Content, Part
 from app import probes
 from app.model import get_model
 from app.server import current_turn
-from app.server.adapters.contract import Setup
-from app.server.project import adapter
 from app.tools import add_note, list_notes
 
 EDITED = bool(os.environ.get("EDITED"))
@@ -179,6 +177,5 @@ REFUSED = {
     "user_key": lambda: agent("a", output_key="user:last"),
     "conversation": lambda: responses(conversation="conv_1"),
     "previous": lambda: agent("a", AgentTool(responses(previous_response_id="resp_1"))),
-    "context": lambda: adapter(build_agent, Setup(context=dict)),
     "nothing": lambda: None,
 }

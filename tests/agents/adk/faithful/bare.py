@@ -1,6 +1,7 @@
 """A conversation on ADK alone: an InMemoryRunner, resumed with function responses."""
 
 import json
+from copy import deepcopy
 from functools import cache
 
 from google.adk.agents.run_config import RunConfig, StreamingMode
@@ -29,8 +30,13 @@ class Conversation:
         self._runner = runner_of(module)
         self._is_json = getattr(module, "ANSWERS_IN_JSON", False)
         self._ids = {"user_id": user, "session_id": session_id}
+        self._is_new = True
 
     async def ask(self, prompt, context):
+        if context and self._is_new:
+            sessions, app = self._runner.session_service, self._runner.app_name
+            await sessions.create_session(app_name=app, state=deepcopy(context), **self._ids)
+        self._is_new = False
         return await self._run([types.Part(text=prompt)])
 
     async def answer(self, decisions, context):

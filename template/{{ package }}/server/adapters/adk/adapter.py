@@ -47,18 +47,13 @@ class AdkAdapter:
     framework = "adk"
 
     def __init__(self, given: Any, setup: Setup) -> None:
-        if setup.context:
-            raise StartupError(
-                "ADK has no context object of the owner's, so remove `context=` from create_app. "
-                "Tools, callbacks and instruction functions can call current_turn()."
-            )
         built = Builder(given, setup, BaseNode | App, "an ADK Agent, Workflow or App").once()
         root = built.root_agent if isinstance(built, App) else built
         if not isinstance(root, BaseNode):
             raise StartupError("The App's root_agent must be an ADK Agent or Workflow.")
         checks.refuse_unsupported(root, has_memory=setup.memory is not None)
         self._root = root
-        self._bridge = setup.memory
+        self._bridge, self._context = setup.memory, setup.context
         self._credentials = lru_cache(MOST_USERS)(lambda *_: InMemoryCredentialService())
         """As on ADK's own server, they are kept in the process and never stored."""
         self._app = built if isinstance(built, App) else App(name="app", root_agent=root)
@@ -95,6 +90,7 @@ class AdkAdapter:
     async def run(self, run: Run) -> Outcome:
         user = self._bridge.of_user() if self._bridge else None
         history = History(run, self._app.name, self._root, list(self._members), user)
+        await history.give(self._context)
         run.keep_state(history.with_data)
         session = history.session
         helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
