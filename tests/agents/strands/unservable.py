@@ -10,7 +10,6 @@ from strands.storage import LocalFileStorage
 from strands.tools import ToolProvider
 from strands.vended_memory_stores.file_memory_store import FileMemoryStore
 from strands.vended_plugins.context_offloader import ContextOffloader
-from strands.vended_plugins.steering import LLMSteeringHandler
 
 from app.model import get_model
 
@@ -33,6 +32,10 @@ class OwnStore:
         pass
 
 
+class OwnManager(FileSessionManager):
+    """It may do more than save."""
+
+
 class Dogwood(InterventionHandler):
     """Stands for DogwoodAuthorization, whose engine is not installed."""
 
@@ -45,19 +48,18 @@ def agent(**options):
 
 STATE, MANAGED = AgentState(), agent(name="helper", context_manager="auto")
 FIXED = OpenAIResponsesModel(model_id="any", params={"conversation": "conv_1"})
-STEERING = LLMSteeringHandler("Be kind.")
+FILED = agent(session_manager=FileSessionManager("one", "sessions"))
 BUILDERS = {
-    "SteeringHandler": lambda: agent(plugins=[STEERING]),
-    "ContextOffloader": lambda: agent(plugins=[ContextOffloader()]),
+    "ContextOffloader": lambda: agent(plugins=[ContextOffloader(LocalFileStorage("aside"))]),
     "a Graph or a Swarm": lambda: "text",
     "'helper'": lambda: agent(tools=[MANAGED.as_tool()]),
     "context_manager": lambda: MANAGED,
     "AgentState": lambda: agent(state=STATE),
-    "The Swarm": lambda: Swarm([agent()], session_manager=FileSessionManager("two", "sessions")),
+    "The Swarm": lambda: Swarm([agent()], session_manager=OwnManager("two", "sessions")),
     "the extra `memory`": lambda: agent(memory_manager={"stores": [FileMemoryStore(name="a")]}),
     "Dogwood": lambda: agent(interventions=[Dogwood()]),
     "per_user": lambda: agent(memory_manager={"stores": [OwnStore()]}),
-    "session_manager": lambda: agent(session_manager=FileSessionManager("one", "sessions")),
+    "session_manager": lambda: FILED,
     "background_tasks": lambda: agent(background_tasks=True),
     "archive": lambda: agent(context_manager="auto", storage=LocalFileStorage("archive")),
     "MCPClient": lambda: agent(tools=[Connection()]),

@@ -1,6 +1,7 @@
 """A conversation on the Agents SDK alone: a session, the last agent, and a RunState to resume."""
 
 import json
+from inspect import isfunction, signature
 
 from agents import Runner, SQLiteSession
 
@@ -9,10 +10,13 @@ from app.worker import Pause, Paused
 
 class Conversation:
     def __init__(self, module, user, session_id):
-        self._agent = module.build_agent()
+        given = module.build_agent
+        self._agent = given if "prompt" in signature(given).parameters else given()
         self._session = SQLiteSession(session_id)
 
     async def ask(self, prompt, context):
+        if isfunction(self._agent):
+            return getattr(result := await self._agent(prompt), "final_output", result)
         return await self._run(prompt, context=context)
 
     async def answer(self, decisions, context):

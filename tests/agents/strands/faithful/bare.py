@@ -1,6 +1,10 @@
 """A conversation on Strands alone: one live agent or team, resumed with interrupt responses."""
 
+import asyncio
+from inspect import isfunction, signature
+
 from strands import Agent
+from strands.agent import AgentResult
 from strands.multiagent import Swarm
 
 from app.worker import Pause, Paused
@@ -8,10 +12,14 @@ from app.worker import Pause, Paused
 
 class Conversation:
     def __init__(self, module, user, session_id):
-        self._root = module.build_agent()
+        given = module.build_agent
+        self._root = given() if isfunction(given) and not signature(given).parameters else given
         self._uses = {}
 
     async def ask(self, prompt, context):
+        if isfunction(self._root):
+            result = await asyncio.to_thread(self._root, prompt)
+            return str(result).strip() if isinstance(result, AgentResult) else result
         async for event in self._root.stream_async(prompt, invocation_state=context):
             self._note_calls(event)
             result = event.get("result")

@@ -11,10 +11,12 @@ from ...core.errors import ApiError, GuardrailError
 from ...core.events import Prompt
 from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
+from ..functions import takes_prompt
 from ..tool_calls import denial
 from . import checks, filters, model_calls, pauses, runner, tool_calls, tracing
 from .context import RunContext
 from .events import Events, watch_handoff_filters
+from .functions import run_function
 from .scope import SCOPE, Scope
 from .sharing import shared_sessions
 from .state import load
@@ -27,6 +29,8 @@ class OpenAIAgentsAdapter:
 
     def __init__(self, given: Any, setup: Setup) -> None:
         tracing.keep_turns_out()
+        self._function = given if takes_prompt(given) else None
+        given = Agent(given.__name__) if self._function else given  # which only names its sessions
         self._setup, self._team = setup, Team(Builder(given, setup, Agent, "an Agent").once())
         checks.check(self._team)
         self.filters: Sequence[str] = filters.find(self._team)
@@ -59,6 +63,8 @@ class OpenAIAgentsAdapter:
         SCOPE.set(scope := Scope(run, self._team.speaks))
         context = await RunContext.make(self._setup)
         state = await load(scope, self._team, context, self._shared)
+        if self._function:
+            return await run_function(self._function, run, state)
         for call_id, decision in run.answers.decisions.items():
             if not decision.approved:  # the stream would not report a helper's
                 run.reply.result(call_id, denial(decision))
@@ -71,7 +77,7 @@ class OpenAIAgentsAdapter:
             hooks=runner.TurnHooks(scope),
             run_config=self._config_for(state.agent),
         )
-        run.keep_state(lambda saved: saved | state.beside_history(result, is_paused=True))
+        run.keep_state(lambda saved: saved | state.beside_history(result.last_agent, True))
         await _follow(result, events)
         is_judged = run.reply.held and filters.judge_only_output(self._team, result.last_agent)
         events.finish(result, only_output=is_judged)

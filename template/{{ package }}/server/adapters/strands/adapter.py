@@ -1,9 +1,11 @@
 """Strands: an agent holds its conversation, so each turn builds one and loads a snapshot."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -15,15 +17,18 @@ from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
 from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input
+from ..functions import takes_prompt
 from . import additions, pauses, sharing, teams
 from .checks import Sample
 from .filters import filters_of, holding
-from .members import Runner, members, memory_of
+from .functions import as_graph
+from .members import Runner, members, memory_of, session_manager_of
 from .messages import message
 from .scope import SCOPE, Scope
 from .state import State
 from .wrapping import wrap_strands, wrap_stream
 
+logger = logging.getLogger(__name__)
 LOST_PAUSE = (
     "The turn was not saved: an agent paused for an approval that could not be passed on. Give "
     "such an agent to its parent with as_tool(), instead of calling it from a function."
@@ -37,12 +42,16 @@ class StrandsAdapter:
     def __init__(self, given: Any, setup: Setup) -> None:
         wrap_strands()
         self._setup = setup
+        given = partial(as_graph, given) if takes_prompt(given) else given
         self._builder = Builder(given, setup, Runner, "an Agent, a Graph or a Swarm")
         self._module_level = sharing.share_existing()
         held: dict[str, Any] = {}
         trials = [copy_context().run(Sample, self._builder.trial, setup, held) for _ in range(2)]
         self._sample = trials[0]  # kept, because an MCPClient disconnects when its last agent goes
         self.filters: Sequence[str] = holding(filters_of(self._sample.members))
+        self._saves_instead = any(session_manager_of(each.runner) for each in self._sample.members)
+        if self._saves_instead:
+            logger.info("turns neither read nor write the session_manager: the server saves them")
 
     def check_input(self, prompt: Prompt) -> None:
         refuse_input(prompt)
@@ -54,7 +63,7 @@ class StrandsAdapter:
         return self._sample.schemas.get(tool)
 
     async def run(self, run: Run) -> Outcome:
-        SCOPE.set(scope := Scope(run, self._setup))
+        SCOPE.set(scope := Scope(run, self._setup, self._saves_instead))
         made: Any = None
 
         def begin() -> Any:
