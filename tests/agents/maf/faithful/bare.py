@@ -18,7 +18,7 @@ class Functional:
 
     async def ask(self, prompt, context):
         self._flow, self._responses = self._definition.build(), {}
-        return self._ending(await self._flow.run([Message("user", [prompt])]))
+        return self._ending(await self._flow.run(prompt))
 
     async def answer(self, decisions, context):
         self._responses |= {pause.handle: decision["answer"] for pause, decision in decisions}

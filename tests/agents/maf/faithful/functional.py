@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agent_framework import AgentResponse, Message, RunContext, step, workflow
+from agent_framework import AgentResponse, RunContext, step, workflow
 
 from app.faithful._cast import member
 from app.oracle import Ask, Call, Respond, ran
@@ -23,8 +23,8 @@ async def draft(topic: str) -> AgentResponse:
 
 
 @workflow
-async def slogans(messages: list[Message], ctx: RunContext) -> Slogan:
-    first = await draft(messages[-1].text)
+async def slogans(topic: str, ctx: RunContext) -> Slogan:
+    first = await draft(topic)
     ctx.set_state("draft", first.text)
     note = await ctx.request_info({"draft": first.text}, str, request_id="note")
     second = await draft(f"{ctx.get_state('draft')}, but {note}")

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from langgraph.channels import LastValue
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.pregel import Pregel
 
@@ -44,8 +45,7 @@ def _problems(graph: Any, nested: bool) -> Iterator[str]:
     for key, channel in graph.channels.items():
         if getattr(channel, "operator", None) in (operator.add, operator.iadd):
             for name, node in graph.nodes.items():
-                sub = node.bound
-                if isinstance(sub, Pregel) and key in sub.output_channels:
+                if isinstance(node.bound, Pregel) and _hands_back(node.bound, key):
                     yield (
                         f"The subgraph {name!r} returns all of {key!r}, which operator.add would "
                         "double on each turn. Use a reducer that skips repeats, like add_messages."
@@ -54,3 +54,11 @@ def _problems(graph: Any, nested: bool) -> Iterator[str]:
         settings = vars(step["model"].cell_contents)
         if problem := fixed_history(settings, settings.get("kwargs")):
             yield problem
+
+
+def _hands_back(graph: Any, key: str) -> bool:
+    """Whether its output has all that it was given under this key, whatever its nodes write."""
+    builder = getattr(graph, "builder", None)
+    is_given = not builder or key in builder.schemas[builder.input_schema]
+    replaces = isinstance(graph.channels.get(key), LastValue)
+    return key in graph.output_channels and is_given and not replaces

@@ -35,6 +35,7 @@ def as_graph(built: Any) -> Any:
 
     @handler(input=_input_type(built), workflow_output=object)
     async def start(step: _Step, message: Any, ctx: Context) -> None:
+        step.forget()
         await step.go_on(ctx, message=message)
 
     # A graph's signature has the names of its classes, so a pause is not resumed on other code.
@@ -45,7 +46,12 @@ def as_graph(built: Any) -> Any:
 class _Step(Executor):
     def __init__(self, flow: FunctionalWorkflow) -> None:
         super().__init__(flow.name)
-        self._flow, self._checkpoint = flow, dict[str, Any]()
+        self._flow = flow
+        self.forget()
+
+    def forget(self) -> None:
+        """A run must not get the answers that an earlier one was given."""
+        self._checkpoint: dict[str, Any] = {}
         self._waiting: dict[str, str] = {}
         """The function's names for its open requests, by ours. It uses its own again."""
         self._responses: dict[str, Any] = {}
