@@ -1,5 +1,7 @@
 """What start-up notices of a library that has changed."""
 
+import warnings
+
 import pytest
 
 from app.server.core.errors import StartupError
@@ -39,3 +41,13 @@ def test_a_change_is_named_with_the_version(relied_on, said):
     with pytest.raises(StartupError, match=rf"pytest {pytest.__version__}") as caught:
         verify("pytest", [relied_on])
     assert said in str(caught.value)
+
+
+def test_a_sample_of_an_experimental_class_warns_nobody(recwarn):
+    def sample(kind):
+        warnings.warn("This is experimental.", stacklevel=1)
+        return kind()
+
+    verify("pytest", [Private("collections:Counter", "total", sample)])
+
+    assert not recwarn

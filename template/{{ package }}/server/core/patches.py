@@ -5,6 +5,7 @@ before the code that would fail to import.
 """
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -27,7 +28,9 @@ class Private:
 
     def problems(self) -> Iterator[str]:
         holder = resolve_name(self.holder)
-        holder = self.sample(holder) if self.sample else holder
+        if self.sample:
+            with warnings.catch_warnings(action="ignore"):  # the owner may not use this class
+                holder = self.sample(holder)
         missing = (name for name in self.names.split() if not hasattr(holder, name))
         yield from (f"it has no {self.holder}.{name}" for name in missing)
 

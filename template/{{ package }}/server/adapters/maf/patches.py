@@ -68,6 +68,8 @@ RELIED_ON: list[Private | Called] = [
     Private("agent_framework:SessionContext", "_attribution", _added_message),
     Private("agent_framework:Workflow", "_max_iterations", lambda _: _workflow()._runner),
     Private("agent_framework:WorkflowAgent", "_workflow", lambda _: _workflow().as_agent()),
+    Private("agent_framework:AgentLoopMiddleware", "max_iterations", lambda kind: kind(bool)),
+    Private("agent_framework:FunctionalWorkflow", "graph_signature_hash", lambda k: k(_agent)),
     Private("agent_framework:ResponseStream", "_transform_hooks", lambda kind: kind(None)),
     Private("agent_framework:ToolApprovalState", QUEUE, lambda kind: kind()),
     Private("agent_framework._tools", f"{PAUSE} {BUDGET}", _state_keys),
