@@ -89,7 +89,9 @@ async def _converse(script: Script, body: Json) -> Json:
 def _form(body: Json) -> Form:
     config = body.get("toolConfig", {})
     specs = [tool["toolSpec"] for tool in config.get("tools", ()) if "toolSpec" in tool]
-    form = Form({s["name"]: Tool(s.get("description"), s["inputSchema"]["json"]) for s in specs})
+    form = Form(
+        {s["name"]: Tool(s.get("description"), s.get("inputSchema", {}).get("json")) for s in specs}
+    )
     if (choice := config.get("toolChoice", {})).keys() & {"any", "tool"}:
         form.forced = [choice["tool"]["name"]] if "tool" in choice else []
     if text_format := body.get("outputConfig", {}).get("textFormat"):
