@@ -1,4 +1,4 @@
-"""Moves the pins to the newest releases in a copy of the repository, and tests it there."""
+"""Tests each framework's lowest allowed versions and its newest, in copies of the repository."""
 
 import os
 import re
@@ -14,8 +14,15 @@ import uv
 
 from agent_server import template
 from agent_server.errors import CommandError
+from agent_server.git import git
 
-PIN = re.compile(r"^(?P<name>[\w.-]+)(?P<extras>\[.*\])?~=(?P<version>[\w.]+)", re.MULTILINE)
+RANGE = re.compile(
+    r"^(?P<name>[\w-]+)(?P<extras>\[.*\]|)>=(?P<floor>[\w.]+)(,<(?P<cap>[\w.]+))?", re.MULTILINE
+)
+REMEDIES = {
+    "lowest": "Mend the server, or raise the lower bounds.",
+    "newest": "Keep the upper bounds until the adapter is mended.",
+}
 PROMISES = (
     *("recall", "state", "isolation", "order", "atomic", "bounded"),
     *("honest", "once", "private", "detached", "window", "quiet"),
@@ -28,18 +35,26 @@ def report(frameworks: list[str], only: str) -> None:
     root = template.checkout()
     if not find_spec("pytest"):
         raise CommandError("This runs the tests, which need their packages. First: uv sync")
-    broken = [framework for framework in frameworks if not _holds(root, framework, only)]
-    if broken:
-        raise CommandError(f"Keep the pins until the adapter is fixed: {', '.join(broken)}.")
+    problems = []
+    for end, remedy in REMEDIES.items():
+        if broken := [name for name in frameworks if not _holds(root, name, end, only)]:
+            problems.append(f"Broken on the {end} versions: {', '.join(broken)}. {remedy}")
+    if problems:
+        raise CommandError("\n".join(problems))
 
 
-def _holds(root: Path, framework: str, only: str) -> bool:
-    typer.secho(framework, bold=True)
+def _holds(root: Path, framework: str, end: str, only: str) -> bool:
+    typer.secho(f"{framework}, {end} versions", bold=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch)
+        git(root, "clone", "--shared", "--no-checkout", ".", scratch)  # tests read old releases
         template.copy_working_tree(root, copy, "tests", "pyproject.toml")
+        lists = sorted(copy.glob(f"template/_starters/{framework}/packages*.txt"))
         try:
-            _raise_pins(copy / "template" / "_starters" / framework)
+            if end == "lowest":
+                _pin_lowest(lists, copy / "template/_parts/packages/server.txt")
+            else:
+                _pin_newest(lists)
             results = _run_tests(copy, framework, only)
         except CommandError as error:
             typer.secho(f"  not tested: {error}", fg="red")
@@ -53,25 +68,43 @@ def _holds(root: Path, framework: str, only: str) -> bool:
     return not any(map(any, results.values()))
 
 
-def _raise_pins(starter: Path) -> None:
-    files = {path: path.read_text("utf-8") for path in sorted(starter.glob("packages*.txt"))}
-    pinned = {pin["name"]: pin["version"] for text in files.values() for pin in PIN.finditer(text)}
+def _pin_lowest(lists: list[Path], server: Path) -> None:
+    """The framework's lower bounds exactly, and the lowest of the server's that go with them."""
+    _pin(lists, {each["name"]: each["floor"] for each in _ranges(lists)})
+    wanted = "".join(path.read_text("utf-8") for path in [*lists, server])
+    _pin([server], _resolve(wanted, "--resolution=lowest-direct"))
+
+
+def _pin_newest(lists: list[Path]) -> None:
+    """A cap at a minor version only marks what is untested. One at a major version stays."""
+    names = [each["name"] for each in _ranges(lists) if "." in (each["cap"] or "")]
     # Without their dependencies, so that a conflict is a failure and not an older release.
-    done = subprocess.run(
-        [uv.find_uv_bin(), "pip", "compile", "-", "--no-deps", "--python", sys.executable],
-        input="\n".join(f"{name}>={version}" for name, version in pinned.items()),
-        capture_output=True,
-        text=True,
-    )
+    _pin(lists, _resolve("\n".join(names), "--no-deps"))
+
+
+def _ranges(lists: list[Path]) -> list[re.Match[str]]:
+    return [each for path in lists for each in RANGE.finditer(path.read_text("utf-8"))]
+
+
+def _resolve(requirements: str, option: str) -> dict[str, str]:
+    command = [uv.find_uv_bin(), "pip", "compile", "-", option, "--python", sys.executable]
+    done = subprocess.run(command, input=requirements, capture_output=True, text=True)
     if done.returncode:
         raise CommandError(done.stderr.strip())
-    found = dict(re.findall(r"^([\w-]+)==(\S+)", done.stdout, re.MULTILINE))
-    newest = {name: found[re.sub(r"[_.]", "-", name.lower())] for name in pinned}
-    for name, version in pinned.items():
-        typer.echo(f"  {name}: pinned {version}, newest {newest[name]}")
-    for path, text in files.items():
-        raised = PIN.sub(lambda pin: f"{pin[1]}{pin['extras'] or ''}=={newest[pin[1]]}", text)
-        path.write_text(raised, "utf-8")
+    return dict(re.findall(r"^([\w-]+)==(\S+)", done.stdout, re.MULTILINE))
+
+
+def _pin(lists: list[Path], versions: dict[str, str]) -> None:
+    pins = {
+        each[0]: f"{each['name']}{each['extras']}=={version}"
+        for each in _ranges(lists)
+        if (version := versions.get(each["name"]))
+    }
+    for allowed, pin in pins.items():
+        typer.echo(f"  {pin:42} listed as {allowed}")
+    for path in lists:
+        pinned = RANGE.sub(lambda each: pins.get(each[0], each[0]), path.read_text("utf-8"))
+        path.write_text(pinned, "utf-8")
 
 
 def _run_tests(copy: Path, framework: str, only: str) -> dict[str, list[str]]:
@@ -80,6 +113,7 @@ def _run_tests(copy: Path, framework: str, only: str) -> dict[str, list[str]]:
     chosen = f"{framework}-memory or ({named} and not conformance)"
     command = [sys.executable, "-m", "pytest", *(f"tests/{name}" for name in SUITES), "-q"]
     command += ["--junitxml=results.xml", "-k", f"({chosen}) and ({only})" if only else chosen]
+    command += ["--all-pairs"]  # each provider's packages have a range of their own
     environment = os.environ | {"CI": "true"}  # nothing may be skipped for want of a program
     done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
     if done.returncode not in (0, 1) or not (copy / "results.xml").exists():

@@ -1,28 +1,24 @@
 import re
 
-from tests.tooling.repositories import Template, edit, git, refusal
+from tests.tooling.repositories import Template, git, refusal
 
 
-def test_the_newest_release_is_tested_and_a_broken_promise_is_named():
+def test_both_ends_are_tested_and_the_broken_end_and_promise_are_named():
     template = Template("tests")
+    # The adapter runs on no release in this range: only one beyond it lets anything pass.
     packages = template.path / "template/_starters/strands/packages.txt"
-    # A release that the adapter cannot run on: only a raised pin lets anything pass.
-    packages.write_text(
-        re.sub(r"strands-agents~=\S+", "strands-agents~=1.0.0", packages.read_text())
-    )
-    broken = template.path / "tests/conformance/test_history.py"
-    edit(
-        broken,
-        "\ndef test_window",
-        "\ndef test_window_x(server):\n    assert 0, 'slid'\n\ndef test_window",
-    )
+    packages.write_text("strands-agents>=1.60,<1.62\n")
     before = git(template.path, "diff")
 
-    said = refusal(template.agent_server("drift", "strands", "-k", "recall_each or window_x"))
+    said = refusal(template.agent_server("drift", "strands", "-k", "recall_each"))
 
-    assert re.search(r"strands-agents: pinned 1\.0\.0, newest (?!1\.0\.)", said)
-    assert re.search(r"recall +holds +1/1", said), said
-    assert re.search(r"window +BROKEN 0/1\n +test_window_x.*slid", said)
+    lowest, newest = said.split("strands, newest versions")
+    assert re.search(r"recall +BROKEN 0/1\n +test_recall_each.*the server exited", lowest), said
+    assert "strands-agents==1.60 " in lowest
+    assert re.search(r"fastapi==(\d+\.\d+)\S* +listed as fastapi>=\1\b", lowest)
+    assert re.search(r"strands-agents==(?!1\.6[01]\b).*\n +recall +holds +1/1", newest), said
+    assert "boto3" not in newest  # its cap is at a major version
+    assert re.findall(r"Broken on the (\w+) versions: strands", said) == ["lowest"]
     assert git(template.path, "diff") == before
 
 
