@@ -22,9 +22,8 @@ def guard_address(kind: Any) -> None:
     """At the first use of each SDK client, so that those made earlier are covered too."""
 
     def get(client: Any) -> Any:
-        return (
-            safe_client(client) if HAS_MODEL_FILE or CURRENT.get(None) else vars(client)["_client"]
-        )
+        in_turn = CURRENT.get(None) is not None
+        return safe_client(client) if in_turn or HAS_MODEL_FILE else vars(client)["_client"]
 
     kind._client = property(get, lambda client, sdk: vars(client).update(_client=sdk))
 
