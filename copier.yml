@@ -56,6 +56,7 @@ _exclude:
     {% for path, needed in {
       "adapters/attributes.py": framework in ["adk", "langgraph", "maf"],
       "adapters/functions.py": framework in ["openai_agents", "strands"],
+      "adapters/inputs.py": framework in ["adk", "langgraph", "maf"],
       "adapters/litellm_names.py": framework in ["adk", "openai_agents"],
       "cli/sessions": store != "memory",
       "stores/deltas.py": is_shared or store == "memory" and replays,
