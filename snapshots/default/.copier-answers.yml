@@ -1,9 +1,11 @@
 # Written by Copier. To change an answer, run `copier update`.
 _src_path: copier-agent-server
+agent: ''
 extras:
 - chat-page
 framework: strands
 model: gpt-5.4-mini
+package: app
 project_name: My Agent
 protocols: []
 provider: openai

@@ -1,5 +1,6 @@
 # Written by Copier. To change an answer, run `copier update`.
 _src_path: copier-agent-server
+agent: ''
 extras:
 - chat-page
 - jwt
@@ -8,6 +9,7 @@ extras:
 - telemetry
 framework: maf
 model: gpt-5.4-mini
+package: app
 project_name: My Agent
 protocols:
 - a2a

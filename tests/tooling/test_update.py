@@ -113,7 +113,10 @@ def test_changed_answers_swap_the_code_and_keep_the_owners(serve, model):
     plain_update(project, "--data", "store=postgres", "--data", "protocols=[responses]")
 
     assert contents(project, *OWNERS) == theirs
-    for kind, kept in {"stores": ["postgres"], "protocols": ["openai", "responses"]}.items():
+    for kind, kept in {
+        "stores": ["memory", "postgres"],
+        "protocols": ["openai", "responses"],
+    }.items():
         folders = [path for path in (project / "app/server" / kind).iterdir() if path.is_dir()]
         assert sorted(folder.name for folder in folders) == kept
     assert "postgres" in (project / "compose.yaml").read_text()

@@ -1,4 +1,4 @@
-from app.server.cli import cli
+from .server.cli import cli
 
 if __name__ == "__main__":
     cli(prog_name="agent")

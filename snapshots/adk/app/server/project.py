@@ -23,6 +23,7 @@ PROJECT = Project(
     framework="adk",
     provider="gemini",
     durable=True,
+    guest=False,
 )  # fmt: skip
 COORDINATION = ACROSS_REPLICAS
 

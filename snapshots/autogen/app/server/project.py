@@ -22,6 +22,7 @@ PROJECT = Project(
     framework="autogen",
     provider="openai",
     durable=False,
+    guest=False,
 )  # fmt: skip
 COORDINATION = Coordination()
 

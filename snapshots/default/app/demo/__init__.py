@@ -1,1 +1,1 @@
-"""A scripted model on a loopback port, for `agent serve --demo` and the tests."""
+"""A scripted model in the place of every provider, for `agent serve --demo` and the tests."""

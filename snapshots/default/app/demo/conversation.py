@@ -32,12 +32,32 @@ class Message:
 
 
 @dataclass
+class Tool:
+    description: str | None
+    schema: dict[str, Any] | None
+
+
+@dataclass
+class Form:
+    """What a request demands of its answer."""
+
+    tools: dict[str, Tool] = field(default_factory=dict)
+    forced: list[str] | None = None
+    """One of these tools must be called. If it is empty, any will do."""
+    schema: dict[str, Any] | None = None
+    """That of its text, which is then JSON."""
+    is_bare: bool = False
+    """The text is one of an enum's values, with no quotes."""
+
+
+@dataclass
 class Question:
     messages: list[Message]
     tools: list[str]
     body: dict[str, Any]
     wire: str = ""
     """The module in `wires` whose format the body has."""
+    form: Form = field(default_factory=Form)
 
     def texts(self, role: str) -> list[str]:
         return [message.text for message in self.messages if message.role == role and message.text]

@@ -3,8 +3,10 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from .conversation import Call, Message, Question
+from .structured import answer
 
 COMMANDS = [
     (r"(?:add (?:a )?note|note|remember)\b:?\s*(?P<text>.+)", "add_note"),
@@ -19,6 +21,13 @@ HINT = 'Try "remember: buy milk", "list notes", "who am I" or "clear notes".'
 
 
 async def demo_script(question: Question) -> Message:
+    reply = _reply(question)
+    if reply.calls:
+        return reply
+    return replace(answer(question, reply.text), signature=reply.signature, thinks=reply.thinks)
+
+
+def _reply(question: Question) -> Message:
     *earlier, prompt = question.texts("user") or [""]
     if prompt.startswith("Summarise the conversation"):
         opening = re.search(r'began with (".*")|^user: (.*)', prompt, re.M)

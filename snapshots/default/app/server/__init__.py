@@ -5,6 +5,7 @@ from .core.context import Caller, current_turn
 from .core.errors import ApiError, GuardrailError, ToolError
 from .core.settings import Settings, load_settings, require_env
 from .web.auth import current_caller
+from .web.mounting import mount
 
 __all__ = [
     "ApiError",
@@ -17,6 +18,7 @@ __all__ = [
     "current_turn",
     "load_settings",
     "model_name",
+    "mount",
     "require_env",
     "run_turn",
 ]

@@ -2,7 +2,7 @@
 
 import secrets
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,12 +12,15 @@ from fastapi import FastAPI
 
 from . import project
 from .adapters.contract import Setup
-from .core import logs
+from .core import logs, process
 from .core.context import CURRENT, LOCAL_USER, Caller, TurnContext
 from .core.errors import ApiError
 from .core.settings import Settings, load_settings
 from .sessions import transcript
-from .stores.contract import Key, is_valid_id
+from .stores.cache import Cache
+from .stores.contract import Key, Store, is_valid_id
+from .turns.agent import ONLY_AGENT
+from .turns.roster import check_names
 from .turns.values import Feature
 from .web import boundary
 from .web.auth import Authenticator
@@ -42,25 +45,30 @@ class _OwnersHooks(Feature):
 
 
 def create_app(
-    build_agent: Callable[[], Any],
+    build_agent: Any,
     *,
     settings: Settings | None = None,
     lifespan: Callable[[FastAPI], AbstractAsyncContextManager[object]] | None = None,
     authenticate: Authenticator | None = None,
     context: Callable[[TurnContext], Any] | None = None,
+    store: Store | None = None,
 ) -> FastAPI:
-    """Serve the agent that `build_agent` returns. Nothing connects until start-up.
+    """Serve the agent that `build_agent` returns, or several as `{name: builder}`, of which the
+    first is the default. Nothing connects until start-up.
 
     `lifespan` is entered before the agent is built and left after the last turn has ended.
     `authenticate` takes the place of AGENT_AUTH. `context` makes the framework's own context
-    object for each turn, from `current_turn()`.
+    object for each turn, from `current_turn()`. `store` takes the place of the project's, and is
+    opened and closed with the server.
     """
     settings = settings or load_settings(Settings)
-    logs.configure(settings.log_level)
+    logs.keep_own_quiet(settings.log_level if "log_level" in settings.model_fields_set else None)
+    agents = build_agent if isinstance(build_agent, Mapping) else {ONLY_AGENT: build_agent}
+    check_names(agents)
     server = Server(
         settings,
-        project.store,
-        partial(project.adapter, build_agent),
+        store_maker(store),
+        {name: partial(project.adapter, each) for name, each in agents.items()},
         authenticate,
         project.PROJECT,
         project.COORDINATION,
@@ -73,7 +81,9 @@ def create_app(
         telemetry={
             "logs": False,
             "operation_spans": False,
-            "exclude": lambda scope: scope["path"].removeprefix(settings.root_path) in UNTRACED,
+            "exclude": lambda scope: (
+                scope["path"].removeprefix(scope.get("root_path") or settings.root_path) in UNTRACED
+            ),
         },
     )
     app.state.server = server
@@ -84,6 +94,11 @@ def create_app(
     server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context), app)
     boundary.install(app)
     return app
+
+
+def store_maker(given: Store | None) -> Callable[[Settings, Cache[Any]], Store]:
+    """The project's tests replace this, so that they touch no stored session."""
+    return project.store if given is None else lambda settings, cache: given
 
 
 def model_name() -> str:
@@ -103,16 +118,27 @@ async def run_turn(
     files: list[dict[str, Any]] | None = None,
     approvals: list[dict[str, Any]] | None = None,
     expect_turn: int | None = None,
+    agent: str | None = None,
+    input: dict[str, Any] | None = None,
+    background: bool = False,
+    save: bool = True,
 ) -> dict[str, Any]:
     """One turn, as `POST /invocations` would run and answer it. Raises ApiError if it fails.
 
     In a script, the server is started for the turn and stopped after it. To run many turns, or
     several at once, put them inside `async with app.router.lifespan_context(app):`.
+
+    With `save=False` nothing is stored. With `background` it returns once the turn has begun,
+    unless the server was started for this turn alone: then it waits, or the stop would undo it.
     """
     server: Server = app.state.server
     fields = {"context": context, "approvals": approvals, "expect_turn": expect_turn}
-    body = validate(Invocation, fields | {"prompt": prompt, "files": files})
-    request = await invocations.turn_request(body, session_id, idempotency_key, server.features)
+    said = {"prompt": prompt, "input": input, "files": files}
+    body = validate(Invocation, {**fields, **said, "agent": agent, "background": background})
+    with process.inside():
+        request = await invocations.turn_request(
+            body, session_id, idempotency_key, server.features, save
+        )
     session_id = str(uuid.uuid4()) if session_id is None else checked_session_id(session_id)
     if not is_valid_id(user):
         raise ApiError("invalid_request", "A user must be 1 to 256 printable characters.")
@@ -120,6 +146,10 @@ async def run_turn(
     is_own = outer and (outer.user, outer.session_id) == (user, session_id)
     if is_own and server.turns.running(Key(user, session_id)):
         raise ApiError("invalid_request", "A turn holds its session. Name another session_id.")
+    given = Caller(user, token), session_id, secrets.token_hex(8), request
     async with server.available():
-        turn = server.turns.start(Caller(user, token), session_id, secrets.token_hex(8), request)
+        with process.inside():
+            if background and server.is_serving:
+                return await invocations.in_background(server, *given)
+            turn = server.turns.start(*given, background)
         return transcript.reply(await turn.result(), session_id)

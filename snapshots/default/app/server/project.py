@@ -23,6 +23,7 @@ PROJECT = Project(
     framework="strands",
     provider="openai",
     durable=True,
+    guest=False,
 )  # fmt: skip
 COORDINATION = ACROSS_REPLICAS
 

@@ -1,9 +1,10 @@
+# mypy: ignore-errors
 """A model that follows a script and records what it is sent."""
 
 import asyncio
 import secrets
 
-from app.demo.conversation import Call, Message, Question, RefusalError
+from .subject import Call, Message, Question, RefusalError, answer
 
 __all__ = ["Call", "Model", "RefusalError"]
 
@@ -13,7 +14,7 @@ class Model:
         self.questions: list[Question] = []
         """Every request so far, oldest first."""
         self.answer = lambda: f"answer-{secrets.token_hex(6)}"
-        """Gives the text when no step is left. Replace it if your agent needs JSON or a stop word."""
+        """Gives the text when no step is left. Replace it if your agent needs certain values or a stop word."""
         self.prefix = ""
         """Starts each prompt. Set it if your code routes on the prompt's words."""
         self._scripts = {}
@@ -22,6 +23,8 @@ class Model:
         """Returns a new prompt, whose model calls take these steps in turn.
 
         A step is text, a `Call` of a tool, a whole `Message`, or a `RefusalError` for the provider to answer with.
+        It may also be a function that makes one of the first three from the request.
+        Where the agent asks for structured output, text that is not JSON goes into a made-up value.
         """
         prompt = f"{self.prefix}prompt-{secrets.token_hex(6)}"
         self._scripts[prompt] = list(steps)
@@ -36,7 +39,9 @@ class Model:
 
         In a team some agents see less than others, so this is the fullest request's list.
         """
-        assert self.asked(prompt), "the model was not called: does the agent use app/model.py?"
+        assert self.asked(prompt), (
+            "no model call had the prompt: does `model.prefix` suit the agent?"
+        )
         return max(map(self._prompts, self.asked(prompt)), key=len)
 
     def _prompts(self, question):
@@ -57,6 +62,7 @@ class Model:
         if steps and isinstance(steps[0], RefusalError):
             raise steps[0]  # and it stays, for a client that tries again
         step = steps.pop(0) if steps else self.answer()
+        step = step(question) if callable(step) else step
         if isinstance(step, Call):
             return Message("assistant", calls=[step])
-        return step if isinstance(step, Message) else Message("assistant", step)
+        return step if isinstance(step, Message) else answer(question, step)

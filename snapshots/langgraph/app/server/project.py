@@ -23,6 +23,7 @@ PROJECT = Project(
     framework="langgraph",
     provider="anthropic",
     durable=True,
+    guest=False,
 )  # fmt: skip
 COORDINATION = ACROSS_REPLICAS
 

@@ -23,6 +23,7 @@ PROJECT = Project(
     framework="maf",
     provider="azure-openai",
     durable=True,
+    guest=False,
 )  # fmt: skip
 COORDINATION = ACROSS_REPLICAS
 

@@ -23,6 +23,7 @@ PROJECT = Project(
     framework="openai-agents",
     provider="openai",
     durable=True,
+    guest=False,
 )  # fmt: skip
 COORDINATION = ACROSS_REPLICAS
 

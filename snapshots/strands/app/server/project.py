@@ -23,6 +23,7 @@ PROJECT = Project(
     framework="strands",
     provider="bedrock",
     durable=True,
+    guest=False,
 )  # fmt: skip
 COORDINATION = Coordination()
 

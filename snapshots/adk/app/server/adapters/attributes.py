@@ -41,15 +41,19 @@ def separate(kinds: tuple[type, ...], others: Iterable[object] = ()) -> None:
             _holders[id(holder)] = holder
 
 
+def person() -> tuple[str, str | None]:
+    """Whose turn this is. Where callers are not told apart, each session may be another person's."""
+    turn = current_turn()
+    return turn.user, turn.session_id if turn.user == LOCAL_USER else None
+
+
 @contextmanager
 def own_attributes(
     identities: Iterable[str] = (), clients: tuple[type, ...] = ()
 ) -> Iterator[None]:
     """`identities` are the framework's ids of the session, and may grow. `clients` are the
     framework's classes that look like data, and are not to be copied."""
-    turn = current_turn()
-    # Where callers are not told apart, each session may be another person's.
-    kept = _kept_for(turn.user, turn.session_id if turn.user == LOCAL_USER else None)
+    turn, kept = current_turn(), _kept_for(*person())
     TURN.set(copies := _Copies(kept, clients))
     try:
         yield

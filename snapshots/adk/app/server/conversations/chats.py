@@ -68,6 +68,7 @@ class Chat(Feature):
             # A request for a title or tags that nothing marks as a task.
             self._session, self._is_aside = await self._read(secrets.token_hex(12)), True
         else:
+            self.service.turns.roster.of(self._session, self.words.agent)
             self.place = await self._in_session(head, is_application)
 
     @property
@@ -127,6 +128,7 @@ class Chat(Feature):
 
     def _placed(self, ask: TurnRequest) -> TurnRequest:
         ask = replace(ask, parent=self.place.parent, idempotency=self.sent.idempotency, branch=True)
+        ask = replace(ask, agent=self.words.agent, is_named=self._is_named)
         if self._is_aside:
             return replace(ask, save=False, features=[NoTools(t.name for t in ask.client_tools)])
         return replace(ask, features=[self])

@@ -1,1 +1,1 @@
-"""Providers' wire formats. Each module has `routes(script)` and `environment(url)`."""
+"""Providers' wire formats. `routes` serves a script, and `environment` points clients at it."""

@@ -19,8 +19,8 @@ def environment(url: str) -> dict[str, str]:
 
 def routes(script: Script) -> list[Route]:
     return [
-        _route("/{prefix:path}/chat/completions", lambda body: chat_completions(script, body)),
-        _route("/{prefix:path}/responses", Responses(script).create),
+        _route("/{prefix:path}chat/completions", lambda body: chat_completions(script, body)),
+        _route("/{prefix:path}responses", Responses(script).create),
     ]
 
 

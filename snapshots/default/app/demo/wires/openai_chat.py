@@ -11,9 +11,11 @@ from ..conversation import (
     OUTPUT_TOKENS,
     THOUGHT,
     Call,
+    Form,
     Message,
     Question,
     Script,
+    Tool,
     parsed,
     pieces,
     sse,
@@ -32,10 +34,30 @@ def text_of(content: Any) -> str:
     return content or ""
 
 
+def form_of(body: dict[str, Any], text_format: dict[str, Any] | None) -> Form:
+    """Responses has the same fields, less a level."""
+    functions = (tool.get("function", tool) for tool in body.get("tools") or ())
+    form = Form(
+        {
+            f["name"]: Tool(f.get("description"), f.get("parameters"))
+            for f in functions
+            if "name" in f
+        }
+    )
+    if (choice := body.get("tool_choice")) == "required":
+        form.forced = []
+    elif isinstance(choice, dict) and choice.get("type") == "function":
+        form.forced = [choice.get("function", choice)["name"]]
+    if text_format and text_format.get("type") in ("json_schema", "json_object"):
+        form.schema = text_format.get("json_schema", text_format).get("schema") or {}
+    return form
+
+
 async def chat_completions(script: Script, body: dict[str, Any]) -> Response:
     tools = [tool["function"]["name"] for tool in body.get("tools") or ()]
     messages = [_read(item) for item in body["messages"]]
-    answer = await script(Question(messages, tools, body, "openai_chat"))
+    form = form_of(body, body.get("response_format"))
+    answer = await script(Question(messages, tools, body, "openai_chat", form))
     calls = [
         {
             "index": index,

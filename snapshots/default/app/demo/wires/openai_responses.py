@@ -19,7 +19,7 @@ from ..conversation import (
     pieces,
     sse,
 )
-from .openai_chat import text_of
+from .openai_chat import form_of, text_of
 
 Json = dict[str, Any]
 USAGE = {
@@ -47,7 +47,8 @@ class Responses:
         items = self._stored.get(parent or conversation or "", []) + items
         system = [Message("system", body["instructions"])] if body.get("instructions") else []
         tools = [tool.get("name", tool["type"]) for tool in body.get("tools") or ()]
-        question = Question(system + _read(items), tools, body, "openai_responses")
+        form = form_of(body, (body.get("text") or {}).get("format"))
+        question = Question(system + _read(items), tools, body, "openai_responses", form)
         output = list(_write(await self._script(question)))
         response_id = f"resp_{secrets.token_hex(8)}"
         if body.get("store") is not False:

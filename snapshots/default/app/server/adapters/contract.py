@@ -37,6 +37,8 @@ class Setup:
     """The owner's way to make the framework's context object, to be called for each turn."""
     memory: Any = None
     """The extra `memory`'s bridge to this framework's own interfaces, if the project has it."""
+    finished_builds: Sequence[Any] = ()
+    """For its `Builder`: the agents that were awaited or entered on its behalf."""
 
 
 @dataclass(frozen=True)
@@ -117,13 +119,20 @@ RUN: ContextVar[Run | None] = ContextVar("run", default=None)
 
 
 class Adapter(Protocol):
-    """Built once at start-up from `build_agent` and a `Setup`, raising StartupError if it cannot
-    keep that agent's state whole and apart from other sessions'."""
+    """Built at start-up from what the owner gave, which it reads through a `Builder`, and a
+    `Setup`. It raises StartupError if it cannot keep that agent's state whole and apart from other
+    sessions'. Another adapter may have prepared the same objects, and may go on using them."""
 
     framework: str
     filters: Sequence[str]
     """For the log: whatever in the agent may change or refuse its text or a tool's result, and
     whatever cannot be judged. Unless it is empty, replies are held."""
+
+    input_schema: dict[str, Any] | None
+    """The JSON Schema of what it takes in place of messages, if it takes none."""
+
+    def check_input(self, prompt: Prompt) -> None:
+        """Raise `invalid_request` if the agent cannot take this text, or this `input`."""
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         """Raise `invalid_request` if these cannot be added, as when the agent has one's name."""
@@ -150,3 +159,9 @@ def refuse_name_clash(tools: Sequence[ExternalTool], taken: set[str]) -> None:
                 "invalid_request", f"The agent already has a tool named {tool.name!r}. Rename one."
             )
         taken = taken | {tool.name}
+
+
+def refuse_input(prompt: Prompt) -> None:
+    """For an agent that takes messages."""
+    if prompt.input is not None:
+        raise ApiError("invalid_request", "This agent takes text. Send `prompt`, not `input`.")

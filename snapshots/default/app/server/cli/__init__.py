@@ -1,23 +1,21 @@
 """The `agent` command."""
 
-import os
 import sys
-from contextlib import ExitStack
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..core import logs
+from ..core.environment import load_env_file
 from ..core.owner import PACKAGE
 from ..core.settings import Settings, load_settings
 from ..project import PROJECT
-from .workers import run
+from .workers import run, take_process
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 if PROJECT.durable:
-    cli.add_typer(import_module(".sessions.commands", __name__).commands, name="sessions")
+    _sessions = import_module(".sessions.commands", __name__).commands
+    cli.add_typer(_sessions, name="sessions", callback=load_env_file)  # for the store's client
 
 
 @cli.command()
@@ -33,31 +31,29 @@ def serve(
     """Start the server."""
     if (workers or 1) > 1 and not PROJECT.durable:
         raise typer.BadParameter("the memory store needs a single worker", param_hint="--workers")
-    settings = load_settings(Settings)
-    logs.configure(settings.log_level)
-    with ExitStack() as stack:
-        if demo:
-            from ...demo.script import demo_script
-            from ...demo.server import scripted_model
+    settings = take_process()
+    if demo:
+        from ...demo.offline import go_offline
+        from ...demo.script import demo_script
 
-            os.environ.update(stack.enter_context(scripted_model(demo_script, PROJECT.provider)))
-            typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
-        run(
-            host=host or settings.host,
-            port=settings.port if port is None else port,
-            http=f"{PACKAGE}.server.web.connections:Connection",
-            reload=reload,
-            reload_dirs=[str(Path(__file__).parents[2])] if reload else None,
-            workers=workers,
-            access_log=False,  # each turn logs a line of its own
-            timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,
-        )
+        go_offline(demo_script)
+        typer.echo("Demo mode: replies come from a script, not from a real model.", err=True)
+    run(
+        host=host or settings.host,
+        port=settings.port if port is None else port,
+        http=f"{PACKAGE}.server.web.connections:Connection",
+        reload=reload,
+        workers=workers,
+        access_log=False,  # each turn logs a line of its own
+        timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,
+    )
 
 
 @cli.command()
 def chat(
     url: Annotated[str | None, typer.Option(help="Default: the local server")] = None,
     session: Annotated[str | None, typer.Option(help="Continue this session.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Default: the session's, or the first")] = None,
     key: Annotated[
         str | None, typer.Option(envvar=["AGENTSERVER_KEY", "AGENT_KEY"], help="API key or token")
     ] = None,
@@ -66,4 +62,4 @@ def chat(
     from .chat import Chat
 
     url = url or f"http://127.0.0.1:{load_settings(Settings).port}"
-    sys.exit(Chat(url, session, key).run())
+    sys.exit(Chat(url, session, key, agent).run())

@@ -20,7 +20,10 @@ GATEWAY_ERRORS = (502, 503, 504)
 
 
 class Chat:
-    def __init__(self, url: str, session_id: str | None, key: str | None) -> None:
+    def __init__(
+        self, url: str, session_id: str | None, key: str | None, agent: str | None
+    ) -> None:
+        self._agent = agent
         self._url = url.rstrip("/") if "://" in url else f"http://{url}"
         self._headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
         self._session_id = session_id or str(uuid.uuid4())
@@ -37,6 +40,9 @@ class Chat:
             with httpx2.Client(
                 base_url=self._url, headers=self._headers, timeout=60, transport=direct
             ) as http:
+                if problem := self._check_agent(http):
+                    show(problem, "red")
+                    return 1
                 self._catch_up(http)
                 show(f"Session {self._session_id}. Ctrl-C stops a reply; Ctrl-D leaves.", "cyan")
                 show("/attach PATH adds a file to your next message; /detach removes it.", "cyan")
@@ -51,9 +57,23 @@ class Chat:
             show(f"Cannot reach {self._url}. Start the server with: agent serve", "red")
         return 1
 
-    def _catch_up(self, http: httpx2.Client) -> None:
+    def _check_agent(self, http: httpx2.Client) -> str | None:
+        """What the server would say only after a message has been typed."""
+        if self._agent is None:
+            return None
+        names = [each["name"] for each in http.get("/agents").raise_for_status().json()["agents"]]
+        if self._agent not in names:
+            return f"The server has no agent {self._agent!r}. It has: {', '.join(names)}"
+        if (owner := self._session(http).get("agent", self._agent)) != self._agent:
+            return f"This session belongs to the agent {owner!r}. Leave out --agent or --session."
+        return None
+
+    def _session(self, http: httpx2.Client) -> dict[str, Any]:
         response = http.get(self._path)
-        session = {} if response.status_code == 404 else response.raise_for_status().json()
+        return {} if response.status_code == 404 else response.raise_for_status().json()
+
+    def _catch_up(self, http: httpx2.Client) -> None:
+        session = self._session(http)
         if self._turn and not session:
             show("The server no longer has this session. The next message begins anew.", "yellow")
         self._turn, self._approvals = session.get("turn", 0), session.get("approvals", [])
@@ -90,6 +110,7 @@ class Chat:
     def _send(self, http: httpx2.Client, request: dict[str, Any]) -> int | None:
         """The status, unless the connection broke."""
         request |= {"session_id": self._session_id, "expect_turn": self._turn + 1, "stream": True}
+        request["agent"] = self._agent
         try:
             with http.stream("POST", "/invocations", json=request) as response:
                 self._receive(response)

@@ -1,26 +1,46 @@
 """The server's processes, and an exit status that says when they could not start."""
 
-import gc
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
+from pathlib import Path
+from socket import socket
 from typing import Any
 
 import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
+from uvicorn.supervisors.statreload import StatReload
 
-from ..core.owner import PACKAGE
+from ..core import process
+from ..core.owner import PACKAGE, SERVER
+from ..core.settings import Settings, load_settings
 
-GARBAGE_THRESHOLD = 20_000
-"""By default Python looks for garbage many times in each turn, and all through start-up."""
+APP = f"{PACKAGE}.main:app"
+NOT_SOURCE = {"node_modules", "site-packages", "__pycache__"}
+OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
+
+
+def take_process() -> Settings:
+    """In each process, before the owner's files are imported."""
+    settings = load_settings(Settings)
+    process.take(settings.log_level)
+    if "_AGENT_SCRIPTED_MODEL" in os.environ:  # a worker of `serve --demo`
+        from ...demo.offline import divert
+
+        divert()
+    return settings
 
 
 def run(**options: Any) -> None:
-    gc.set_threshold(GARBAGE_THRESHOLD)
-    if options["reload"] or (options["workers"] or int(os.environ.get("WEB_CONCURRENCY", 1))) == 1:
-        return uvicorn.run(f"{PACKAGE}.main:app", **options)
+    if options["reload"]:
+        config = uvicorn.Config(APP, **options)
+        return Reload(config, partial(_serve_anew, config), [config.bind_socket()]).run()
+    if (options["workers"] or int(os.environ.get("WEB_CONCURRENCY", 1))) == 1:
+        return uvicorn.run(APP, **options)
     config = uvicorn.Config(f"{__name__}:load_app", factory=True, **options)
     supervisor = Multiprocess(config, sockets=[config.bind_socket()])
     supervisor.run()
@@ -30,11 +50,29 @@ def run(**options: Any) -> None:
 
 def load_app() -> Any:
     """A worker that ends with any other status is started again, without end."""
-    gc.set_threshold(GARBAGE_THRESHOLD)
     try:
+        take_process()
         return import_module(".main", PACKAGE).app
     except SystemExit as error:
         print(error, file=sys.stderr)
     except Exception:
         traceback.print_exc()
     sys.exit(STARTUP_FAILURE)
+
+
+def _serve_anew(config: uvicorn.Config, sockets: list[socket] | None) -> None:
+    take_process()
+    uvicorn.Server(config).run(sockets)
+
+
+class Reload(StatReload):
+    """Watches the working folder. Uvicorn's own would also go through every installed package."""
+
+    def iter_py_files(self) -> Iterator[Path]:
+        top = SERVER.parents[PACKAGE.count(".")]
+        for root in {Path.cwd(), Path.cwd() if top.is_relative_to(Path.cwd()) else top}:
+            for folder, inner, files in os.walk(root):
+                inner[:] = [name for name in inner if name[0] != "." and name not in NOT_SOURCE]
+                if OF_AN_ENVIRONMENT & {*inner, *files} and folder != str(root):
+                    inner.clear()
+                yield from (Path(folder, name) for name in files if name.endswith(".py"))

@@ -1,10 +1,8 @@
 """Who is calling, and what a tool can learn about the turn that called it."""
 
-import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -40,6 +38,8 @@ class TurnContext:
     """Those sent with the prompt, each with its `name`, `media_type` and `data`."""
     progress: Callable[[str], None] = field(default=lambda message: None, repr=False)
     """Tell the client what a long tool is doing. It is not stored, nor shown to the model."""
+    agent: str = ""
+    """The name of the agent that the turn was sent to."""
     _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
     _memory: Memory | ApiError | None = field(default=None, repr=False)
 
@@ -80,7 +80,7 @@ def on_tool_thread() -> bool:
 
 
 class ToolThreads(ThreadPoolExecutor):
-    """The event loop's executor: one daemon thread per call, which can see `current_turn()`.
+    """Runs the server's blocking calls, each on a daemon thread that can see `current_turn()`.
 
     A blocking tool cannot be stopped, so in a fixed pool a few stuck ones would starve every
     session and keep the process from exiting.
@@ -103,33 +103,3 @@ class ToolThreads(ThreadPoolExecutor):
         name = ToolThreads.__name__
         threading.Thread(target=copy_context().run, args=(call,), name=name, daemon=True).start()
         return future
-
-
-@contextmanager
-def exits_contained() -> Iterator[None]:
-    """Make `sys.exit()` an ordinary error in any task that a turn starts. It would end the loop."""
-    loop = asyncio.get_running_loop()
-    previous = loop.get_task_factory()
-
-    def make_task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> Any:
-        in_turn = CURRENT.get(None) or CURRENT in (options.get("context") or ())
-        run = _without_exit(work) if in_turn else work
-        task = (
-            previous(loop, run, **options) if previous else asyncio.Task(run, loop=loop, **options)
-        )
-        if in_turn:  # a task that is cancelled before it starts never awaits its work
-            task.add_done_callback(lambda _: work.close())
-        return task
-
-    loop.set_task_factory(make_task)
-    try:
-        yield
-    finally:
-        loop.set_task_factory(previous)
-
-
-async def _without_exit(work: Awaitable[T]) -> T:
-    try:
-        return await work
-    except SystemExit as error:
-        raise RuntimeError("the task raised SystemExit") from error

@@ -21,6 +21,7 @@ STATUS = {
     "memory_full": 409,
     "session_incompatible": 409,
     "rewind_unavailable": 409,
+    "wrong_agent": 409,
     "too_large": 413,
     "unsupported_media_type": 415,
     "guardrail_tripped": 422,
@@ -35,6 +36,8 @@ STATUS = {
     "store_unavailable": 503,
     "lease_lost": 503,
     "auth_unavailable": 503,
+    "not_started": 503,
+    "shutting_down": 503,
     "turn_timeout": 504,
 }
 

@@ -1,5 +1,6 @@
 """What goes into a turn and what happens in it, in terms of no framework or protocol."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -70,10 +71,14 @@ Finish = Literal["stop", "length", "content_filter", "refusal"]
 @dataclass(frozen=True)
 class Prompt:
     parts: Sequence[Part]
+    input: dict[str, Any] | None = None
+    """For a graph or workflow that takes no messages. The text is then this, as JSON."""
 
     @classmethod
-    def of(cls, text: str, files: Sequence[File] = ()) -> Self:
-        return cls([Text(text), *files] if text.strip() or not files else files)
+    def of(cls, said: str | dict[str, Any], files: Sequence[File] = ()) -> Self:
+        if isinstance(said, dict):
+            return cls([Text(json.dumps(said, ensure_ascii=False)), *files], said)
+        return cls([Text(said), *files] if said.strip() or not files else files)
 
     @cached_property
     def text(self) -> str:

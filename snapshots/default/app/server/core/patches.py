@@ -5,6 +5,7 @@ before the code that would fail to import.
 """
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -27,7 +28,9 @@ class Private:
 
     def problems(self) -> Iterator[str]:
         holder = resolve_name(self.holder)
-        holder = self.sample(holder) if self.sample else holder
+        if self.sample:
+            with warnings.catch_warnings(action="ignore"):  # the owner may not use this class
+                holder = self.sample(holder)
         missing = (name for name in self.names.split() if not hasattr(holder, name))
         yield from (f"it has no {self.holder}.{name}" for name in missing)
 
@@ -67,6 +70,6 @@ def verify(package: str, relied_on: Iterable[Private | Called]) -> None:
             problems.append(f"{name} is gone or has changed ({error})")
     if problems:
         raise StartupError(
-            f"This server cannot work with {package} {version(package)}: {'; '.join(problems)}. Go "
-            "back to the version that the template pins, or run: uvx copier update"
+            f"This server cannot work with {package} {version(package)}: {'; '.join(problems)}. "
+            "Install a version in the range that the template allows, or run: uvx copier update"
         )

@@ -1,7 +1,8 @@
 """The answers that the code needs."""
 
-import os
 from dataclasses import dataclass
+
+from .environment import source_of, variable
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,9 @@ class Project:
     framework: str = ""
     provider: str = "openai"
     durable: bool = False
+    guest: bool = False
+    """Whether it was added to a repository that has its own agent, files and `.env`."""
 
     @property
     def model_name(self) -> str:
-        return os.environ.get("AGENT_MODEL", "").strip() or self.model
+        return variable(source_of("AGENT_MODEL")).strip() or self.model

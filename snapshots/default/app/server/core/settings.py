@@ -1,24 +1,21 @@
 """Settings, from the environment or a `.env` file in the working folder."""
 
-import io
 import logging
-import os
 import re
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
-from dotenv import dotenv_values
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from . import environment
+from .environment import PREFIX, SERVICE_LINK, source_of
 from .errors import StartupError
-from .files import decode
+from .owner import is_servers
 
 logger = logging.getLogger(__name__)
 MIB = 1024 * 1024
 DEFAULT_PORT = 8080
-SERVICE_LINK = "tcp://"
-"""Kubernetes sets NAME_PORT to such an address for each Service, which may be named agent."""
 PLAIN_PATH = re.compile(r"(/(?!\.)[\w.~@:+=-]{1,128}){0,16}", re.ASCII)
 """Safe in a page, a script or a header, and no way to another host or a parent folder."""
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -51,15 +48,22 @@ def _port(value: Any) -> Any:
 
 class EnvSettings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="AGENT_", env_ignore_empty=True, str_strip_whitespace=True, populate_by_name=True
+        env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True, populate_by_name=True
     )
 
-    def __init__(self, **values: Any) -> None:
-        # Foundry reserves AGENT_*, so each setting has a second name, which wins.
-        for name, value in list(os.environ.items()):
-            if name.upper().startswith("AGENTSERVER_") and value.partition(SERVICE_LINK)[0]:
-                os.environ[name.upper().replace("AGENTSERVER_", "AGENT_", 1)] = value
-        super().__init__(**values)
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: Any,
+        env_settings: Any,
+        dotenv_settings: Any,
+        file_secret_settings: Any,
+    ) -> tuple[Any, ...]:
+        spelt = str if env_settings.case_sensitive else str.lower
+        given = environment.for_settings()
+        env_settings.env_vars = {spelt(name): value for name, value in given.items()}
+        return init_settings, env_settings, dotenv_settings, file_secret_settings
 
 
 class Settings(EnvSettings):
@@ -129,43 +133,54 @@ S = TypeVar("S", bound=EnvSettings)
 
 def load_settings(kind: type[S]) -> S:
     """Read a settings class, or exit with the name of each bad setting."""
-    load_env_file()
     try:
         return kind()
     except ValidationError as error:
         problems = []
         for problem in error.errors():
             name = "_".join(map(str, problem["loc"][:1])).upper()
-            prefix = "AGENTSERVER_" if os.environ.get(f"AGENTSERVER_{name}") else "AGENT_"
-            variable = name if name in ("PORT", "") else prefix + name
+            variable = name and source_of(name if name == "PORT" else PREFIX + name)
             problems.append(f"Bad setting {variable}: {problem['msg']}")
         raise SystemExit("\n".join(problems)) from None
 
 
-def load_env_file() -> None:
-    """Copy `.env` into the environment, where model clients look too. The environment wins."""
-    path = Path(".env")
-    if not path.is_file() or os.environ.get("PYTHON_DOTENV_DISABLED") == "1":
-        return
-    data = path.read_bytes()
-    try:
-        text = decode(data)
-    except ValueError as error:
-        raise SystemExit(f"Cannot read .env: {error}. Save it as UTF-8.") from None
-    is_unicode = b"\0" in data or data.endswith(text.encode())
-    for name, value in dotenv_values(stream=io.StringIO(text, newline=None)).items():
-        if value and not os.environ.get(name.upper()):
-            os.environ[name.upper()] = value
-            os.environ.setdefault(name, value)
-            if not (is_unicode or value.isascii()):
-                logger.warning("the letters in %s are guessed. Save .env as UTF-8.", name)
-
-
 def require_env(name: str) -> str:
     """A variable that the model client cannot work without."""
-    if value := os.environ.get(name, "").strip():
-        return value
-    raise StartupError(
-        f"{name} is not set. Put it in .env (see .env.example), or try the server with a "
-        "scripted model: agent serve --demo"
-    )
+    value = environment.variable(source_of(name) if name.startswith(PREFIX) else name).strip()
+    if not value:
+        raise StartupError(
+            f"{name} is not set. Put it in .env (see .env.example), or try the server with a "
+            "scripted model: agent serve --demo"
+        )
+    # With its key and without its address, a client would send prompts to the wrong place.
+    vendor = name.upper().partition("_")[0]
+    unseen = {other for other in environment.unloaded() if vendor in other.split("_")}
+    if vendor != "AWS":  # whose clients read even the region for themselves
+        unseen.discard(name.upper())
+    if unseen and not name.startswith(PREFIX):
+        raise StartupError(
+            f"A client would not see {', '.join(sorted(unseen))} in .env, since the server leaves "
+            "this process's environment alone. Load the file first, with load_dotenv() or "
+            "uvicorn's --env-file .env"
+        )
+    return value
+
+
+def name_those_in_env_file(listens: bool) -> None:
+    """For a `.env` that was there before the server, and may mean something else by them."""
+    names = {*_variables_of(EnvSettings), "AGENT_MODEL", "PORT"}
+    names -= set() if listens else {"PORT", "AGENT_PORT", "AGENT_HOST"}
+    names &= environment.env_file().keys()
+    if taken := sorted(name for name in names if source_of(name) == name):
+        logger.warning(
+            "the agent server takes %s in .env for its own. Write its settings as AGENTSERVER_*, "
+            "and set AGENTSERVER_ONLY=true if AGENT_* or PORT mean something else to you.",
+            ", ".join(taken),
+        )
+
+
+def _variables_of(kind: type[EnvSettings]) -> Iterator[str]:
+    if is_servers(kind.__module__):
+        yield from (PREFIX + field.upper() for field in kind.model_fields)
+        for subclass in kind.__subclasses__():
+            yield from _variables_of(subclass)

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 import logging
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Collection, Sequence
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Self, TypeVar
@@ -130,6 +130,18 @@ class ModelCall:
             if isinstance(iterator, AsyncGenerator):
                 await iterator.aclose()
 
+    def check_files(self, media_types: Collection[str]) -> None:
+        """Raises if the call's format cannot carry a file of the prompt's. Others are left out."""
+        calls, turn = self.calls, self.calls.window.turns[-1]
+        for name in () if self.step.is_helper else turn.media:
+            if (file := calls.media.get(name)) and file.media_type not in media_types:
+                error = unsupported(file.name, f"its provider takes no {file.media_type}")
+                if name in turn.files:
+                    calls.refusal = error
+                    calls.stop(error)
+                    raise error
+                calls.warnings.add(f"The agent does not see a file. {error.message}")
+
     def count(self, input_tokens: int, output_tokens: int) -> None:
         """The framework's own figures, for a call that went by in a format that is not read."""
         if self._was_read:
@@ -175,6 +187,6 @@ def ticket() -> ModelCall | None:
 @cache
 def _warn_once() -> None:
     logger.warning(
-        "a model call did not use the HTTP API of this project's provider, so the server cannot "
+        "a model call used an API or a client that the server does not know, so it cannot "
         "repair its history, recover from an overflow or tell why its reply ended"
     )

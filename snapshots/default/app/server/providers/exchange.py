@@ -1,14 +1,13 @@
-"""One model call: its attempts, and its reply on the way to the framework. It does no I/O.
+"""One model call's reply, on its way to the framework. It does no I/O.
 
 A reply is held until its first text, so that an attempt can still be repeated unseen. Its calls
 are held until its end, when it is known whether the model finished them.
 """
 
 import json
-import re
 import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import takewhile
 
@@ -24,9 +23,8 @@ from . import refusals
 from .bursts import joined
 from .calls import ModelCall
 from .contract import Answer, Wire
+from .remedies import Refusal, Remedies
 
-RETRY_SECONDS = (0.25, 1)
-LONGEST_WAIT = 2
 HEARTBEAT_SECONDS = 10
 SUSPECT_SECONDS = 1  # Bedrock's guardrail answers a blocked history with a text of its own
 OPENING_FRAMES = 5  # at most, around an error that comes in place of a stream
@@ -35,9 +33,6 @@ NOT_REPEATED = (
     "The model call failed, and was not repeated since the provider may have run the approved tool."
 )
 ANSWERS = ("_response", "_output")
-QUIRKS: dict[str, set[str]] = {}
-"""By each address and model that has answered: its wire's dialects, and whether it refuses to be
-asked for caching, or two messages of one role in a row."""
 
 
 class Exchange:
@@ -45,22 +40,15 @@ class Exchange:
         """`retries`: whether the client repeats a throttled request by itself."""
         self.status = 200
         """For the framework. An error inside a stream becomes a 400, which none overlooks."""
-        self.call, self._calls, self._wire, self._url = call, call.calls, wire, url
+        self.call, self._calls, self._wire = call, call.calls, wire
         window, media, settings = call.calls.window, call.calls.media, call.calls.settings
-        self._is_helper = call.step.is_helper
-        self._request = ModelRequest(
-            wire, body, window, media, settings.max_tool_result_bytes, self._is_helper, url
+        self._body = body
+        self.request = ModelRequest(
+            wire, body, window, media, settings.max_tool_result_bytes, call.step.is_helper, url
         )
         self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
-        self._client_retries = retries
         self._consents = _consents(body)
-        self._model = f"{url}{body.get('model', '')}"
-        self._quirks = set(QUIRKS.get(self._model, ()))
-        self._waits = list(RETRY_SECONDS)
-        self._was_repeated = self._asks_for_cache = False
-        self._probes: Iterator[bool] | None = None
-        self._cause: refusals.Kind | None = None
-        """Of the refusal that the probes answer. They may draw others."""
+        self.remedies = Remedies(self._calls, wire, url, body, self.request, retries)
 
     def attempt(self) -> bytes | Response:
         """The body to send next, or the reply that a feature gives in the provider's place."""
@@ -68,13 +56,7 @@ class Exchange:
             self._calls.failure = ApiError("turn_failed", NOT_REPEATED)
             raise self._calls.failure
         self._calls.consents |= self._consents
-        body = self._request.body(alternate="roles" in self._quirks)
-        for words, translate in self._wire.dialects.items():
-            body = translate(body) if words in self._quirks else body
-        plain = body
-        if self._calls.settings.prompt_cache and "cache" not in self._quirks:
-            body = self._wire.cached(body, self._url, self._calls.cache_key)
-        self._asks_for_cache = body is not plain
+        body = self.remedies.body()
         if isinstance(given := self._calls.steps.answer(self.call.step, body), Response):
             return given
         try:
@@ -88,7 +70,7 @@ class Exchange:
             self._calls.consents -= self._consents
         self._unread, self._quiet_since = bytearray(), time.monotonic()
         self._held: list[tuple[bytes, Json | None]] = []
-        self._framing = self._wire.framing(self._streams)
+        self.framing = self._wire.framing(self._streams)
         self._content_type, self._passed = headers.get("content-type", ""), bytearray()
         self._retry_after: int | None = None
         with suppress(ValueError):  # absent, or a date
@@ -99,15 +81,12 @@ class Exchange:
         self._unread += chunk
         answer, passed = self._answer, []
         quiet = time.monotonic() - self._quiet_since
-        suspect = (
-            not (self._calls.window.vetted or self._is_helper or self._sent)
-            and quiet < SUSPECT_SECONDS
-        )
-        for frame, event in self._framing.split(self._unread, ended) if self.status == 200 else ():
+        suspect = not self._sent and quiet < SUSPECT_SECONDS and self.request.is_suspect
+        for frame, event in self.framing.split(self._unread, ended) if self.status == 200 else ():
             if event and event.get("error"):
                 answer.error = json.dumps(event)
             elif event and self._wire.observe(event, answer):
-                frame = self._framing.join(event)
+                frame = self.framing.join(event)
             self._held.append((frame, event))
             if answer.spoke and not (
                 suspect or answer.calls or answer.finish or answer.error or ended
@@ -115,13 +94,13 @@ class Exchange:
                 passed += self._held
                 self._held, self._sent = [], True
         path = self._wire.text_path if self._calls.settings.join_text else ()
-        ready = joined(passed, path, self._framing)
+        ready = joined(passed, path, self.framing)
         if answer.thoughts:
             self._calls.think("".join(answer.thoughts))
             answer.thoughts.clear()
         # While a long call is held.
         if self._sent and quiet > HEARTBEAT_SECONDS and not ready and self._wire.heartbeat:
-            ready += self._framing.join(self._wire.heartbeat)
+            ready += self.framing.join(self._wire.heartbeat)
         if ready:
             self._quiet_since = time.monotonic()
             self._passed += ready if self._calls.steps.keeps_replies else b""
@@ -142,24 +121,28 @@ class Exchange:
             kind, text = "failed" if is_empty else "busy", BROKEN_OFF
         elif answer.filtered and not answer.spoke:
             kind, text = "blocked", "The reply was filtered."
-        elif answer.filtered and not self._sent and self._request.drop_suspects(for_good=True):
+        elif answer.filtered and not self._sent and self.remedies.after_filtered_text():
             return 0
         else:
             rest = self._accept()
             if self._calls.steps.keeps_replies:
                 self.call.step.reply = Response(self._content_type, bytes(self._passed + rest))
             return rest
-        if not self._sent and (wait := self._remedy(kind, text)) is not None:
+        has_written = not answer.error and (answer.usage.output_tokens or answer.calls)
+        of_prompt = answer.prompt_blocked or not has_written
+        refusal = Refusal(kind, text, self.status, self._retry_after, of_prompt)
+        if not self._sent and (wait := self.remedies.choose(refusal)) is not None:
             return wait
-        kind = kind if kind == "busy" else self._cause or kind
+        kind = kind if kind == "busy" else self.remedies.cause or kind
         failure = refusals.as_error(kind, self._retry_after)
         if in_stream and (text is BROKEN_OFF or not failure):
             error = refusals.UnexplainedError if kind == "invalid" else ApiError
             failure = error("turn_failed", BROKEN_OFF)
-        elif kind == "media" and (names := self._request.new_files):
+        elif kind == "media" and (names := self.request.new_files):
             failure = unsupported(", ".join(names), "the model provider refused it")
+        if kind == "invalid" and refusals.has_many_tools(self._body):
+            failure = refusals.UnexplainedError("turn_failed", refusals.MAYBE_TOOLS)
         self._calls.failure = failure
-        self._calls.window.follows_failure &= kind != "failed"  # the client's retries probe no more
         if not in_stream:
             return bytes(self._unread)
         if self._sent:
@@ -167,92 +150,20 @@ class Exchange:
         self.status = 400
         return json.dumps({"message": text, "error": {"message": text, "code": 400}}).encode()
 
-    def _remedy(self, kind: refusals.Kind, text: str) -> float | None:
-        """The seconds to wait before another attempt, if there is any sense in one."""
-        if named := {each for each in self._wire.dialects if re.search(each, text)} - self._quirks:
-            self._quirks |= named
-            return 0
-        if kind == "busy" and "token" in text.lower() and self._send_fewer_tokens():
-            return 0
-        in_stream = self.status == 200
-        may_pass = {"busy": in_stream or not self._client_retries, "failed": in_stream}
-        if self._waits and may_pass.get(kind, kind == "bad sample"):
-            return min(max(self._waits.pop(0), self._retry_after or 0), LONGEST_WAIT)
-        if kind in ("busy", "bad sample", "quota", "api", "other"):
-            return None
-        if kind in ("cache", "roles") and kind not in self._quirks:
-            self._quirks.add(kind)
-            return 0
-        is_lasting = self._calls.window.follows_failure or self._request.follows_guess
-        if kind == "failed" and not is_lasting:  # far more likely an outage than the history
-            return None
-        return 0 if self._send_less(kind, text) else None
-
-    def _send_fewer_tokens(self) -> bool:
-        """Where no wait has cured a limit on tokens, the request alone may pass it."""
-        window, request = self._calls.window, self._request
-        if request.follows_guess and request.recall(is_overflow=False):
-            return True
-        if self._probes is None and (window.follows_throttling or request.follows_guess):
-            window.follows_throttling, self._probes = False, request.probe(is_overflow=False)
-        return bool(self._probes and next(self._probes, False))
-
-    def _send_less(self, kind: refusals.Kind, text: str) -> bool:
-        request, is_overflow = self._request, kind in ("overflow", "too large")
-        if request.recall(is_overflow) or (kind == "thoughts" and request.drop_thoughts()):
-            return True
-        if self._probes is None:
-            if self._follow_words(kind, text):
-                return True
-            if kind == "blocked" or (kind == "media" and request.new_files):
-                return False  # it ends with this turn, or `drop_suspects` sees to it in the next
-            if not (is_overflow or self._was_repeated):  # it may have been chance
-                self._was_repeated = True
-                return True
-            if not is_overflow and self._asks_for_cache:  # a server need not name what it refuses
-                self._quirks.add("cache")
-                return True
-            self._probes, self._cause = request.probe(is_overflow), kind
-        return next(self._probes, False)
-
-    def _follow_words(self, kind: refusals.Kind, text: str) -> bool:
-        request = self._request
-        names_limit = re.search(rf"\b{request.output_tokens}\b", text)
-        blames_limit = names_limit and (kind != "overflow" or request.is_mostly_output())
-        if blames_limit and request.lower_output():
-            return True
-        match kind:
-            case "overflow":
-                return request.shrink(refusals.fitting_share(text))
-            case "too large":
-                return request.drop_media() or request.shrink(1)
-            case "media":
-                return request.drop_media()
-            case "blocked":
-                is_stated = self.status == 200 and not self._answer.error
-                return request.drop_suspects(
-                    is_stated, not is_stated or self._answer.prompt_blocked
-                )
-        return False
-
     def _accept(self) -> bytes:
-        answer, request = self._answer, self._request
+        answer, request = self._answer, self.request
         changed = self._settle_calls()
-        # Caching is to blame only where it never worked, and nothing else can have been the cause.
-        if self._model in QUIRKS or self._probes or ("cache" in self._quirks and request.has_media):
-            self._quirks.discard("cache")
-        if self._quirks or self._asks_for_cache:
-            QUIRKS.setdefault(self._model, set()).update(self._quirks)
+        self.remedies.learn()
         if answer.filtered and BLOCKED in request.warnings:  # so the history was not the cause
             request.warnings.clear()
-        else:
+        elif not (answer.filtered and request.is_suspect):  # which would forget the cut
             request.keep(answer.usage.input_tokens)
         self.call.answered(answer, request.warnings)
         # Frameworks take a reply with no text that ends in any unusual way for a failure.
         if not changed and (answer.finish == "stop" or (answer.spoke and not answer.calls)):
             return b"".join(frame for frame, _ in self._held)
         return b"".join(
-            b"".join(map(self._framing.join, self._wire.mend(event, answer))) if event else frame
+            b"".join(map(self.framing.join, self._wire.mend(event, answer))) if event else frame
             for frame, event in self._held
         )
 
@@ -260,7 +171,7 @@ class Exchange:
         """Give each call an id of its own, and keep unfinished ones from running."""
         answer, changed = self._answer, False
         calls = list(answer.calls.values())
-        taken = self._calls.window.call_ids | self._request.call_ids if calls else set()
+        taken = self._calls.window.call_ids | self.request.call_ids if calls else set()
         for call in calls:
             before = dict(vars(call))
             if call.id or not self._wire.call_id.fullmatch(""):

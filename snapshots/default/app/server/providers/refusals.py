@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import Literal
 
 from ..core.errors import ApiError, GuardrailError
-from ..window.messages import as_object
+from ..window.messages import Json, as_object
 
 Kind = Literal[
     "busy",
     "bad sample",
     "quota",
+    "tools",
     "overflow",
     "too large",
     "blocked",
@@ -32,6 +33,11 @@ BUSY = re.compile(r"overloaded|throttl|rate.?limit|service.?unavailable|resource
 WORDS: dict[Kind, re.Pattern[str]] = {
     "api": re.compile(r"(use|only supported in) /?v1/responses", re.I),
     "bad sample": re.compile(r"(tool_use|json_validate|output_parse)_failed"),
+    "tools": re.compile(
+        r"tools\W+(array too long|maximum number of items)|too many (tools|function declarations)"
+        r"|at most \d+ (tools|function declarations)|maximum tools limit",
+        re.I,
+    ),
     "invalid": re.compile(r"\btools[\[.]\d"),  # whatever it says is too long, it is no message
     "overflow": re.compile(
         r"context.?(length|window|size|limit|overflow)|(prompt|input) (is )?too long"
@@ -48,9 +54,16 @@ WORDS: dict[Kind, re.Pattern[str]] = {
     "media": re.compile(r"image|\bmedia\b|mime|\bdocuments?\b|pdf|multimodal|file.data", re.I),
     "thoughts": re.compile(r"thinking|reasoning(?!.effort)|signature|encrypted", re.I),
 }
+USUAL_TOOLS = 128
+FEWER_TOOLS = "Give the agent fewer. In mcp.json, an MCP server's `tools` lists those to keep"
+MAYBE_TOOLS = (
+    "The turn failed and was not saved: the model provider refused it, and may not take so many "
+    f"tools (over {USUAL_TOOLS}). {FEWER_TOOLS}."
+)
 FAILURES: dict[Kind, str] = {
     "quota": "the model provider's quota or credit is used up. Check the account's plan",
     "bad sample": "the model kept writing a call or JSON that its provider refuses. Try again",
+    "tools": f"the model provider does not take so many tools. {FEWER_TOOLS}",
 }
 # The request's size, and the limit. vLLM's "at least N" is not the real size, so it is left out.
 COUNTS = [
@@ -105,6 +118,10 @@ def fitting_share(text: str) -> float:
     for counts in filter(None, (pattern.search(text) for pattern in COUNTS)):
         return min(1, int(counts["limit"]) / max(1, int(counts["size"])))
     return 1
+
+
+def has_many_tools(body: Json) -> bool:
+    return len(body.get("tools") or ()) > USUAL_TOOLS
 
 
 def as_error(kind: Kind, retry_after: int | None = None) -> ApiError | None:

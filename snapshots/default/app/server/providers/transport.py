@@ -9,32 +9,26 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from datetime import timedelta
-from functools import cache, partial
-from importlib import import_module
-from importlib.util import find_spec
+from functools import partial
 from typing import Any
 
 from ..core.steps import Response
 from ..window.messages import as_object
 from .bursts import Arrivals
 from .calls import ModelCall, ticket
-from .contract import Wire
 from .exchange import Exchange
 from .loops import sent_from
+from .wires import WIRES
 
 Headers = dict[str, str]
-WIRES: list[Wire] = []
 NO_TIME = timedelta()  # the SDKs read `elapsed`, which only a real transport sets
 OF_THE_BODY = ("content-length", "content-encoding", "transfer-encoding")
 SIGNED = re.compile(r"signature|digest|sha256|md5", re.I)
 
 
-@cache
-def install(provider: str) -> None:
-    import_module(f".wires.{provider.replace('-', '_')}", __package__).install()
-    for name in filter(find_spec, ("httpx", "httpx2")):
-        _hook_async(import_module(name))
-        _hook_sync(import_module(name))
+def hook(httpx: Any) -> None:
+    _hook_async(httpx)
+    _hook_sync(httpx)
 
 
 def exchange_for(
@@ -49,6 +43,7 @@ def exchange_for(
     url = url.partition("?")[0]
     for wire in WIRES:
         if wire.path.search(url) and (body := as_object(read_body())) and wire.takes(body):
+            call.check_files(wire.media_types)
             return (call.calls.exchange or Exchange)(call, wire, url, body, retries)
     return None
 

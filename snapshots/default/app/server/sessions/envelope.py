@@ -7,7 +7,7 @@ from ..core.errors import ApiError
 
 FORMAT = 3
 USUAL_FORMAT = 2
-"""Only a head with `endings` needs more, so the replicas of a rollout share every other session."""
+"""Few heads need more, so the replicas of a rollout share every other session."""
 
 
 def seal(body: bytes, version: int = USUAL_FORMAT) -> bytes:

@@ -8,7 +8,6 @@ import hashlib
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
@@ -115,7 +114,17 @@ class Head(BaseModel):
     files: dict[str, int] = Field(default_factory=dict)
     """By id, the stored size of each. They are not counted in `size`."""
     notes: dict[str, Any] = Field(default_factory=dict)
-    """For protocols, each under its own name."""
+    """For protocols, each under its own name. Also `agent`, since format 2 drops other fields."""
+    apart: bool = False
+    """Its agent has been other than the first, which is all that a server of format 2 has."""
+
+    @property
+    def agent(self) -> str:
+        return str(self.notes.get("agent", ""))
+
+    def assign(self, agent: str, apart: bool = False) -> None:
+        if agent:
+            self.notes, self.apart = self.notes | {"agent": agent}, self.apart or apart
 
     def remember(self, key: str, digest: str) -> None:
         """A request with no key may stand in as its own. Those must not push out real keys."""
@@ -320,17 +329,14 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def iso_time(microseconds: int) -> str:
-    return datetime.fromtimestamp(microseconds / 1e6, UTC).isoformat().replace("+00:00", "Z")
-
-
 def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
     return {"id": call.id, "tool": call.tool, "arguments": call.arguments} | changes
 
 
 def encode(value: BaseModel) -> bytes:
     body = value.model_dump_json(exclude_defaults=isinstance(value, Head)).encode()
-    return seal(body, FORMAT if isinstance(value, Head) and value.endings else USUAL_FORMAT)
+    needs_latest = isinstance(value, Head) and (value.endings or value.apart)
+    return seal(body, FORMAT if needs_latest else USUAL_FORMAT)
 
 
 def decode(kind: type[M], data: bytes | None) -> M:

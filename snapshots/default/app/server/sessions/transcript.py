@@ -1,6 +1,7 @@
 """A conversation in one shape for every framework."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 from ..core.errors import ApiError
@@ -118,6 +119,10 @@ def approvals(record: Record) -> list[dict[str, Any]]:
             question = record.questions.get(approval, call.arguments)
             found[-1] |= {"kind": "question", "question": question}
     return found
+
+
+def iso_time(microseconds: int) -> str:
+    return datetime.fromtimestamp(microseconds / 1e6, UTC).isoformat().replace("+00:00", "Z")
 
 
 def title(record: Record) -> str:

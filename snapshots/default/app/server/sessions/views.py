@@ -219,13 +219,14 @@ class HeldSession(Session):
         flush: bool = True,
         **fields: Any,
     ) -> None:
-        """Write these fields of the head, and nothing else that a running turn has changed."""
+        """Write these fields and the agent, and nothing else that a running turn has changed."""
         async with self._writing:
             if self.released:
                 return
             new = Head(incarnation=self.head.incarnation, updated_at=now())
             stored = new if self._stored is None else decode(Head, self._stored)
             head = stored.model_copy(update=fields)
+            head.assign(self.head.agent, self.head.apart)
             change = replace(self._change(head, put or {}, []), flush=flush)
             added = sum(map(len, change.put.values())) + len(change.head)
             if head.size + sum(head.files.values()) + added > self._capacity:

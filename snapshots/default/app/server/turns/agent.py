@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from contextvars import copy_context
 from typing import Any
 
-from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run
+from ..adapters import builders
+from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from ..adapters.failures import turn_failure
 from ..adapters.reply import Reply
 from ..core.context import CURRENT, TurnContext
@@ -14,18 +16,40 @@ from ..core.project import Project
 from ..core.settings import Settings
 
 logger = logging.getLogger(__name__)
+ONLY_AGENT = "agent"
+"""The name of one that was given none."""
+LEAVING_SECONDS = 5
+MakeAdapter = Callable[[Setup], Adapter]
 
 
 class Agent:
     adapter: Adapter
     """Set at start-up."""
 
-    def __init__(self, settings: Settings, project: Project) -> None:
-        self.settings, self.project = settings, project
-        self.tools: list[ExternalTool] = []
-        """Offered to the agent on every turn."""
+    def __init__(
+        self, name: str, make_adapter: MakeAdapter, settings: Settings, project: Project
+    ) -> None:
+        self.name, self.settings, self.project = name, settings, project
+        self._make_adapter = make_adapter
+        self._opens = False
+        """Whether its builder is awaited or entered."""
         self._tasks: set[asyncio.Task[Outcome | BaseException]] = set()
         self._named_filters: set[str] = set()
+
+    async def open(self, setup: Setup, until_shutdown: AsyncExitStack) -> None:
+        """A script starts the server for each turn. What a builder opened lasts for one start."""
+        if self._opens or not hasattr(self, "adapter"):
+            self.adapter, self._opens = await builders.start(
+                self._make_adapter, setup, until_shutdown
+            )
+            self.name_filters(self.adapter.filters)
+        if self._opens:
+            until_shutdown.push_async_callback(self._let_turns_leave)
+
+    async def _let_turns_leave(self) -> None:
+        """A stopped turn may still be closing what its builder opened."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=LEAVING_SECONDS)
 
     def hold(self, reply: Reply, filters: Sequence[str]) -> None:
         """Decide whether the reply goes out as it is written, or once the filters have run."""
@@ -74,5 +98,5 @@ class Agent:
 
 def _cancel(task: asyncio.Task[Outcome | BaseException], attempts: int) -> None:
     """Some frameworks swallow the first cancellation, or hang while cleaning up after it."""
-    if attempts and task.cancel():
+    if attempts and (task in builders.LEAVING or task.cancel()):
         asyncio.get_running_loop().call_later(1, _cancel, task, attempts - 1)

@@ -39,6 +39,8 @@ def match(paused: Record, request: TurnRequest) -> Prompt | Answers:
     given = request.input
     if isinstance(given, Prompt):  # which may abandon a client's calls, but no approval
         _require(set(paused.approvals), ". The prompt `approve` or `deny` answers all of it.")
+        if not request.save:  # to abandon them is a write
+            _require({call.id for call in paused.client_calls})
         return given
     decisions, results = given.decisions, given.results
     client_calls = {call.id for call in paused.client_calls}
@@ -90,7 +92,7 @@ def _require(missing: set[str], advice: str = "") -> None:
 
 def _check_arguments(approval: str, arguments: dict[str, Any], schema: dict[str, Any]) -> None:
     # Imported late, since it is slow to import and seldom needed.
-    from jsonschema import Draft202012Validator
+    from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
     from referencing import Registry
 
     if "properties" in schema:  # frameworks ignore a misspelt name, and use the default

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt
-from ..core.files import PDF, File, unsupported
-from ..providers import transport
+from ..core.files import PDF, File
 from ..sessions.formats import Attachment, Record, encode
 from ..sessions.views import HeldSession
 from ..window.messages import Media
@@ -28,7 +27,7 @@ class Attachments:
         return self._session.head.files | {name: len(data) for name, data in self._new.items()}
 
     def accept(self, files: list[File], of_seed: Iterable[File]) -> None:
-        """Raises if a prompt's are more than the model or the session can take."""
+        """Raises if a prompt's are more than a turn or the session can take."""
         media = sum(len(file.data) for file in files if file.is_media) * 4 // 3
         if len(files) > MAX_MEDIA or media > MAX_MEDIA_BYTES:
             raise ApiError(
@@ -36,10 +35,10 @@ class Attachments:
                 f"One turn takes {MAX_MEDIA} files, with {MAX_MEDIA_BYTES} bytes of images and "
                 "PDFs as base64.",
             )
-        self._record.files = [self._add(for_model(file)) for file in files]
+        self._record.files = [self._add(file) for file in files]
         for file in of_seed:
             with self._optional():
-                self._record.seed_files.append(self._add(for_model(file)))
+                self._record.seed_files.append(self._add(file))
 
     async def load(
         self, window: Window, given: Prompt | Answers, of_results: Iterable[File]
@@ -56,7 +55,7 @@ class Attachments:
             return given.files
         for file in of_results:
             with self._optional():
-                self.attach(for_model(file), window)
+                self.attach(file, window)
         sent = (stored[name] for name in running.files if name in stored)
         return [File.unread(it.name, it.media_type, base64.b64decode(it.data)) for it in sent]
 
@@ -79,7 +78,7 @@ class Attachments:
 
     @contextmanager
     def _optional(self) -> Iterator[None]:
-        """A file that the model or the session cannot take must not cost the text around it."""
+        """A file that the session cannot take must not cost the text around it."""
         try:
             yield
         except ApiError as error:
@@ -103,13 +102,6 @@ class Attachments:
         return Attachment(
             id=file.id, name=file.name, media_type=file.media_type, size=len(file.data)
         )
-
-
-def for_model(file: File) -> File:
-    """Raises if it is an image or a PDF that the provider does not take."""
-    if file.is_media and not any(file.media_type in w.media_types for w in transport.WIRES):
-        raise unsupported(file.name, f"its provider takes no {file.media_type}")
-    return file
 
 
 def _as_sent(media: Media) -> Media:

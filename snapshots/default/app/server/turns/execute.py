@@ -17,15 +17,15 @@ from ..providers.calls import ModelCalls
 from ..sessions.formats import WITHHELD, Record, describe_call
 from ..sessions.views import now
 from . import approvals, shapes
-from .agent import Agent
 from .values import Finished, Prepared
 
 HELD = "The reply so far is held until this exchange ends, since the agent may still filter it."
 
 
-def new_run(prepared: Prepared, agent: Agent) -> Run:
+def new_run(prepared: Prepared) -> Run:
     """All that the adapter gets. The lifecycle keeps it, to tell what a failed turn had done."""
-    turn, origin, settings = prepared.turn, prepared.origin, agent.settings
+    turn, origin, agent = prepared.turn, prepared.origin, prepared.agent
+    settings = agent.settings
     snapshot, resumed, steps = origin.snapshot, turn.record.resumed, Steps(prepared.features)
     reply = Reply(turn.publish, resumed, withheld=snapshot.withheld if origin.pause else ())
     # Should a framework go back to a settled call, it gets that result and does not run.
@@ -72,8 +72,9 @@ def new_run(prepared: Prepared, agent: Agent) -> Run:
     )
 
 
-async def execute(prepared: Prepared, run: Run, agent: Agent) -> Finished:
+async def execute(prepared: Prepared, run: Run) -> Finished:
     turn, snapshot, window = prepared.turn, prepared.origin.snapshot, prepared.window
+    agent = prepared.agent
     context = TurnContext(
         user=turn.key.user,
         session_id=turn.key.session_id,
@@ -83,6 +84,7 @@ async def execute(prepared: Prepared, run: Run, agent: Agent) -> Finished:
         token=turn.caller.token,
         files=prepared.files,
         progress=lambda message: run.progress(message, ""),
+        agent=agent.name,
         _attach=lambda file: prepared.attachments.attach(file, window),
         _memory=prepared.memory,
     )

@@ -41,7 +41,10 @@ class Journal:
         self.title = head.title_or(transcript.title(record))
         # `agent sessions` can stop only a turn whose session it finds.
         is_unlisted = self._sessions.store.durable and not head.updated_at
-        if shared or turn.background or failure or is_unlisted:
+        # Were it to fail and leave no trace, the next request might go to the default agent.
+        must_stay = head.apart and request.is_named and not head.updated_at
+        self._watched |= must_stay
+        if shared or turn.background or failure or is_unlisted or must_stay:
             failed = head.failed_keys
             if failure and failure.attempt.key:
                 brief = failure.model_copy(update={"tool_calls": [], "notes": {}})

@@ -17,11 +17,11 @@ from ..core.errors import (
 from ..sessions.leases import RENEW_SECONDS
 from ..sessions.views import HeldSession
 from . import resumes
-from .agent import Agent
 from .commit import commit, saving
 from .execute import execute, new_run, started_calls
 from .journal import Journal
 from .prepare import prepare
+from .roster import Roster
 from .turn import Turn
 from .values import Feature, Plan, Prepared, Replay, TurnRequest
 
@@ -31,34 +31,36 @@ logger = logging.getLogger(__name__)
 class Lifecycle:
     def __init__(
         self,
-        agent: Agent,
+        roster: Roster,
         features: Sequence[Feature],
         may_wait: Callable[[float], bool],
     ) -> None:
         """`may_wait` says whether a turn that began at that time may wait on for the store."""
-        self._agent, self._features = agent, features
-        self._settings, self._may_wait = agent.settings, may_wait
+        self._roster, self._features = roster, features
+        self._settings, self._may_wait = roster.default.settings, may_wait
 
     async def run(self, session: HeldSession, journal: Journal, ask: TurnRequest | Plan) -> None:
-        turn, agent, features = journal.turn, self._agent, self._features
+        turn, features = journal.turn, self._features
         timer = self._time_limit(turn)
         prepared = run = resume = error = None
         try:
             request = ask if isinstance(ask, TurnRequest) else await ask(session)
+            agent = self._roster.claim(session, request.agent)
+            turn.agent = agent.name
             prepared = await prepare(session, turn, request, agent, features)
             if isinstance(prepared, Replay):
                 return turn.replay(prepared.record)
-            run = new_run(prepared, agent)
+            run = new_run(prepared)
             with turn.uninterrupted():
                 await journal.open(prepared.request)
                 resume = await resumes.begin(session, prepared, run)
             turn.begin()
             try:
-                finished = await execute(prepared, run, agent)
+                finished = await execute(prepared, run)
             except UnreadableStateError as unreadable:
                 resume = None  # nothing has run, even if the next line raises
                 prepared = await self._prepare_again(session, prepared, unreadable)
-                finished = await execute(prepared, run := new_run(prepared, agent), agent)
+                finished = await execute(prepared, run := new_run(prepared))
             await self._await_store(session, turn)
             if resume:
                 await resume.complete()
@@ -97,7 +99,7 @@ class Lifecycle:
             with turn.uninterrupted():
                 await resumes.abandon(session, pause, first.origin.snapshot)
         request = replace(first.request, parent=first.origin.turn, words=None)
-        again = await prepare(session, turn, request, self._agent, self._features, error)
+        again = await prepare(session, turn, request, first.agent, self._features, error)
         assert isinstance(again, Prepared)
         return again
 

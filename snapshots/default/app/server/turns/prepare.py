@@ -42,6 +42,8 @@ async def prepare(
         request = replace(request, input=request.words or request.input)
         origin = await _recovered(session, parent, request, agent, error)
     given = approvals.match(origin.pause or Record(), request)
+    if isinstance(given, Prompt):
+        agent.adapter.check_input(given)
     if origin.pause and isinstance(given, Prompt):  # in place of the results of the client's tools
         with turn.uninterrupted():
             await resumes.pass_over(session, origin.pause, origin.snapshot)
@@ -68,7 +70,7 @@ async def prepare(
         record.warnings += [DROPPED] if window.begin(given.text, settings, budget) else []
     files = await attachments.load(window, given, request.labelled)
     features = [*request.features, *features]
-    prepared = Prepared(turn, request, given, origin, window, attachments, files, features)
+    prepared = Prepared(turn, request, agent, given, origin, window, attachments, files, features)
     for feature in features:
         prepared = await feature.prepare(session, prepared)
     tools = [*prepared.tools, *_client_tools(request, origin.pause)]

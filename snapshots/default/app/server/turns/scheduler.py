@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
@@ -18,23 +18,28 @@ from ..stores.contract import Key
 from .agent import Agent
 from .journal import Journal
 from .lifecycle import Lifecycle, as_api_error
+from .roster import Roster
 from .slots import FULL, Slots
 from .turn import Turn
 from .values import Feature, Plan, TurnRequest
 
 DELETED = "The session was deleted"
+SHUT_DOWN = "The server shut down before the turn ended, and nothing of it was saved."
 
 
 class Scheduler:
     _journal_type = Journal
 
-    def __init__(self, sessions: Sessions, agent: Agent, features: Sequence[Feature]) -> None:
+    def __init__(
+        self, sessions: Sessions, agents: Mapping[str, Agent], features: Sequence[Feature]
+    ) -> None:
+        self.roster = Roster(agents)
         self.changed_at = time.time()
         """When it last went from idle to busy, or back."""
-        self._settings = settings = agent.settings
+        self._settings = settings = self.roster.default.settings
         self._sessions = sessions
         self._features = features
-        self._lifecycle = Lifecycle(agent, features, self.may_outlast_outage)
+        self._lifecycle = Lifecycle(self.roster, features, self.may_outlast_outage)
         self._active: dict[Key, list[Turn]] = {}
         self._journals: dict[Key, Journal] = {}
         self._turns_of: Counter[str] = Counter()
@@ -71,6 +76,8 @@ class Scheduler:
         ask: TurnRequest | Plan,
         background: bool = False,
     ) -> Turn:
+        if isinstance(ask, TurnRequest):  # a wrong name need not wait for the session
+            self.roster.check(ask.agent)
         turn = Turn(caller, session_id, request_id, self._settings.max_session_bytes, background)
         if refusal := self._refusal(turn.key):
             turn.stop(ApiError("busy", f"{refusal}. Try again shortly."))
@@ -119,7 +126,7 @@ class Scheduler:
     def _stop_all(self) -> None:
         for turns in self._active.values():
             for turn in turns:
-                turn.stop(TurnCancelledError("The server shut down before the turn ended"))
+                turn.stop(ApiError("shutting_down", SHUT_DOWN))
 
     def _refusal(self, key: Key) -> str | None:
         if self._deadline:

@@ -69,12 +69,14 @@ async def heard(
     [paused] = await session.records([parent])
     if paused.approvals and (given := answers(paused, prompt)):
         return replace(request, input=given, words=prompt)
+    # A prompt that will be refused must not cost the pause.
+    turns.roster.of(session, request.agent).adapter.check_input(prompt)
     for _ in range(DENIALS):
         if not paused.approvals:
             break
         denial = Answers(dict.fromkeys(paused.approvals, Decision(False, reason=PASSED_OVER)))
         ask = TurnRequest(denial, request.context, request.instructions, parent=request.parent)
-        ask = replace(ask, branch=request.branch)
+        ask = replace(ask, branch=request.branch, agent=request.agent)
         try:
             paused = await turns.start(caller, session.key.session_id, request_id, ask).result()
         except UnreadableStateError:  # which the prompt may recover from

@@ -25,6 +25,8 @@ class Turn:
     ) -> None:
         self.caller, self.key = caller, Key(caller.user, session_id)
         self.request_id, self.background = request_id, background
+        self.agent = ""
+        """Its name, once the session is held."""
         self.feed = Feed()
         self.record = Record(attempt=secrets.token_hex(6))
         self.attempt: Attempt | None = None

@@ -17,6 +17,7 @@ from ..sessions.repository import Dependent
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession, Session
 from ..window.window import Window
+from .agent import Agent
 from .attachments import Attachments
 from .origins import Origin
 from .turn import Turn
@@ -46,6 +47,10 @@ class TurnRequest:
     """The message that was taken for the answers. It is the input if their pause is unreadable."""
     features: Sequence["Feature"] = ()
     """For this turn alone, ahead of the server's."""
+    agent: str | None = None
+    """None is the session's, or for a new one the default."""
+    is_named: bool = True
+    """False if the client does not go by the session's id."""
 
 
 Plan = Callable[[Session], Awaitable[TurnRequest]]
@@ -65,6 +70,7 @@ class Prepared:
 
     turn: Turn
     request: TurnRequest
+    agent: Agent
     input: Prompt | Answers
     """Its answers are by call id."""
     origin: Origin
@@ -78,7 +84,8 @@ class Prepared:
     memory: Memory | ApiError | None = None
     """The user's, or why there is none."""
     exchange: Callable[..., Any] | None = None
-    """Makes each model call's `Exchange`, for a feature that has a kind of its own."""
+    """Makes each model call's `Exchange`. The request's own feature may set a kind of its own.
+    The server's come later, and wrap what they find."""
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Watcher:
             session = session or Session(self._sessions.store, self._sessions.cache, key, None)
             if attempt.turn > session.head.turn:
                 session.head.running, session.head.title = attempt, here.title
+                session.head.assign(here.turn.agent)
         elif session and session.head.running:
             session = await self._settle(key, session.head.running)
         if not session:

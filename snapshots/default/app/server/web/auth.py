@@ -28,6 +28,8 @@ async def current_caller(request: Request) -> Caller:
 async def authenticated(request: Request) -> Caller:
     """Like `current_caller`, but it may be a gateway that has named nobody in its headers."""
     server = request.app.state.server
+    if not server.authenticate:
+        raise not_started()
     origins.refuse_unlisted(request, server.settings.cors_origins)
     caller: Caller = await server.authenticate(request)
     if server.settings.auth in ("jwt", "header"):  # the owner has not chosen these names
@@ -41,6 +43,14 @@ async def authenticated(request: Request) -> Caller:
         if any(users):
             return person(request, caller, users.pop())
     return _checked(caller)
+
+
+def not_started() -> ApiError:
+    message = (
+        "The agent server has not been started. Run its lifespan: in another application, call "
+        "mount(outer, path, app) before that starts, in place of outer.mount(path, app)."
+    )
+    return ApiError("not_started", message)
 
 
 def person(request: Request, caller: Caller, named: object = None) -> Caller:

@@ -12,12 +12,15 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..core import process
 from ..core.errors import STATUS, ApiError, StartupError, internal_error
 from ..core.settings import Settings
+from .auth import not_started
 from .origins import Cors
-from .prefix import Prefix
+from .prefix import Prefix, is_mounted
 from .replies import particulars
 from .requests import invalid
+from .server import server_of
 
 logger = logging.getLogger(__name__)
 REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
@@ -63,7 +66,9 @@ class Boundary:
             await send(message)
 
         if scope["type"] == "http":
-            await self._request(Request(scope), self._timed(receive), send)
+            with process.inside():
+                receive, send = self._timed(process.outside(receive)), process.outside(send)
+                await self._request(Request(scope), receive, send)
         else:
             await self._app(scope, receive, without_traceback)
 
@@ -101,7 +106,10 @@ class Boundary:
             await send(message)
 
         try:
-            await self._app(request.scope, receive, with_request_id)
+            app = self._app
+            if is_mounted(request.scope) and not server_of(request).is_serving:
+                app = await _error_response(request, not_started())
+            await app(request.scope, receive, with_request_id)
         except Exception:
             logger.exception("request_id=%s failed", request_id)
             if not started:

@@ -1,4 +1,4 @@
-"""Serves under a proxy's path prefix, so that every address that is given out has it."""
+"""Serves under a proxy's or a mount's prefix, so that every address that is given out has it."""
 
 import re
 
@@ -22,6 +22,8 @@ class Prefix:
                 headers["location"] = ORIGIN.sub("", headers["location"])
             await send(message)
 
+        if is_mounted(scope):
+            scope = _as_outermost(scope)
         if scope["type"] != "lifespan" and not scope.get("root_path"):
             self._place(scope)
         await self._app(scope, receive, with_relative_redirect)
@@ -33,6 +35,18 @@ class Prefix:
         if prefix and not is_kept:
             scope["path"] = prefix + scope["path"]
             scope["raw_path"] = scope.get("raw_path") and prefix.encode() + scope["raw_path"]
+
+
+def is_mounted(scope: Scope) -> bool:
+    return "app_root_path" in scope
+
+
+def _as_outermost(scope: Scope) -> Scope:
+    """Or `base_url` and `url_for` would be those of the application around it."""
+    own = {key: scope[key] for key in scope.keys() - {"app_root_path", "router", "endpoint"}}
+    if not f"{scope['path']}/".startswith(f"{scope['root_path']}/"):  # a proxy took off its part
+        own["path"] = scope["app_root_path"] + scope["path"]
+    return own
 
 
 def _forwarded(scope: Scope) -> str:

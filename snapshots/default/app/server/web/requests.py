@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import Any, TypeVar
 
-from fastapi import Request
+from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
@@ -88,6 +88,20 @@ def named_session(request: Request, in_body: str | None) -> str | None:
     if len(named) > 1:
         raise ApiError("invalid_request", "The body and the headers name different sessions.")
     return checked_session_id(named.pop()) if named else None
+
+
+async def _note_agent(request: Request, name: str) -> None:
+    request.state.agent_in_path = name
+
+
+NAMED = [Depends(_note_agent)]
+"""The dependencies of a route with an agent's `{name}` in its path."""
+
+
+def agent_in_path(request: Request) -> str | None:
+    name: str | None = getattr(request.state, "agent_in_path", None)
+    request.app.state.server.turns.roster.check(name, "path", "not_found")
+    return name
 
 
 def prefers_stream(request: Request) -> bool:

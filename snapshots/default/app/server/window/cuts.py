@@ -1,7 +1,7 @@
 """What the model does without because its provider refused more.
 
 A refusal may have been misread, or its cause may pass. So no turn leaves the window for one, and
-before long the whole request is tried again.
+before long the whole request is tried again. Only a turn that is refused time after time leaves.
 """
 
 from typing import Literal
@@ -12,6 +12,8 @@ Form = Literal["whole", "no thoughts", "text", "hidden"]
 FORMS: list[Form] = ["whole", "no thoughts", "text", "hidden"]
 FIRST_HOLD, HOLD = 1, 15
 """For how many more turns a cut is made unasked: after one turn's refusal, and after another's."""
+PATIENCE = 50
+"""A turn stays in the window until the model has gone without it for so many."""
 
 
 class View(BaseModel):

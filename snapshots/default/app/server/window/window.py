@@ -1,6 +1,7 @@
 """Which of a session's turns the model sees, and in what form. It is saved with each snapshot."""
 
 import json
+import math
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self, TypeVar
@@ -10,7 +11,7 @@ from pydantic import BaseModel, Field
 from ..core.events import Recorded, Text, TextMessage, ToolCall
 from ..core.files import LABEL
 from ..core.settings import Settings
-from .cuts import HOLD, Cut, View
+from .cuts import HOLD, PATIENCE, Cut, View
 
 T = TypeVar("T")
 BYTES_PER_TOKEN = 3  # fewer than in English prose, so that a budget errs on the safe side
@@ -53,6 +54,8 @@ class Window(BaseModel):
     summarised: int = 0
     cuts: dict[str, Cut] = Field(default_factory=dict)
     """By the kind of request that was refused: its model, and about how long the rest of it was."""
+    long_unseen: int = 0
+    """The least that `unseen` has been, since a turn whose number PATIENCE divides."""
     tokens: int = 0
     """Of the last request, by the provider's count."""
     call_ids: set[str] = Field(default_factory=set)
@@ -126,8 +129,11 @@ class Window(BaseModel):
     def storage_budget(self, limit: int, taken: int, snapshot: int) -> int | None:
         """The window gives way when it is what would make the session too big to save."""
         free = limit - taken - snapshot
-        if free > min(snapshot, limit / 8):
+        if free > 2 * snapshot:
             return None
+        if free > min(snapshot, limit / 8):  # a pause keeps two, so what the model misses must go
+            seen = self.turns[self.unseen - self.left :] if self.cuts else self.turns
+            return math.ceil(sum(turn.size for turn in seen) / AFTER_CUT)
         return sum(turn.size for turn in self.turns) // 2 if free > snapshot / 8 else 0
 
     def begin(self, prompt: str, limits: Settings, budget: int | None) -> int:
@@ -136,7 +142,7 @@ class Window(BaseModel):
         start = next((n for n, turn in enumerate(self.turns) if turn.form != "hidden"), count)
         if limit and count - start + 1 >= limit + limits.window_step:
             start = count + 1 - limit
-        by_count = start
+        by_count = start = max(start, self._give_up() - self.left)
         budgets = [budget, limits.history_tokens and limits.history_tokens * BYTES_PER_TOKEN]
         sizes = [0 if turn.form == "hidden" else turn.size for turn in self.turns]
         tightest = min((each for each in budgets if each is not None), default=None)
@@ -149,6 +155,16 @@ class Window(BaseModel):
         if start:
             self.note_cut()
         return start - by_count + sum(map(self._make_room, self.cuts.values()))
+
+    def _give_up(self) -> int:
+        """How many of the session's first turns are tried no more. Or a window with no limit on
+        its length would grow, and with it the cost of each turn."""
+        unseen = self.unseen if self.cuts else 0
+        count = self.long_unseen = min(self.long_unseen, unseen)
+        if self.number % PATIENCE:
+            return 0
+        self.long_unseen = unseen
+        return count
 
     def _make_room(self, cut: Cut) -> int:
         """Spares the provider a refusal. Returns how many turns the model will miss for it."""

@@ -39,6 +39,7 @@ class Letter:
     """Those of its `parts` that are JSON."""
     parts: int
     context: dict[str, Any]
+    agent: str | None
 
     def answers(self, paused: Record) -> Answers | None:
         """What it says to a pause. None if it is about something else."""
@@ -65,6 +66,7 @@ class Delivery(Feature):
             context=letter.context,
             idempotency=self._sent.idempotency,
             features=[self],
+            agent=letter.agent,
         )
 
     async def start(self) -> tuple[Address, int]:
@@ -111,6 +113,8 @@ class Delivery(Feature):
 
     async def _interpret(self, context: Context | None) -> None:
         """As the message arrives, since it cannot answer a pause that comes after it."""
+        if context:
+            self._service.turns.roster.of(context.session, self._letter.agent)
         if self._task:
             answers = await self._answers_to(self._task, context)
             self._request = replace(self._request, input=answers)

@@ -18,6 +18,7 @@ from ..turns.turn import Turn
 from ..turns.watching import Watcher
 from .addresses import Address
 from .retries import Sent
+from .service import Service
 
 NOTES = "a2a"
 """In a record: its `task`, its `message` id and, for an answer, what was `said`."""
@@ -146,17 +147,20 @@ def address_of(user: str, task_id: str) -> Address:
     return address
 
 
-async def outlines(sessions: Sessions, user: str, session_id: str) -> AsyncIterator[Outline]:
+async def outlines(
+    service: Service, user: str, agent: str | None, session_id: str
+) -> AsyncIterator[Outline]:
     """Of the session with this id, or with none, of all that may have tasks."""
-    if session_id and (session := await sessions.find(Key(user, session_id))):
+    sessions, roster = service.sessions, service.turns.roster
+    session = await sessions.find(Key(user, session_id)) if session_id else None
+    if session and roster.owns(agent, session.head):
         yield _outline(session.key, session.head)
     before = None
     while not session_id and (rows := await sessions.store.page(user, HEADS, before)):
         for row in rows:
             with suppress(ApiError):  # one damaged session must not hide the rest
-                if (
-                    found := _outline(Key(user, row.session_id), decode(Head, row.head))
-                ).saved != 0:
+                found = _outline(Key(user, row.session_id), head := decode(Head, row.head))
+                if found.saved != 0 and roster.owns(agent, head):
                     yield found
         before = rows[-1][:2]
 
@@ -166,6 +170,15 @@ async def find(watcher: Watcher, address: Address) -> Exchange:
     if not (exchange := context and await context.task(address)):
         raise NoTaskError
     return exchange
+
+
+async def find_for(service: Service, user: str, agent: str | None, task_id: str) -> Exchange:
+    """At one agent's address, another's tasks are unknown."""
+    address = address_of(user, task_id)
+    session = await service.sessions.find(address.key) if agent else None
+    if session and not service.turns.roster.owns(agent, session.head):
+        raise NoTaskError
+    return await find(service.watcher, address)
 
 
 def facts(trace: Record | Failure) -> dict[str, Any]:

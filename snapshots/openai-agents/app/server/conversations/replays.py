@@ -9,12 +9,12 @@ from typing import NamedTuple, Protocol, Self
 from ..core.errors import ApiError, NoSessionError
 from ..core.events import Answers
 from ..sessions.formats import Record, digest
-from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession, Session
 from ..stores.contract import Key
 from .addresses import Address
 from .responses import facts, is_deleted, readable
 from .retries import Sent
+from .service import Service
 from .words import Words, is_opening
 
 SESSIONS_READ = 8
@@ -68,8 +68,10 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True)
 class Replays:
-    sessions: Sessions
+    service: Service
     user: str
+    agent: str | None
+    """Another's responses are not gone on from, so their history is imported as text."""
     sent: Sent
     words: Words | None
     """None if a history with no ids is never found."""
@@ -106,7 +108,7 @@ class Replays:
         found = {}
         for key in list(wanted)[:SESSIONS_READ]:
             with suppress(NoSessionError):
-                session = await self.sessions.read(key)
+                session = await self.service.sessions.read(key)
                 for record in await readable(session, wanted[key]):
                     found[facts(record).get("stem")] = Origin(session, record)
         return {stem: found[stem] for stem in stems if stem in found}
@@ -117,7 +119,8 @@ class Replays:
             words = None
         with suppress(NoSessionError):
             for origin in (await self.read([stem] if stem else [])).values():
-                return origin if await _agrees(origin, given.said) else None
+                is_own = self.service.turns.roster.owns(self.agent, origin.session.head)
+                return origin if is_own and await _agrees(origin, given.said) else None
             if words and (found := await words.find(given.moves, self.sent)):
                 for record in await readable(found.session, [found.entry.turn]):
                     return Origin(found.session, record, found.is_sure)
@@ -127,7 +130,7 @@ class Replays:
         """Whether these are the items of a turn that failed, in a session that is still there."""
         if not (stem and (address := Address.of(self.user, stem))) or await self.read([stem]):
             return False
-        session = await self.sessions.find(address.key)
+        session = await self.service.sessions.find(address.key)
         return bool(session and not is_deleted(session, address.turn))
 
 

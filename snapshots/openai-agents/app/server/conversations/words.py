@@ -11,12 +11,12 @@ from operator import eq
 from typing import NamedTuple
 
 from ..sessions.formats import Head, Record, digest
-from ..sessions.repository import Sessions
 from ..sessions.values import Value
 from ..sessions.views import Session
 from ..stores.contract import POINTERS, Key
 from .pointers import REPLAYS, SHARED
 from .retries import Sent
+from .service import Service
 
 CANDIDATES = 16
 
@@ -49,21 +49,25 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Words:
-    sessions: Sessions
+    service: Service
     user: str
+    agent: str | None
+    """With none, only the default's chats are found: words are too weak to choose another."""
     scope: str
     """What must be the same for a transcript to be found."""
     rules: str | None
 
     async def find(self, history: Sequence[str], sent: Sent) -> Found | None:
         """`history` ends with the agent's move."""
-        pointer = (await self.sessions.values.get(self._pointer(history)) if history else {}) or {}
+        sessions, roster = self.service.sessions, self.service.turns.roster
+        pointer = (await sessions.values.get(self._pointer(history)) if history else {}) or {}
         names, rules = pointer.get(REPLAYS, ()), mark([self.rules or ""])
         # Instructions may be all that tells two customers apart, and one's session may be gone.
         is_shared = pointer.get(SHARED) or len(names) > 1
         twins: list[Found] = []
         for name in names:
-            if session := await self.sessions.find(Key(self.user, name)):
+            session = await sessions.find(Key(self.user, name))
+            if session and roster.owns(self.agent or roster.default.name, session.head):
                 for entry in entries(session.head):
                     if entry.ends(history, self.scope) and (entry.rules == rules or not is_shared):
                         is_next = entry.turn == session.head.tip and entry.rules == rules
@@ -97,7 +101,7 @@ class Words:
             return {**(was or {}), **shared, REPLAYS: names[:CANDIDATES]}
 
         for key in {self._pointer([*asked, reply]) for reply in replies}:
-            await self.sessions.values.update(key, add)
+            await self.service.sessions.values.update(key, add)
 
     def _pointer(self, history: Sequence[str]) -> Key:
         opening = history[: 1 << (len(history).bit_length() - 1)]

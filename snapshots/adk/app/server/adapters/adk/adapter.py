@@ -4,13 +4,16 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from google.adk.agents import BaseAgent, Context
 from google.adk.agents._agent_router import find_agent_to_run
 from google.adk.agents.run_config import RunConfig
 from google.adk.apps import App
+from google.adk.auth.credential_service.in_memory_credential_service import (
+    InMemoryCredentialService,
+)
 from google.adk.models import BaseLlm
 from google.adk.plugins import BasePlugin
 from google.adk.utils._sync_runner import use_sync_callable_runner
@@ -20,11 +23,13 @@ from google.genai.types import Content, Part
 from ...core.context import ToolThreads
 from ...core.errors import ApiError, StartupError
 from ...core.events import Prompt
-from ..attributes import own_attributes, separate
+from ..attributes import MOST_USERS, own_attributes, person, separate
+from ..builders import Builder
 from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
 from . import agents, checks, filters, groups, model_calls, sharing, tool_calls, tools
 from .events import Events
 from .helpers import Helpers
+from .inputs import Entry
 from .pauses import CONFIRMATION, Resumption
 from .plugins import FirstPlugin, LastPlugin
 from .scope import Scope
@@ -41,20 +46,19 @@ NOT_EDITABLE = {"not": {"description": "a workflow's function takes no changed a
 class AdkAdapter:
     framework = "adk"
 
-    def __init__(self, build_agent: Callable[[], BaseNode | App], setup: Setup) -> None:
-        if setup.context:
-            raise StartupError(
-                "ADK has no context object of the owner's, so remove `context=` from create_app. "
-                "Tools, callbacks and instruction functions can call current_turn()."
-            )
-        built = build_agent()
+    def __init__(self, given: Any, setup: Setup) -> None:
+        built = Builder(given, setup, BaseNode | App, "an ADK Agent, Workflow or App").once()
         root = built.root_agent if isinstance(built, App) else built
         if not isinstance(root, BaseNode):
-            raise StartupError("build_agent() must return an ADK Agent, Workflow or App.")
+            raise StartupError("The App's root_agent must be an ADK Agent or Workflow.")
         checks.refuse_unsupported(root, has_memory=setup.memory is not None)
         self._root = root
-        self._bridge = setup.memory
+        self._bridge, self._context = setup.memory, setup.context
+        self._credentials = lru_cache(MOST_USERS)(lambda *_: InMemoryCredentialService())
+        """As on ADK's own server, they are kept in the process and never stored."""
         self._app = built if isinstance(built, App) else App(name="app", root_agent=root)
+        self._entry = entry = Entry(self._app, root)
+        self.input_schema = entry.form.schema if entry.form and not entry.takes_any_text else None
         self._members = {node.name: node for node in agents.members(root)}
         self._tools = {name: tools.own_tools(node) for name, node in self._members.items()}
         groups.make_resumable(self._app, agents.participants(root))
@@ -64,6 +68,9 @@ class AdkAdapter:
         model_calls.ticket_all_models()
         sharing.guard_services()
         separate((BasePlugin,))
+
+    def check_input(self, prompt: Prompt) -> None:
+        self._entry.text(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         own = {name for names in self._tools.values() for name in names if name}
@@ -83,6 +90,7 @@ class AdkAdapter:
     async def run(self, run: Run) -> Outcome:
         user = self._bridge.of_user() if self._bridge else None
         history = History(run, self._app.name, self._root, list(self._members), user)
+        await history.give(self._context)
         run.keep_state(history.with_data)
         session = history.session
         helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
@@ -94,7 +102,8 @@ class AdkAdapter:
         for pause in resumption.asked_again:
             reply.wait_for(pause)
         if isinstance(run.input, Prompt):
-            message: Content | None = Content(role="user", parts=[Part(text=run.input.text)])
+            text = self._entry.text(run.input)
+            message: Content | None = Content(role="user", parts=[Part(text=text)])
         elif answers := resumption.events():
             # A message reaches only one of several parallel branches, so the others' go in first.
             session.events += answers[:-1]
@@ -106,6 +115,7 @@ class AdkAdapter:
             session_service=history,
             artifact_service=Artifacts(SessionFiles(history.artifacts), user and user.files),
             memory_service=self._bridge.Memories() if self._bridge else NoMemories(),
+            credential_service=self._credentials(*person()),
         )
         events = runner.run_async(
             user_id=session.user_id,

@@ -1,9 +1,13 @@
 """An ADK session as JSON, and back.
 
 Stored: `events`, the session's `state` and `artifacts`, the `agents`' names, and the `active` one.
+`given` has what the owner's `context` function last gave for each key of the state.
 """
 
+import inspect
 import re
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any, Protocol
 
 from google.adk.agents import BaseAgent
@@ -12,8 +16,9 @@ from google.adk.sessions import BaseSessionService, Session, State
 from google.adk.workflow import BaseNode
 from google.genai.types import Content, Part
 
-from ...core.context import current_turn
+from ...core.context import TurnContext, current_turn
 from ...core.errors import ApiError, UnreadableStateError
+from ...core.events import Prompt
 from ..contract import Run
 from .agents import everyone
 from .services import NO_APP_STATE, refuse, refuse_without_memory
@@ -39,6 +44,8 @@ class History(BaseSessionService):
         self._root = root
         self._agents = agents
         self._user = user
+        self._written: dict[str, Any] | None = None
+        """The state as events have written it, from the run's first event on."""
         shared = user.load() if user else {}
         saved = _from_seed(run, agents[0]) if run.state is None else run.state
         try:
@@ -54,6 +61,7 @@ class History(BaseSessionService):
                 if decision.arguments is not None:
                     edit_call(self._kept, call_id, decision.arguments)
             self._saved_keys = set(saved["state"])
+            self._given = dict(saved.get("given", {}))
             self.artifacts = dict(saved.get("artifacts", {}))
             # ADK goes on with whoever spoke last, which the window may have cut off.
             marker = Event(author=renamed.get(saved["active"], saved["active"]), timestamp=0)
@@ -67,6 +75,21 @@ class History(BaseSessionService):
             )
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UnreadableStateError("its state is not an ADK session") from error
+
+    async def give(self, context: Callable[[TurnContext], Any] | None) -> None:
+        """A value is set where the state lacks its key, or the function gave another last time."""
+        made = context(current_turn()) if context else {}
+        made = await made if inspect.isawaitable(made) else made
+        if not isinstance(made, Mapping):
+            raise ApiError("turn_failed", "With ADK, `context=` must give a dict of state values.")
+        for key, value in made.items():
+            if key.startswith(State.TEMP_PREFIX):
+                self.session.state[key] = value
+            elif isinstance(self._run.input, Prompt):  # an approved call runs on what was shown
+                value = plain(value)
+                if key not in self.session.state or self._given.get(key, value) != value:
+                    self.session.state[key] = deepcopy(value)
+                self._given[key] = value
 
     def export(self, active: str) -> dict[str, Any]:
         events = [*self._kept, *map(dump, self.session.events[1 + len(self._kept) :])]
@@ -86,7 +109,8 @@ class History(BaseSessionService):
         if self._user:
             self._user.save({k: state.pop(k) for k in [*state] if k.startswith(State.USER_PREFIX)})
         saved.pop("artifacts", None)
-        return saved | {"state": state} | ({"artifacts": self.artifacts} if self.artifacts else {})
+        optional = {"artifacts": self.artifacts, "given": self._given}
+        return saved | {"state": state} | {name: each for name, each in optional.items() if each}
 
     def refuse_unshared(self) -> None:
         for key in self._unshared():
@@ -100,8 +124,25 @@ class History(BaseSessionService):
         keys = [*self.session.state]
         return [key for key in keys if key.startswith(prefixes) and key not in self._saved_keys]
 
-    async def get_session(self, **_: Any) -> Session:
-        return self.session
+    async def get_session(self, *, user_id: str, session_id: str, **_: Any) -> Session | None:
+        """The runner gets the session itself. Code that it runs gets a copy, as from a database."""
+        if (user_id, session_id) != (self.session.user_id, self.session.id):
+            return None
+        if self._written is None:
+            return self.session
+        state = {k: v for k, v in self._written.items() if not k.startswith(State.TEMP_PREFIX)}
+        copied = {"state": deepcopy(state), "events": self.session.events[1:]}
+        return self.session.model_copy(update=copied)
+
+    async def append_event(self, session: Session, event: Event) -> Event:
+        if self._written is None:
+            self._written = dict(self.session.state)
+        await super().append_event(session, event)
+        if not event.partial:
+            self._written |= event.actions.state_delta
+            if session is not self.session:
+                await super().append_event(self.session, event)
+        return event
 
     async def create_session(self, **_: Any) -> Any:
         raise NotImplementedError("A turn can reach only its own session.")

@@ -201,7 +201,7 @@ def _is_step(tool: BaseTool, context: Context) -> bool:
 def _bad_arguments(tool: BaseTool, arguments: dict[str, Any]) -> Result:
     """An approver's arguments for a toolset's tool, whose schema was not known until now."""
     # Imported late, since it is slow to import and seldom needed.
-    from jsonschema import Draft202012Validator
+    from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
     from referencing import Registry
 
     validator = Draft202012Validator(tools.parameters(tool) or {}, registry=Registry())

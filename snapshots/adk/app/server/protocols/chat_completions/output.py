@@ -9,13 +9,13 @@ from ...core.events import Event, Reasoning, Replace, Text, ToolCall
 from ...sessions import transcript
 from ...sessions.formats import Record
 from ...turns import spoken
+from ...turns.agent import ONLY_AGENT
 from ...turns.turn import Turn
 from ...turns.watching import Followed
 from ...web.replies import KEEPALIVE, data_frame
 from ...web.routes.schemas import Json
 from ...window.messages import as_object
 from ..openai.errors import problem
-from ..openai.models import AGENT
 from .schemas import CreateCompletion
 
 REPLACED = "\n\n---\n\nA filter changed this reply. It now reads:\n\n"
@@ -49,7 +49,7 @@ class Completion:
         self._head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
-            "model": body.model or AGENT,
+            "model": body.model or ONLY_AGENT,
         }
 
     def whole(self, record: Record, events: Sequence[Event] = ()) -> Json:

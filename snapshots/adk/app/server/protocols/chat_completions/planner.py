@@ -27,7 +27,9 @@ NO_TOOLS = "tools: they were not offered to the model, since AGENT_CHAT_CLIENT_T
 
 
 class Planner:
-    def __init__(self, request: Request, client: Client, body: CreateCompletion) -> None:
+    def __init__(
+        self, request: Request, client: Client, body: CreateCompletion, agent: str | None
+    ) -> None:
         self.warnings = [f"These had no effect: {', '.join(body.ignored)}."] if body.ignored else []
         self._request, self._client, self._body = request, client, body
         server, user = server_of(request), client.caller.user
@@ -37,7 +39,7 @@ class Planner:
         self._chat = Chat(
             server,
             as_sent(request, body.model_dump_json(exclude={"stream", "stream_options"})),
-            Words(server.sessions, user, client.scope, messages.instructions(body)),
+            Words(server, user, agent, client.scope, messages.instructions(body)),
             moves=[move.key for move in moves],
             resumes=bool(self._new.results) or not has_calls,
             replies=lambda turn: output.contents(turn, bool(body.stream)),

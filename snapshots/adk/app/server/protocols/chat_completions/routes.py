@@ -52,13 +52,14 @@ async def create_completion(request: Request) -> Response:
     caller = await authenticated(request)
     body = schemas.parse(await read_json(request))
     client = Client.of(request, caller, body)
+    agent = None if body.model == TASKS else models.agent_for(server, body.model)
     await messages.read_files(body, Reader(server.features))
     if client.is_task:
-        record = await tasks.answer(server.turns, client.caller, request_id, body)
+        record = await tasks.answer(server.turns, client.caller, request_id, body, agent)
         if body.stream:
             return EventStream(None, Completion(body).frames(Ended(record), request_id))
         return JSONResponse(Completion(body).whole(record))
-    planner = Planner(request, client, body)
+    planner = Planner(request, client, body, agent)
     turn = await planner.start()
     completion = Completion(body, planner.warnings)
     # With AGENT_AUTH=none an id is a secret, and anyone may guess how a chat begins.

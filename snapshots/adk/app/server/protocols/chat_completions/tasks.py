@@ -55,12 +55,12 @@ class Task(Feature):
 
 
 async def answer(
-    turns: Scheduler, caller: Caller, request_id: str, body: CreateCompletion
+    turns: Scheduler, caller: Caller, request_id: str, body: CreateCompletion, agent: str | None
 ) -> Record:
     *history, new = messages.moves(body.messages)
     pieces = (messages.instructions(body), messages.quoted(history), new.as_history().content)
     text = "\n\n".join(filter(None, pieces))
-    ask = TurnRequest(Prompt.of(text), save=False, features=[Task(text)])
+    ask = TurnRequest(Prompt.of(text), save=False, features=[Task(text)], agent=agent)
     turn = turns.start(caller, secrets.token_hex(12), request_id, ask)
     try:
         return await turn.result()  # the agent has answered without a model call that we read

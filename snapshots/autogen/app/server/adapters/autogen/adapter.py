@@ -1,7 +1,7 @@
 """AutoGen: an agent holds its conversation, so each turn builds one and loads the session."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from functools import partial, reduce
 from operator import getitem
@@ -10,8 +10,9 @@ from typing import Any
 from autogen_agentchat.agents import AssistantAgent
 
 from ...core.errors import ApiError
-from ...core.events import Answers
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ...core.events import Answers, Prompt
+from ..builders import Builder
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import hooks
 from .agents import Node, own_tools, speakers, walk
 from .checks import examine
@@ -31,11 +32,13 @@ from .turn_agents import AGENTS, TurnAgents
 
 class AutoGenAdapter:
     framework = "autogen"
+    input_schema: dict[str, Any] | None = None
 
-    def __init__(self, build_agent: Callable[[], Node], setup: Setup) -> None:
+    def __init__(self, given: Any, setup: Setup) -> None:
         hooks.install()
-        self._build_agent, self._bridge = build_agent, setup.memory
-        sample, self._shared = examine(build_agent, setup)
+        self._bridge = setup.memory
+        self._builder = Builder(given, setup, Node, "an AutoGen AgentChat agent or team")
+        sample, self._shared = examine(self._builder.trial, setup)
         hooks.install_optional()
         self.filters: Sequence[str] = immediate_filters(sample) + later_filters(sample)
         self._tools: dict[str, list[Any]] = {}
@@ -46,6 +49,9 @@ class AutoGenAdapter:
         self._takes_tools = any(a._model_client.model_info["function_calling"] for a in agents)
         self._taken = {name for agent in agents for name in own_tools(agent)}
         self._taken |= {tool.name for agent in agents for tool in agent._handoff_tools}
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._taken)
@@ -63,10 +69,17 @@ class AutoGenAdapter:
         return {"anyOf": schemas}  # members' tools of one name
 
     async def run(self, run: Run) -> Outcome:
-        scope = Scope(run)
+        AGENTS.set(agents := TurnAgents(Scope(run), self._shared, self._bridge))
+        for inside in IN_FUNCTION, APPROVED:
+            inside.set(False)  # a tool of another turn may have started this one
+        async with self._builder.finish(self._builder.begin()) as built:
+            return await self._run_in_task(agents, built)
+
+    async def _run_in_task(self, agents: TurnAgents, built: Node) -> Outcome:
+        scope = agents.scope
         # A team does not let a cancellation through until its work is done. So it runs in a task
         # of its own, and the token stops that work.
-        task = asyncio.create_task(self._run(scope))
+        task = asyncio.create_task(self._run(agents, built))
         try:
             return await asyncio.shield(task)
         except RuntimeError as error:
@@ -75,11 +88,8 @@ class AutoGenAdapter:
             scope.token.cancel()
             task.cancel()
 
-    async def _run(self, scope: Scope) -> Outcome:
-        AGENTS.set(agents := TurnAgents(scope, self._shared, self._bridge))
-        for inside in IN_FUNCTION, APPROVED:
-            inside.set(False)  # a tool of another turn may have started this one
-        run, root = scope.run, agents.copies.own(self._build_agent())
+    async def _run(self, agents: TurnAgents, built: Node) -> Outcome:
+        scope, run, root = agents.scope, agents.scope.run, agents.copies.own(built)
         hooks.install_optional()
         later = later_filters(root)
         run.hold(filters := immediate_filters(root) + later)  # it may differ from the sample

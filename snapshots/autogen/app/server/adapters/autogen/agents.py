@@ -21,6 +21,7 @@ Node = BaseChatAgent | BaseGroupChat
 SCALARS = {type(None), str, int, float, bool}
 """Most attributes are, and every turn goes through them several times."""
 STOCK = ("autogen_agentchat.", "autogen_core.", "autogen_ext.")
+LISTING = "\nRelevant memory content (in chronological order):"
 
 
 def is_a(value: object, *kinds: type) -> bool:
@@ -140,6 +141,17 @@ def conditions(node: Node) -> list[Any]:
 
 def memories(node: Any) -> list[Any]:
     return (node._memory or []) if is_a(node, AssistantAgent) else []
+
+
+def is_superseded(node: Any, kind: str, content: Any) -> bool:
+    """Whether a message is a memory's, and must give way to what that adds on the next run.
+
+    A ListMemory adds all that it holds again. Some clients refuse a second system message.
+    """
+    if kind != "SystemMessage" or not memories(node):
+        return False
+    takes_several = node._model_client.model_info.get("multiple_system_messages")
+    return content.startswith(LISTING) or not takes_several
 
 
 def in_all_sessions(memory: object) -> bool:

@@ -2,22 +2,26 @@
 
 import logging
 from collections.abc import Callable
+from enum import Enum
 from itertools import filterfalse
+from types import FunctionType
 from typing import Any
 
-from autogen_agentchat.agents import UserProxyAgent
+from autogen_agentchat.agents import BaseChatAgent, UserProxyAgent
 from autogen_agentchat.base import TerminationCondition
 from autogen_agentchat.conditions import ExternalTermination
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core.memory import ListMemory
 from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import ChatCompletionClient
+from autogen_core.tools import FunctionTool, StaticWorkbench
 
 from ...core.errors import StartupError
 from ...core.memory import NO_MEMORY
 from .. import inspection
 from ..contract import Setup
-from .agents import Node, held, in_all_sessions, memories, walk
+from .addresses import safe_client
+from .agents import SCALARS, Node, held, in_all_sessions, is_a, memories, walk
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +34,6 @@ def examine(build_agent: Callable[[], Node], setup: Setup) -> tuple[Node, dict[i
             "and read current_turn() in your tools."
         )
     root, second = build_agent(), build_agent()
-    if not isinstance(root, Node):
-        raise StartupError("build_agent() must return an AutoGen AgentChat agent or team.")
     again = {id(part) for node in walk(second) for part in _parts(node)}
     shared = {id(part): part for node in walk(root) for part in _parts(node) if id(part) in again}
     lasting = [part for part in shared.values() if isinstance(part, ListMemory)]
@@ -41,7 +43,7 @@ def examine(build_agent: Callable[[], Node], setup: Setup) -> tuple[Node, dict[i
         if reason := _problem(node, shared):
             raise StartupError(f"{type(node).__name__} {node.name!r} cannot be served. {reason}")
         for client in inspection.walk(node, lambda o: held(o, ChatCompletionClient).values()):
-            getattr(client, "_client", None)  # addresses.py refuses at the first use
+            safe_client(client)  # which refuses one that has no safe address
         if isinstance(node, UserProxyAgent) and _has_own_input(node):
             logger.warning("%s asks the client, so its input_func is not called", node.name)
     return root, shared
@@ -65,6 +67,27 @@ def _has_own_input(proxy: UserProxyAgent) -> bool:
     return proxy.input_func not in (input, UserProxyAgent("sample").input_func)
 
 
+def _can_be_copied(node: Node) -> bool:
+    """An agent of the owner's class can, if it holds nothing that a copy would share and change."""
+    is_stock = type(node).__module__.startswith("autogen_agentchat.")
+    attributes = [value for name, value in vars(node).items() if name != "before_any_turn"]
+    return is_stock or (not getattr(node, "__slots__", ()) and _is_plain(attributes))
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (list, tuple, set, dict):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    if is_a(value, StaticWorkbench, FunctionTool):
+        return _is_plain(value._tools if is_a(value, StaticWorkbench) else value._func)
+    if isinstance(value, FunctionType):  # a closure, like a method, may hold the original
+        return not value.__closure__
+    return (
+        type(value) in SCALARS
+        or is_a(value, type, Enum, ChatCompletionClient, BaseChatAgent, BaseGroupChat)
+        or type(value).__module__.startswith(("autogen_agentchat.", "autogen_core."))
+    )
+
+
 def _problem(node: Node, shared: dict[int, Any]) -> str | None:
     if isinstance(node, BaseGroupChat) and not node._embedded_runtime:
         return "A runtime of your own would outlive the turn. Remove the runtime argument."
@@ -72,13 +95,13 @@ def _problem(node: Node, shared: dict[int, Any]) -> str | None:
     for part in _parts(node):
         # Each turn gets a copy of the rest. These are for the owner's code to hold and change.
         if id(part) in shared and (
-            (part is node and not type(node).__module__.startswith("autogen_agentchat."))
+            (part is node and not _can_be_copied(node))
             or isinstance(part, ExternalTermination)
             or (isinstance(part, ChatCompletionContext) and not is_shared)
         ):
             return (
                 f"Every session would share one {type(part).__name__}, and what it remembers. "
-                "Create it inside build_agent()."
+                "Create it in a function, and give that function to create_app."
             )
     for memory in filterfalse(in_all_sessions, memories(node)):
         if not isinstance(memory, ListMemory):

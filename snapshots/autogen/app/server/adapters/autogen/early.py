@@ -1,7 +1,7 @@
 """The two patches that start-up would be too late for. The owner's files make teams as they are
 imported, and a script may use `get_model()` with no server."""
 
-from ..importing import when_imported
+from ...core.importing import when_imported
 from .addresses import guard_address
 from .limits import note_default_limit
 

@@ -17,7 +17,7 @@ from autogen_core.models import (
 from ...core.events import ToolCall
 from .. import inspection
 from ..tool_calls import as_call, recap
-from .agents import Node, is_a, is_custom, memories, walk
+from .agents import Node, is_a, is_custom, is_superseded, walk
 from .scope import Json, restore
 
 UNKNOWN = "Error: the turn was interrupted, and this call may or may not have run."
@@ -76,8 +76,8 @@ class Settlement:
                     call_id=call["id"], name=call["name"], content=text, is_error=is_error
                 )
             )
-        if memories(self._nodes.get(saved["name"])):  # they add theirs again
-            turn = [message for message in turn if message["type"] != "SystemMessage"]
+        node = self._nodes.get(saved["name"])
+        turn = [each for each in turn if not is_superseded(node, each["type"], each["content"])]
         turn.append(FunctionExecutionResultMessage(content=results).model_dump())
         _set_last_turn(saved, turn)
         saved["interrupted"] = len(turn)

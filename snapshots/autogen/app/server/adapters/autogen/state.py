@@ -26,11 +26,11 @@ from autogen_agentchat.messages import BaseChatMessage, HandoffMessage, TextMess
 from autogen_agentchat.teams import BaseGroupChat, GraphFlow, Swarm
 from autogen_core import Image
 from autogen_core.memory import MemoryContent
-from autogen_core.models import AssistantMessage, SystemMessage, UserMessage
+from autogen_core.models import AssistantMessage, UserMessage
 
 from ...core.errors import UnreadableStateError
 from ...core.events import Answers
-from . import agents
+from . import agents, unsaved
 from .agents import Node, is_a, manager_of, seat_of, session_memories
 from .scope import Json, Scope, restore
 from .settling import Settlement
@@ -46,6 +46,7 @@ class State:
         self._run = scope.run
         self._places = scope.places
         self._node = node
+        self._outline = unsaved.outline(node)
         self._context = agents.context_of(node)
         self._initial = list(self._context._messages) if self._context else []
         for memory in session_memories(node):
@@ -99,6 +100,7 @@ class State:
 
     async def export(self) -> Json:
         node, place = self._node, self._places[self._node]
+        unsaved.name_changes(node, self._outline)
         saved: Json = {"name": node.name}
         if self._context:
             saved |= await self._export_context()
@@ -132,13 +134,14 @@ class State:
         return saved
 
     async def _export_context(self) -> Json:
-        # Initial messages come from the code, and memories add theirs again on every run.
+        # Initial messages come from the code, and a list of memories is added anew on every run.
         everything, initial = self._context._messages, set(map(id, self._initial))
-        is_added_again = agents.memories(self._node) and self._places[self._node].pause is None
+        has_ended = self._places[self._node].pause is None
         self._context._messages = messages = [
             message
             for message in everything
-            if id(message) not in initial and not (is_added_again and is_a(message, SystemMessage))
+            if id(message) not in initial
+            and not (has_ended and agents.is_superseded(self._node, message.type, message.content))
         ]
         context = await self._context.save_state()
         self._context._messages = everything

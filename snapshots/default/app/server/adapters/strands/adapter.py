@@ -1,9 +1,11 @@
 """Strands: an agent holds its conversation, so each turn builds one and loads a snapshot."""
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -13,16 +15,20 @@ from strands.types.exceptions import MaxTokensReachedException, SessionException
 from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
-from ..contract import ExternalTool, Outcome, Run, Setup
+from ..builders import Builder
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input
+from ..functions import takes_prompt
 from . import additions, pauses, sharing, teams
 from .checks import Sample
 from .filters import filters_of, holding
-from .members import Runner, memory_of
+from .functions import as_graph
+from .members import Runner, members, memory_of, session_manager_of
 from .messages import message
 from .scope import SCOPE, Scope
 from .state import State
 from .wrapping import wrap_strands, wrap_stream
 
+logger = logging.getLogger(__name__)
 LOST_PAUSE = (
     "The turn was not saved: an agent paused for an approval that could not be passed on. Give "
     "such an agent to its parent with as_tool(), instead of calling it from a function."
@@ -31,15 +37,24 @@ LOST_PAUSE = (
 
 class StrandsAdapter:
     framework = "strands"
+    input_schema: dict[str, Any] | None = None
 
-    def __init__(self, build_agent: Callable[[], Runner], setup: Setup) -> None:
+    def __init__(self, given: Any, setup: Setup) -> None:
         wrap_strands()
-        self._build_agent, self._setup = build_agent, setup
+        self._setup = setup
+        given = partial(as_graph, given) if takes_prompt(given) else given
+        self._builder = Builder(given, setup, Runner, "an Agent, a Graph or a Swarm")
         self._module_level = sharing.share_existing()
         held: dict[str, Any] = {}
-        trials = [copy_context().run(Sample, build_agent, setup, held) for _ in range(2)]
+        trials = [copy_context().run(Sample, self._builder.trial, setup, held) for _ in range(2)]
         self._sample = trials[0]  # kept, because an MCPClient disconnects when its last agent goes
         self.filters: Sequence[str] = holding(filters_of(self._sample.members))
+        self._saves_instead = any(session_manager_of(each.runner) for each in self._sample.members)
+        if self._saves_instead:
+            logger.info("turns neither read nor write the session_manager: the server saves them")
+
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         additions.check(tools, self._sample.tool_names)
@@ -48,8 +63,19 @@ class StrandsAdapter:
         return self._sample.schemas.get(tool)
 
     async def run(self, run: Run) -> Outcome:
-        SCOPE.set(scope := Scope(run, self._setup))
-        scope.start(sharing.build(self._build_agent, has_user=True))
+        SCOPE.set(scope := Scope(run, self._setup, self._saves_instead))
+        made: Any = None
+
+        def begin() -> Any:
+            nonlocal made
+            return (made := self._builder.begin())
+
+        built = sharing.build(begin, has_user=True)  # what is built from here on is this turn's
+        async with self._builder.finish(made) as root:
+            scope.start(built or members(root))
+            return await self._run(run, scope)
+
+    async def _run(self, run: Run, scope: Scope) -> Outcome:
         for member in scope.built:
             wrap_stream(sharing.kind_of(member.runner))
         root, session = scope.built[0].runner, State(scope, self._module_level)

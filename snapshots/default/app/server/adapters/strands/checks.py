@@ -9,14 +9,22 @@ from strands.vended_memory_stores.file_memory_store import FileMemoryStore
 from strands.vended_memory_stores.test_memory_store import TestMemoryStore
 from strands.vended_plugins.context_offloader import ContextOffloader
 
-from ...core.context import LOCAL_USER, current_turn
+from ...core.context import CURRENT, LOCAL_USER
 from ...core.errors import StartupError
 from ...core.memory import NO_MEMORY
 from ..contract import Setup
 from ..inspection import fixed_history
 from . import sharing
-from .defaults import config_of, without_chaining
-from .members import Runner, archive_of, managers_of, memory_of, plugin_of
+from .defaults import ONLY_SAVE, config_of, without_chaining
+from .members import (
+    Runner,
+    archive_of,
+    managers_of,
+    memory_of,
+    plugin_of,
+    remembering_plugins,
+    session_manager_of,
+)
 
 
 class Sample:
@@ -24,8 +32,6 @@ class Sample:
 
     def __init__(self, build: Callable[[], Any], setup: Setup, held: dict[str, Any]) -> None:
         self.members = sharing.build(build, has_user=False)
-        if not self.members:
-            raise StartupError("build_agent() must return an Agent, a Graph or a Swarm.")
         self.tool_names: set[str] = set()
         self.schemas: dict[str, dict[str, Any]] = {}
         for member in reversed(self.members):
@@ -41,13 +47,14 @@ class Sample:
 
 
 def _problems(runner: Runner, setup: Setup, earlier: dict[str, Any]) -> Iterator[str]:
-    if runner._session_manager if isinstance(runner, Agent) else runner.session_manager:
+    is_same, earlier["agent"] = earlier.get("agent") is runner, runner
+    if (manager := session_manager_of(runner)) and (is_same or type(manager) not in ONLY_SAVE):
         yield "Its session_manager would be a second history. Remove it: the server saves sessions."
     if not isinstance(runner, Agent):
         return
     yield from problems_in_turn(runner, setup)
-    if plugin_of(runner, ContextOffloader):
-        yield 'Its ContextOffloader keeps results outside the session. Use context_manager="auto".'
+    if plugin_of(runner, ContextOffloader) not in (None, *remembering_plugins(runner)):
+        yield 'Its ContextOffloader has a storage outside the session. Use context_manager="auto".'
     if runner._background_tasks:
         yield "A pause would lose its background_tasks. Remove it: tools run at once anyway."
     if (archive := archive_of(runner)) and archive.is_durable:
@@ -59,7 +66,11 @@ def _problems(runner: Runner, setup: Setup, earlier: dict[str, Any]) -> Iterator
     providers = runner.tool_registry._tool_providers
     if earlier.setdefault("providers", providers) != providers:
         yield "Its MCPClient would connect anew on each turn. Create it at module level."
-    parts = {"AgentState": runner.state, "storage": archive._base_storage if archive else None}
+    # Each turn has a copy of an agent that every build returns. Any other keeps the state it got.
+    parts = {
+        "AgentState": None if is_same else object.__getattribute__(runner, "state"),
+        "storage": archive._base_storage if archive else None,
+    }
     for name, part in (managers_of(runner) | parts).items():
         if part is not None and part is earlier.get(name):
             yield f"All sessions would share its {name}. Create it and its agent in build_agent()."
@@ -89,7 +100,8 @@ def problems_in_turn(agent: Agent, setup: Setup) -> Iterator[str]:
                 "which the extra `memory` keeps for each user. Or key the store by "
                 "current_turn().user and set its `per_user = True`, or make it read-only."
             )
-    user = current_turn().user if agent._session_manager and agent.messages else LOCAL_USER
+    turn = CURRENT.get(None)
+    user = turn.user if turn and agent._session_manager and agent.messages else LOCAL_USER
     naming = rf"(?<![^\W_]){re.escape(user)}(?![^\W_])"
     if user != LOCAL_USER and not re.search(naming, agent.session_id):
         yield (

@@ -15,6 +15,7 @@ from strands.agent.conversation_manager import (
 from strands.handlers import PrintingCallbackHandler, null_callback_handler
 from strands.models import Model
 from strands.multiagent import Swarm
+from strands.session import FileSessionManager, S3SessionManager, SnapshotSessionManager
 from strands.vended_interventions.hitl import HumanInTheLoop
 from strands.vended_interventions.hitl.hitl import _create_stdio_ask
 
@@ -26,6 +27,8 @@ READS_STDIN = cast(Any, _create_stdio_ask(False)).__code__
 UNLIMITED: dict[str, Any] = {"max_handoffs": sys.maxsize, "max_iterations": sys.maxsize}
 UNLIMITED |= {"execution_timeout": math.inf, "node_timeout": None}
 LIMITS = {name: signature(Swarm).parameters[name].default for name in UNLIMITED}
+ONLY_SAVE = FileSessionManager, S3SessionManager, SnapshotSessionManager
+"""The session managers that do nothing which the server does not."""
 chosen: WeakKeyDictionary[Runner, set[str]] = WeakKeyDictionary()
 """The options that each Swarm was made with."""
 

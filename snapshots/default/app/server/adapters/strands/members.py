@@ -8,6 +8,7 @@ from strands.agent._agent_as_tool import _AgentAsTool
 from strands.memory import MemoryManager
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
+from strands.vended_plugins.context_offloader import ContextOffloader, InMemoryStorage
 from strands.vended_plugins.steering import SteeringHandler
 
 Team = Graph | Swarm
@@ -61,6 +62,20 @@ def memory_of(agent: Agent) -> Any:
     return plugin_of(agent, MemoryManager)
 
 
+def remembering_plugins(agent: Agent) -> list[Any]:
+    """Those whose memory is saved with the session."""
+    return [
+        plugin
+        for plugin in agent._plugin_registry._plugins.values()
+        if isinstance(plugin, SteeringHandler)
+        or (isinstance(plugin, ContextOffloader) and type(plugin._storage) is InMemoryStorage)
+    ]
+
+
+def session_manager_of(runner: Runner) -> Any:
+    return runner._session_manager if isinstance(runner, Agent) else runner.session_manager
+
+
 def managers_of(runner: Runner) -> dict[str, Any]:
     """The parts that hold a user's words, and cannot be copied for each turn."""
     if not isinstance(runner, Agent):
@@ -69,6 +84,5 @@ def managers_of(runner: Runner) -> dict[str, Any]:
         "context_manager": runner.context_manager,
         "memory_manager": memory_of(runner),
         "session_manager": runner._session_manager,
-        "SteeringHandler": plugin_of(runner, SteeringHandler),
     }
     return {name: part for name, part in found.items() if part}

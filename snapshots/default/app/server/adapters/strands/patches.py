@@ -9,6 +9,7 @@ from ...core.patches import Called, Patch, Private
 
 PACKAGE = "strands-agents"
 AGENT, SWARM, GRAPH = "strands:Agent", "strands.multiagent:Swarm", "strands.multiagent.graph:Graph"
+OFFLOADING = "strands.vended_plugins.context_offloader"
 STORE = SimpleNamespace(name="sample", writable=False, extraction=None)
 
 
@@ -29,6 +30,10 @@ RELIED_ON: list[Private | Called] = [
         Patch(f"{kind}.{method}", "self prompt" if kind == AGENT else "self task")
         for kind in (AGENT, SWARM, GRAPH)
         for method in ("__call__", "stream_async")
+    ),
+    Patch(
+        "strands.vended_plugins.steering:LLMSteeringHandler.steer_before_tool",
+        "self agent tool_use",
     ),
     # In each subclass, also those that are defined later.
     Patch("strands.models:Model.stream", "self messages"),
@@ -59,6 +64,8 @@ RELIED_ON: list[Private | Called] = [
     Private(
         "strands._context_manager.archive:Archive", "_base_storage", lambda k: k(None, "a", "a")
     ),
+    Private(f"{OFFLOADING}:ContextOffloader", "_storage", lambda kind: kind()),
+    Private(f"{OFFLOADING}:InMemoryStorage", "_counter _evict_after_turns _store", lambda k: k()),
     Private("strands.context_manager:ContextManager", "_strategies", lambda kind: kind()),
     Private("strands.memory:MemoryManager", "_stores", lambda k: k([STORE], False)),
     Private("strands:ModelRetryStrategy", "_initial_delay _max_attempts", lambda kind: kind()),

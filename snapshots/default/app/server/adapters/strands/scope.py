@@ -19,7 +19,7 @@ from .checks import is_local, problems_in_turn
 from .defaults import replace_defaults
 from .events import Events
 from .filters import When, filters_of, holding
-from .members import Member, Runner, members, memory_of
+from .members import Member, Runner, members, memory_of, session_manager_of
 from .messages import mark, order_results
 from .tool_calls import Calls
 
@@ -28,8 +28,10 @@ _used: WeakSet[Runner] = WeakSet()
 
 
 class Scope:
-    def __init__(self, run: Run, setup: Setup) -> None:
+    def __init__(self, run: Run, setup: Setup, saves_instead: bool) -> None:
         self.run = run
+        self.saves_instead = saves_instead
+        """Whether the server takes the place of the session managers that `build_agent` makes."""
         self.built: list[Member] = []
         """What `build_agent` returned, top first."""
         self.error: Exception | None = None
@@ -52,6 +54,8 @@ class Scope:
         return [each for each in self.members if isinstance(each, Agent)]
 
     def start(self, built: list[Member]) -> None:
+        if self.saves_instead and any(session_manager_of(each.runner) for each in built):
+            raise sharing.MixesSessionsError(sharing.MANAGED)
         self.built = built
         self._judge()
         for member in built:

@@ -22,22 +22,25 @@ from opentelemetry import context as tracing
 from strands import Agent
 from strands.agent.state import AgentState
 from strands.multiagent.graph import Graph
+from strands.plugins import Plugin
 from strands.telemetry import EventLoopMetrics
+from strands.vended_plugins.context_offloader import InMemoryStorage
 
 from ...core.errors import ApiError
 from ...core.owner import is_owners
 from .early import IN_SERVER
-from .members import Member, Runner, helper_tools, managers_of, members
+from .members import Member, Runner, helper_tools, managers_of, members, remembering_plugins
 
 Attributes = dict[str, Any]
 ORIGIN = "_server_origin"
-PERSONAL = {"messages", "state", "shared_context", "_system_prompt_content"}
+PERSONAL = {"messages", "state", "shared_context", "steering_context", "_system_prompt_content"}
 """What a tool may fill with a user's words before it runs an agent or a team."""
 # What Strands changes in place. All else is either assigned anew or the same for everyone.
 RENEW: dict[str, Callable[[Any], Any]] = {
     "messages": copy.deepcopy,
     "state": lambda old: AgentState(old.get()) if isinstance(old, AgentState) else copy.copy(old),
     "shared_context": copy.deepcopy,
+    "steering_context": copy.deepcopy,
     "tool_registry": lambda old: _own_registry(copy.copy(old)),
     "event_loop_metrics": lambda _: EventLoopMetrics(),
     "_cancel_signal": lambda _: threading.Event(),
@@ -46,12 +49,13 @@ RENEW: dict[str, Callable[[Any], Any]] = {
     "_lock": lambda _: threading.Lock(),
     "_model_state": copy.deepcopy,
     "_resume_next_nodes": list,
+    "_storage": lambda old: _emptied(old) if type(old) is InMemoryStorage else old,
 }
 VERDICTS = "_classified_verdicts", "_call_counts", "_allowed_calls"
 """Strands' gates remember these by call id or by agent, which sessions may have alike."""
 RENEW |= dict.fromkeys(VERDICTS, lambda old: type(old)())
 ANEW = "Create that agent anew, inside build_agent() or the tool that calls it."
-MANAGED = f"Its context, memory or session manager, or its steering, outlives a turn. {ANEW}"
+MANAGED = f"Its context, memory or session manager outlives a turn. {ANEW}"
 BRIEFED = (
     "The turn that made it then changed its messages, state or system prompt, which no other turn "
     "may see. Pass those to its constructor, or make it at module level."
@@ -108,7 +112,8 @@ def build(build_agent: Callable[[], Any], *, has_user: bool) -> list[Member]:
     tracing.attach(tracing.set_value(_TRACED, place.key))  # which Strands carries into threads
     built = members(root) if isinstance(root := build_agent(), Runner) else []
     for part in (part for member in built if has_user for part in _parts(member.runner)):
-        if (origin := _origin(part)) and place.key in origin.homes and not origin.first_run:
+        origin = None if isinstance(part, Plugin) else _origin(part)  # a cache may hold a plugin
+        if origin and place.key in origin.homes and not origin.first_run:
             part.__class__ = kind_of(part)  # it is the turn's alone, and sharing would slow it
             del vars(part)[ORIGIN]
     return built
@@ -220,7 +225,8 @@ def _parts(runner: Runner) -> list[Any]:
     if not isinstance(runner, Agent):
         return [runner, *(runner.nodes.values() if isinstance(runner, Graph) else ())]
     gates = [g for g in runner._intervention_registry.handlers if vars(g).keys() & VERDICTS]
-    return [runner, runner.conversation_manager, *gates, *helper_tools(runner).values()]
+    tools = helper_tools(runner).values()
+    return [runner, runner.conversation_manager, *gates, *remembering_plugins(runner), *tools]
 
 
 def _globals() -> Iterator[tuple[bool, str, Runner]]:
@@ -242,6 +248,7 @@ def _briefed(origin: Origin) -> set[str]:
 
 def _changed(own: Attributes, blank: Attributes) -> set[str]:
     def plain(value: Any) -> Any:
+        value = getattr(value, "data", value)  # a steering context's
         return value.get() if isinstance(value, AgentState) else value
 
     return {name for name in blank if plain(own[name]) != plain(blank[name])}
@@ -254,6 +261,10 @@ def _renewed(old: Attributes) -> Attributes:
 def _own_registry(own: Any) -> Any:
     own.registry, own.dynamic_tools = dict(own.registry), dict(own.dynamic_tools)
     return own
+
+
+def _emptied(storage: InMemoryStorage) -> InMemoryStorage:
+    return InMemoryStorage(storage._evict_after_turns)
 
 
 def _common(part: object) -> Attributes:

@@ -10,7 +10,7 @@ from strands.types.content import Message
 from ...core.events import Prompt
 from ..contract import Run
 from ..tool_calls import result_text
-from . import settling, sharing, teams
+from . import plugins, settling, sharing, teams
 from .members import ROOT, Member, archive_of
 from .messages import is_from_user, is_prompt, message, pack, unpack
 from .scope import Scope
@@ -63,7 +63,7 @@ class State:
             if not isinstance(runner := member.runner, Agent):
                 parts[path] = pack(teams.dump(runner))
             elif member.lasts or (is_paused and runner in self._scope.speakers):
-                agents[path] = await _dump(runner)
+                agents[path] = await _dump(runner, self._scope)
         state: dict[str, Any] = {"agents": agents} | ({"teams": parts} if parts else {})
         if self._is_team:
             state["exchanges"] = self._exchanges
@@ -76,6 +76,7 @@ class State:
 async def _load(agent: Agent, saved: dict[str, Any], run: Run) -> None:
     saved = unpack(saved)
     messages, entries = saved.pop("messages"), saved.pop("archive", {})
+    plugins.load(agent, saved.pop("plugins", {}))
     manager = type(agent.conversation_manager).__name__
     if saved["conversation_manager_state"]["__name__"] != manager:  # the owner changed it
         del saved["conversation_manager_state"]
@@ -89,13 +90,13 @@ async def _load(agent: Agent, saved: dict[str, Any], run: Run) -> None:
         await archive.load_snapshot(entries)
 
 
-async def _dump(agent: Agent) -> Any:
+async def _dump(agent: Agent, scope: Scope) -> Any:
     saved = agent.take_snapshot(preset="session", exclude=["messages"]).data
     saved["model_state"].pop("response_id", None)
     saved["messages"] = agent.messages
     if archive := archive_of(agent):
         saved["archive"] = _reachable(await archive.take_snapshot(), agent.messages)
-    return pack(saved)
+    return pack(saved | plugins.dump(agent, scope.agents))
 
 
 def _forget_managers(saved: dict[str, Any]) -> None:

@@ -18,6 +18,7 @@ from strands.event_loop import event_loop
 from strands.models import Model
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
+from strands.vended_plugins.steering import LLMSteeringHandler
 
 from ...providers.calls import ticket
 from ..tool_errors import tool_failure
@@ -99,12 +100,26 @@ def wrap_stream(kind: type) -> None:
 def _when_made(method: Any) -> Any:
     @wraps(method)
     def make(runner: Any, *arguments: Any, **options: Any) -> None:
+        is_replaced = (scope := SCOPE.get()) and scope.saves_instead and not scope.built
+        if is_replaced and type(options.get("session_manager")) in defaults.ONLY_SAVE:
+            del options["session_manager"]  # it would load its one history for every user
         method(runner, *arguments, **options)
         if isinstance(runner, Swarm):
             defaults.chosen[runner] = set(options)
         sharing.share(runner)
 
     return make
+
+
+def _off_loop(steer: Any) -> Any:
+    """It waits for its model as a plain function does, which would stall every session."""
+
+    @wraps(steer)
+    async def ask(*arguments: Any, **options: Any) -> Any:
+        start = partial(steer, *arguments, **options)
+        return await (asyncio.to_thread(lambda: asyncio.run(start())) if SCOPE.get() else start())
+
+    return ask
 
 
 def _wrap_models(kind: Any) -> None:
@@ -175,6 +190,8 @@ def wrap_strands() -> None:
         wrap_stream(kind)
         kind.__init__ = _when_made(kind.__init__)
         kind.__call__ = _on_server_loop(kind.__call__)
+    kind = LLMSteeringHandler
+    kind.steer_before_tool = _off_loop(kind.steer_before_tool)
     _wrap_models(Model)
     cast(Any, Model).__init_subclass__ = classmethod(_when_defined)
     vars(event_loop)["recurse_event_loop"] = _as_loop(event_loop.recurse_event_loop)

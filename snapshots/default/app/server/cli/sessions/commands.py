@@ -18,8 +18,9 @@ from ...core.context import LOCAL_USER
 from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from ...core.settings import Settings, load_settings
 from ...sessions import transcript
-from ...sessions.formats import Head, decode, iso_time
+from ...sessions.formats import Head, decode
 from ...sessions.repository import Sessions
+from ...sessions.transcript import iso_time
 from ...stores.cache import Cache
 from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
 from ...stores.durable import DurableStore
@@ -34,7 +35,7 @@ ERASE_ROUNDS = 10
 
 @commands.command("list")
 def list_sessions(user: OnlyUser = None) -> None:
-    """Print each session's user, id, turn, time and title, separated by tabs."""
+    """Print each session's user, id, turn, time, title and any agent, separated by tabs."""
 
     async def work(store: DurableStore) -> None:
         async for key in _keys(store, user):
@@ -43,7 +44,8 @@ def list_sessions(user: OnlyUser = None) -> None:
                 with suppress(ApiError):
                     head = decode(Head, data)
                 title = "".join(filter(str.isprintable, head.title))  # no terminal escapes
-                print(*key.stored, head.turn, iso_time(head.updated_at), title, sep="\t")
+                fields = (*key.stored, head.turn, iso_time(head.updated_at), title)
+                print(*fields, *filter(None, [head.agent]), sep="\t")
 
     _run(work)
 
@@ -56,7 +58,8 @@ def show(session_id: str, user: Owner = LOCAL_USER) -> None:
         key = Key(user, session_id)
         if not all(map(is_valid_id, key)) or not (session := await _sessions(store).find(key)):
             raise _missing(key)
-        shown = {"user": user} | await transcript.of_session(session)
+        agent = {"agent": session.head.agent} if session.head.agent else {}
+        shown = {"user": user} | agent | await transcript.of_session(session)
         print(json.dumps(shown, indent=2, ensure_ascii=False))
 
     _run(work)

@@ -1,4 +1,4 @@
-"""Which of OpenAI's two APIs app/model.py should call."""
+"""Which of OpenAI's two APIs your model.py should call."""
 
 import re
 from typing import Annotated, Literal

@@ -37,6 +37,9 @@ class ChatCompletions(Wire):
     }
     dialects: ClassVar[Mapping[str, Callable[[Json], Json]]] = DIALECTS
 
+    def takes(self, body: Json) -> bool:
+        return "messages" in body
+
     def framing(self, streamed: bool) -> Framing:
         return ChatStream() if streamed else Whole()
 

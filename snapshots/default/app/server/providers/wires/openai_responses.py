@@ -23,6 +23,10 @@ class Responses(Wire):
     heartbeat: ClassVar[Json | None] = {"type": "keepalive", "sequence_number": 0}
     framing = staticmethod(usual_framing)
 
+    def takes(self, body: Json) -> bool:
+        """Forms and help desks have this path too. A stored prompt or agent may name the model."""
+        return "input" in body or "model" in body or "prompt" in body
+
     def part(self, given: str | Media) -> Block:
         if isinstance(given, str):
             return Block("text", given, {"role": "user", "content": given})

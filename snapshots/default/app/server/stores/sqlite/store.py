@@ -1,6 +1,7 @@
 """Sessions in one SQLite file, which the processes of one machine can share."""
 
 import asyncio
+import glob
 import json
 import os
 import secrets
@@ -31,6 +32,8 @@ from .worker import WAIT_SECONDS, Worker
 
 T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
+GUESTS_URL = "sqlite:///.agent-server/sessions.db"
+"""In a repository whose `data/` and `.gitignore` are its own."""
 # Set by Cloud Run, Foundry, Lambda and Heroku.
 PASSING_DISKS = ("K_SERVICE", "FOUNDRY_AGENT_SESSION_ID", "AWS_LAMBDA_FUNCTION_NAME", "DYNO")
 BATCH = 500
@@ -57,16 +60,17 @@ class SqliteSettings(EnvSettings):
 
 
 class SqliteStore(SharedStore):
-    def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
+    def __init__(self, settings: Settings, cache: Cache[Any], guest: bool = False) -> None:
+        self._default = GUESTS_URL if guest else DEFAULT_URL
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
         self._lease_seconds = settings.lease_seconds
         self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
         self._scrubbing: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        path = _path(self._url.strip() or _default_url())
+        path = _path(self._url.strip() or _if_disk_lasts(self._default))
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            _make_folder(path)
             self._room = Room(path)
             await asyncio.to_thread(schema.prepare, path, self._room)
             self._writer, self._reader = Worker(path), Worker(path)
@@ -309,14 +313,22 @@ def _held(db: Connection, lease: Lease) -> int:
     return int(found[0])
 
 
-def _default_url() -> str:
+def _make_folder(path: Path) -> None:
+    """One that is the server's own keeps the conversations out of git."""
+    is_own = not path.parent.exists() or path == _path(GUESTS_URL)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if is_own and not (rules := path.with_name(".gitignore")).exists():
+        rules.write_text(f"/.gitignore\n/{glob.escape(path.name)}*\n", "utf-8")
+
+
+def _if_disk_lasts(url: str) -> str:
     for sign in filter(os.environ.get, PASSING_DISKS):
         raise StartupError(
             f"This platform ({sign} is set) discards a container's disk, and every session on it. "
             "Run `copier update --data store=postgres`, or set AGENT_STORE_URL to a file on a disk "
-            f"that lasts. To accept the loss, set it to {DEFAULT_URL}"
+            f"that lasts. To accept the loss, set it to {url}"
         )
-    return DEFAULT_URL
+    return url
 
 
 def _path(url: str) -> Path:

@@ -1,14 +1,16 @@
-"""`POST /invocations`: one turn, as JSON or as a stream."""
+"""`POST /invocations`: one turn, as JSON or as a stream. `GET /agents`: who can take it."""
 
 import json
 import os
 import uuid
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
+from ...core.context import Caller
 from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt
 from ...sessions import transcript
@@ -18,15 +20,22 @@ from ...turns import spoken
 from ...turns.background import start_in_background
 from ...turns.reading import Reader
 from ...turns.values import Feature, TurnRequest
-from ..auth import current_caller
+from ..auth import authenticated, current_caller
 from ..replies import EventStream, attached, session_header
 from ..requests import checked_session_id, named_session, prefers_stream, read_json, validate
-from ..server import server_of
+from ..server import Server, server_of
 from .frames import frames, reply
-from .schemas import ERRORS, Accepted, Invocation, Reply, json_body
+from .schemas import BEARER, ERRORS, Accepted, Agents, Invocation, Reply, ServedAgent, json_body
 
 FOUNDRY_SESSION = "FOUNDRY_AGENT_SESSION_ID"
 router = APIRouter(tags=["turns"], responses=ERRORS)
+
+
+@router.get("/agents", dependencies=BEARER)
+async def list_agents(request: Request) -> Agents:
+    """The first is the default."""
+    await authenticated(request)
+    return Agents(agents=[ServedAgent(name=name) for name in server_of(request).agents])
 
 
 @router.post(
@@ -57,13 +66,8 @@ async def invoke(request: Request) -> Response:
     session_id = session_id or str(uuid.uuid4())
     headers = session_header(session_id) | {"x-agent-session-id": quote(session_id)}
     if body.background and not body.stream:
-        started = await start_in_background(
-            server.turns, server.watcher, caller, session_id, request_id, ask, ask.idempotency
-        )
-        if isinstance(started, Record):
-            return JSONResponse(transcript.reply(started, session_id), headers=headers)
-        accepted = Accepted(session_id=session_id, turn=started.turn, status="running")
-        return JSONResponse(accepted.model_dump(), 202, headers)
+        answer = await in_background(server, caller, session_id, request_id, ask)
+        return JSONResponse(answer, 202 if answer["status"] == "running" else 200, headers)
     turn = server.turns.start(caller, session_id, request_id, ask, bool(body.background))
     with attached(request, turn):
         if body.stream or (body.stream is None and prefers_stream(request)):
@@ -73,20 +77,42 @@ async def invoke(request: Request) -> Response:
     return JSONResponse(reply(turn.record, session_id, asks), headers=headers)
 
 
+async def in_background(
+    server: Server, caller: Caller, session_id: str, request_id: str, ask: TurnRequest
+) -> dict[str, Any]:
+    """Word that the turn has begun, or else the reply that its Idempotency-Key had before."""
+    started = await start_in_background(
+        server.turns, server.watcher, caller, session_id, request_id, ask, ask.idempotency
+    )
+    if isinstance(started, Record):
+        return transcript.reply(started, session_id)
+    return Accepted(session_id=session_id, turn=started.turn, status="running").model_dump()
+
+
 async def turn_request(
-    body: Invocation, session_id: str | None, key: str | None, features: Sequence[Feature]
+    body: Invocation,
+    session_id: str | None,
+    key: str | None,
+    features: Sequence[Feature],
+    save: bool = True,
 ) -> TurnRequest:
+    if not save and (body.approvals or body.background or key is not None):
+        message = "A turn with approvals, background or an idempotency key must be saved."
+        raise ApiError("invalid_request", message)
     decisions = {
         said.id: Decision(said.approved is not False, said.arguments, said.reason, said.answer)
         for said in body.approvals or ()
     }
     reader = Reader(features)
     files = [await reader.read(file.name, file.media_type, file.data) for file in body.files or ()]
+    said = (body.prompt or "") if body.input is None else body.input
     return TurnRequest(
-        Answers(decisions) if decisions else Prompt.of(body.prompt or "", files),
+        Answers(decisions) if decisions else Prompt.of(said, files),
         context=body.context or {},
         expect_turn=body.expect_turn,
         idempotency=None if key is None else _idempotency(body, session_id, key),
+        save=save,
+        agent=body.agent,
     )
 
 

@@ -4,7 +4,8 @@ import base64
 from contextlib import suppress
 
 from ...core.errors import ApiError, NoSessionError, StoreUnavailableError
-from ...sessions.formats import Head, decode, encode, iso_time
+from ...sessions.formats import Head, decode, encode
+from ...sessions.transcript import iso_time
 from ...stores.contract import SESSIONS, Key, Listed, Position, is_valid_id
 from ..server import Server
 from .schemas import SessionPage, Status, Summary
@@ -48,7 +49,8 @@ async def _unwritten(server: Server, user: str) -> list[Listed]:
 
 
 async def _summary(server: Server, user: str, row: Listed) -> Summary | None:
-    head, key = Head(title="(unreadable)"), Key(user, row.session_id)
+    unreadable = head = Head(title="(unreadable)")
+    key = Key(user, row.session_id)
     with suppress(ApiError):  # it is still listed, so that it can be found and deleted
         head = decode(Head, row.head)
     try:
@@ -56,8 +58,10 @@ async def _summary(server: Server, user: str, row: Listed) -> Summary | None:
             head = (await server.watcher.look(key)).head
     except NoSessionError:
         return None
+    agent = "" if head is unreadable else server.turns.roster.owner(head)
     return Summary(
         session_id=row.session_id,
+        agent=agent,
         title=head.title,
         turn=head.turn,
         updated_at=iso_time(row.updated_at),

@@ -4,7 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 from fastapi import Depends
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, Field, StrictBool, StrictInt, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    JsonValue,
+    StrictBool,
+    StrictInt,
+    StringConstraints,
+    model_validator,
+)
 
 from ...core.events import Finish, Usage
 from ...sessions.formats import Attachment
@@ -36,10 +44,20 @@ class GivenFile(BaseModel):
 
 
 class Invocation(BaseModel):
-    """Send `prompt`, `files` or both, or else `approvals` to answer a paused turn."""
+    """Send `prompt` or `input`, `files`, or both, or else `approvals` to answer a paused turn."""
 
     prompt: str | None = Field(default=None, examples=["Add a note: buy milk"])
+    input: dict[str, JsonValue] | None = Field(
+        default=None,
+        description="In place of `prompt`, for a graph or workflow that takes no messages",
+        examples=[None],
+    )
     files: list[GivenFile] | None = Field(default=None, examples=[[]])
+    agent: str | None = Field(
+        default=None,
+        description="One of GET /agents. Default: the session's, or for a new one the first",
+        examples=[None],
+    )
     session_id: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     context: Json | None = None
     expect_turn: Annotated[StrictInt, Field(ge=1)] | None = None
@@ -49,9 +67,12 @@ class Invocation(BaseModel):
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
-        if self.approvals and (self.prompt is not None or self.files):
+        has_input = self.input is not None
+        if has_input and self.prompt is not None:
+            raise ValueError("send prompt or input, not both")
+        if self.approvals and (self.prompt is not None or has_input or self.files):
             raise ValueError("send approvals first, and the prompt in a later request")
-        if not (self.approvals or self.files or (self.prompt or "").strip()):
+        if not (self.approvals or has_input or self.files or (self.prompt or "").strip()):
             raise ValueError("prompt is required, and cannot be blank")
         if self.approvals and len({answer.id for answer in self.approvals}) < len(self.approvals):
             raise ValueError("approvals answers one id twice")
@@ -127,6 +148,7 @@ class Message(BaseModel):
 
 class Transcript(BaseModel):
     session_id: str
+    agent: str
     turn: int
     title: str
     running: Running | None
@@ -138,6 +160,7 @@ class Transcript(BaseModel):
 
 class Summary(BaseModel):
     session_id: str
+    agent: str
     title: str
     turn: int
     updated_at: str
@@ -147,6 +170,14 @@ class Summary(BaseModel):
 class SessionPage(BaseModel):
     sessions: list[Summary]
     next: str | None
+
+
+class ServedAgent(BaseModel):
+    name: str
+
+
+class Agents(BaseModel):
+    agents: list[ServedAgent]
 
 
 class Problem(BaseModel):

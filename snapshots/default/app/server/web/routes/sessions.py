@@ -12,7 +12,7 @@ from ...core.context import LOCAL_USER, Caller
 from ...core.errors import ApiError, NoSessionError
 from ...core.files import MEDIA
 from ...sessions import transcript
-from ...sessions.formats import iso_time
+from ...sessions.transcript import iso_time
 from ...stores.contract import Key
 from ..auth import current_caller
 from ..replies import EventStream
@@ -117,7 +117,7 @@ async def read_session(
     request: Request, key: OwnSession, turns: Annotated[Turns, Query()]
 ) -> dict[str, Any]:
     """The whole conversation or a page of it, even where the model's window is shorter."""
-    watcher = server_of(request).watcher
+    watcher, roster = server_of(request).watcher, server_of(request).turns.roster
     session = await watcher.look(key)
     head, running, last_error, resuming = session.head, None, None, 0
     if head.running and (record := await watcher.opening(session, head.running)):
@@ -130,6 +130,7 @@ async def read_session(
         last_error = failure.model_dump(include={"code", "message", "tool_calls"})
         last_error |= {"turn": failure.attempt.turn, "at": iso_time(failure.at)}
     state = {"title": head.title, "running": running, "last_error": last_error}
+    state["agent"] = roster.owner(head)
     return await transcript.of_session(session, resuming, turns.limit, turns.before) | state
 
 

@@ -1,7 +1,7 @@
 """LangGraph: one compiled graph serves everyone, with a checkpointer of its own for each turn."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.channels import LastValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import is_invalid_resume
+from langgraph.graph import StateGraph
 
 from ...core.context import current_turn
 from ...core.errors import (
@@ -20,9 +21,10 @@ from ...core.errors import (
     NoInstructionsError,
     UnreadableStateError,
 )
-from ...core.events import Answers
+from ...core.events import Answers, Prompt
 from ..attributes import own_attributes, separate
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ..builders import Builder
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import (
     checks,
     configurable,
@@ -42,6 +44,7 @@ from . import (
     tool_calls,
 )
 from .events import MODES, Events
+from .inputs import Entry, QuietEvents, takes_messages
 from .packing import Packer, changed_classes
 from .scope import SCOPE, Scope
 from .state import TurnSaver
@@ -60,10 +63,12 @@ NO_EDITS = {"not": {"description": "the agent allows no edit of this tool's call
 class LangGraphAdapter:
     framework = "langgraph"
 
-    def __init__(self, build_agent: Callable[[], Any], setup: Setup) -> None:
-        parts = checks.checked(build_agent())
+    def __init__(self, given: Any, setup: Setup) -> None:
+        parts = checks.checked(Builder(given, setup, Runnable | StateGraph, "a graph").once())
         everything, self._reviews = graphs.reachable(parts[0])
         self._graph, self._team = parts[0], graphs.is_team(parts[0])
+        self._entry = None if takes_messages(self._graph) else Entry(self._graph)
+        self.input_schema = self._entry.form.schema if self._entry else None
         self._context = setup.context
         self._stores = Stores(parts, everything, setup)
         self._tools, self._all_tools = graphs.tools_of(parts), graphs.tools_of(everything)
@@ -83,6 +88,12 @@ class LangGraphAdapter:
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
         self._packer = Packer(JsonPlusSerializer(allowed_msgpack_modules=classes))
+
+    def check_input(self, prompt: Prompt) -> None:
+        if self._entry:
+            self._entry.start(prompt)
+        else:
+            refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         if not any("tools" in agent.nodes for agent in self._agents):
@@ -109,7 +120,7 @@ class LangGraphAdapter:
         # The last exchange's object is still in the state, unless this one has paused since.
         going_on = isinstance(run.input, Answers) and run.state.get("structured")
         stale = None if going_on else saver.values.get(STRUCTURED)
-        events = Events(scope, saver, self._team)
+        events = (QuietEvents if self._entry else Events)(scope, saver, self._team)
         try:
             with own_attributes(clients=(Runnable,)):
                 paused = await self._stream(scope, saver, start, events)
@@ -122,8 +133,12 @@ class LangGraphAdapter:
             self._stores.refuse_if_missed(error, in_tool=False)
             raise
         structured = saver.values.get(STRUCTURED)
-        fresh = structured is not None and structured is not stale
-        text = events.finish(needs_answer=not (fresh or paused.saved))
+        fresh = structured is not None and structured is not stale and not self._entry
+        output = events.finish(needs_answer=not (fresh or paused.saved))
+        if fresh:
+            output = self._output(scope, saver)
+        elif self._entry and isinstance(events, QuietEvents) and not paused.saved:
+            output = self._entry.finish(events.values, run.reply)
         # Edges do not say which filters are behind it: a node or a tool may go to any node.
         unfiltered = self._filters_late or bool(scope.unforeseen)
         if run.reply.unjudged and self._filters_late:
@@ -137,7 +152,7 @@ class LangGraphAdapter:
             state | {"structured": fresh},
             paused.waiting,
             paused.questions,
-            output=self._output(scope, saver) if fresh else text,
+            output=output,
             unfiltered=unfiltered,
         )
 
@@ -168,7 +183,7 @@ class LangGraphAdapter:
         """The session's checkpoints, and the graph's input."""
         run = scope.run
         if run.state is None:
-            return TurnSaver({}, self._packer), {"messages": history.new_messages(run)}
+            return (saver := TurnSaver({}, self._packer)), self._start(run, saver)
         try:
             with changed_classes() as changed:
                 saver = TurnSaver(run.state["graphs"], self._packer)
@@ -176,16 +191,24 @@ class LangGraphAdapter:
             _warn(run, STATE_UNUSED, saver.unused(self._graph) - {*run.state.get("unused", ())})
             if run.settled:
                 settling.settle(run, saver, self._graph)
-            history.apply_window(run, saver)
+            history.apply_window(run, saver, is_chat=not self._entry)
             if isinstance(run.input, Answers):
                 run.hold(run.state.get("filters", ()))
                 scope.earlier_results = self._packer.unpack(run.state.get("results", {}))
-                return saver, pauses.resume(scope, run.state["pauses"], saver)
+                start = pauses.resume(scope, run.state["pauses"], saver)
+                if self._entry and start and start.update:  # an answer at a breakpoint
+                    start = self._entry.past_breakpoint(*run.input.decisions.values())
+                return saver, start
         except (LookupError, TypeError, ValueError, AttributeError, NotImplementedError) as error:
             raise UnreadableStateError("its state is not a checkpoint with messages") from error
+        return saver, self._start(run, saver)
+
+    def _start(self, run: Run, saver: TurnSaver) -> Any:
+        if self._entry and isinstance(run.input, Prompt):
+            return self._entry.start(run.input)
         no_reducer = isinstance(self._graph.channels["messages"], LastValue)
-        earlier = saver.values["messages"] if no_reducer else []
-        return saver, {"messages": [*earlier, *history.new_messages(run)]}
+        earlier = saver.values.get("messages", []) if no_reducer else []
+        return {"messages": [*earlier, *history.new_messages(run)]}
 
     async def _stream(
         self, scope: Scope, saver: TurnSaver, start: Any, events: Events

@@ -4,26 +4,25 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from langgraph.graph.state import CompiledStateGraph
+from langgraph.channels import LastValue
+from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.pregel import Pregel
 
 from ...core.errors import StartupError
 from ..inspection import fixed_history
 from . import private, rewiring
 from .graphs import Graph
-
-WRAP_IT = "Call it from a node of a StateGraph(MessagesState), and return that graph, compiled."
+from .inputs import WRAP_IT, around_entrypoint, is_entrypoint
 
 
 def checked(graph: Any) -> list[Graph]:
     """The graph and its subgraphs."""
+    if isinstance(graph, StateGraph):
+        graph = graph.compile()
+    elif is_entrypoint(graph):
+        graph = around_entrypoint(graph)
     if not isinstance(graph, CompiledStateGraph):
-        raise StartupError(
-            "build_agent() must return create_agent(...) or StateGraph.compile(). "
-            f"Is it an @entrypoint or a chain? {WRAP_IT}"
-        )
-    if "messages" not in graph.builder.schemas[graph.builder.input_schema]:
-        raise StartupError(f"The graph's input has no `messages` key to take a prompt. {WRAP_IT}")
+        raise StartupError(f"A {type(graph).__name__} is no StateGraph. {WRAP_IT}")
     subgraphs: list[Any] = [sub for _, sub in graph.get_subgraphs(recurse=True)]
     graphs = [rewiring.with_tool_node(graph), *subgraphs]
     for each in graphs:
@@ -46,8 +45,7 @@ def _problems(graph: Any, nested: bool) -> Iterator[str]:
     for key, channel in graph.channels.items():
         if getattr(channel, "operator", None) in (operator.add, operator.iadd):
             for name, node in graph.nodes.items():
-                sub = node.bound
-                if isinstance(sub, Pregel) and key in sub.output_channels:
+                if isinstance(node.bound, Pregel) and _hands_back(node.bound, key):
                     yield (
                         f"The subgraph {name!r} returns all of {key!r}, which operator.add would "
                         "double on each turn. Use a reducer that skips repeats, like add_messages."
@@ -56,3 +54,11 @@ def _problems(graph: Any, nested: bool) -> Iterator[str]:
         settings = vars(step["model"].cell_contents)
         if problem := fixed_history(settings, settings.get("kwargs")):
             yield problem
+
+
+def _hands_back(graph: Any, key: str) -> bool:
+    """Whether its output has all that it was given under this key, whatever its nodes write."""
+    builder = getattr(graph, "builder", None)
+    is_given = not builder or key in builder.schemas[builder.input_schema]
+    replaces = isinstance(graph.channels.get(key), LastValue)
+    return key in graph.output_channels and is_given and not replaces

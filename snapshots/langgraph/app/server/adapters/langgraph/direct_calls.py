@@ -22,9 +22,10 @@ def install(hand_built: Iterable[Any]) -> None:
     private.wrap(BaseTool, "run", _run)
     private.wrap(BaseTool, "arun", _arun)
     for node in (node for graph in hand_built for node in graph.nodes.values()):
-        if private.functions(node.bound) and node.bound.afunc:
+        function = node.bound.afunc if private.functions(node.bound) else None
+        if function and getattr(function, "func", None) is not _run_node:  # of an earlier adapter
             answers_errors = not (node.retry_policy or node.error_handler_node)
-            node.bound.afunc = partial(_run_node, node.bound.afunc, answers_errors)
+            node.bound.afunc = partial(_run_node, function, answers_errors)
 
 
 @dataclass

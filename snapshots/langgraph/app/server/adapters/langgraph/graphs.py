@@ -1,6 +1,7 @@
 """Looks over the owner's graph at start-up."""
 
 from collections.abc import Iterator
+from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -65,6 +66,8 @@ def _leads_to(holder: Any) -> Iterator[Any]:
             yield from (holder.func, holder.coroutine)
         case RunnableBinding():
             yield holder.bound
+        case partial():
+            yield from (holder.func, *holder.args, *holder.keywords.values())
         case MethodType():
             yield from (holder.__self__, holder.__func__)
         case FunctionType() if is_owners(holder.__module__):

@@ -40,10 +40,11 @@ def histories(saver: TurnSaver) -> Iterator[tuple[dict[str, Any], str]]:
                 yield values, key
 
 
-def apply_window(run: Run, saver: TurnSaver) -> None:
+def apply_window(run: Run, saver: TurnSaver, is_chat: bool = True) -> None:
     root = saver.graphs[ROOT].checkpoint["channel_values"]
-    root["messages"] = convert_to_messages(root["messages"])
-    in_window = {m.id for m in run.window(root["messages"], is_prompt) if is_prompt(m)}
+    if is_chat:
+        root["messages"] = convert_to_messages(root["messages"])
+    in_window = {m.id for m in run.window(messages_of(root), is_prompt) if is_prompt(m)}
     for values, key in histories(saver):
         messages = values[key]
         if prompts := [index for index, message in enumerate(messages) if is_prompt(message)]:

@@ -59,6 +59,12 @@ RELIED_ON: list[Private | Called] = [
         "langgraph._internal._runnable:RunnableCallable", "func afunc", lambda kind: kind(repr)
     ),
     Private(TOOL_NODE, "_wrap_tool_call _awrap_tool_call", lambda kind: kind([])),
+    # filters.py knows it by these. With only those of its base class, its text would stream live.
+    Private(
+        f"{MIDDLEWARE}:PIIMiddleware",
+        "awrap_model_call awrap_tool_call",
+        lambda kind: SimpleNamespace(**vars(kind)),
+    ),
     # The variables of its model node. The last two are replaced in each agent.
     Private(
         "langchain.agents:create_agent",

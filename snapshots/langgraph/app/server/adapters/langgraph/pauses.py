@@ -13,7 +13,7 @@ from ...core.errors import ApiError, TurnCancelledError
 from ...core.events import Decision, ToolCall
 from ..contract import QUESTION, Run
 from ..tool_calls import acknowledgement, as_call, denial, result_text
-from .history import histories, open_calls, set_arguments
+from .history import histories, messages_of, open_calls, set_arguments
 from .scope import Scope
 from .state import TurnSaver
 from .tool_calls import GATE
@@ -82,7 +82,7 @@ def at_breakpoint(upcoming: Collection[str], tools: Collection[str], saver: Turn
     """`interrupt_before` or `interrupt_after`. Calls that ToolNodes will run wait for approval."""
     pauses = Pauses()
     # A handoff's result goes to the parent, and leaves the call open in its own graph.
-    done = {m.tool_call_id for m in saver.values["messages"] if isinstance(m, ToolMessage)}
+    done = {m.tool_call_id for m in messages_of(saver.values) if isinstance(m, ToolMessage)}
     if calls := [c for c in proposed_calls(saver) if c.tool in tools and c.id not in done]:
         pauses.add(BREAKPOINT, "tool", calls)
     elif upcoming:

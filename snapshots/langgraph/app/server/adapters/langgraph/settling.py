@@ -56,7 +56,7 @@ def settle(run: Run, saver: TurnSaver, root: Any) -> None:
             _hand_up_keys(values, graph, outer, graphs.get(path_of(above)))
         if ":" in name:
             del saver.graphs[name]
-    messages = saver.values["messages"]
+    messages = history.messages_of(saver.values)
     placed = {call.id for call, _ in _results(messages)}
     if unplaced := [pair for name, pair in (approved | ran).items() if name not in placed]:
         messages.append(AIMessage(recap(unplaced), id=uuid4().hex))

@@ -2,10 +2,9 @@
 
 import hmac
 import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext
-from importlib import import_module
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
+from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -34,9 +33,8 @@ class TelemetryFeature(Feature):
         self._settings = load_settings(TelemetrySettings)
         self._metrics = Metrics(server.cache)
         self._local_only = auth.built_in(server.settings.model_copy(update={"auth": None}))
-        self._service, self._collector = server.project.name, _traces_endpoint()
-        # The SDK is slow to import.
-        self._traces: Any = self._collector and import_module(f"{__package__}.traces")
+        self._server = server
+        self._span: Callable[[Turn], AbstractContextManager[object]] = nullcontext
 
     def routes(self, app: FastAPI) -> None:
         app.add_api_route(
@@ -50,14 +48,21 @@ class TelemetryFeature(Feature):
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
-        options = self._service, self._collector, self._settings.trace_content
-        async with self._traces.exporting(*options) if self._traces else nullcontext():
+        if not (collector := _traces_endpoint()):
+            yield
+            return
+        from .traces import exporting, turn_span  # the SDK is slow to import
+
+        server, with_content = self._server, self._settings.trace_content
+        async with exporting(
+            server.project.name, collector, with_content, is_global=server.has_process
+        ) as tracer:
+            self._span = partial(turn_span, tracer)
             yield
 
     @contextmanager
     def around_turn(self, turn: Turn) -> Iterator[None]:
-        span = self._traces.turn_span(turn) if self._traces else nullcontext()
-        with self._metrics.observe(turn), span:
+        with self._metrics.observe(turn), self._span(turn):
             yield
 
     async def read_metrics(self, request: Request) -> Response:

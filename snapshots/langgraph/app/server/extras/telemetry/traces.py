@@ -16,7 +16,7 @@ from opentelemetry.util.types import Attributes
 from ...core.errors import StartupError
 from ...turns.turn import Turn
 
-tracer = trace.get_tracer(__name__.rsplit(".", 3)[0])
+SCOPE = __name__.rsplit(".", 3)[0]
 # Each framework has its own names for prompts, so text is dropped unless it is known to be safe.
 SAFE_TEXT = re.compile(
     r"app\..*|(error|exception)\.type|http\.(route|request\.method)|server\.address|mcp\.method\.name"
@@ -27,7 +27,7 @@ SAFE_TEXT = re.compile(
 
 
 @contextmanager
-def turn_span(turn: Turn) -> Iterator[None]:
+def turn_span(tracer: trace.Tracer, turn: Turn) -> Iterator[None]:
     names = {"gen_ai.conversation.id": turn.key.session_id, "app.request_id": turn.request_id}
     names["gen_ai.operation.name"] = "invoke_agent"
     with tracer.start_as_current_span("turn", attributes=names) as span:
@@ -41,12 +41,15 @@ def turn_span(turn: Turn) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def exporting(service: str, variable: str, with_content: bool) -> AsyncIterator[None]:
+async def exporting(
+    service: str, variable: str, with_content: bool, is_global: bool = True
+) -> AsyncIterator[trace.Tracer]:
+    """Unless `is_global`, only the turns' spans: a framework's and FastAPI's go to the global one."""
+    if not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):  # it has been set
+        yield trace.get_tracer(SCOPE)
+        return
     if not os.environ[variable].lower().startswith(("http://", "https://")):
         raise StartupError(f"{variable} must be a URL, such as http://localhost:4318.")
-    if isinstance(trace.get_tracer_provider(), TracerProvider):  # the owner has set up their own
-        yield
-        return
     for name in ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"):
         if (protocol := os.environ.get(name, "").strip().lower()) == "http/protobuf":
             break  # the signal's own option outranks the general one
@@ -56,12 +59,14 @@ async def exporting(service: str, variable: str, with_content: bool) -> AsyncIte
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     exporter = OTLPSpanExporter() if with_content else ContentFreeExporter()
     provider.add_span_processor(BatchSpanProcessor(exporter))
-    trace.set_tracer_provider(provider)
+    if is_global:
+        trace.set_tracer_provider(provider)
     try:
-        yield
+        yield provider.get_tracer(SCOPE)
     finally:
+        end = provider.force_flush if is_global else provider.shutdown  # a script may start again
         # A collector that is down must not hold up the exit.
-        await asyncio.wait([asyncio.create_task(asyncio.to_thread(provider.shutdown))], timeout=3)
+        await asyncio.wait([asyncio.create_task(asyncio.to_thread(end))], timeout=3)
 
 
 class ContentFreeExporter(OTLPSpanExporter):

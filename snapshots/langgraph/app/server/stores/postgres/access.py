@@ -5,7 +5,7 @@ Supabase's HTTP API acts as these roles, and a database may grant them every new
 
 from contextlib import suppress
 
-from asyncpg import Connection, InsufficientPrivilegeError
+from asyncpg import Connection, InsufficientPrivilegeError  # type: ignore[import-untyped, unused-ignore]
 
 from ...core.errors import StartupError
 

@@ -1,6 +1,6 @@
 """The PostgreSQL tables, and how an older database is brought up to date."""
 
-from asyncpg import Connection, InsufficientPrivilegeError
+from asyncpg import Connection, InsufficientPrivilegeError  # type: ignore[import-untyped, unused-ignore]
 
 from ...core.errors import StartupError
 from .access import shut_out_public_roles

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-import asyncpg
+import asyncpg  # type: ignore[import-untyped, unused-ignore]
 
 from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
 from ...core.settings import Settings

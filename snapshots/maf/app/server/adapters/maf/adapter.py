@@ -4,14 +4,17 @@ What is saved is that session and, while it waits for answers, `waiting` (the fr
 A workflow saves more: see workflows.py.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from agent_framework import (
     Agent,
     AgentSession,
+    BaseAgent,
     Content,
+    FunctionalWorkflow,
+    FunctionalWorkflowDefinition,
     FunctionTool,
     Message,
     MiddlewareFailure,
@@ -23,11 +26,13 @@ from ...core.context import current_turn
 from ...core.errors import GuardrailError
 from ...core.events import Prompt
 from ..attributes import own_attributes, separate
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ..builders import Builder
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
 from . import pauses
 from .copies import HOOKS, separate_workflows
 from .events import Events
 from .history import new_message, trim
+from .inputs import InputWorkflow
 from .model_calls import watch_model_calls
 from .preparation import Preparation
 from .runs import AgentRun
@@ -45,22 +50,31 @@ from .tools import names_of, tools_of
 from .views import watch_responses
 from .workflows import WorkflowTurn
 
+KINDS = (BaseAgent, Workflow, FunctionalWorkflow, FunctionalWorkflowDefinition)
+
 
 class MafAdapter:
     framework = "maf"
 
-    def __init__(
-        self, build_agent: Callable[[], Agent[Any] | WorkflowAgent | Workflow], setup: Setup
-    ) -> None:
+    def __init__(self, given: Any, setup: Setup) -> None:
         watch_model_calls()
         watch_tool_calls()
         watch_responses()
         self._context = setup.context
-        self._prepared = Preparation(build_agent(), setup.memory)
+        built = Builder(given, setup, KINDS, "an Agent or a Workflow").once()
+        self._prepared = Preparation(built, setup.memory)
+        agent = self._prepared.agent
+        self.input_schema = agent.input_schema if isinstance(agent, InputWorkflow) else None
         self.filters: Sequence[str] = self._prepared.filters
         separate(HOOKS, (getattr(each, "__self__", each) for each in self._prepared.middleware))
         separate_workflows()
         disown_sessions()
+
+    def check_input(self, prompt: Prompt) -> None:
+        if isinstance(agent := self._prepared.agent, InputWorkflow):
+            agent.start(prompt)
+        else:
+            refuse_input(prompt)
 
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, names_of(self._tools()))

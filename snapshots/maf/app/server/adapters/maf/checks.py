@@ -19,6 +19,7 @@ from agent_framework import (
 
 from ...core.errors import StartupError
 from .files import KeptFiles, is_default_store
+from .inputs import InputWorkflow
 
 
 def servable(built: Any) -> Agent[Any] | WorkflowAgent:
@@ -28,8 +29,8 @@ def servable(built: Any) -> Agent[Any] | WorkflowAgent:
         raise StartupError(not_servable(built))
     try:
         return built.as_agent()
-    except ValueError as error:
-        raise StartupError(f"The workflow cannot be served as an agent: {error}.") from error
+    except ValueError:
+        return InputWorkflow(built)
 
 
 def not_servable(agent: Any) -> str:

@@ -38,9 +38,15 @@ def lift_rounds(client: Any) -> None:
         client.function_invocation_configuration = _Configuration(given)
 
 
-def lift_loops(middleware: Any) -> None:
-    if isinstance(middleware, AgentLoopMiddleware) and middleware.max_iterations == DEFAULT_LOOPS:
-        middleware.max_iterations = None
+def lift_loops() -> None:
+    def get(loop: Any) -> Any:
+        limit = vars(loop)[ROUNDS]
+        return None if limit == DEFAULT_LOOPS and SCOPE.get() else limit
+
+    def put(loop: Any, limit: Any) -> None:
+        vars(loop)[ROUNDS] = limit
+
+    setattr(AgentLoopMiddleware, ROUNDS, property(get, put))
 
 
 def lift_steps(workflow: Workflow, run: Run, taken: int = 0) -> None:

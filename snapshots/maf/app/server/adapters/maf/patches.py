@@ -36,8 +36,8 @@ def _state_keys(module: Any) -> object:
     return SimpleNamespace(**dict.fromkeys(keys))
 
 
-def _runner(_: Any) -> object:
-    return resolve_name("agent_framework:WorkflowBuilder")(start_executor=_agent()).build()._runner
+def _workflow() -> Any:
+    return resolve_name("agent_framework:WorkflowBuilder")(start_executor=_agent()).build()
 
 
 def _group_chat(kind: Any) -> object:
@@ -66,7 +66,10 @@ RELIED_ON: list[Private | Called] = [
     Private("agent_framework:FunctionTool", "_wrapped_agent", lambda _: _agent().as_tool()),
     Private("agent_framework:Agent.as_tool", "propagate_session", _tool_closure),
     Private("agent_framework:SessionContext", "_attribution", _added_message),
-    Private("agent_framework:Workflow", "_max_iterations", _runner),
+    Private("agent_framework:Workflow", "_max_iterations", lambda _: _workflow()._runner),
+    Private("agent_framework:WorkflowAgent", "_workflow", lambda _: _workflow().as_agent()),
+    Private("agent_framework:AgentLoopMiddleware", "max_iterations", lambda kind: kind(bool)),
+    Private("agent_framework:FunctionalWorkflow", "graph_signature_hash", lambda k: k(_agent)),
     Private("agent_framework:ResponseStream", "_transform_hooks", lambda kind: kind(None)),
     Private("agent_framework:ToolApprovalState", QUEUE, lambda kind: kind()),
     Private("agent_framework._tools", f"{PAUSE} {BUDGET}", _state_keys),

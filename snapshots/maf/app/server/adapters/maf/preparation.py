@@ -19,9 +19,11 @@ from ...core.errors import StartupError
 from ...core.memory import NO_MEMORY
 from ..inspection import fixed_history
 from . import checks, private
+from .archives import in_session
 from .executors import executors
 from .files import SESSION_FILES, KeptFiles
 from .filters import adapted, unwrapped
+from .functional import as_graph
 from .history import LocalHistory
 from .holds import filters_of, reviews
 from .limits import lift_loops
@@ -32,7 +34,8 @@ OWN_HISTORY = InMemoryHistoryProvider.DEFAULT_SOURCE_ID
 
 class Preparation:
     def __init__(self, built: Any, memory: Any) -> None:
-        self.agent: Agent[Any] | WorkflowAgent = checks.servable(built)
+        self.agent: Agent[Any] | WorkflowAgent = checks.servable(as_graph(built))
+        lift_loops()
         self.filters = filters_of(self.agent)
         self.served: list[Agent[Any]] = []
         """The agent, or the members of the workflow."""
@@ -77,8 +80,6 @@ class Preparation:
             middleware += [await_providers] * any(map(reviews, agent.context_providers))
             agent.context_providers.append(AddedMiddleware())
         agent.middleware = adapted(middleware)
-        for each in middleware:
-            lift_loops(each)
         client: Any = agent.client
         self.middleware += map(unwrapped, (*middleware, *client.chat_middleware))
         self.middleware += client.function_middleware
@@ -106,6 +107,7 @@ class Preparation:
     def _keep_in_session(self, agent: Agent[Any] | WorkflowAgent, history: str) -> list[str]:
         providers = agent.context_providers
         self.providers += providers
+        providers[:] = map(in_session, providers)
         for provider in providers:
             checks.refuse_outside_state(provider)
             if isinstance(provider, FileMemoryProvider):

@@ -1,6 +1,7 @@
 """A finished response as a stream, and a stream as a response."""
 
 import copy
+import secrets
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 
@@ -60,12 +61,14 @@ def content_of(parts: Iterable[Any]) -> list[Any]:
 def _updates(response: Response) -> Iterator[Any]:
     update: Any = AgentResponseUpdate if isinstance(response, AgentResponse) else ChatResponseUpdate
     for message in response.messages:
+        # Pieces with no id would join the message before, as one that middleware added would.
+        name = message.message_id or secrets.token_hex(6)
         for content in message.contents:
             yield update(
                 contents=[content],
                 role=message.role,
                 author_name=message.author_name,
-                message_id=message.message_id,
+                message_id=name,
                 finish_reason=response.finish_reason,
             )
     if response.usage_details:

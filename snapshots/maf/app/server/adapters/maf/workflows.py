@@ -1,9 +1,11 @@
 """One turn of a workflow that is served as an agent, on a copy of its own.
 
 A prompt starts it anew on the conversation so far. Beside the session, it saves `members` (their
-sessions' state, less history) and, while it waits for answers, `paused`.
+sessions' state, less history) and, while it waits for answers, `paused`. One that takes no
+conversation goes on from `ended` instead, the checkpoint at which its last run stopped.
 """
 
+import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -14,6 +16,7 @@ from agent_framework import (
     WorkflowEvent,
 )
 
+from ...core.errors import ApiError
 from ...core.events import Prompt, ToolCall
 from ..contract import QUESTION, Outcome
 from ..tool_calls import acknowledgement, denial, result_text
@@ -22,6 +25,7 @@ from .copies import own_copy
 from .executors import ends_by_condition, executors, is_a
 from .history import SOURCE, new_message
 from .holds import is_owners_step
+from .inputs import InputWorkflow
 from .limits import lift_steps
 from .members import Members
 from .outputs import Outputs
@@ -29,7 +33,10 @@ from .preparation import Preparation
 from .scope import Scope
 from .state import dump_session, reading_state
 
+logger = logging.getLogger(__name__)
 Event = WorkflowEvent[Any]
+NOT_KEPT = "The workflow's state could not be saved, so the next turn starts it afresh."
+NOT_LOADED = "The workflow has changed since this session's last turn, so it started afresh."
 
 
 class WorkflowTurn:
@@ -37,7 +44,7 @@ class WorkflowTurn:
         self._scope, self._unused, self._histories = scope, unused.workflow, prepared.histories
         self._agent = own_copy(unused)
         self._workflow = self._agent.workflow
-        self._members = Members(scope, self._workflow, prepared.member_histories)
+        self._members = _WindowedMembers(scope, self._workflow, prepared.member_histories)
         self._outputs = Outputs(scope.run.reply, self._members, self._workflow)
         self._start = self._workflow.run
         self._storage = checkpoints.Latest()
@@ -62,10 +69,35 @@ class WorkflowTurn:
         state = dump_session(session, self._histories[0]) | {"members": self._members.states()}
         checkpoint = self._storage.checkpoint
         if not (checkpoint and checkpoint.pending_request_info_events):
+            if isinstance(self._agent, InputWorkflow):
+                state["ended"] = self._ended()
             return Outcome(state, output=self._outputs.final())
+        if ended := (run.state or {}).get("ended"):  # should the resume fail
+            state["ended"] = ended
         state["paused"] = checkpoints.dump(checkpoint, self._workflow, self._unused)
         state["paused"]["earlier"] = self._earlier
         return self._paused(state, checkpoint.pending_request_info_events)
+
+    def _ended(self) -> dict[str, Any] | None:
+        try:
+            if checkpoint := self._storage.checkpoint:
+                return checkpoints.dump(checkpoint, self._workflow, self._unused)
+        except ApiError:
+            logger.warning(NOT_KEPT, exc_info=True)
+        self._scope.run.model_calls.warnings.add(NOT_KEPT)
+        return None
+
+    async def _go_on(self, ended: dict[str, Any]) -> None:
+        storage = checkpoints.Latest()
+        try:
+            with reading_state():
+                storage.checkpoint = checkpoints.load(ended, self._workflow)
+        except ApiError:
+            logger.warning(NOT_LOADED, exc_info=True)
+            self._scope.run.model_calls.warnings.add(NOT_LOADED)
+            return
+        name = storage.checkpoint.checkpoint_id
+        await self._start(checkpoint_id=name, checkpoint_storage=storage)
 
     def _resume(self, state: Any) -> list[Message]:
         """Take the answers. Returns those that belong in the conversation."""
@@ -95,14 +127,18 @@ class WorkflowTurn:
         return said
 
     async def _events(self, *, message: list[Message], **_: Any) -> AsyncIterator[Event]:
-        storage = self._storage
+        storage, run = self._storage, self._scope.run
         given: dict[str, Any]
-        if not storage.checkpoint:
+        if isinstance(self._agent, InputWorkflow) and isinstance(run.input, Prompt):
+            if ended := (run.state or {}).get("ended"):
+                await self._go_on(ended)
+            given = {"message": self._agent.start(run.input)}
+        elif not storage.checkpoint:
             self._earlier = len(message) - 1
             is_magentic = is_a(self._workflow.get_start_executor(), "MagenticOrchestrator")
             given = {"message": _one_task(message) if is_magentic else message}
         elif self._responses:
-            lift_steps(self._workflow, self._scope.run, storage.checkpoint.iteration_count)
+            lift_steps(self._workflow, run, storage.checkpoint.iteration_count)
             given = {
                 "responses": self._responses,
                 "checkpoint_id": storage.checkpoint.checkpoint_id,
@@ -139,6 +175,17 @@ class WorkflowTurn:
         calls = [ToolCall(name, QUESTION, {"value": value}) for name, value in asked.items()]
         waiting, unfiltered = [*outcome.waiting, *calls], bool(self._yet_to_judge)
         return Outcome(state, waiting, {**outcome.questions, **asked}, unfiltered=unfiltered)
+
+
+class _WindowedMembers(Members):
+    """Those that go on from a checkpoint bring their histories of earlier turns."""
+
+    def _run(self, name: str, agent: Any, *given: Any, **options: Any) -> Any:
+        session, run = options["session"], self._scope.run
+        for key in () if name in self._sessions else self._histories[agent.id]:
+            if (kept := session.state.get(key)) and "messages" in kept:
+                kept["messages"] = run.window(kept["messages"], lambda m: m.role == "user")
+        return super()._run(name, agent, *given, **options)
 
 
 def _one_task(messages: list[Message]) -> list[Message]:

@@ -13,7 +13,6 @@ from a2a.utils import errors
 from a2a.utils.task import apply_history_length, validate_history_length
 
 from ...conversations import cancelling, tasks
-from ...conversations.addresses import Address
 from ...conversations.deliveries import Delivery, NotWaitingError, is_anonymous
 from ...conversations.tasks import Exchange
 from ...core.errors import ApiError, internal_error
@@ -22,7 +21,7 @@ from ...web.server import Server
 from . import listing, messages, replies, streams
 
 logger = logging.getLogger(__name__)
-CALLER, REQUEST_ID = "caller", "http_request_id"
+CALLER, AGENT, REQUEST_ID = "caller", "agent", "http_request_id"
 BY_STATUS: dict[int, type[errors.A2AError]] = {
     400: errors.InvalidParamsError,
     404: errors.TaskNotFoundError,
@@ -61,7 +60,7 @@ class Handler(RequestHandler):
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with _translated(context):
-            exchange = await tasks.find(self._server.watcher, _address(params.id, context))
+            exchange = await self._find(params.id, context)
             if exchange.has_ended:
                 raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
             yield await self._task(exchange)
@@ -74,7 +73,7 @@ class Handler(RequestHandler):
     ) -> types.Task:
         with _translated(context):
             validate_history_length(params)
-            exchange = await tasks.find(self._server.watcher, _address(params.id, context))
+            exchange = await self._find(params.id, context)
             return apply_history_length(await self._task(exchange), params)
 
     @validate_request_params
@@ -86,14 +85,15 @@ class Handler(RequestHandler):
                 raise errors.InvalidParamsError(
                     "With AGENT_AUTH=none a context's id is its only secret, so send a contextId."
                 )
-            return await listing.page(self._server, context.state[CALLER].user, params)
+            user, agent = context.state[CALLER].user, context.state[AGENT]
+            return await listing.page(self._server, user, agent, params)
 
     @validate_request_params
     async def on_cancel_task(
         self, params: types.CancelTaskRequest, context: ServerCallContext
     ) -> types.Task:
         with _translated(context):
-            exchange = await tasks.find(self._server.watcher, _address(params.id, context))
+            exchange = await self._find(params.id, context)
             if exchange.has_ended:
                 raise errors.TaskNotCancelableError("The task has ended already.")
             exchange = await cancelling.cancel(self._server, exchange)
@@ -122,7 +122,7 @@ class Handler(RequestHandler):
         validate_history_length(params.configuration)
         if params.configuration.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
-        letter = await messages.letter(params, Reader(self._server.features))
+        letter = await messages.letter(params, context.state[AGENT], Reader(self._server.features))
         delivery = Delivery(self._server, context.state[CALLER], context.state[REQUEST_ID], letter)
         address, turn = await delivery.start()
         return await tasks.find(self._server.watcher, address), turn
@@ -130,9 +130,9 @@ class Handler(RequestHandler):
     async def _task(self, exchange: Exchange) -> types.Task:
         return await replies.task(self._server.sessions, exchange)
 
-
-def _address(task_id: str, context: ServerCallContext) -> Address:
-    return tasks.address_of(context.state[CALLER].user, task_id)
+    async def _find(self, task_id: str, context: ServerCallContext) -> Exchange:
+        user, agent = context.state[CALLER].user, context.state[AGENT]
+        return await tasks.find_for(self._server, user, agent, task_id)
 
 
 @contextmanager

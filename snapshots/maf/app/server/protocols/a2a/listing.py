@@ -13,7 +13,9 @@ from ...web.server import Server
 from . import replies
 
 
-async def page(server: Server, user: str, asked: ListTasksRequest) -> ListTasksResponse:
+async def page(
+    server: Server, user: str, agent: str | None, asked: ListTasksRequest
+) -> ListTasksResponse:
     size = asked.page_size if asked.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
     paging.validate_page_size(size)
     paging.validate_history_length(asked)
@@ -24,7 +26,7 @@ async def page(server: Server, user: str, asked: ListTasksRequest) -> ListTasksR
     found: list[Exchange] = []
     total = 0
     named = asked.context_id and checked_session_id(asked.context_id)
-    sessions = [each async for each in outlines(server.sessions, user, named)]
+    sessions = [each async for each in outlines(server, user, agent, named)]
     for key, changed_at, saved in sorted(sessions, key=lambda each: -each.changed_at):
         is_full = len(found) > size and found[size].at > changed_at
         if is_full and saved is not None and not (asked.status or since):

@@ -5,8 +5,8 @@ from typing import Any
 
 from a2a.types import Message, Part, SendMessageRequest
 from a2a.utils.errors import InvalidParamsError
-from google.protobuf.json_format import MessageToDict, SerializeToJsonError
-from google.protobuf.struct_pb2 import Struct, Value
+from google.protobuf.json_format import MessageToDict, SerializeToJsonError  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.struct_pb2 import Struct, Value  # type: ignore[import-untyped, unused-ignore]
 
 from ...conversations.deliveries import Letter
 from ...core.events import Answers, Decision, Prompt, Text
@@ -18,17 +18,17 @@ from ...web.requests import checked_session_id, validate
 from ...web.routes.schemas import Invocation
 
 
-async def letter(sent: SendMessageRequest, reader: Reader) -> Letter:
+async def letter(sent: SendMessageRequest, agent: str | None, reader: Reader) -> Letter:
     message = sent.message
     if not is_valid_id(message.message_id):
         raise InvalidParamsError("message.messageId: send 1 to 256 printable characters.")
     said, decided = await prompt(message, reader), decisions(message)
     context = _json(sent.metadata) | _json(message.metadata)
-    # A repeat has the same id and content. An id that comes with other content is a new message.
+    # A repeat has the same id and content. With other content, or to another agent, it is new.
     meaning = json.dumps([_as_dict(message) | {"contextId": None}, context], sort_keys=True)
     return Letter(
         id=message.message_id,
-        digest=digest(meaning),
+        digest=digest(meaning + (agent or "")),
         task_id=message.task_id,
         session_id=message.context_id and checked_session_id(message.context_id),
         said=said,
@@ -36,6 +36,7 @@ async def letter(sent: SendMessageRequest, reader: Reader) -> Letter:
         data=_data(message),
         parts=len(message.parts),
         context=context,
+        agent=agent,
     )
 
 

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
-from google.protobuf.json_format import ParseDict
+from google.protobuf.json_format import ParseDict  # type: ignore[import-untyped, unused-ignore]
 from pydantic.alias_generators import to_camel
 
 from ...conversations.addresses import Address

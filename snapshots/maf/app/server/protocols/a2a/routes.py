@@ -1,4 +1,4 @@
-"""`POST /a2a` and the card. The SDK dispatches a body only once the server has checked it."""
+"""`POST /a2a`, `/a2a/{name}` and the cards. The SDK gets a body only once it has been checked."""
 
 import asyncio
 import json
@@ -18,8 +18,8 @@ from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import ContentTypeNotSupportedError
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from google.protobuf.json_format import ParseError
-from google.protobuf.message import DecodeError
+from google.protobuf.json_format import ParseError  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
@@ -31,11 +31,11 @@ from ...turns.feed import KEEPALIVE_SECONDS
 from ...turns.values import Feature, Prepared
 from ...web.auth import current_caller
 from ...web.replies import KEEPALIVE, EventStream, data_frame
-from ...web.requests import read_json
+from ...web.requests import NAMED, agent_in_path, read_json
 from ...web.routes.schemas import ERRORS, json_body
 from ...web.server import Server
-from .card import PATH, A2aSettings, Card
-from .handler import CALLER, REQUEST_ID, Handler
+from .card import PATH, A2aSettings, Cards
+from .handler import AGENT, CALLER, REQUEST_ID, Handler
 
 router = APIRouter(tags=["a2a"], responses=ERRORS)
 
@@ -48,8 +48,10 @@ class A2aFeature(Feature):
         server = self._server
         app.state.a2a = JsonRpcDispatcher(Handler(server), CallContexts(), enable_v0_3_compat=True)
         needs_token = bool(server.authenticate) or server.settings.auth not in (None, "none")
-        card = Card(app.title, load_settings(A2aSettings), needs_token)
-        app.add_api_route(AGENT_CARD_WELL_KNOWN_PATH, card.read, name="read_card", tags=["a2a"])
+        cards = Cards(app.title, [*server.agents], load_settings(A2aSettings), needs_token)
+        for base, named in (("", []), (f"{PATH}/{{name}}", NAMED)):
+            path = base + AGENT_CARD_WELL_KNOWN_PATH
+            app.add_api_route(path, cards.read, name="read_card", tags=["a2a"], dependencies=named)
         app.include_router(router)
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
@@ -66,13 +68,20 @@ class Call(BaseModel):
     params: dict[str, Any]
 
 
+DOCS: dict[str, Any] = {
+    "responses": {200: {"content": {"text/event-stream": {}}}},
+    "openapi_extra": json_body(Call),
+}
+
+
+@router.post(f"{PATH}/{{name}}/", include_in_schema=False, dependencies=NAMED)
+@router.post(f"{PATH}/{{name}}", **DOCS, dependencies=NAMED)
 @router.post(f"{PATH}/", include_in_schema=False)  # as clients with a base URL post
-@router.post(
-    PATH, responses={200: {"content": {"text/event-stream": {}}}}, openapi_extra=json_body(Call)
-)
+@router.post(PATH, **DOCS)
 async def call_a2a(request: Request) -> Response:
     """One JSON-RPC call of A2A 1.0 or 0.3."""
     request.state.caller = await current_caller(request)
+    request.state.agent = agent_in_path(request)
     try:
         body = await read_json(request)
     except ApiError as error:
@@ -105,6 +114,7 @@ class CallContexts(DefaultServerCallContextBuilder):
     def build(self, request: Request) -> ServerCallContext:
         context = super().build(request)
         context.state.update({CALLER: request.state.caller, REQUEST_ID: request.state.request_id})
+        context.state[AGENT] = request.state.agent
         return context
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 
 from a2a.types import Artifact, Part, TaskArtifactUpdateEvent, TaskStatusUpdateEvent
-from google.protobuf.json_format import ParseDict
+from google.protobuf.json_format import ParseDict  # type: ignore[import-untyped, unused-ignore]
 
 from ...conversations import tasks
 from ...conversations.addresses import Address

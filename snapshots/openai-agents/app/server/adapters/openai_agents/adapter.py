@@ -1,19 +1,22 @@
 """OpenAI Agents: agents hold no conversation, so one set of them serves every session."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from agents import Agent, ModelSettings, RunConfig, Runner, RunResultStreaming, set_tracing_disabled
+from agents import Agent, ModelSettings, RunConfig, Runner, RunResultStreaming
 
 from ...core.errors import ApiError, GuardrailError
-from ..contract import ExternalTool, Outcome, Run, Setup, refuse_name_clash
+from ...core.events import Prompt
+from ..builders import Builder
+from ..contract import ExternalTool, Outcome, Run, Setup, refuse_input, refuse_name_clash
+from ..functions import takes_prompt
 from ..tool_calls import denial
-from . import checks, filters, model_calls, pauses, runner, tool_calls
+from . import checks, filters, model_calls, pauses, runner, tool_calls, tracing
 from .context import RunContext
 from .events import Events, watch_handoff_filters
+from .functions import run_function
 from .scope import SCOPE, Scope
 from .sharing import shared_sessions
 from .state import load
@@ -22,12 +25,13 @@ from .team import Team
 
 class OpenAIAgentsAdapter:
     framework = "openai-agents"
+    input_schema: dict[str, Any] | None = None
 
-    def __init__(self, build_agent: Callable[[], Agent], setup: Setup) -> None:
-        # By default the SDK uploads every conversation to OpenAI, whoever provides the model.
-        if os.environ.get("OPENAI_AGENTS_DISABLE_TRACING", "").lower() not in ("0", "false"):
-            set_tracing_disabled(True)
-        self._setup, self._team = setup, Team(build_agent())
+    def __init__(self, given: Any, setup: Setup) -> None:
+        tracing.keep_turns_out()
+        self._function = given if takes_prompt(given) else None
+        given = Agent(given.__name__) if self._function else given  # which only names its sessions
+        self._setup, self._team = setup, Team(Builder(given, setup, Agent, "an Agent").once())
         checks.check(self._team)
         self.filters: Sequence[str] = filters.find(self._team)
         self._shared = shared_sessions(self._team)
@@ -42,6 +46,9 @@ class OpenAIAgentsAdapter:
         )
         self._config: RunConfig = runner.served(config)
 
+    def check_input(self, prompt: Prompt) -> None:
+        refuse_input(prompt)
+
     def check_tools(self, tools: Sequence[ExternalTool]) -> None:
         refuse_name_clash(tools, self._team.tool_names())
 
@@ -53,9 +60,11 @@ class OpenAIAgentsAdapter:
         return {"anyOf": [schema | {"$id": f"urn:tool:{n}"} for n, schema in enumerate(found)]}
 
     async def run(self, run: Run) -> Outcome:
-        SCOPE.set(scope := Scope(run))
+        SCOPE.set(scope := Scope(run, self._team.speaks))
         context = await RunContext.make(self._setup)
         state = await load(scope, self._team, context, self._shared)
+        if self._function:
+            return await run_function(self._function, run, state)
         for call_id, decision in run.answers.decisions.items():
             if not decision.approved:  # the stream would not report a helper's
                 run.reply.result(call_id, denial(decision))
@@ -68,7 +77,7 @@ class OpenAIAgentsAdapter:
             hooks=runner.TurnHooks(scope),
             run_config=self._config_for(state.agent),
         )
-        run.keep_state(lambda saved: saved | state.beside_history(result, is_paused=True))
+        run.keep_state(lambda saved: saved | state.beside_history(result.last_agent, True))
         await _follow(result, events)
         is_judged = run.reply.held and filters.judge_only_output(self._team, result.last_agent)
         events.finish(result, only_output=is_judged)

@@ -121,12 +121,16 @@ def watch_handoff_filters(team: Team) -> None:
 
 
 def _watched(input_filter: HandoffInputFilter) -> HandoffInputFilter:
+    if hasattr(input_filter, "is_watched"):  # by an earlier adapter
+        return input_filter
+
     @wraps(input_filter)
     def apply(data: HandoffInputData) -> Any:
         if scope := SCOPE.get():
             scope.late += (item for item in data.new_items if "output" in as_dict(item.raw_item))
         return input_filter(data)
 
+    vars(apply)["is_watched"] = True
     return apply
 
 

@@ -39,8 +39,10 @@ RELIED_ON: list[Private | Called] = [
     Patch("agents:Session.pop_item", "self"),
     Patch("agents:Session.clear_session", "self"),
     # runner.py
+    Called("agents.run:get_default_agent_runner", ""),
     Called("agents.run:set_default_agent_runner", "runner"),
     Called("agents.run:AgentRunner.run", "self starting_agent input"),
+    Called("agents.run:AgentRunner.run_sync", "self starting_agent input"),
     Called("agents.run:AgentRunner.run_streamed", "self starting_agent input"),
     # limits.py, which replaces the default of `max_turns`
     Private("agents.run", "DEFAULT_MAX_TURNS"),

@@ -13,7 +13,7 @@ from agents import (
     RunHooks,
     Tool,
 )
-from agents.run import AgentRunner, set_default_agent_runner
+from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 from agents.tool_context import ToolContext
 
 from ...core.errors import ApiError
@@ -26,16 +26,24 @@ from .scope import SCOPE, Question, Scope
 
 
 def install() -> None:
-    set_default_agent_runner(TurnRunner())
+    if not isinstance(own := get_default_agent_runner(), TurnRunner):
+        set_default_agent_runner(TurnRunner(own))
     limits.mark_default()
 
 
 class TurnRunner(AgentRunner):
+    def __init__(self, own: AgentRunner) -> None:
+        self._own = own
+        """The SDK's, or one that the application has set."""
+
     async def run(self, starting_agent: Agent, input: Any, **options: Any) -> Any:
-        return await super().run(starting_agent, input, **_in_turn(starting_agent, options))
+        return await self._own.run(starting_agent, input, **_in_turn(starting_agent, options))
+
+    def run_sync(self, starting_agent: Agent, input: Any, **options: Any) -> Any:
+        return self._own.run_sync(starting_agent, input, **_in_turn(starting_agent, options))
 
     def run_streamed(self, starting_agent: Agent, input: Any, **options: Any) -> Any:
-        return super().run_streamed(starting_agent, input, **_in_turn(starting_agent, options))
+        return self._own.run_streamed(starting_agent, input, **_in_turn(starting_agent, options))
 
 
 class TurnHooks(RunHooks[Any]):

@@ -1,6 +1,7 @@
 """What one turn keeps beside agents that all sessions share."""
 
 import asyncio
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +29,8 @@ class Question:
 @dataclass
 class Scope:
     run: Run
+    speaks: Callable[[Any], bool] = lambda agent: True
+    """One served agent's speaker may be another's helper."""
     stand_ins: dict[int, Any] = field(default_factory=dict)
     """By the `id` of the session that each replaces."""
     late: list[RunItem] = field(default_factory=list)

@@ -128,12 +128,14 @@ def _divert(session: Any) -> None:
     """For code that reads or writes the session itself."""
 
     def diverted(name: str) -> Any:
-        own = getattr(session, name)
+        if hasattr(own := getattr(session, name), "is_diverted"):  # by an earlier adapter
+            return own
 
         async def call(*arguments: Any, **options: Any) -> Any:
             stand_in = (scope := SCOPE.get()) and scope.stand_ins.get(id(session))
             return await (getattr(stand_in, name) if stand_in else own)(*arguments, **options)
 
+        vars(call)["is_diverted"] = True
         return call
 
     with suppress(AttributeError):  # it has slots

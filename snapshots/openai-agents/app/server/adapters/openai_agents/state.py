@@ -30,16 +30,16 @@ class State:
     helpers: dict[str, History]
     resumed: RunState[Any] | None = None
 
-    def beside_history(self, result: RunResultStreaming, is_paused: bool) -> dict[str, Any]:
+    def beside_history(self, last: Agent, is_paused: bool) -> dict[str, Any]:
         return {
             "context": self.context.changes(is_paused),
             "helpers": {key: [*each.items] for key, each in self.helpers.items() if each.items},
-            "speaker" if is_paused else "active": self.team.key(result.last_agent),
+            "speaker" if is_paused else "active": self.team.key(last),
         }
 
     def dump(self, result: RunResultStreaming) -> dict[str, Any]:
         saved: dict[str, Any] = {"history": self.history, "agents": list(self.team.agents)}
-        saved |= self.beside_history(result, bool(result.interruptions))
+        saved |= self.beside_history(result.last_agent, bool(result.interruptions))
         if result.interruptions:
             paused = pauses.save(result, self.history)
             return saved | {"active": self.team.key(self.agent), "paused": paused}

@@ -40,7 +40,7 @@ def equip_team(team: Team) -> None:
     for agent in team.agents.values():
         equip(agent, team.speaks(agent))
     for tool in team.function_tools():
-        if not private.handles_failures(tool):
+        if not (private.handles_failures(tool) or hasattr(tool.on_invoke_tool, "is_catching")):
             tool.on_invoke_tool = _catching(tool.on_invoke_tool)
 
 
@@ -50,7 +50,7 @@ def equip(agent: Agent, speaks: bool = False) -> None:
     async def get_all_tools(run_context: Any) -> list[Tool]:
         built_in.equip(agent.tools)
         tools = await type(agent).get_all_tools(agent, run_context)
-        if speaks and (scope := SCOPE.get()):
+        if speaks and (scope := SCOPE.get()) and scope.speaks(agent):
             added = scope.run.tools
             refuse_name_clash(added, {t.name for t in tools})  # MCP names are known only now
             tools = [*tools, *map(_function_tool, added)]
@@ -111,4 +111,5 @@ def _catching(invoke: Invoke) -> Invoke:
         except Exception as error:
             return tool_failure(error)
 
+    vars(attempt)["is_catching"] = True
     return attempt

@@ -19,6 +19,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic.alias_generators import to_camel
 
 from ...core.context import Caller
+from ...core.environment import variable
 from ...core.errors import StartupError
 from ...core.files import decode
 
@@ -53,7 +54,7 @@ class Limits:
 def _expand(text: str) -> str:
     def value(match: re.Match[str]) -> str:
         editors = {"workspaceFolder": os.getcwd(), "userHome": os.path.expanduser("~")}
-        found = os.environ.get(match[1]) or editors.get(match[1]) or match[2]
+        found = variable(match[1]) or editors.get(match[1]) or match[2]
         if found is None:
             raise ValueError(f"{match[1]} is not set. Put it in .env")
         return found

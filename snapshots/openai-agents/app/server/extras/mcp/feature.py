@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ...adapters.contract import ExternalTool
 from ...core.context import Caller
-from ...core.errors import ApiError
+from ...core.errors import ApiError, StartupError
 from ...core.settings import Count, EnvSettings, Seconds, load_settings
 from ...sessions.views import HeldSession
+from ...turns.agent import Agent
 from ...turns.values import Feature, Prepared
 from ...web.server import Server
 from .callers import Callers
@@ -63,13 +64,16 @@ class McpFeature(Feature):
             await asyncio.gather(*closing, *(each.close() for each in self._personal))
 
     def ready(self) -> None:
-        if offers := self._shared_offers():
-            self._server.agent.adapter.check_tools([tool for _, tool in offers])
+        offers, agents = self._shared_offers(), [*self._server.agents.values()]
+        # One that takes no tools at all goes without, as long as another has a use for them.
+        for agent in [each for each in agents if not _objection(each, [])] or agents:
+            if offers and (objection := _objection(agent, [tool for _, tool in offers])):
+                raise StartupError(f"MCP's tools cannot be added to {agent.name!r}. {objection}")
         self._at_start = {(catalog.name, tool.name) for catalog, tool in offers}
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         offers = await self._personal_offers(prepared.turn.caller)
-        tools = self._fitting([*self._shared_offers(), *offers], prepared.tools)
+        tools = self._fitting(prepared.agent, [*self._shared_offers(), *offers], prepared.tools)
         # A steady order keeps providers' prompt caches warm across restarts and replicas.
         return replace(prepared, tools=[*prepared.tools, *sorted(tools, key=lambda t: t.name)])
 
@@ -84,26 +88,29 @@ class McpFeature(Feature):
             for tool in tools
         ]
 
-    def _fitting(self, offers: list[Offer], others: Sequence[ExternalTool]) -> list[ExternalTool]:
+    def _fitting(
+        self, agent: Agent, offers: list[Offer], others: Sequence[ExternalTool]
+    ) -> list[ExternalTool]:
         """Less those that the agent cannot take. A tool that came after the start gives way."""
         tools = [tool for _, tool in offers]
-        if not (tools and self._objection([*others, *tools])):
+        if not (tools and _objection(agent, [*others, *tools])):
             return tools
         tools.clear()
         offers.sort(key=lambda offer: (offer.catalog.name, offer.tool.name) not in self._at_start)
         for catalog, tool in offers:
-            if objection := self._objection([*others, *tools, tool]):
-                catalog.warn(f": left out {tool.name}. {objection}")
+            if objection := _objection(agent, [*others, *tools, tool]):
+                catalog.warn(f": left out {tool.name} for {agent.name!r}. {objection}")
             else:
                 tools.append(tool)
         return tools
 
-    def _objection(self, tools: list[ExternalTool]) -> str | None:
-        try:
-            self._server.agent.adapter.check_tools(tools)
-        except ApiError as error:
-            return error.message
-        return None
+
+def _objection(agent: Agent, tools: list[ExternalTool]) -> str | None:
+    try:
+        agent.adapter.check_tools(tools)
+    except ApiError as error:
+        return error.message
+    return None
 
 
 def _offer(catalog: Catalog, tool: Tool, call: Callable[..., Awaitable[str]]) -> Offer:

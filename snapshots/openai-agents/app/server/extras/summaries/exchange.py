@@ -6,7 +6,7 @@ ask for the summary instead, and the framework sees none of them.
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ...core.steps import Response
 from ...providers import refusals
@@ -35,47 +35,65 @@ QUESTIONS = 4  # in one turn. Later turns catch up with the rest.
 FAILED = "Earlier turns could not be summarised. A later turn will try again."
 
 
-class Summarising(Exchange):
+class Summarising:
+    """Stands before the exchange that `make` gives, which may be another feature's."""
+
     def __init__(
-        self, waiting: list[str], call: ModelCall, wire: Wire, url: str, body: Json, retries: bool
+        self,
+        waiting: list[str],
+        make: Callable[..., Exchange],
+        call: ModelCall,
+        wire: Wire,
+        url: str,
+        body: Json,
+        retries: bool,
     ) -> None:
-        super().__init__(call, wire, url, body, retries)
-        calls = call.calls
-        self._given = body
+        self._exchange = make(call, wire, url, body, retries)
+        self.call, self._wire, self._given = call, wire, body
+        self._calls = calls = call.calls
         self._waiting = waiting
         self._questions = 0
-        if self._request.has_history and not call.step.is_helper:  # which may ask a lesser model
-            self._questions, calls.exchange = QUESTIONS, None
+        if (
+            self._exchange.request.has_history and not call.step.is_helper
+        ):  # which may ask a lesser model
+            self._questions, calls.exchange = QUESTIONS, make
         budgets = [LONGEST_QUESTION, calls.window.room or LONGEST_QUESTION]
         tokens = calls.settings.history_tokens
         self._budget = max(500, min(*budgets, tokens * BYTES_PER_TOKEN if tokens else budgets[0]))
         self._asked: list[str] = []
         self._reply = bytearray()
 
+    @property
+    def status(self) -> int:
+        return self._exchange.status
+
     def attempt(self) -> bytes | Response:
         self._asked = self._next_turns() if self._questions else []
         if not self._asked:
-            return super().attempt()
+            return self._exchange.attempt()
         self._questions -= 1
         turns = "\n\n".join(filter(None, self._asked))
         question = QUESTION.format(earlier=self._calls.window.summary, turns=turns)
-        return json.dumps(bare_request(self._wire, self._given, question)).encode()
+        body = bare_request(self._wire, self._given, question)
+        return json.dumps(self._exchange.remedies.in_dialect(body)).encode()
 
     def open(self, status: int, headers: Mapping[str, str]) -> None:
-        super().open(status, headers)
+        self._exchange.open(status, headers)
         self._reply = bytearray()
 
-    def feed(self, chunk: bytes, ended: bool = False) -> bytes:
+    def feed(self, chunk: bytes) -> bytes:
         if not self._asked:
-            return super().feed(chunk, ended)
+            return self._exchange.feed(chunk)
         self._reply += chunk
         return b""
 
     def end(self) -> bytes | float:
         if not self._asked:
-            return super().end()
+            return self._exchange.end()
         answer, said = Answer(), self._reply.decode(errors="replace")
-        for _, event in self._framing.split(self._reply, True) if self.status == 200 else ():
+        for _, event in (
+            self._exchange.framing.split(self._reply, True) if self.status == 200 else ()
+        ):
             if event and not event.get("error"):
                 self._wire.observe(event, answer)
         self._calls.usage.add(answer.usage)

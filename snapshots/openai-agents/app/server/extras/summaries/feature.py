@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ...providers.exchange import Exchange
 from ...sessions import transcript
 from ...sessions.formats import Record
 from ...sessions.views import HeldSession
@@ -28,7 +29,8 @@ class SummariesFeature(Feature):
         if session.warnings:  # the window still counts the turns that have expired
             turns[:0] = [""] * (window.left + len(window.turns) - len(turns))
         waiting = turns[window.summarised : window.unseen]
-        return replace(prepared, exchange=partial(Summarising, waiting))
+        exchange = partial(Summarising, waiting, prepared.exchange or Exchange)
+        return replace(prepared, exchange=exchange)
 
 
 def _turns(records: list[Record]) -> list[str]:

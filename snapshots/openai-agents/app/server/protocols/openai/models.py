@@ -1,13 +1,14 @@
-"""`GET /v1/models`, from which chat applications fill their pickers."""
+"""A request's `model`, and `GET /v1/models`, from which chat applications fill their pickers."""
 
 from fastapi import APIRouter, FastAPI, Request
 
 from ...core.errors import ApiError
+from ...turns.agent import ONLY_AGENT
 from ...web.auth import authenticated
 from ...web.routes.schemas import BEARER, ERRORS, Json
+from ...web.server import Server
 from .errors import OpenAIRoute
 
-AGENT = "agent"
 router = APIRouter(
     prefix="/v1/models",
     tags=["models"],
@@ -18,11 +19,19 @@ router = APIRouter(
 
 
 def install(app: FastAPI, *more: str) -> None:
-    """List the agent, and any more names. Each of the two protocols calls this."""
+    """List the agents, and any more names. Each of the two protocols calls this."""
     if not hasattr(app.state, "models"):
-        app.state.models = [AGENT]
+        app.state.models = [*app.state.server.agents]
         app.include_router(router)
     app.state.models += more
+
+
+def agent_for(server: Server, model: str | None) -> str | None:
+    """Clients must send some `model`, so with one agent any will do, and `agent` always does."""
+    if model not in server.agents and (len(server.agents) == 1 or model == ONLY_AGENT):
+        return None
+    server.turns.roster.check(model, "model", "not_found")
+    return model
 
 
 @router.get("")

@@ -15,12 +15,14 @@ from typing import Any, NamedTuple, cast
 from ...providers.calls import ModelCall
 from ...providers.contract import Wire
 from ...providers.exchange import Exchange
+from ...providers.refusals import classify
 from ...sessions.views import HeldSession
 from ...turns.values import Feature, Prepared
 from ...window.history import distinct
 from ...window.messages import Block, Json, Message, as_object
 
 STEPS = "[You have already taken these steps for the message above. Do not repeat them.]"
+OTHER_CAUSES = ("overflow", "cache", "blocked")
 
 
 class Step(NamedTuple):
@@ -55,7 +57,8 @@ class Unfolding(Exchange):
         super().__init__(call, cast(Wire, Writer(wire, self._notes)), *rest, **named)
 
     def end(self) -> bytes | float:
-        if self.status == 400 and self._notes:  # a model may want its reasoning beside a call
+        is_refused = self.status == 400 and self._notes  # a model may want reasoning with a call
+        if is_refused and classify(400, self._unread.decode(errors="replace")) not in OTHER_CAUSES:
             self._notes.clear()
             return 0
         return super().end()

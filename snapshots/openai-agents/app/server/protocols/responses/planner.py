@@ -28,6 +28,7 @@ from ...turns.watching import Ended, Followed
 from ...web.server import server_of
 from ..attachments import LOST, NOT_SHOWN
 from ..client_tools import client_tool
+from ..openai.models import agent_for
 from ..openai.requests import as_sent
 from . import foundry, ids, inputs, listing, replay
 from .inputs import Input, is_reference
@@ -65,6 +66,9 @@ class Planner(Feature):
         self._caller = caller
         self._body = body
         self._warnings = warnings
+        self._agent = agent_for(
+            self._server, body.model if "model" in body.model_fields_set else None
+        )
         named = body.conversation
         self._conversation = named.id if isinstance(named, Conversation) else named
         self._is_replay = named is None and body.previous_response_id is None
@@ -80,9 +84,9 @@ class Planner(Feature):
         by_words = by_words and settings_of(request).responses_match_text
         self._scope = json.dumps([NOTES, body.context, body.user, body.safety_identifier])
         self._rules = self._input.instructions(body.instructions)
-        words = Words(self._server.sessions, caller.user, self._scope, self._rules)
+        words = Words(self._server, caller.user, self._agent, self._scope, self._rules)
         self._replays = Replays(
-            words.sessions, caller.user, self._sent, words if by_words else None
+            self._server, caller.user, self._agent, self._sent, words if by_words else None
         )
 
     def start(self, session_id: str) -> Turn:
@@ -163,9 +167,11 @@ class Planner(Feature):
         self._ask = replace(self._ask, seed=seed, labelled=files, features=[AsCalls(given.notes())])
 
     async def _plan(self, session: Session) -> TurnRequest:
-        ask, is_named = replace(self._ask, idempotency=self._sent.idempotency), self._conversation
+        self._server.turns.roster.of(session, self._agent)
+        is_named, key = self._conversation is not None, self._sent.idempotency
+        ask = replace(self._ask, idempotency=key, agent=self._agent, is_named=is_named)
         try:
-            link = await responses.link(session, self._sent, self._previous, is_named is not None)
+            link = await responses.link(session, self._sent, self._previous, is_named)
         except NoResponseError:
             raise NoParentError from None
         if not link:

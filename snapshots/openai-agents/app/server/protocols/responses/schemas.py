@@ -123,7 +123,7 @@ class CreateResponse(BaseModel, json_schema_extra=_allow_null):
     """Sampling and reasoning parameters have no effect. An unknown one is refused by name."""
 
     input: str | list[Item] = Field(examples=["Add a note: buy milk"])
-    model: str = Field(default="agent", description="Echoed. The agent's own model is used.")
+    model: str = Field(default="agent", description="One of GET /v1/models")
     previous_response_id: str | None = None
     conversation: str | Conversation | None = Field(default=None, description="A session id")
     instructions: str | None = None

@@ -50,7 +50,7 @@ async def check_server(client: Redis, script: bytes) -> None:
 
 
 async def _risk(client: Redis, info: dict[str, Any]) -> str | None:
-    found: dict[str, str] = {"appendonly": "no"} if info.get("aof_enabled") == 0 else {}
+    found: dict[Any, Any] = {"appendonly": "no"} if info.get("aof_enabled") == 0 else {}
     with suppress(ResponseError):
         for name in DURABLE:
             found |= await client.config_get(name)

@@ -32,7 +32,7 @@ class MemoryFeature(Feature):
     def __init__(self, server: Server) -> None:
         self._server, self._settings = server, load_settings(MemorySettings)
         self._storage = Storage(server.settings, self._settings, server.store)
-        self._tools: list[ExternalTool] = []
+        self._tools: dict[str, list[ExternalTool]] = {}
         if server.settings.auth == "none" and server.authenticate is None:
             logger.warning(routes.NO_USER)
 
@@ -46,10 +46,12 @@ class MemoryFeature(Feature):
 
     def ready(self) -> None:
         if self._settings.memory_tools:
-            self._tools = [*tools.accepted_by(self._server.agent.adapter)]
+            agents = self._server.agents.values()
+            self._tools = {agent.name: [*tools.accepted_by(agent)] for agent in agents}
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
-        turn, prepared = prepared.turn, replace(prepared, tools=[*prepared.tools, *self._tools])
+        turn, added = prepared.turn, self._tools.get(prepared.agent.name, ())
+        prepared = replace(prepared, tools=[*prepared.tools, *added])
         if routes.is_anonymous(self._server, turn.caller):
             return replace(prepared, memory=ApiError("forbidden", routes.NO_USER))
         try:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ...core.context import LOCAL_USER, Caller
 from ...core.errors import ApiError
 from ...core.memory import Item
-from ...sessions.formats import iso_time
+from ...sessions.transcript import iso_time
 from ...web.auth import current_caller
 from ...web.routes.schemas import BEARER, ERRORS
 from ...web.server import Server, server_of

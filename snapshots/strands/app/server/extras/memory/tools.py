@@ -5,10 +5,11 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from ...adapters.contract import Adapter, ExternalTool
+from ...adapters.contract import ExternalTool
 from ...adapters.tool_errors import tool_failure
 from ...core.context import current_turn
 from ...core.errors import ApiError, ToolError
+from ...turns.agent import Agent
 
 logger = logging.getLogger(__name__)
 RECALLED_ITEMS = 10
@@ -72,11 +73,11 @@ TOOLS = [
 ]
 
 
-def accepted_by(adapter: Adapter) -> Iterator[ExternalTool]:
+def accepted_by(agent: Agent) -> Iterator[ExternalTool]:
     for tool in TOOLS:
         try:
-            adapter.check_tools([tool])
+            agent.adapter.check_tools([tool])
         except ApiError as error:
-            logger.info("the memory tool %s is left out. %s", tool.name, error)
+            logger.info("the memory tool %s is left out for %r. %s", tool.name, agent.name, error)
         else:
             yield tool

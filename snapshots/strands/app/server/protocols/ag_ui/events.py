@@ -75,7 +75,7 @@ def outcome(last: Record) -> ag.RunFinishedInterruptOutcome | ag.RunFinishedSucc
 def failed(body: ag.RunAgentInput, error: ApiError, request_id: str) -> ag.BaseEvent:
     details = {"requestId": request_id, "toolCalls": error.tool_calls}
     # Nobody asked for a shutdown's cancel, so the user must be shown it.
-    if error.code != "cancelled" or "shut down" in error.message:
+    if error.code != "cancelled":
         return ag.RunErrorEvent(message=error.message, code=error.code, metadata=details)
     return ag.RunFinishedEvent(
         thread_id=body.thread_id,

@@ -23,7 +23,9 @@ from .parts import FOLLOWED_BY, content_of
 CLEARED = ag.MessagesSnapshotEvent(messages=[])
 
 
-async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGenerator[bytes, None]:
+async def frames(
+    server: Server, key: Key, agent: str | None, body: ag.RunAgentInput
+) -> AsyncGenerator[bytes, None]:
     """All but the first event. Raises the error of a running turn that fails."""
     last = ag.RunFinishedEvent(thread_id=body.thread_id, run_id=body.run_id)
     try:
@@ -31,6 +33,8 @@ async def frames(server: Server, key: Key, body: ag.RunAgentInput) -> AsyncGener
     except NoSessionError:  # clients connect to each new thread too
         yield encode(last.model_copy(update={"outcome": outcome(Record())}))
         return
+    if agent:
+        server.turns.roster.of(session, agent)
     if live and records and live.record.prompt is None:
         records[-1].ending = None  # the turn that resumes it has the last word
     messages = _transcript(records, live.record if live else None)

@@ -19,7 +19,6 @@ from ...core.events import TextMessage
 from ...core.files import File, unsupported
 from ...sessions.formats import Record, digest
 from ...sessions.views import Session
-from ...turns.attachments import for_model
 from ...turns.reading import Reader
 from ...window.messages import Media
 from ...window.window import MAX_MEDIA
@@ -106,7 +105,7 @@ async def files_of(
     stored = await session.files(part.source.value for part in parts if part.source.type == "file")
     for part in parts:
         try:
-            if (file := for_model(await _read(part, stored, reader))) in files:
+            if (file := await _read(part, stored, reader)) in files:
                 continue
             if len(files) == MAX_MEDIA:
                 raise unsupported(file.name, f"one turn takes {MAX_MEDIA} files")

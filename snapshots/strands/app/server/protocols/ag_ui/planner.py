@@ -1,6 +1,6 @@
 """Reads what a run asks of its session: a prompt, answers to a pause, or nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ag_ui.core import AssistantMessage, RunAgentInput, ToolMessage, UserMessage
@@ -18,7 +18,8 @@ from ...core.files import File
 from ...sessions.formats import Record, digest
 from ...sessions.views import Session
 from ...turns.reading import Reader
-from ...turns.values import Feature, TurnRequest
+from ...turns.values import TurnRequest
+from ...web.server import Server
 from ..attachments import LOST, NOT_SHOWN
 from ..client_tools import client_tool
 from . import interrupts
@@ -40,11 +41,12 @@ class Planner:
 
     def __init__(
         self,
+        server: Server,
+        agent: str | None,
         body: RunAgentInput,
         refusals: Refusals,
-        briefing: Briefing,
+        briefings: Mapping[str, Briefing],
         state: PageState,
-        features: Sequence[Feature],
     ) -> None:
         self.body, self.refusals, self.state = body, refusals, state
         self.saves = not _is_suggestion(body)
@@ -53,13 +55,15 @@ class Planner:
         self.imported = self.rewound = self.prompt_waits = False
         self.client_results: set[str] = set()
         """Calls whose results came from the client, which must not get them back."""
-        self._briefing, self._features = briefing, features
+        self._roster, self._features, self._agent = server.turns.roster, server.features, agent
+        self._briefings, self._briefing = briefings, briefings[server.agent.name]
         self._position = Position(0, ())
         self._files: list[File] = []
         self._file_errors: list[str] = []
         self._suspects: set[str] = set()
 
     async def plan(self, session: Session) -> TurnRequest:
+        self._briefing = self._briefings[self._roster.of(session, self._agent).name]
         body, self.warnings, self._files = self.body, {}, []
         labelled: list[File] = []
         self._position = position = await threads.place(
@@ -83,6 +87,7 @@ class Planner:
             labelled=labelled,
             branch=True,
             save=self.saves,
+            agent=self._agent,
             features=[] if self.saves else [NoTools(tool.name for tool in body.tools or ())],
         )
 

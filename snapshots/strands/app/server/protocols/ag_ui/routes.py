@@ -1,4 +1,4 @@
-"""`POST /ag-ui`, the same body at `/invocations`, and `POST /ag-ui/connect`."""
+"""`POST /ag-ui` and `/ag-ui/{name}`, `/connect` below each, and the same body at `/invocations`."""
 
 import logging
 from collections.abc import AsyncGenerator
@@ -18,7 +18,7 @@ from ...stores.contract import Key
 from ...turns.turn import Turn
 from ...web.auth import current_caller
 from ...web.replies import KEEPALIVE, EventStream, attached
-from ...web.requests import checked_session_id, read_json, validate
+from ...web.requests import NAMED, agent_in_path, checked_session_id, read_json, validate
 from ...web.routes.schemas import ERRORS, json_body
 from ...web.server import Server, server_of
 from . import loading
@@ -41,33 +41,40 @@ Frames = AsyncGenerator[bytes, None]
 class AgUiFeature(Rewinding):
     def __init__(self, server: Server) -> None:
         super().__init__(server.settings)
-        self._briefing = Briefing(load_settings(AgUiSettings), server.agent)
+        settings = load_settings(AgUiSettings)
+        self._briefings = {name: Briefing(settings, each) for name, each in server.agents.items()}
 
     def routes(self, app: FastAPI) -> None:
-        app.state.ag_ui_briefing = self._briefing
+        app.state.ag_ui_briefings = self._briefings
         app.include_router(router)
 
     async def invoked(
         self, request: Request, caller: Caller, body: dict[str, Any]
     ) -> Response | None:
         is_ag_ui = "threadId" in body and "messages" in body and body.get("prompt") is None
-        return _start(request, caller, body) if is_ag_ui else None
+        if not is_ag_ui:
+            return None
+        server_of(request).turns.roster.check(agent := body.get("agent"))
+        return _start(request, caller, agent, body)
 
 
-@router.post("/ag-ui", **STREAM)
-async def run_agent(request: Request) -> Response:
-    """Run the agent on a thread. The stream ends in `RUN_FINISHED` or `RUN_ERROR`."""
-    caller = await current_caller(request)
-    return _start(request, caller, await read_json(request))
-
-
+# Ahead of `/ag-ui/{name}`, which would take `connect` for a name.
+@router.post("/ag-ui/{name}/connect", **STREAM, dependencies=NAMED)
 @router.post("/ag-ui/connect", **STREAM)
 async def load_thread(request: Request) -> Response:
     """A run that starts nothing: the thread as it is saved, then the turn that is running."""
-    caller = await current_caller(request)
+    caller, agent = await current_caller(request), agent_in_path(request)
     body, key = _parse(caller, await read_json(request))
-    frames = loading.frames(server_of(request), key, body)
+    frames = loading.frames(server_of(request), key, agent, body)
     return EventStream(None, _as_run(body, request.state.request_id, frames))
+
+
+@router.post("/ag-ui/{name}", **STREAM, dependencies=NAMED)
+@router.post("/ag-ui", **STREAM)
+async def run_agent(request: Request) -> Response:
+    """Run the agent on a thread. The stream ends in `RUN_FINISHED` or `RUN_ERROR`."""
+    caller, agent = await current_caller(request), agent_in_path(request)
+    return _start(request, caller, agent, await read_json(request))
 
 
 def _parse(caller: Caller, raw: dict[str, Any]) -> tuple[RunAgentInput, Key]:
@@ -76,11 +83,11 @@ def _parse(caller: Caller, raw: dict[str, Any]) -> tuple[RunAgentInput, Key]:
     return body, Key(caller.user, checked_session_id(body.thread_id))
 
 
-def _start(request: Request, caller: Caller, raw: dict[str, Any]) -> Response:
+def _start(request: Request, caller: Caller, agent: str | None, raw: dict[str, Any]) -> Response:
     (body, key), server = _parse(caller, raw), server_of(request)
     state = PageState(body.state, server.agent.adapter.framework)
     refusals = Refusals(server.sessions, key.user, key.session_id)
-    planner = Planner(body, refusals, request.app.state.ag_ui_briefing, state, server.features)
+    planner = Planner(server, agent, body, refusals, request.app.state.ag_ui_briefings, state)
     turn = server.turns.start(caller, key.session_id, request.state.request_id, planner.plan)
     if turn.error:  # too busy, which a load balancer must see as a 429
         raise turn.error

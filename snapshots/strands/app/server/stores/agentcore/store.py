@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakValueDictionary
 
-from botocore.exceptions import BotoCoreError
+from botocore.exceptions import BotoCoreError  # type: ignore[import-untyped, unused-ignore]
 
 from ...core.errors import (
     ApiError,
@@ -226,8 +226,8 @@ class AgentCoreStore(DurableStore):
 
     async def _exists(self, hold: Hold) -> bool:
         place = place_of(hold.lease.key)
-        is_marked = hold.mark and await asyncio.to_thread(self.memory.get, place, hold.mark)
-        return bool(is_marked or await self._load(place))
+        mark = await asyncio.to_thread(self.memory.get, place, hold.mark) if hold.mark else None
+        return bool(mark or await self._load(place))
 
     def _held(self, lease: Lease) -> Hold:
         hold = self._holds.get(lease.key)

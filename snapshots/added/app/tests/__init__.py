@@ -1,0 +1,1 @@
+"""Your tests. Those in app/tests/server/ are the template's."""

@@ -1,0 +1,1 @@
+"""The template's tests and their fixtures. `copier update` maintains this folder."""
