@@ -1,0 +1,34 @@
+from typing import Annotated, TypedDict
+
+from langchain_openai import ChatOpenAI
+from langgraph.channels import DeltaChannel
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import StateGraph, add_messages
+
+model = ChatOpenAI(model="gpt-5")
+
+
+def extended(messages, writes):
+    return add_messages(messages, [message for write in writes for message in write])
+
+
+class State(TypedDict):
+    messages: Annotated[list, DeltaChannel(extended)]
+
+
+async def answer(state):
+    return {"messages": [await model.ainvoke(state["messages"])]}
+
+
+agent = StateGraph(State).add_node(answer).set_entry_point("answer").compile(InMemorySaver())
+
+
+async def check(ask):
+    thread = {"configurable": {"thread_id": "ana"}}
+    for prompt in ("I am Ana", "From Lima", "Hello"):
+        await agent.ainvoke({"messages": [("user", prompt)]}, thread)
+    assert "your first message" in await ask("I am Bo", session_id="bo")
+    assert '"I am Bo"' in await ask("Who?", session_id="bo")
+    said = (await agent.ainvoke({"messages": [("user", "Who?")]}, thread))["messages"][-1].text
+    assert '3 earlier from you; the first was "I am Ana"' in said, said
+    assert isinstance(agent.channels["messages"], DeltaChannel)  # which says how they are stored
