@@ -105,6 +105,8 @@ def _wire_up(folder: Path, rendered: Path, package: str) -> Iterator[str]:
         yield f'# For a wheel, add under [tool.setuptools.package-data]:  "{module}" = ["server/**/*"]'
     for linter in repository.linters(folder):
         yield f"# To keep {linter} out, add " + repository.LINTERS[linter].format(package=package)
+    for file in repository.run_first(folder, package, module):
+        yield f"# {file} runs before the server: a client made then sees no .env or --demo key"
     yield f"{path}{runner}{command} serve --demo    # a scripted model, with no key"
     yield f"{path}{runner}{command} chat            # in a second terminal"
     yield f"{runner}{'--with pytest ' * (runner == 'uv run ')}pytest {package}/tests"

@@ -19,6 +19,7 @@ FRAMEWORKS = {
     "maf": r"agent-framework(-[a-z-]+)?",
 }
 NAME = re.compile(r"^\s*([A-Za-z0-9][\w.-]*)", re.MULTILINE)
+IMPORT = re.compile(rb"^(from \S+ )?import ", re.MULTILINE)
 LINTERS = {
     "black": "extend-exclude = '{package}/' under [tool.black]",
     "flake8": "extend-exclude = {package} under [flake8]",
@@ -71,6 +72,13 @@ def linters(folder: Path) -> list[str]:
     texts = [path.read_text("utf-8", "replace") for path in paths]
     said = "\n".join([*texts, *_requirements(folder), *(path.name for path in folder.iterdir())])
     return [name for name in LINTERS if re.search(rf"(?<!lint\.)\b{name}(rc|config)?\b", said)]
+
+
+def run_first(folder: Path, package: str, module: str) -> list[str]:
+    """Each `__init__.py` around the server that imports something, which may be the agent."""
+    around = [each / "__init__.py" for each in Path(package).parents[: module.count(".")]]
+    found = [file for file in around if (folder / file).is_file()]
+    return [file.as_posix() for file in found if IMPORT.search((folder / file).read_bytes())]
 
 
 def top_package(folder: Path, module: str) -> Path | None:

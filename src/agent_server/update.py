@@ -161,8 +161,8 @@ def _summarise(project: Path, before: Answers) -> None:
     for name, value in template.read_answers(project).items():
         if not name.startswith("_") and value != before.get(name):
             typer.echo(f"{name}: {before.get(name, 'unset')} -> {value or 'none'}")
-    tests = f" {before['package']}/tests" if before.get("agent") else ""
+    tests = f"--with pytest pytest {before['package']}/tests" if before.get("agent") else "pytest"
     typer.echo(
         "Updated. Take the steps in the template's CHANGELOG.md, review with `git diff`, "
-        f"run `uv run pytest{tests}`, then commit."
+        f"run `uv run {tests}`, then commit."
     )

@@ -140,6 +140,7 @@ def test_an_update_that_would_delete_their_main_is_refused(project, change):
         (["langgraph"], (*AGENT, "--package", "../serving"), "Give a folder in this project"),
         (["langgraph"], ("--agent", "helpdesk.suport:graph"), "there is no"),
         (["langgraph"], ("--agent", 'helpdesk.support:x")'), "module:attribute"),
+        (["langgraph"], ("--agent", "connect=helpdesk.support:graph"), "Name it otherwise"),
         (["langgraph", "google-adk"], AGENT, "Give --framework: adk, langgraph."),
         (["langgraph", "fastapi<0.100"], AGENT, "fastapi<0.100"),
     ],

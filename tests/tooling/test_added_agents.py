@@ -91,3 +91,20 @@ def test_a_team_adds_it_talks_tests_and_updates(templates, framework):
     assert done.returncode == 0, done.stdout
     assert "/fixed" in (project / PACKAGE / "server/web/routes/health.py").read_text()
     assert {path: data for path, data in outside(project).items() if path in theirs} == theirs
+
+
+def test_a_client_that_is_made_before_the_env_file_is_read_is_named(templates):
+    requirements, code = AGENTS["maf"]
+    project = repository(*requirements, agent=code)
+    (project / "src/helpdesk/__init__.py").write_text("from .support import agent\n")
+    (project / ".env").write_text("OPENAI_ORG_ID=ours\nAGENT_HISTORY_TURNS=9\n")
+
+    done = templates[0].agent_server("add", project, "--agent", "helpdesk:agent")
+
+    assert "src/helpdesk/__init__.py runs before the server" in done.stdout
+    python = environment_with(*manifest(project)["project"]["dependencies"], "pytest")
+    variables = {"cwd": project, "PYTHONPATH": "src", "PYTHONPYCACHEPREFIX": BYTECODE}
+    serve = (python, "-m", "helpdesk.serving", "serve", "--demo")
+    with serving(*serve, port=free_port(), **variables) as http:
+        assert_demo_recalls(http)
+        assert "did not see OPENAI_ORG_ID. Load" in http.log.read_text()
