@@ -245,7 +245,7 @@ def test_parameters_that_have_no_effect_are_named_in_a_warning(server, model):
 
 
 def test_the_sdk_does_not_retry_a_failed_turn(server, model, effect):
-    prompt = model.script(Call("touch", {"path": str(effect)}), Fail())
+    prompt = model.script(Call("touch", {"path": str(effect)}), Fail(401))
     conversation = new_id()
     assert refusal(respond, server, prompt, conversation=conversation) == (502, "turn_failed", None)
     assert (len(model.asked(prompt)), runs(effect)) == (2, 1)
