@@ -112,6 +112,7 @@ def test_an_agent_whose_archive_outlives_a_turn_never_runs(team, model):
 
 @pytest.mark.parametrize("approved", [True, False])
 def test_a_hooks_own_interrupt_and_reply(team, model, session, approved):
+    team.project.skip_before("strands-agents", "1.70")  # an interrupt before a model call
     paused = team.ask(f"ask {new_id()}", session)
     [asked] = paused["approvals"]
     assert asked["tool"] == "interrupt"

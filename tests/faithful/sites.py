@@ -31,6 +31,8 @@ class Site:
         self._new_users = iter(NEW_USERS)
         self.model = Director()
         self.model.environment = stack.enter_context(scripted_model(self.model, "openai"))
+        if framework == "strands":  # before 1.70, a node gets its inputs in the order of a set
+            self.model.environment = self.model.environment | {"PYTHONHASHSEED": "0"}
 
     def _project(self):
         """Each side has its own, because agents write files."""

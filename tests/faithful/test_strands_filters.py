@@ -81,6 +81,7 @@ def test_text_is_shown_at_a_pause_once_it_is_filtered(site, kind, shown):
 
 
 def test_a_question_does_not_bring_out_what_a_late_filter_has_yet_to_see(site):
+    site.server.project.skip_before("strands-agents", "1.70")  # an interrupt before a model call
     chat = start(site, "asking")
     assert is_clean(chat, chat.stream("Which?", say(f"From {NUMBER}.", Call("lookup"))))
     assert is_clean(chat, chat.stream(Approve("Found.")))

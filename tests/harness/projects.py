@@ -11,10 +11,13 @@ import tempfile
 import tomllib
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib.metadata import distributions
 from pathlib import Path
 
 import copier
+import pytest
 import uv
+from packaging.version import Version
 
 from tests.harness.quick_copier import compiling_once
 
@@ -119,6 +122,13 @@ class Project:
     @property
     def python(self):
         return environment_with(*self.requirements)
+
+    def skip_before(self, package, version):
+        """For a test of a feature that the lowest accepted versions do not have."""
+        paths = map(str, self.python.parents[1].glob("lib/*/site-packages"))
+        [installed] = distributions(name=package, path=list(paths))
+        if Version(installed.version) < Version(version):
+            pytest.skip(f"{package} has this from {version}")
 
     def copy(self):
         """A copy that a test may edit."""
