@@ -38,6 +38,8 @@ def test_flags_answer_the_questions_and_the_result_is_committed(template, tmp_pa
     assert answers == {
         "_src_path": str(template.path),
         "project_name": "Zoë",
+        "agent": "",
+        "package": "app",
         "framework": "adk",
         "provider": "anthropic",
         "model": "m1",
