@@ -1,6 +1,6 @@
 """What the tests use of the package that holds the server."""
 
-# ruff: noqa: F401, I001
+# ruff: noqa: F401, I001, RUF100
 # fmt: off
 from app.demo.conversation import THOUGHT, Call, Message, Question, RefusalError
 from app.demo.offline import go_offline

@@ -49,7 +49,9 @@ def dependents(settings: Settings, store: Store) -> list[Dependent]:
     from .extras.memory.items import Limits
     from .extras.memory.storage import Storage
 
-    return [Storage(settings, load_settings(Limits), store)]
+    return [
+        Storage(settings, load_settings(Limits), store),
+    ]
 
 
 def features(server: Server) -> list[Feature]:

@@ -50,7 +50,10 @@ def dependents(settings: Settings, store: Store) -> list[Dependent]:
     from .extras.memory.items import Limits
     from .extras.memory.storage import Storage
 
-    return [Pointers(store), Storage(settings, load_settings(Limits), store)]
+    return [
+        Pointers(store),
+        Storage(settings, load_settings(Limits), store),
+    ]
 
 
 def features(server: Server) -> list[Feature]:

@@ -19,7 +19,7 @@ REFUSALS = {
 }
 WRONG_API = (
     "this model needs OpenAI's Responses API, and refused the request on Chat Completions. Use "
-    "the Responses client in app/model.py: where that file calls use_responses_api(), set "
+    "the Responses client for it: where your model.py calls use_responses_api(), set "
     "AGENT_OPENAI_API=responses. Some models also work with reasoning_effort set to none"
 )
 # An error's code and param are names. Anything else there might quote the request.

@@ -1,5 +1,6 @@
 """The server's processes, and an exit status that says when they could not start."""
 
+import logging
 import os
 import sys
 import traceback
@@ -15,10 +16,12 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 from uvicorn.supervisors.statreload import StatReload
 
-from ..core import process
+from ..core import environment, process
 from ..core.owner import PACKAGE, SERVER
 from ..core.settings import Settings, load_settings
 
+logger = logging.getLogger(__name__)
+SDKS = {"anthropic", "botocore", "google.genai", "litellm", "openai"}
 APP = f"{PACKAGE}.main:app"
 NOT_SOURCE = {"node_modules", "site-packages", "__pycache__"}
 OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
@@ -27,7 +30,15 @@ OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
 def take_process() -> Settings:
     """In each process, before the owner's files are imported."""
     settings = load_settings(Settings)
+    ours = (environment.PREFIX, environment.SECOND_PREFIX, "PORT")
+    unseen = {name.upper() for name in environment.unloaded() if not name.upper().startswith(ours)}
     process.take(settings.log_level)
+    if unseen and "." in PACKAGE and SDKS & sys.modules.keys():
+        logger.warning(
+            "your package's __init__.py ran before .env was read, so a client that it made did not "
+            "see %s. Load the file first, with load_dotenv() there or uv run --env-file .env",
+            ", ".join(sorted(unseen)),
+        )
     if "_AGENT_SCRIPTED_MODEL" in os.environ:  # a worker of `serve --demo`
         from ...demo.offline import divert
 

@@ -22,7 +22,7 @@ class Private:
     holder: str
     """`module`, or `module:Class`."""
     names: str
-    """Separated by spaces."""
+    """Separated by spaces. `new|old` is one that was renamed within the accepted versions."""
     sample: Callable[[Any], object] | None = None
     """Makes an instance of the class, for attributes that only an instance has."""
 
@@ -31,8 +31,9 @@ class Private:
         if self.sample:
             with warnings.catch_warnings(action="ignore"):  # the owner may not use this class
                 holder = self.sample(holder)
-        missing = (name for name in self.names.split() if not hasattr(holder, name))
-        yield from (f"it has no {self.holder}.{name}" for name in missing)
+        for name in self.names.split():
+            if not any(hasattr(holder, each) for each in name.split("|")):
+                yield f"it has no {self.holder}.{name}"
 
 
 @dataclass(frozen=True)

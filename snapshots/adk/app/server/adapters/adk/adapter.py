@@ -56,7 +56,8 @@ class AdkAdapter:
         self._bridge, self._context = setup.memory, setup.context
         self._credentials = lru_cache(MOST_USERS)(lambda *_: InMemoryCredentialService())
         """As on ADK's own server, they are kept in the process and never stored."""
-        self._app = built if isinstance(built, App) else App(name="app", root_agent=root)
+        app = built if isinstance(built, App) else App(name="app", root_agent=root)
+        self._app = app.model_copy()  # the owner's own runners keep its settings
         self._entry = entry = Entry(self._app, root)
         self.input_schema = entry.form.schema if entry.form and not entry.takes_any_text else None
         self._members = {node.name: node for node in agents.members(root)}

@@ -26,6 +26,7 @@ from .filters import (
 )
 from .rewinding import attempt
 from .scope import APPROVED, IN_FUNCTION, Json, Paused, Scope, dump
+from .sharing import note_lasting
 from .state import State
 from .turn_agents import AGENTS, TurnAgents
 
@@ -39,6 +40,7 @@ class AutoGenAdapter:
         self._bridge = setup.memory
         self._builder = Builder(given, setup, Node, "an AutoGen AgentChat agent or team")
         sample, self._shared = examine(self._builder.trial, setup)
+        note_lasting()
         hooks.install_optional()
         self.filters: Sequence[str] = immediate_filters(sample) + later_filters(sample)
         self._tools: dict[str, list[Any]] = {}

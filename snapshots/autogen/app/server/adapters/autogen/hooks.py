@@ -32,7 +32,7 @@ from .patches import MCP, OPTIONAL
 from .pauses import run_assistant, run_user_proxy
 from .rewinding import once, with_earlier_ids
 from .scope import APPROVED
-from .sharing import claim, keep_to_one_user
+from .sharing import before_own_use, claim, keep_to_one_user
 from .teams import run_team
 from .turn_agents import AGENTS
 
@@ -167,7 +167,8 @@ def _hiding(method: Method) -> Method:
 
 def _signed_context(agent: Any) -> Any:
     """The turn's copy of an agent takes an `await` to load, so the context's methods find it."""
-    agents = AGENTS.get()
+    if not (agents := AGENTS.get()):
+        before_own_use(agent)
     if not (agents and (agent in agents.scope.places or id(agent) in agents.copies.made)):
         vars(agent._model_context)["of_agent"] = agent
     return agent._model_context
@@ -190,6 +191,8 @@ def _on_own_copy(method: Method, erases: bool = False) -> Method:
             place = agents.scope.places[node := await agents.find(node)]
             if erases and (place.resume is not None or place.repeat):
                 return None  # code that starts again after a pause has done this before
+        else:
+            before_own_use(node)
         return await method(node, *arguments, **options)
 
     return call
@@ -203,6 +206,8 @@ def _streaming(method: Method, run: Method | None = None) -> Method:
     async def stream(node: Any, *arguments: Any, **options: Any) -> AsyncGenerator[Any, None]:
         if agents := AGENTS.get():
             node = await agents.find(node)
+        else:
+            before_own_use(node)
         if agents and run:
             items = once(agents.scope, node, run(agents.scope, method, node, *arguments, **options))
         else:

@@ -3,9 +3,11 @@ and keeps users apart in the memories and model contexts that start-up cannot se
 
 import asyncio
 import copy
+import gc
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.base import TerminationCondition
@@ -25,13 +27,35 @@ from .scope import Scope
 
 STATEFUL = (ChatCompletionContext, ListMemory, TerminationCondition)
 HOLDERS = (AgentTool, TeamTool, StaticWorkbench, TerminationCondition)
+_lasting: WeakValueDictionary[int, Any] = WeakValueDictionary()
+"""By id, the agents and teams that start-up has left. Until then, the owner may fill them."""
 
 
 @dataclass
 class Unused:
-    """An agent's attributes before any turn ran it. It stays on the agent."""
+    """An agent's attributes before anything ran it. It stays on the agent."""
 
     attributes: dict[str, Any]
+
+
+def note_unused(node: Any, kinds: tuple[type, ...] = STATEFUL) -> None:
+    if "before_any_turn" not in vars(node):
+        vars(node)["before_any_turn"] = Unused(_copy(vars(node), lambda inner: inner, kinds))
+
+
+def note_lasting() -> None:
+    for found in gc.get_objects():  # a tool's body may be all that knows of it
+        if not {BaseChatAgent, BaseGroupChat}.isdisjoint(type(found).__mro__):
+            _lasting[id(found)] = found
+
+
+def before_own_use(node: Any) -> None:
+    """No turn may start from a conversation that the owner's own code holds with the agent.
+
+    Its memories are not copied, since a turn has yet to `claim` them.
+    """
+    if id(node) in _lasting:
+        note_unused(node, (ChatCompletionContext, TerminationCondition))
 
 
 class Copies:
@@ -46,8 +70,7 @@ class Copies:
         if id(node) in self._own:
             return self._own[id(node)][1]
         # Also for a new one: the owner may cache it for later turns.
-        if "before_any_turn" not in vars(node):
-            vars(node)["before_any_turn"] = Unused(_copy(vars(node), lambda inner: inner))
+        note_unused(node)
         is_new = id(node) in self.made
         mine = node if is_new else copy.copy(node)
         self._own[id(node)] = self._own[id(mine)] = node, mine
@@ -86,16 +109,16 @@ def _is_plain_condition(value: Any) -> bool:
     return is_own and not is_a(value, ExternalTermination)
 
 
-def _copy(value: Any, for_node: Callable[[Any], Any]) -> Any:
+def _copy(value: Any, for_node: Callable[[Any], Any], kinds: tuple[type, ...] = STATEFUL) -> Any:
     """Copies what holds a conversation. Model clients, functions and connections stay shared."""
     if type(value) in SCALARS:
         return value
     if is_a(value, BaseChatAgent, BaseGroupChat):
         return for_node(value)
     if type(value) in (list, tuple, set, dict) or (
-        is_a(value, *STATEFUL, *HOLDERS) and not in_all_sessions(value)
+        is_a(value, *kinds, *HOLDERS) and not in_all_sessions(value)
     ):
-        return _refilled(value, [_copy(item, for_node) for item in _contents(value)])
+        return _refilled(value, [_copy(item, for_node, kinds) for item in _contents(value)])
     return value
 
 

@@ -57,7 +57,7 @@ def _problems(runner: Runner, setup: Setup, earlier: dict[str, Any]) -> Iterator
         yield 'Its ContextOffloader has a storage outside the session. Use context_manager="auto".'
     if runner._background_tasks:
         yield "A pause would lose its background_tasks. Remove it: tools run at once anyway."
-    if (archive := archive_of(runner)) and archive.is_durable:
+    if runner.context_manager and runner.context_manager.archive_is_durable:
         yield "Its context archive is outside the session. Remove `storage`: the server saves it."
     if problem := fixed_history(config_of(runner.model).get("params")):
         yield problem
@@ -69,7 +69,7 @@ def _problems(runner: Runner, setup: Setup, earlier: dict[str, Any]) -> Iterator
     # Each turn has a copy of an agent that every build returns. Any other keeps the state it got.
     parts = {
         "AgentState": None if is_same else object.__getattribute__(runner, "state"),
-        "storage": archive._base_storage if archive else None,
+        "storage": archive._base_storage if (archive := archive_of(runner)) else None,
     }
     for name, part in (managers_of(runner) | parts).items():
         if part is not None and part is earlier.get(name):

@@ -19,6 +19,7 @@ from strands.session import FileSessionManager, S3SessionManager, SnapshotSessio
 from strands.vended_interventions.hitl import HumanInTheLoop
 from strands.vended_interventions.hitl.hitl import _create_stdio_ask
 
+from ...core.context import CURRENT
 from .members import Runner
 from .sharing import kind_of
 
@@ -31,6 +32,14 @@ ONLY_SAVE = FileSessionManager, S3SessionManager, SnapshotSessionManager
 """The session managers that do nothing which the server does not."""
 chosen: WeakKeyDictionary[Runner, set[str]] = WeakKeyDictionary()
 """The options that each Swarm was made with."""
+
+
+class _OnceInTurns(ModelRetryStrategy):
+    """The provider's client has already retried. The owner's own runs share this object."""
+
+    _max_attempts: Any = property(
+        lambda own: 1 if CURRENT.get(None) else vars(own)["_max_attempts"]
+    )
 
 
 def replace_defaults(agent: Runner) -> None:
@@ -47,7 +56,7 @@ def replace_defaults(agent: Runner) -> None:
         agent.conversation_manager = NullConversationManager()
     settings = retries._max_attempts, retries._initial_delay
     if type(retries) is ModelRetryStrategy and settings == (6, 4):
-        retries._max_attempts = 1  # the provider's client has already retried
+        retries.__class__ = _OnceInTurns
     for gate in agent._intervention_registry.handlers:
         if isinstance(gate, HumanInTheLoop) and getattr(gate._ask, "__code__", None) is READS_STDIN:
             gate._ask = None  # it then interrupts

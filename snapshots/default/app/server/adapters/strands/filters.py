@@ -23,7 +23,7 @@ When = Literal["opening", "step", "late"]
 HARMLESS = re.compile(
     r"strands\.(_context_manager|agent|injection|interventions\.registry|memory|retry"
     r"|models(?!\.routing)"  # any of a router's candidates may have a guardrail
-    r"|multiagent\.(graph|swarm)|tools\.executors|vended_interventions"
+    r"|event_loop\._retry|multiagent\.(graph|swarm)|tools\.executors|vended_interventions"
     r"|vended_plugins\.(context_injector|cost_estimator|skills|todos))\b"
 )
 GUARDS = ("guardrail", "safety_settings", "moderation")

@@ -71,7 +71,7 @@ RELIED_ON: list[Private | Called] = [
     Private("strands:ModelRetryStrategy", "_initial_delay _max_attempts", lambda kind: kind()),
     Private(
         "strands.vended_interventions.hitl:HumanInTheLoop",
-        "_ask _classified_verdicts",
+        "_ask _classified_verdicts|_classified_tool_use_ids",
         lambda kind: kind(),
     ),
 ]

@@ -124,6 +124,17 @@ class Scope:
     def _after_team(self, event: Any) -> None:
         teams.review(event.source, self.events)
 
+    def _watch_for_exit(self, _: Any) -> None:
+        """Before 1.70, a call whose tool or hook ran `sys.exit()` is dropped with its task."""
+
+        def note(task: asyncio.Task[Any]) -> None:
+            error = None if task.cancelled() else task.exception()
+            if isinstance(error, RuntimeError) and isinstance(error.__cause__, SystemExit):
+                self.error = self.error or error
+
+        if task := asyncio.current_task():
+            task.add_done_callback(note)
+
     def _mark_prompt(self, event: hooks.MessageAddedEvent) -> None:
         if event.agent in self.unprompted:
             self.unprompted.remove(event.agent)
@@ -147,6 +158,7 @@ def _add_hooks(runner: Runner) -> None:
     add(hooks.BeforeInvocationEvent, LAST, lambda s, e: s._open(e.agent))
     add(hooks.MessageAddedEvent, FIRST, Scope._mark_prompt)
     add(hooks.BeforeModelCallEvent, LAST, lambda _, e: order_results(e.agent.messages))
+    add(hooks.BeforeToolCallEvent, FIRST, Scope._watch_for_exit)
     add(hooks.BeforeToolCallEvent, FIRST, lambda s, e: s.calls.before_hooks(e))
     add(hooks.BeforeToolCallEvent, LAST, lambda s, e: s.calls.after_hooks(e))
     add(hooks.AfterToolCallEvent, FIRST, lambda s, e: s.calls.before_filters(e))

@@ -51,7 +51,7 @@ RENEW: dict[str, Callable[[Any], Any]] = {
     "_resume_next_nodes": list,
     "_storage": lambda old: _emptied(old) if type(old) is InMemoryStorage else old,
 }
-VERDICTS = "_classified_verdicts", "_call_counts", "_allowed_calls"
+VERDICTS = "_classified_verdicts", "_classified_tool_use_ids", "_call_counts", "_allowed_calls"
 """Strands' gates remember these by call id or by agent, which sessions may have alike."""
 RENEW |= dict.fromkeys(VERDICTS, lambda old: type(old)())
 ANEW = "Create that agent anew, inside build_agent() or the tool that calls it."

@@ -88,6 +88,8 @@ class LangGraphAdapter:
         # Stored data may name only classes that the state's schema does: loading calls them.
         classes = private.classes_in([s for g in parts + everything for s in g.builder.schemas])
         self._packer = Packer(JsonPlusSerializer(allowed_msgpack_modules=classes))
+        # Turns replace some channels, which say how the owner's own threads are stored.
+        self._graph = self._graph.copy({"channels": dict(self._graph.channels)})
 
     def check_input(self, prompt: Prompt) -> None:
         if self._entry:

@@ -67,7 +67,7 @@ def _defaults(schema: Any) -> dict[str, Any]:
         defaults = to_jsonable_python(schema(), fallback=str) if schema else {}
     except (TypeError, ValueError):
         raise StartupError(
-            "The graph's context_schema has required fields. Fill them in app/main.py, as in "
+            "The graph's context_schema has required fields. Fill them in your main.py, as in "
             "create_app(build_agent, context=lambda turn: Context(user_id=turn.user))."
         ) from None
     return defaults if isinstance(defaults, dict) else {}

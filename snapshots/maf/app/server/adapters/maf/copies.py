@@ -35,7 +35,7 @@ T = TypeVar("T")
 MACHINERY = ("agent_framework._workflows", "agent_framework_orchestrations")
 HOOKS = (AgentMiddleware, ChatMiddleware, ContextProvider, FunctionMiddleware)
 _unused: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-"""For a workflow that a session has run, a copy from before it did."""
+"""For a workflow that a session or the owner's own code has run, a copy from before that."""
 _owners: WeakKeyDictionary[Any, tuple[str, str] | None] = WeakKeyDictionary()
 """The user and session that may run the workflow itself."""
 _shared_steps: WeakValueDictionary[int, Executor] = WeakValueDictionary()
@@ -44,6 +44,8 @@ _shared_steps: WeakValueDictionary[int, Executor] = WeakValueDictionary()
 
 def fresh(original: T, done: dict[int, Any] | None = None) -> T:
     """A copy of a workflow with its executors, agents and data. Clients and tools stay shared."""
+    if isinstance(original, Workflow | WorkflowAgent):
+        original = _unused.get(original, original)
     value: Any = original
     done = {} if done is None else done
     if id(value) in done:
@@ -53,8 +55,6 @@ def fresh(original: T, done: dict[int, Any] | None = None) -> T:
     elif type(value) is tuple:
         value = tuple(fresh(item, done) for item in value)
     elif isinstance(value, dict | list | set | deque) or _holds_state(value):
-        if isinstance(value, Workflow):
-            value = _unused.get(value, value)
         value = done[id(original)] = copy.copy(value)
         if isinstance(value, list | deque):
             for index in range(len(value)):
@@ -109,6 +109,8 @@ def _separated(run: Callable[..., Any]) -> Callable[..., Any]:
                 workflow = scope.copies[workflow]
             if isinstance(workflow, Workflow):
                 lift_steps(workflow, scope.run)
+        elif workflow in _owners and workflow not in _unused:
+            _unused[workflow] = fresh(workflow)
         return run(workflow, *args, **kwargs)
 
     return separated

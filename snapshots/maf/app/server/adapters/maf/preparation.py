@@ -1,5 +1,6 @@
 """At start-up: bring the agent's state into the session, or refuse what would stay outside it."""
 
+import logging
 from typing import Any
 
 from agent_framework import (
@@ -27,8 +28,10 @@ from .functional import as_graph
 from .history import LocalHistory
 from .holds import filters_of, reviews
 from .limits import lift_loops
+from .own_runs import preparing, set_providers_aside
 from .provided import AddedMiddleware, Unchanged, await_providers
 
+logger = logging.getLogger(__name__)
 OWN_HISTORY = InMemoryHistoryProvider.DEFAULT_SOURCE_ID
 
 
@@ -44,8 +47,9 @@ class Preparation:
         self._memory = memory
         self.providers: list[ContextProvider] = []
         self.middleware: list[Any] = []
-        self.histories = self._serve(self.agent)
-        """The keys of the session's state that hold histories, the agent's own first."""
+        with preparing():
+            self.histories = self._serve(self.agent)
+            """The keys of the session's state that hold histories, the agent's own first."""
 
     def _serve(self, agent: Agent[Any] | WorkflowAgent) -> list[str]:
         if isinstance(agent, WorkflowAgent):
@@ -89,6 +93,11 @@ class Preparation:
                 kept = self._helper(helper, tool.name)
                 if kept and private.shares_session(tool):
                     histories += kept
+                    logger.warning(
+                        "with propagate_session, the tool %s shares its parent's state but not "
+                        "its history. It reads only its task and its own earlier calls",
+                        tool.name,
+                    )
         return histories
 
     def _helper(self, agent: Any, name: str) -> list[str]:
@@ -105,6 +114,7 @@ class Preparation:
         return self._prepare(agent, f"history:{name}")
 
     def _keep_in_session(self, agent: Agent[Any] | WorkflowAgent, history: str) -> list[str]:
+        set_providers_aside(agent)
         providers = agent.context_providers
         self.providers += providers
         providers[:] = map(in_session, providers)

@@ -101,6 +101,7 @@ async def _follow(result: RunResultStreaming, events: Events) -> None:
         if isinstance(error, tool_calls.TRIPWIRES):
             raise GuardrailError from None
         raise
-    if result.checkpoint_reason:  # it would pass for an empty answer
+    # A checkpoint would pass for an empty answer. There are none before 0.30.
+    if getattr(result, "checkpoint_reason", None):
         message = "The model stopped at a checkpoint, with no answer. Give it a later deadline."
         raise ApiError("turn_failed", message)

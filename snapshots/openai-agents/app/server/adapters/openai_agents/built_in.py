@@ -77,7 +77,8 @@ class _Checked:
             return await result if inspect.isawaitable(result) else result
         except Exception as error:  # the SDK gives the model its text
             *_, (frame, _line) = walk_tb(error.__traceback__)
-            if frame.f_globals is apply_diff.__globals__:  # it says what is wrong with a patch
+            # `apply_diff` says what is wrong with a patch.
+            if not scope or frame.f_globals is apply_diff.__globals__:
                 raise
             raise ToolError(tool_failure(error, corrects=True)) from None
 

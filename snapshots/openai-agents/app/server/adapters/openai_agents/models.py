@@ -23,7 +23,7 @@ def configured() -> Model | str:
     try:
         get_model = import_module(f"{PACKAGE}.model").get_model
     except (ImportError, AttributeError) as error:
-        message = "An agent has no `model`, and app/model.py has no get_model(). Give it one."
+        message = "An agent has no `model`, and there is no get_model() in model.py. Give it one."
         raise StartupError(message) from error
     model: Model | str = get_model()
     return model

@@ -1,6 +1,7 @@
 """Everything of the SDK's that the adapter replaces, or uses though it is not public."""
 
 import inspect
+from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 
@@ -49,8 +50,6 @@ RELIED_ON: list[Private | Called] = [
     Patch("agents:Runner.run", "starting_agent input max_turns"),
     Patch("agents:Runner.run_sync", "starting_agent input max_turns"),
     Patch("agents:Runner.run_streamed", "starting_agent input context max_turns"),
-    # adapter.py, which needs 0.30 for it
-    Private("agents:RunResultStreaming", "checkpoint_reason"),
     # private.py
     Called("agents.run_internal.items:drop_orphan_function_calls", "items"),
     Private("agents", "_agent_ref", _handoff),
@@ -66,3 +65,5 @@ RELIED_ON: list[Private | Called] = [
         _helper_options,
     ),
 ]
+if not version(PACKAGE).startswith(("0.28.", "0.29.")):  # adapter.py; these have no checkpoints
+    RELIED_ON.append(Private("agents:RunResultStreaming", "checkpoint_reason"))

@@ -109,6 +109,8 @@ def _catching(invoke: Invoke) -> Invoke:
         except TRIPWIRES:
             raise
         except Exception as error:
+            if not SCOPE.get():  # the owner's own code runs the agent
+                raise
             return tool_failure(error)
 
     vars(attempt)["is_catching"] = True
