@@ -35,10 +35,10 @@ _exclude:
     {# Of each of these sets, only what was chosen. #}
     {{ server }}/adapters/*/
     !{{ server }}/adapters/{{ framework }}/
-    {{ server }}/stores/*/
-    !{{ server }}/stores/{{ store }}/
-    {# The project's tests run on this one. #}
-    !{{ server }}/stores/memory/
+    {# The tests run on the memory store. With a `!`, an update would take it for deleted. #}
+    {% for name in ["sqlite", "postgres", "redis", "agentcore"] if name != store %}
+    {{ server }}/stores/{{ name }}/
+    {% endfor %}
     {% for folder, names in [("protocols", protocols), ("extras", extras)] %}
     {{ server }}/{{ folder }}/*/
     {% for name in names %}
