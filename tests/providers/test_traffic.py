@@ -13,7 +13,7 @@ from app.server.providers import remedies
 from tests.harness import ROOT
 
 URL = "https://models.example/v1/messages?key=secret"
-REQUEST = {"messages": [{"role": "user", "content": "hi"}]}
+REQUEST = {"model": "claude", "messages": [{"role": "user", "content": "hi"}]}
 
 
 def reply(reason):

@@ -25,7 +25,7 @@ def test_what_a_store_does_not_run_is_left_out(store, protocols, held):
     chosen = (server / "project.py").read_text()
     assert ("deltas.make" in chosen) == (held == {"stores/deltas.py"})
     assert ("ACROSS_REPLICAS" in chosen) == ("turns/replicas" in held)
-    assert (server / "conversations/pointers.py").exists() == ("chat-completions" in protocols)
+    assert (server / "conversations/pointers.py").exists() == bool(protocols)
     assert not (server / "stores/sqlite/search.py").exists()
 
 
