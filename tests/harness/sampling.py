@@ -15,6 +15,13 @@ _PROVIDERS = {
 CONVERSATIONS = _PROVIDERS | {("openai-agents", "anthropic")}
 ALIVE = _PROVIDERS | {("openai-agents", "responses"), ("maf", "responses")}
 ALIVE |= {(name, "openai") for name in FRAMEWORKS}
+REAL_MODEL = {"strands", "adk", "langgraph"}
+FIRST_UPDATED = {
+    ("autogen", "agentcore"),
+    ("strands", "sqlite"),
+    ("openai-agents", "redis"),
+    ("langgraph", "postgres"),
+}
 UPDATED = {
     ("strands", "postgres"),
     ("openai-agents", "sqlite"),

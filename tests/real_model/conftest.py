@@ -6,12 +6,13 @@ from contextlib import suppress
 import httpx2
 import pytest
 
-from tests.harness import FRAMEWORKS, ROOT, Server, render
+from tests.harness import FRAMEWORKS, ROOT, Server, render, sampling
 from tests.harness.stores import Service, store_variables
 from tests.real_model.relay import relaying
 from tests.tooling.programs import missing
 
 SCRIPT = [sys.executable, ROOT / "scripts" / "local-model"]
+GROUP = pytest.mark.xdist_group("real-model")
 
 
 class Llama(Service):
@@ -47,7 +48,10 @@ def relay():
 
 @pytest.fixture(
     scope="session",
-    params=[pytest.param(name, marks=pytest.mark.xdist_group("real-model")) for name in FRAMEWORKS],
+    params=[
+        pytest.param(name, marks=[GROUP, *sampling.marks(name in sampling.REAL_MODEL)])
+        for name in FRAMEWORKS
+    ],
 )
 def server(request, relay):
     """The starter agent on SQLite, with no setting but the model's address."""

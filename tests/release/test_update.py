@@ -26,7 +26,9 @@ SELF_HOSTED = ("sqlite", "postgres", "redis")
 
 def case(release, framework, store, *extras):
     name = f"{release}-{framework}-{store}"
-    sampled = release == FIRST or (framework, store) in sampling.UPDATED
+    sampled = (framework, store) in (
+        sampling.FIRST_UPDATED if release == FIRST else sampling.UPDATED
+    )
     marks = [pytest.mark.xdist_group(f"release-{name}"), *sampling.marks(sampled)]
     return pytest.param((release, framework, store, extras), id=name, marks=marks)
 
@@ -84,6 +86,7 @@ def updated(request, model, new_thread):  # noqa: F811
 
 def test_each_release_is_tried_with_every_framework_and_store():
     first = {values[1:3] for case in CASES for values in case.values if values[0] == FIRST}
+    assert {store for _, store in first & sampling.FIRST_UPDATED} == set(DURABLE_STORES)
     for pairs, stores in ((first, DURABLE_STORES), (sampling.UPDATED, SELF_HOSTED)):
         assert {framework for framework, _ in pairs} == set(FRAMEWORKS)
         assert {store for _, store in pairs} == set(stores)

@@ -75,6 +75,7 @@ def assert_holds_only_what_it_imports(files, count):
     held = {path for path in files if re.match(pattern, path)}
     modules = imports_of("app/server/project.py", files)
     imported = {f"{module.replace('.', '/')}.py" for module in modules}
+    imported |= {path.replace("/search.py", "/store.py") for path in imported}  # which it extends
     held -= {"app/server/stores/memory/store.py"} - imported  # the project's tests run on it
     assert held <= imported
     assert len(held) == count
