@@ -256,7 +256,13 @@ extras:
   default: [chat-page]
   choices:
     Chat page: chat-page
+    Console for staff, with a record of each turn's steps: console
     Word, Excel and PowerPoint files, as text for the model: documents
+    Jobs that outlive a deploy, schedules and webhooks:
+      value: jobs
+      validator: >-
+        {% if store in ["memory", "agentcore"] %}another process goes on with a job, so it needs
+        a store that processes share: sqlite, postgres or redis{% endif %}
     JWT authentication: jwt
     MCP servers as tools: mcp
     Memory of each user, across sessions: memory
