@@ -1,7 +1,7 @@
 """Who is calling, and what a tool can learn about the turn that called it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -20,6 +20,7 @@ LOCAL_USER = "local"
 class Caller:
     user: str
     token: str | None = field(default=None, repr=False)
+    roles: Set[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class TurnContext:
     """The name of the agent that the turn was sent to."""
     _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
     _memory: Memory | ApiError | None = field(default=None, repr=False)
+    _approver: Callable[[], str | None] = field(default=lambda: None, repr=False)
+
+    @property
+    def approver(self) -> str | None:
+        """In a tool: the user who approved this call. None if it needed no approval."""
+        return self._approver()
 
     def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> str:
         """Give the user a file to download. Returns text for the tool's result, which tells the
