@@ -18,6 +18,11 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="the core and the promises only")
     parser.addoption("--all-pairs", action="store_true", help="leave out no provider or store")
     parser.addoption("--framework", choices=FRAMEWORKS, help="leave out the other frameworks")
+    parser.addoption("--cold-starts", action="store_true", help="fork no server")
+
+
+def pytest_configure(config):
+    Server.may_fork = not config.getoption("cold_starts")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import distributions
@@ -55,13 +56,19 @@ def project_environment(**variables):
     return clean_environment(PYTHONPYCACHEPREFIX=BYTECODE, **variables)
 
 
-def _share_bytecode(environment):
-    """Compile a library once for all environments. Python notices where their files differ."""
-    mirror, shared = BYTECODE / environment.relative_to(environment.anchor), BYTECODE / "shared"
+def _share_bytecode(source, name):
+    """Compile a file once for all folders of this name. Python notices where their files differ."""
+    mirror, shared = BYTECODE / source.relative_to(source.anchor), BYTECODE / name
     if not mirror.exists():
         for folder in (mirror.parent, shared):
             folder.mkdir(parents=True, exist_ok=True)
         mirror.symlink_to(shared)
+
+
+def _date_by_content(folder):
+    """Python knows a compiled file by its time and size."""
+    for file in folder.rglob("*.py"):
+        os.utime(file, (time := 2**29 + zlib.crc32(file.read_bytes()) % 2**30, time))
 
 
 @functools.cache
@@ -93,7 +100,7 @@ def environment_with(*requirements):
             install = [UV, "pip", "install", "-q", "-p", python, *requirements]
             subprocess.run(install, check=True, cwd=CACHE)
             (folder / "ready").touch()
-        _share_bytecode(folder)
+        _share_bytecode(folder, "shared")
     return python
 
 
@@ -132,7 +139,9 @@ class Project:
 
     def copy(self):
         """A copy that a test may edit."""
-        return replace(self, path=shutil.copytree(self.path, scratch_folder() / "project"))
+        path = shutil.copytree(self.path, scratch_folder() / "project")
+        _share_bytecode(path / "app/server", "server")
+        return replace(self, path=path)
 
     def with_agent(self, name):
         """A copy whose app/agent.py is tests/agents/<framework>/<name>.py."""
@@ -147,6 +156,7 @@ class Project:
         text = (project.path / file).read_text()
         assert old in text, f"{file} no longer has {old!r}"
         (project.path / file).write_text(text.replace(old, new))
+        _date_by_content(project.path / "app/server")
         return project
 
     def run(self, *arguments, input=None, timeout=120, **variables):
@@ -174,4 +184,6 @@ def render(framework="strands", store="memory", provider="openai", protocols=(),
     answers = {"framework": framework, "store": store, "provider": provider}
     answers |= {"protocols": list(protocols), "extras": list(extras)}
     run_copier(template_copy(), path, answers)
+    _date_by_content(path / "app/server")
+    _share_bytecode(path / "app/server", "server")
     return Project(path, framework, provider, store)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import signal
 import socket
@@ -13,7 +14,26 @@ from urllib.parse import quote
 
 import httpx2
 
-from tests.harness.projects import project_environment, scratch_folder
+from tests.harness import warm_start
+from tests.harness.projects import Project, project_environment, scratch_folder
+
+LIBRARIES = {
+    "server": ["fastapi", "uvicorn", "typer", "httpx2", "pydantic_settings"],
+    "strands": ["strands"],
+    "openai-agents": ["agents"],
+    "adk": ["google.adk.agents", "google.adk.runners", "google.adk.apps", "google.adk.workflow"],
+    "langgraph": ["langchain.agents", "langgraph.prebuilt", "langchain_openai"],
+    "autogen": ["autogen_agentchat.agents", "autogen_agentchat.teams"],
+    "maf": ["agent_framework"],
+    "openai": ["openai.resources"],
+    "azure-openai": ["openai.resources"],
+    "anthropic": ["anthropic"],
+    "bedrock": ["boto3"],
+    "gemini": ["google.genai"],
+}
+NOT_READ_ON_IMPORT = re.compile(
+    r"(?i)AGENT_|no_proxy|AWS_|GOOGLE_|LANGSMITH_GATEWAY|.*_(API_KEY|BASE_URL|API_BASE|ENDPOINT)$"
+)
 
 
 def new_id():
@@ -42,6 +62,9 @@ def error_code(response):
 class Server:
     """`agent serve` on a free port. Keyword arguments are its environment variables."""
 
+    may_fork = False
+    """Whether a plain start may be a `warm_start`. The tests allow it, and benchmarks do not."""
+
     def __init__(self, project, arguments=(), **variables):
         self.project = project
         self.variables = variables
@@ -56,19 +79,24 @@ class Server:
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx2.Client(base_url=self.url, timeout=90, trust_env=False)
         with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [self.project.python, "-m", "app", "serve", *self._arguments],
-                cwd=self.project.path,
-                env=project_environment(PORT=self.port, **self.variables),
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            self.process = self._launch(log)
         try:
             wait_for(self._answers, 240)
         except BaseException:
             self.kill()
             raise
+
+    def _launch(self, log):
+        project, arguments = self.project, ["app", "serve", *self._arguments]
+        given = {"cwd": project.path, "env": project_environment(PORT=self.port, **self.variables)}
+        is_plain = not self._arguments and all(map(NOT_READ_ON_IMPORT.match, self.variables))
+        if self.may_fork and is_plain and type(project) is Project:
+            parts = "server", project.framework, project.provider
+            libraries = [name for part in parts for name in LIBRARIES[part]]
+            parent = project.python, libraries, project_environment()
+            return warm_start.start(*parent, arguments=arguments, log=log, **given)
+        command = [project.python, "-m", *arguments]
+        return subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **given)
 
     def _answers(self):
         assert self.process.poll() is None, f"the server exited:\n{self.log}"

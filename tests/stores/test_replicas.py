@@ -1,6 +1,5 @@
 """Real server processes on one store: races, frozen and killed replicas, and outages."""
 
-import os
 import secrets
 import shutil
 import signal
@@ -10,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import httpx2
+import psutil
 import pytest
 
 from app.server.cli.sessions.archive import export_session, import_session
@@ -228,7 +228,7 @@ def freeze(server, site):
             path = site.variables["AGENT_STORE_URL"].removeprefix("sqlite:///")
             stack.enter_context(closing(sqlite3.connect(path, 30))).execute("BEGIN IMMEDIATE")
         server.process.send_signal(signal.SIGSTOP)
-        os.waitpid(server.process.pid, os.WUNTRACED)
+        wait_for(lambda: psutil.Process(server.process.pid).status() == psutil.STATUS_STOPPED)
 
 
 @only(*OWN_SERVER)
