@@ -1,7 +1,10 @@
 """Notes a running turn and its failure in the session, where anyone but its caller may look."""
 
 import asyncio
+import copy
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from ..core.errors import ApiError
 from ..sessions import transcript
@@ -9,7 +12,7 @@ from ..sessions.formats import Attempt, Failure, encode
 from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession, now
 from .turn import Turn
-from .values import TurnRequest
+from .values import Feature, TurnRequest
 
 RETRY_SECONDS = (0, 0.02, 0.05, 0.1)
 SHORT_RESULT = 1000
@@ -21,6 +24,8 @@ class Journal:
         self.turn = turn
         self.title = ""
         self.is_open = True
+        self.features: Sequence[Feature] = ()
+        """Those that hear of its failure."""
         self._sessions = sessions
         self._session = session
         self._attempt: Attempt | None = None
@@ -93,9 +98,16 @@ class Journal:
         latest = head.running or (head.last_error and head.last_error.attempt)
         if head.turn >= attempt.turn or (latest and latest.id != attempt.id):
             return  # the commit landed after all, or another turn has begun
-        if await self._is_watched() or head.turn or turn.background:
+        is_wanted, notes = await tell_failure(self.features, session, turn, failure)
+        if is_wanted or await self._is_watched() or head.turn or turn.background:
             title = head.title_or("" if failure.code == "guardrail_tripped" else head.title)
-            await session.annotate(release=True, running=None, last_error=failure, title=title)
+            await session.annotate(
+                release=True,
+                running=None,
+                last_error=failure,
+                title=title,
+                notes=head.notes | notes,
+            )
         else:  # its only caller has been told, so a first turn that failed leaves no trace
             await sessions.discard(turn.key)
 
@@ -105,6 +117,29 @@ class Journal:
     async def rename(self, title: str) -> None:
         self.title = title
         await asyncio.shield(self._session.annotate(title=title, renamed=True))
+
+
+async def tell_failure(
+    features: Sequence[Feature], session: HeldSession, turn: Turn | None, failure: Failure
+) -> tuple[bool, dict[str, Any]]:
+    """Whether a feature wants the session kept, and the notes that they have changed."""
+    before = copy.deepcopy(session.head.notes)
+    wanted = [await each.before_failure(session, turn, failure) for each in features]
+    notes = session.head.notes.items()
+    return any(wanted), {name: note for name, note in notes if before.get(name) != note}
+
+
+async def note_interrupted(
+    sessions: Sessions, features: Sequence[Feature], session: HeldSession, release: bool = False
+) -> None:
+    """For a session that has just been taken, in case the turn that held it before has died."""
+    failure = session.head.last_error
+    if failure and failure.code == "interrupted":
+        stored = await sessions.find(session.key)
+        if stored and stored.head.running:
+            await tell_failure(features, session, None, failure)
+            notes = session.head.notes
+            await session.annotate(release=release, running=None, last_error=failure, notes=notes)
 
 
 def _shortened(call: dict[str, object]) -> dict[str, object]:

@@ -50,7 +50,7 @@ class Lifecycle:
             prepared = await prepare(session, turn, request, agent, features)
             if isinstance(prepared, Replay):
                 return turn.replay(prepared.record)
-            run = new_run(prepared)
+            run, journal.features = new_run(prepared), prepared.features
             with turn.uninterrupted():
                 await journal.open(prepared.request)
                 resume = await resumes.begin(session, prepared, run)
@@ -60,6 +60,7 @@ class Lifecycle:
             except UnreadableStateError as unreadable:
                 resume = None  # nothing has run, even if the next line raises
                 prepared = await self._prepare_again(session, prepared, unreadable)
+                journal.features = prepared.features
                 finished = await execute(prepared, run := new_run(prepared))
             await self._await_store(session, turn)
             if resume:

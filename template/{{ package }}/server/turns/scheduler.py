@@ -16,7 +16,7 @@ from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession
 from ..stores.contract import Key
 from .agent import Agent
-from .journal import Journal
+from .journal import Journal, note_interrupted
 from .lifecycle import Lifecycle, as_api_error
 from .roster import Roster
 from .slots import FULL, Slots
@@ -38,7 +38,7 @@ class Scheduler:
         """When it last went from idle to busy, or back."""
         self._settings = settings = self.roster.default.settings
         self._sessions = sessions
-        self._features = features
+        self.features = features
         self._lifecycle = Lifecycle(self.roster, features, self.may_outlast_outage)
         self._active: dict[Key, list[Turn]] = {}
         self._journals: dict[Key, Journal] = {}
@@ -162,7 +162,7 @@ class Scheduler:
         with ExitStack() as observing:
             error = None
             try:
-                for feature in self._features:
+                for feature in self.features:
                     observing.enter_context(feature.around_turn(turn))
                 await self._admit(turn, ask)
             except (Exception, asyncio.CancelledError) as raised:
@@ -177,6 +177,8 @@ class Scheduler:
         turn.allow_stop()
         async with self._hold(turn) as session:
             turn.note_held()
+            with turn.uninterrupted():
+                await note_interrupted(self._sessions, self.features, session)
             # Under the lease, so that it keeps its place and any replica can cancel it.
             await self._slots.wait(turn.key, self._settings.turn_timeout_seconds)
             journal = self._journals[turn.key] = self._journal_type(self._sessions, session, turn)

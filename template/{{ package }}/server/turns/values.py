@@ -12,7 +12,7 @@ from ..core.events import Answers, Prompt, TextMessage
 from ..core.files import Converter, File
 from ..core.memory import Memory
 from ..core.steps import StepHooks
-from ..sessions.formats import Head, Record
+from ..sessions.formats import Failure, Head, Record
 from ..sessions.repository import Dependent
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession, Session
@@ -139,3 +139,9 @@ class Feature(StepHooks, Dependent):
     def around_save(self, session: HeldSession) -> AbstractAsyncContextManager[object]:
         """For writes elsewhere that must count if and only if the session's does."""
         return nullcontext()
+
+    async def before_failure(
+        self, session: HeldSession, turn: Turn | None, failure: Failure
+    ) -> bool | None:
+        """A tag, note or part that it sets goes with the write that notes the failure. `turn` is
+        None if its process died. True keeps a session whose first turn this was."""
