@@ -7,7 +7,7 @@ heads leave them out.
 import hashlib
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
@@ -16,12 +16,13 @@ from ..adapters.contract import QUESTION
 from ..core.errors import ApiError
 from ..core.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
 from .envelope import FORMAT, USUAL_FORMAT, seal, unseal
+from .notes import AGENT, TAGS, Noted, Runs
+from .notes import as_runs as as_runs
+from .notes import in_runs as in_runs
 
 WITHHELD = "(This is not shown, since the turn ended before the agent's filters had finished.)"
 REMEMBERED_KEYS = 32
 M = TypeVar("M", bound=BaseModel)
-Runs = list[tuple[int, int]]
-"""Turns in order, as the first and last of each unbroken run."""
 
 
 class Link(BaseModel):
@@ -83,7 +84,7 @@ class Failure(BaseModel):
         return error
 
 
-class Head(BaseModel):
+class Head(Noted):
     incarnation: str = Field(default_factory=lambda: secrets.token_hex(8))
     """Tells a re-created session from the one that had its id."""
     turn: int = 0
@@ -113,18 +114,12 @@ class Head(BaseModel):
     """Earlier background turns that had an Idempotency-Key."""
     files: dict[str, int] = Field(default_factory=dict)
     """By id, the stored size of each. They are not counted in `size`."""
-    notes: dict[str, Any] = Field(default_factory=dict)
-    """For protocols, each under its own name. Also `agent`, since format 2 drops other fields."""
     apart: bool = False
     """Its agent has been other than the first, which is all that a server of format 2 has."""
 
-    @property
-    def agent(self) -> str:
-        return str(self.notes.get("agent", ""))
-
     def assign(self, agent: str, apart: bool = False) -> None:
         if agent:
-            self.notes, self.apart = self.notes | {"agent": agent}, self.apart or apart
+            self.notes, self.apart = self.notes | {AGENT: agent}, self.apart or apart
 
     def remember(self, key: str, digest: str) -> None:
         """A request with no key may stand in as its own. Those must not push out real keys."""
@@ -148,6 +143,13 @@ class Head(BaseModel):
     def label(self) -> Literal["paused", "idle"]:
         """Its status while no turn runs."""
         return "paused" if self.paused else "idle"
+
+    @property
+    def tags(self) -> frozenset[str]:
+        """What it is listed under. `agent:` alone is the first agent, from before it had a name."""
+        failed = self.last_error and not self.paused
+        status = "running" if self.running else "failed" if failed else self.label
+        return frozenset([*self.notes.get(TAGS, ()), f"agent:{self.agent}", f"status:{status}"])
 
     def title_or(self, default: str) -> str:
         """A first turn that failed does not name the session."""
@@ -207,6 +209,7 @@ class Head(BaseModel):
         yield from map(snapshot_name, sorted({*kept, *self.set_aside}))
         yield from map(ending_name, self.endings)
         yield from map(file_name, self.files)
+        yield from self.kept()
 
 
 class Attachment(BaseModel):
@@ -295,17 +298,6 @@ class Record(BaseModel):
             elif isinstance(event, ToolResult):
                 calls[latest[event.id]] = (calls[latest[event.id]][0], event.result)
         return calls
-
-
-def as_runs(turns: Iterable[int]) -> Runs:
-    runs: Runs = []
-    for turn in sorted(turns):
-        runs.append((runs.pop()[0] if runs and runs[-1][1] == turn - 1 else turn, turn))
-    return runs
-
-
-def in_runs(runs: Runs) -> list[int]:
-    return [turn for first, last in runs for turn in range(first, last + 1)]
 
 
 def record_name(turn: int) -> str:

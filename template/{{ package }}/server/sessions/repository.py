@@ -1,6 +1,6 @@
 """The repository: reads, holds and deletes sessions."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -8,6 +8,8 @@ from ..core.errors import ApiError, NoSessionError
 from ..core.settings import Settings
 from ..stores.cache import Cache
 from ..stores.contract import SIGNALS, Key, Lease, Store
+from ..stores.tags import Mark
+from . import lists
 from .leases import Leases, OnLost
 from .values import Values
 from .views import HeldSession, Session, now
@@ -21,6 +23,9 @@ class Dependent:
 
     async def after_delete(self, key: Key) -> None:
         """For data that leads to the session. It may have been gone for some time."""
+
+    async def before_erase(self, session: HeldSession, turns: Collection[int]) -> None:
+        """These turns go with the session's next `save`, so `discard` what is kept about them."""
 
 
 class Sessions:
@@ -42,6 +47,12 @@ class Sessions:
     async def find(self, key: Key) -> Session | None:
         head = await self.store.head(key)
         return None if head is None else Session(self.store, self.cache, key, head)
+
+    async def tagged(
+        self, tags: lists.Wanted, limit: int, before: Mark | None = None, user: str | None = None
+    ) -> list[lists.Tagged]:
+        """The sessions of all users, or of one, that have these tags. Last saved first."""
+        return await lists.tagged(self.store, tags, limit, before, user)
 
     @asynccontextmanager
     async def hold(
@@ -90,7 +101,8 @@ class Sessions:
     async def _held(self, lease: Lease) -> AsyncIterator[HeldSession]:
         session = None
         try:
-            session = HeldSession(self.store, self.cache, lease, self._settings)
+            on_erase = (each.before_erase for each in self._dependents)
+            session = HeldSession(self.store, self.cache, lease, self._settings, on_erase)
             await session.interrupt(now())  # a turn that the head names can never commit
             yield session
         finally:

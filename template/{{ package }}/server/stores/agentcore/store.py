@@ -26,6 +26,7 @@ from ...core.settings import Settings
 from ..cache import Cache
 from ..contract import MEMORY, POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..durable import DurableStore
+from ..tags import IN_DOUBT, Filed, Mark, Query
 from ..workers import require_one_worker
 from . import claims, manifests
 from .manifests import Manifest, place_of
@@ -192,12 +193,21 @@ class AgentCoreStore(DurableStore):
     async def page(
         self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
-        """The service has no index, so every label is in doubt."""
         rows = [
             Listed(found.updated_at, found.key.session_id, found.head)
             async for found in self._scan([manifests.actor_of(shelf(user, space))])
         ]
         return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
+
+    async def tagged(self, query: Query) -> list[Filed]:
+        """The service has no index, so all are read, and every session's tags are in doubt."""
+        actors = await self._actors() if query.user is None else [manifests.actor_of(query.user)]
+        rows = [
+            Filed(Mark(found.updated_at, *found.key.stored), found.head, IN_DOUBT)
+            async for found in self._scan(actors)
+            if found.key.space == SESSIONS
+        ]
+        return sorted((row for row in rows if row.mark < query.before), reverse=True)
 
     async def expire(self, before: int, limit: int) -> int:
         async def erase_if_idle(key: Key) -> bool:

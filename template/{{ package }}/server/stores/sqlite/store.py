@@ -25,7 +25,8 @@ from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
 from ..cache import Cache
 from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..shared import SharedStore, Term
-from . import schema, traces
+from ..tags import Filed, Query
+from . import lists, schema, traces
 from .room import FILL, UNFILL, Room
 from .traces import unpadded
 from .worker import WAIT_SECONDS, Worker
@@ -101,8 +102,8 @@ class SqliteStore(SharedStore):
             self._room.refused = 0
 
     async def acquire(self, key: Key) -> Lease | None:
-        sql = """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends)
-            VALUES (?, ?, ?, ?) ON CONFLICT (user_id, session_id) DO UPDATE
+        sql = """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, tags)
+            VALUES (?, ?, ?, ?, NULL) ON CONFLICT (user_id, session_id) DO UPDATE
             SET lease = excluded.lease, lease_ends = excluded.lease_ends, cancelled = 0
             WHERE lease_ends < ? RETURNING head"""
         token = secrets.token_hex(16)
@@ -148,9 +149,10 @@ class SqliteStore(SharedStore):
             sql = "REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, padded(?))"
             db.executemany(sql, [(row, name, data) for name, data in change.put.items()])
             ending = f", {UNLEASED}" if release else ""
-            sql = f"""UPDATE agent_sessions SET head = padded(?1), updated_at = ?2, label = ?3,
-                labelled_at = iif(?3 = '', NULL, ?2){ending} WHERE id = ?4"""
-            db.execute(sql, (change.head, change.updated_at, change.label, row))
+            sql = f"""UPDATE agent_sessions SET head = padded(?1, ?3), updated_at = ?2, tags = ?3,
+                revision = revision + 1{ending} WHERE id = ?4"""
+            tags = change.tags if lease.key.space == SESSIONS else None
+            db.execute(sql, (change.head, change.updated_at, tags, row))
 
         size = len(change.head) + sum(map(len, change.put.values()))
         await self._write(write, size, flush=change.flush)
@@ -176,8 +178,8 @@ class SqliteStore(SharedStore):
             db.execute(f"DELETE FROM agent_sessions WHERE {KEY}", key.stored)
             if new is not None:
                 head = "?" if key.space == POINTERS else "padded(?)"  # many, and with no text
-                sql = f"""INSERT INTO agent_sessions (user_id, session_id, head, updated_at)
-                    VALUES (?, ?, {head}, ?)"""
+                sql = f"""INSERT INTO agent_sessions (user_id, session_id, head, updated_at, tags)
+                    VALUES (?, ?, {head}, ?, NULL)"""
                 db.execute(sql, (*key.stored, new, updated_at))
             return True
 
@@ -228,18 +230,16 @@ class SqliteStore(SharedStore):
         self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
     ) -> list[Listed]:
         sql = """SELECT updated_at, session_id, head FROM agent_sessions
-            WHERE user_id = ?1 AND (updated_at, session_id) < (?2, ?3)"""
-        if label:
-            sql = f"{sql} AND {schema.LABEL} = ?4 UNION ALL {sql} AND {schema.LABEL} = ''"
-        values = (shelf(user, space), *(before or (2**62, "")), label, limit)
-        rows = await self._reader.rows(f"{sql} ORDER BY 1 DESC, 2 DESC LIMIT ?5", *values)
+            WHERE user_id = ? AND (updated_at, session_id) < (?, ?)
+            ORDER BY 1 DESC, 2 DESC LIMIT ?"""
+        rows = await self._reader.rows(sql, shelf(user, space), *(before or (2**62, "")), limit)
         return [Listed(at, session_id, unpadded(head)) for at, session_id, head in rows]
 
-    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
-        sql = f"""UPDATE agent_sessions SET label = ?, labelled_at = updated_at
-            WHERE {KEY} AND updated_at = ? AND labelled_at IS NOT updated_at"""
-        values = [(label, user, row.session_id, row.updated_at) for row, label in labels.items()]
-        await self._write(lambda db: db.executemany(sql, values).close())
+    async def tagged(self, query: Query) -> list[Filed]:
+        return await self._reader.run(lambda db: lists.tagged(db, query))
+
+    async def retag(self, tags: Mapping[Filed, str]) -> None:
+        await self._write(lambda db: lists.retag(db, tags))
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id IN (
