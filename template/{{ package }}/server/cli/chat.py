@@ -69,7 +69,7 @@ class Chat:
         return None
 
     def _session(self, http: httpx2.Client) -> dict[str, Any]:
-        response = http.get(self._path)
+        response = http.get(self._path, params={"limit": 1})
         return {} if response.status_code == 404 else response.raise_for_status().json()
 
     def _catch_up(self, http: httpx2.Client) -> None:
@@ -147,7 +147,7 @@ class Chat:
             failures += 1
 
     def _has_begun(self, http: httpx2.Client) -> bool:
-        response = http.get(self._path)
+        response = http.get(self._path, params={"limit": 1})
         if not response.is_success:
             return response.status_code != 404
         session = response.json()

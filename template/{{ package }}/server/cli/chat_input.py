@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..adapters.contract import QUESTION
 from ..core.files import File
 from .chat_output import CONTROL_CHARACTERS, as_text, show, signature
 
@@ -77,9 +78,12 @@ def _decide(approval: dict[str, Any]) -> dict[str, Any]:
 
 def _answer(pause: dict[str, Any]) -> dict[str, Any]:
     show(as_text(pause["question"]), "cyan")
-    line = _read("answer (text, y/n, or /json and a value)> ").strip()
-    if line.lower() in YES_OR_NO:  # code that asks for a yes or no would take any text as a yes
-        return {"approved": YES_OR_NO[line.lower()]}
+    line = _read("answer (text, y/n, /json and a value, or /deny)> ").strip()
+    said = YES_OR_NO.get(line.lower())  # code that asks for a yes or no takes any text as a yes
+    if said is False and pause["tool"] != QUESTION:  # a denied call would never hear it
+        return {"answer": False}
+    if said is not None or line.lower() == "/deny":
+        return {"approved": bool(said)}
     if line.startswith(("/json", "{")):
         return {"answer": _json(line.removeprefix("/json"))}
     return {"answer": line}

@@ -14,6 +14,7 @@ from ...core.files import MEDIA
 from ...sessions import transcript
 from ...sessions.transcript import iso_time
 from ...stores.contract import Key
+from ...turns.rewinding import reachable
 from ..auth import current_caller
 from ..replies import EventStream
 from ..requests import checked_session_id, read_json, validate
@@ -123,6 +124,8 @@ async def read_session(
     if head.running and (record := await watcher.opening(session, head.running)):
         running = {"turn": record.turn, "prompt": record.prompt} | transcript.listed(record.files)
         resuming = record.parent if record.prompt is None else 0
+        if not resuming and record.parent != head.tip:
+            running["from_turn"] = record.parent
         running["started_at"] = iso_time(head.running.started_at)
     elif head.running:  # it ended between the two reads
         return await read_session(request, key, turns)
@@ -130,7 +133,7 @@ async def read_session(
         last_error = failure.model_dump(include={"code", "message", "tool_calls"})
         last_error |= {"turn": failure.attempt.turn, "at": iso_time(failure.at)}
     state = {"title": head.title, "running": running, "last_error": last_error}
-    state["agent"] = roster.owner(head)
+    state |= {"agent": roster.owner(head), "from_turns": reachable(head)}
     return await transcript.of_session(session, resuming, turns.limit, turns.before) | state
 
 
