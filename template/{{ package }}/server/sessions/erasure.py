@@ -32,8 +32,6 @@ async def erase(session: HeldSession, dead: Collection[int]) -> None:
             needed.add(record.parent)
     await _move_tip(session, dead)
     await _drop_parts(session, gone)
-    for hook in session.on_erase:
-        await hook(session, gone.keys())
     head.erased = as_runs(set(range(1, head.turn + 1)).difference(turns) | gone.keys())
     head.idempotency = {key: was for key, was in head.idempotency.items() if was[1] not in gone}
     files = _file_ids(gone.values())

@@ -151,6 +151,12 @@ class Head(Noted):
         status = "running" if self.running else "failed" if failed else self.label
         return frozenset([*self.notes.get(TAGS, ()), f"agent:{self.agent}", f"status:{status}"])
 
+    @property
+    def needs_latest(self) -> bool:
+        """A server of format 2 would misread it, or let its user approve what needs a role."""
+        has_role = any(tag.startswith("role:") for tag in self.notes.get(TAGS, ()))
+        return bool(self.endings or self.apart or has_role)
+
     def title_or(self, default: str) -> str:
         """A first turn that failed does not name the session."""
         return self.title if self.title and (self.turn or self.renamed) else default
@@ -327,7 +333,7 @@ def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
 
 def encode(value: BaseModel) -> bytes:
     body = value.model_dump_json(exclude_defaults=isinstance(value, Head)).encode()
-    needs_latest = isinstance(value, Head) and (value.endings or value.apart)
+    needs_latest = isinstance(value, Head) and value.needs_latest
     return seal(body, FORMAT if needs_latest else USUAL_FORMAT)
 
 

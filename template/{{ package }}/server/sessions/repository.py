@@ -1,6 +1,6 @@
 """The repository: reads, holds and deletes sessions."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -24,8 +24,12 @@ class Dependent:
     async def after_delete(self, key: Key) -> None:
         """For data that leads to the session. It may have been gone for some time."""
 
-    async def before_erase(self, session: HeldSession, turns: Collection[int]) -> None:
-        """These turns go with the session's next `save`, so `discard` what is kept about them."""
+    async def after_erase(self, session: HeldSession, attempt: str) -> None:
+        """Turns have been erased (see `head.erased`), or this failed attempt. The caller saves."""
+
+    async def erase_user(self, user: str) -> bool:
+        """For data that is not under the user's own keys. Whether there was any."""
+        return False
 
 
 class Sessions:
@@ -36,7 +40,7 @@ class Sessions:
         self.cache = cache
         self.values = Values(store)
         self._leases = Leases(settings, store)
-        self._dependents = others
+        self.dependents = others
         self._settings = settings
 
     async def read(self, key: Key) -> Session:
@@ -87,22 +91,21 @@ class Sessions:
 
     async def discard(self, key: Key) -> bool:
         """Only its head and parts."""
-        for each in self._dependents:
+        for each in self.dependents:
             await each.before_delete(key)
         found = await self.store.delete(key)
         self.cache.pop(key)
         return found
 
     async def forget(self, key: Key) -> None:
-        for each in self._dependents:
+        for each in self.dependents:
             await each.after_delete(key)
 
     @asynccontextmanager
     async def _held(self, lease: Lease) -> AsyncIterator[HeldSession]:
         session = None
         try:
-            on_erase = (each.before_erase for each in self._dependents)
-            session = HeldSession(self.store, self.cache, lease, self._settings, on_erase)
+            session = HeldSession(self.store, self.cache, lease, self._settings)
             await session.interrupt(now())  # a turn that the head names can never commit
             yield session
         finally:

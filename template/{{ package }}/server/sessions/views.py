@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -30,7 +30,6 @@ from .formats import (
 )
 
 EXPIRED = "Older turns of this session have expired from its store, and are left out."
-OnErase = Callable[["HeldSession", Collection[int]], Awaitable[None]]
 
 
 def now() -> int:
@@ -126,16 +125,8 @@ class Session:
 class HeldSession(Session):
     """A session under lease. Change `head`, then `save`."""
 
-    def __init__(
-        self,
-        store: Store,
-        cache: Cache[Any],
-        lease: Lease,
-        limits: Settings,
-        on_erase: Iterable[OnErase] = (),
-    ) -> None:
+    def __init__(self, store: Store, cache: Cache[Any], lease: Lease, limits: Settings) -> None:
         super().__init__(store, cache, lease.key, lease.head)
-        self.on_erase = list(on_erase)
         self._limits = limits
         # The memory store would drop a session that is larger than its cache.
         self._capacity = sys.maxsize if store.durable else cache.max_bytes

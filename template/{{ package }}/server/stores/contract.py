@@ -1,6 +1,6 @@
 """The contract between sessions and their storage."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self
 
@@ -147,6 +147,12 @@ class Store(Protocol):
     async def expire(self, before: int, limit: int) -> int:
         """Erase up to `limit` unleased keys last written before a time. Returns how many."""
 
+    def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
+        """Every key of every user, in an order that writes do not disturb.
+
+        With `unwritten`, also those that are only leased.
+        """
+
     # A store inherits the rest.
 
     async def renew(self, lease: Lease) -> None:
@@ -167,6 +173,10 @@ class Store(Protocol):
     async def abandoned_at(self, key: Key) -> float | None:
         """When the lease ran out, or 0 if no other process has it. None if its holder lives."""
         return 0
+
+    async def erase_remains(self, user: str) -> None:
+        """Erase what deleting all of a user's `keys` has left of them, and `scrub`."""
+        return
 
     async def scrub(self) -> None:
         """Take what is deleted out of any files that are ours. Too slow for every turn."""

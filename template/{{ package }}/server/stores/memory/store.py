@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
@@ -133,6 +133,11 @@ class MemoryStore(Store):
             if stored.updated_at < before and key not in self._leases
         ]
         return sum(self._homes[key.space].pop(key) for key in idle[:limit])
+
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
+        written = {key for home in self._homes.values() for key, _ in home.items()}
+        for key in sorted(written.union(self._leases if unwritten else ())):
+            yield key
 
     def _listed(self, home: Cache[Stored]) -> Cache[Stored]:
         home.on_pop = self._lists.remove
