@@ -25,6 +25,10 @@ def test_read_gives_one_neutral_transcript(server, model):
             {"role": "tool", "content": "Saved.", "tool_call_id": call.id, "turn": 1},
             {"role": "assistant", "content": "Noted.", "turn": 1},
         ],
+        "turns": [
+            {"turn": 1, "parent": 0, "finish_reason": "stop", "output": None, "speakers": []}
+        ],
+        "from_turns": [0, 1],
         "approvals": [],
     }
 

@@ -17,6 +17,7 @@ from app.server.protocols.chat_completions.routes import ChatCompletionsFeature
 from app.server.protocols.responses.routes import ResponsesFeature
 from app.server.stores.contract import Key
 from app.server.stores.memory.store import MemoryStore
+from app.server.turns.rewinding import Rewinding
 from app.server.web import auth, boundary
 from app.server.web.routes import invocations, sessions
 from app.server.web.server import Server
@@ -74,6 +75,7 @@ class Site:
             agent.adapter = Clerk(self, agent.name)
         app.include_router(invocations.router)
         app.include_router(sessions.router)
+        server.add(Rewinding(server.settings), app)
         for make in (AgUiFeature, ResponsesFeature, ChatCompletionsFeature, A2aFeature):
             server.add(make(server), app)
         boundary.install(app)

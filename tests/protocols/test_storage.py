@@ -15,6 +15,7 @@ from app.server.protocols.chat_completions.routes import ChatCompletionsFeature
 from app.server.protocols.responses.routes import ResponsesFeature
 from app.server.stores.contract import Key
 from app.server.turns import feed
+from app.server.turns.rewinding import Rewinding
 from app.server.web import auth, boundary
 from tests.protocols.clients import Run
 from tests.turns.in_process import make_server, settle
@@ -26,6 +27,7 @@ KEY = Key(auth.LOCAL_USER, "t")
 async def serving(**settings):
     app, server = FastAPI(), make_server(**settings)
     app.state.server, server.authenticate = server, auth.built_in(server.settings)
+    server.add(Rewinding(server.settings), app)
     for make in (AgUiFeature, ResponsesFeature, ChatCompletionsFeature, A2aFeature):
         server.add(make(server), app)
     boundary.install(app)

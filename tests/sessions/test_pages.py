@@ -85,8 +85,10 @@ async def test_the_pages_make_up_the_whole(one, limit):
     calls = [call for message in whole["messages"] for call in message.get("tool_calls", ())]
     assert [call["arguments"]["sum"] for call in calls] == [1, 2, 9]
     assert "next" not in whole and len(pages) == -(-6 // limit)
+    assert [turn for page in pages for turn in page["turns"]] == whole["turns"]
+    paged = dict.fromkeys(("messages", "turns", "next"))
     for page in pages:
-        assert page | {"messages": 0, "next": 0} == whole | {"messages": 0, "next": 0}
+        assert page | paged == whole | paged
 
 
 async def test_before_alone_beyond_the_end_and_for_an_id_like_a_route(one):

@@ -5,10 +5,10 @@ import asyncio
 from app.server import Caller, current_turn
 from app.server.adapters.contract import Outcome
 from app.server.conversations.pointers import Pointers
-from app.server.conversations.rewinding import Rewinding
 from app.server.core.events import Answers, Prompt
 from app.server.core.settings import Settings
 from app.server.stores.memory.store import MemoryStore
+from app.server.turns.rewinding import Rewinding
 from app.server.turns.values import TurnRequest
 from app.server.web.server import Server
 

@@ -20,6 +20,7 @@ from .sessions import transcript
 from .stores.cache import Cache
 from .stores.contract import Key, Store, is_valid_id
 from .turns.agent import ONLY_AGENT
+from .turns.rewinding import Rewinding
 from .turns.roster import check_names
 from .turns.values import Feature
 from .web import boundary
@@ -89,7 +90,7 @@ def create_app(
     app.state.server = server
     for routes in (invocations, health, sessions):
         app.include_router(routes.router)
-    for feature in project.features(server):
+    for feature in (Rewinding(settings), *project.features(server)):
         server.add(feature, app)
     server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context), app)
     boundary.install(app)
@@ -118,6 +119,7 @@ async def run_turn(
     files: list[dict[str, Any]] | None = None,
     approvals: list[dict[str, Any]] | None = None,
     expect_turn: int | None = None,
+    from_turn: int | None = None,
     agent: str | None = None,
     input: dict[str, Any] | None = None,
     background: bool = False,
@@ -133,7 +135,7 @@ async def run_turn(
     """
     server: Server = app.state.server
     fields = {"context": context, "approvals": approvals, "expect_turn": expect_turn}
-    said = {"prompt": prompt, "input": input, "files": files}
+    said = {"prompt": prompt, "input": input, "files": files, "from_turn": from_turn}
     body = validate(Invocation, {**fields, **said, "agent": agent, "background": background})
     with process.inside():
         request = await invocations.turn_request(

@@ -25,6 +25,8 @@ async def delete(service: Service, address: Address) -> None:
             await _forget_failure(session, address)
         else:
             await _erase(session, address)
+        for each in service.sessions.dependents:
+            await each.after_erase(session, turn.record.attempt if turn.error else "")
         if _is_empty(session, turn.record, failed=bool(turn.error)):
             await service.sessions.delete(address.key)
         else:

@@ -7,6 +7,7 @@ from typing import Any
 from ..core.errors import ApiError
 from ..core.events import Text, TextMessage, ToolCall, ToolResult
 from .formats import Attachment, Record, describe_call
+from .outline import outline
 from .views import Session
 
 TITLE_LENGTH = 80
@@ -47,6 +48,7 @@ async def of_session(
         "session_id": session.key.session_id,
         "turn": session.head.turn,
         "messages": _as_they_ran(records, later[0].resumed if later else []),
+        "turns": [outline(record) for record in records],
         "approvals": approvals(last[0]) if last and not (resuming or last[0].ending) else [],
     }
     if limit or before:

@@ -9,10 +9,10 @@ from fastapi.responses import JSONResponse
 from ...conversations import deleting, responses
 from ...conversations.addresses import Address
 from ...conversations.retries import Retries
-from ...conversations.rewinding import Rewinding
 from ...core.errors import ApiError
 from ...core.settings import load_settings
 from ...turns.reading import Reader
+from ...turns.values import Feature
 from ...web.auth import authenticated, current_caller, person
 from ...web.replies import EventStream, attached, session_header
 from ...web.requests import read_json
@@ -33,9 +33,8 @@ router = APIRouter(
 )
 
 
-class ResponsesFeature(Rewinding):
+class ResponsesFeature(Feature):
     def __init__(self, server: Server) -> None:
-        super().__init__(server.settings)
         self._settings, self._retries = load_settings(ResponsesSettings), Retries(server)
 
     def routes(self, app: FastAPI) -> None:
