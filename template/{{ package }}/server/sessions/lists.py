@@ -69,6 +69,12 @@ async def tagged(
     return found[:limit]
 
 
+async def settle(store: Store) -> None:
+    """Index what older servers have written, so that no list need wait for that."""
+    with suppress(StoreUnavailableError):  # lists do it too, as far as they read
+        await tagged(store, ["status:"], MOST_ROWS, None, None)  # which no session has
+
+
 def read(row: Filed) -> Tagged:
     key = Key.from_stored(row.mark[1:])
     with suppress(ApiError):

@@ -181,6 +181,9 @@ function operations.delete()
   return erase(key) + operations.cancel()
 end
 
+-- As JSON, for printable text. `cjson` would also escape slashes.
+local function quoted(text) return '"' .. text:gsub('["\\]', '\\%0') .. '"' end
+
 local function fits(tags, wanted)
   for _, choice in ipairs(wanted) do
     local found = false
@@ -196,6 +199,9 @@ end
 -- fits or is in doubt, or nothing if it must be asked again.
 function operations.tagged(wanted, before, limit)
   if not catch_up() then return false end
+  for _, text in ipairs(redis.call('ZREVRANGE', 'agent:user:' .. key, 0, RECHECKED)) do
+    check('[' .. quoted(key) .. ',' .. quoted(text:sub(18)) .. ']')
+  end
   local found, whose, after = {}, key .. '\0', ''
   wanted = cjson.decode(wanted)
   while true do

@@ -43,7 +43,7 @@ def tagged(db: Connection, query: Query) -> list[Filed]:
 def retag(db: Connection, tags: Mapping[Filed, str]) -> None:
     sql = """UPDATE agent_sessions SET tags = ?4, revision = revision + 1,
             head = iif(?4 IS NULL, head, padded(?3, ?4))
-        WHERE user_id = ?1 AND session_id = ?2 AND substr(head, -length(?3)) = ?3"""
+        WHERE user_id = ?1 AND session_id = ?2 AND substr(CAST(head AS BLOB), -length(?3)) = ?3"""
     rows = [
         (*row.mark[1:], row.head, its if Key.from_stored(row.mark[1:]).space == SESSIONS else None)
         for row, its in tags.items()
