@@ -14,7 +14,16 @@ from pydantic import BaseModel, Field
 
 from ..adapters.contract import QUESTION
 from ..core.errors import ApiError
-from ..core.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
+from ..core.events import (
+    Finish,
+    Recorded,
+    ReviewedCall,
+    Text,
+    TextMessage,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
 from .envelope import FORMAT, USUAL_FORMAT, seal, unseal
 from .notes import AGENT, TAGS, Noted, Runs
 from .notes import as_runs as as_runs
@@ -230,7 +239,7 @@ class Attachment(BaseModel):
 class Ending(BaseModel):
     """What became of a pause that no saved turn resumed. The next prompt goes on from it."""
 
-    calls: list[ToolCall]
+    calls: list[ReviewedCall | ToolCall]
     """Those that it left without a result, with any arguments that their approvers wrote."""
     results: dict[str, str]
     withheld: list[str] = Field(default_factory=list)
@@ -254,10 +263,10 @@ class Record(BaseModel):
     files: list[Attachment] = Field(default_factory=list)
     tool_files: list[Attachment] = Field(default_factory=list)
     seed_files: list[Attachment] = Field(default_factory=list)
-    resumed: list[ToolCall] = Field(default_factory=list)
+    resumed: list[ReviewedCall | ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
     events: list[Annotated[Recorded, Field(discriminator="type")]] = Field(default_factory=list)
-    approvals: dict[str, ToolCall] = Field(default_factory=dict)
+    approvals: dict[str, ReviewedCall | ToolCall] = Field(default_factory=dict)
     """By approval id, which is the server's own since models may reuse call ids."""
     questions: dict[str, Any] = Field(default_factory=dict)
     """By approval id: what those that are questions ask."""
@@ -328,6 +337,8 @@ def digest(text: str) -> str:
 
 
 def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
+    if isinstance(call, ReviewedCall) and call.decided_by:
+        changes["decided_by"] = call.decided_by
     return {"id": call.id, "tool": call.tool, "arguments": call.arguments} | changes
 
 
