@@ -98,6 +98,9 @@ class Journal:
         latest = head.running or (head.last_error and head.last_error.attempt)
         if head.turn >= attempt.turn or (latest and latest.id != attempt.id):
             return  # the commit landed after all, or another turn has begun
+        agent, apart = self._session.head.agent, self._session.head.apart
+        session.revert()  # features may have tagged it for a commit that failed
+        session.head.assign(agent, apart)
         is_wanted, notes = await tell_failure(self.features, session, turn, failure)
         if is_wanted or await self._is_watched() or head.turn or turn.background:
             title = head.title_or("" if failure.code == "guardrail_tripped" else head.title)

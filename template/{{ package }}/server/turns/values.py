@@ -43,10 +43,13 @@ class TurnRequest:
     save: bool = True
     notes: dict[str, Any] = field(default_factory=dict)
     """A protocol's own facts, saved in the turn's record."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """JSON that a protocol's feature needs during this turn, each under its own name."""
     words: Prompt | None = None
     """The message that was taken for the answers. It is the input if their pause is unreadable."""
     features: Sequence["Feature"] = ()
-    """For this turn alone, ahead of the server's."""
+    """For this turn alone, ahead of the server's. A background turn has a `memo` instead, since
+    another process may go on with it."""
     agent: str | None = None
     """None is the session's, or for a new one the default."""
     is_named: bool = True
@@ -123,6 +126,16 @@ class Feature(StepHooks, Dependent):
     def around_turn(self, turn: Turn) -> AbstractContextManager[object]:
         """In the turn's task, from its arrival. It has ended when this is left."""
         return nullcontext()
+
+    def added_tools(self) -> Sequence[ExternalTool]:
+        """Those that it adds to every turn, as far as they are known between turns."""
+        return ()
+
+    async def review(
+        self, session: HeldSession, turn: Turn, request: TurnRequest, paused: Record
+    ) -> TurnRequest:
+        """A request meets a pause. The one that it returns must answer all that is waiting."""
+        return request
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         """It may add a feature that holds what it needs for this one turn. It is called again,

@@ -52,6 +52,8 @@ class Server:
         self.is_guest = self.project.guest
         """Whether it is part of someone else's program."""
         self.is_serving = False
+        self.is_for_one_turn = False
+        """Whether it was started by a script's `run_turn`, and not by its lifespan."""
         self._is_ready = False
         self._starting = asyncio.Lock()
         self._starter: object = None
@@ -66,8 +68,8 @@ class Server:
         feature.routes(app)
 
     @asynccontextmanager
-    async def _running(self) -> AsyncIterator[None]:
-        stack = AsyncExitStack()
+    async def _running(self, for_one_turn: bool = False) -> AsyncIterator[None]:
+        stack, self.is_for_one_turn = AsyncExitStack(), for_one_turn
         try:
             with process.inside():
                 await self._start(stack)
@@ -131,7 +133,7 @@ class Server:
                 raise RuntimeError("run_turn() cannot run while the server starts or stops")
             async with self._starting:
                 if not self.is_serving:  # or it was a lifespan that this waited for
-                    async with self._running():
+                    async with self._running(for_one_turn=True):
                         yield
                     return
         yield
