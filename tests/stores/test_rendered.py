@@ -12,8 +12,8 @@ OPTIONAL = {"stores/durable.py", "stores/deltas.py", "stores/shared.py", "turns/
 @pytest.mark.parametrize(
     ("store", "protocols", "held"),
     [
-        ("memory", (), set()),
-        ("memory", ("a2a",), set()),
+        ("memory", (), {"stores/deltas.py"}),
+        ("memory", ("a2a",), {"stores/deltas.py"}),
         ("memory", ("chat-completions",), {"stores/deltas.py"}),
         ("agentcore", ("chat-completions",), {"stores/durable.py"}),
         ("sqlite", (), OPTIONAL),
