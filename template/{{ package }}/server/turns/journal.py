@@ -17,6 +17,8 @@ from .values import Feature, TurnRequest
 RETRY_SECONDS = (0, 0.02, 0.05, 0.1)
 SHORT_RESULT = 1000
 FAILED_KEYS = 8
+UNSAVED = "unsaved/"
+"""Features' parts whose names begin so are of the turn that runs, or has just failed."""
 
 
 class Journal:
