@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.extras.pages import button, row, send, session_of, shows
+from tests.extras.pages import button, drawn, row, send, session_of, shows
 from tests.extras.services import bearer
 from tests.harness import Call, Fail, Gate, error_code, new_id, render, say
 
@@ -46,10 +46,11 @@ def test_a_reply_streams_and_is_there_after_a_reload(page, model):
     expect(page.locator(".assistant")).to_have_text("One moment.")
     gate.open()
     shows(page, prompt, "One moment.", "Noted.")
-    streamed = page.get_by_role("log").inner_html()
+    expect(button(page, "Regenerate")).to_be_visible()
+    streamed = drawn(page.locator(".turn"))
     page.reload()
     shows(page, prompt, "One moment.", "Noted.")
-    assert page.get_by_role("log").inner_html() == streamed
+    assert drawn(page.locator(".turn")) == streamed
     send(page, "Next")
     shows(page, prompt, "One moment.", "Noted.", "Next", "re: Next")
     assert model.prompts_seen(prompt) == [prompt, "Next"]

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conformance.steps import runs
-from tests.extras.pages import button, send, shows
+from tests.extras.pages import button, drawn, send, shows
 from tests.harness import Call, Gate, Reply, new_id, render, say
 
 pytestmark = pytest.mark.xdist_group("extras-chat-page")
@@ -126,10 +126,10 @@ def test_the_page_renders_markdown_while_it_streams(page, model):
     expect(reply.get_by_role("link")).to_have_attribute("rel", "noopener noreferrer")
     gate.open()
     expect(button(page, "Send")).to_be_enabled()
-    streamed = reply.inner_html()
+    streamed = drawn(reply)
     page.reload()
     expect(page.locator(".user")).to_have_text(prompt)
-    assert reply.inner_html() == streamed
+    assert drawn(reply) == streamed
     button(page, "Copy").press("Enter")
     expect(button(page, "Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == "if a < b: print('&amp;')"

@@ -90,6 +90,7 @@ class Call(BaseModel):
     id: str
     tool: str
     arguments: Json
+    decided_by: str | None = Field(default=None, description="If it needed a role's approval")
 
 
 class CallWithResult(Call):
@@ -99,6 +100,7 @@ class CallWithResult(Call):
 class Approval(Call):
     kind: Literal["approval", "question"]
     question: Any = None
+    role: str | None = Field(default=None, description="Someone else with it must approve")
 
 
 class Reply(BaseModel):

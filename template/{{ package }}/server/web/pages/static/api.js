@@ -32,12 +32,24 @@ export async function request(method, path, { signal, body, headers, token = key
 export const read = async (path, options) => parse(await (await request("GET", path, options)).text());
 export const sessionPath = (id) => `sessions/${encodeURIComponent(id)}`;
 
-/** Null if the server does not have it. */
-export async function readSession(id, signal) {
-  try {
-    return await read(sessionPath(id), { signal });
-  } catch (error) {
-    if (error.code !== "not_found") throw error;
-    return null;
+const LONGEST_WAIT_MS = 5000;
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+export const longer = (wait) => Math.min(wait * 2, LONGEST_WAIT_MS);
+/** The connection broke, or a gateway or the store is down. */
+export const isPassing = (error) => typeof error.code !== "string" || error.status > 500;
+
+/** Only for requests that change nothing. */
+export async function retrying(ask, signal, onFailure) {
+  for (let wait = 250; ; wait = longer(wait)) {
+    try {
+      const answer = await ask();
+      signal.throwIfAborted();
+      return answer;
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!isPassing(error)) throw error;
+    }
+    onFailure();
+    await sleep(wait);
   }
 }

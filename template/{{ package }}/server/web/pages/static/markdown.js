@@ -1,14 +1,17 @@
 // Turns Markdown into nodes. marked only splits it into tokens, so no text is ever parsed as HTML.
 
-import { element } from "./dom.js";
+import { copyButton, element } from "./dom.js";
+import { extensions, mathView } from "./math.js";
+import { isUnused, keepSigns, losesCells } from "./signs.js";
 import { characterEntities } from "./vendor/character-entities.js";
-import { lexer } from "./vendor/marked.js";
+import { Marked } from "./vendor/marked.js";
 
 const SAFE_LINK = /^(https?:\/\/|mailto:)/i;
+const marked = new Marked({ gfm: true, breaks: true, extensions });
 
 const named = (whole, name) => (Object.hasOwn(characterEntities, name) ? characterEntities[name] : whole);
 const decoded = (text) => text.replace(/&(\w+);/g, named);
-const nodes = (tokens) => tokens.flatMap((token) => (KINDS[token.type] ?? KINDS.html)(token));
+const nodes = (tokens) => keepSigns(tokens).flatMap((token) => (KINDS[token.type] ?? KINDS.html)(token));
 const around = (tag, properties) => (token) => element(tag, { ...properties }, ...nodes(token.tokens));
 const verbatim = (tag, text) => element(tag, { className: "verbatim", dir: "auto" }, text);
 
@@ -22,22 +25,28 @@ function link({ href, raw, autolink }, ...children) {
 
 function listing({ lang, text }) {
   const code = element("code", {}, text);
-  const copy = element("button", {}, "Copy");
-  copy.onclick = async () => {
-    try {
-      await navigator.clipboard.writeText(code.textContent);
-      copy.textContent = "Copied";
-    } catch {
-      getSelection().selectAllChildren(code); // over plain HTTP a page has no `clipboard`
-      copy.textContent = document.execCommand("copy") ? "Copied" : "Selected";
-    }
-    setTimeout(() => (copy.textContent = "Copy"), 2000);
-  };
+  const copy = copyButton("Copy", () => code.textContent);
   const bar = element("div", {}, element("span", {}, lang ?? ""), copy);
   return element("div", { className: "listing", dir: "ltr" }, bar, element("pre", {}, code));
 }
 
-function table({ header, rows }) {
+/** Markdown would number the items itself, and show a plus as a bullet. */
+function item(token) {
+  const [, number, plus] = /^\s*(?:(\d+)|(\+))?/.exec(token.raw);
+  const made = around("li", plus && { className: "plus" })(token);
+  if (number) made.value = number;
+  return made;
+}
+
+function list({ ordered, start, items }) {
+  const made = element(ordered ? "ol" : "ul", { start, dir: "auto" }, ...items.map(item));
+  const isLazy = [...made.children].every(({ value }) => value === 1); // 1. 1. 1.
+  if (isLazy) for (const child of made.children) child.removeAttribute("value");
+  return made;
+}
+
+function table({ header, rows, raw }) {
+  if (losesCells({ header, raw })) return verbatim("p", raw.trimEnd());
   const cell = (tag) => (token) => around(tag, token.align && { align: token.align })(token);
   const row = (tag) => (cells) => element("tr", {}, ...cells.map(cell(tag)));
   const parts = [element("thead", {}, row("th")(header)), element("tbody", {}, ...rows.map(row("td")))];
@@ -50,10 +59,9 @@ const KINDS = {
   checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
   code: listing,
   codespan: ({ text }) => element("code", {}, text),
-  def: () => [],
+  def: ({ raw }) => verbatim("p", raw.trimEnd()),
   del: around("del"),
   em: around("em"),
-  escape: ({ text }) => text,
   heading: (token) => around(`h${Math.min(token.depth + 1, 6)}`, { dir: "auto" })(token),
   hr: () => element("hr", {}),
   // Models write <br> in tables, whose cells have no other line break.
@@ -61,8 +69,9 @@ const KINDS = {
   // Loading it would send its address, and whatever the model put there, to another server.
   image: (token) => link(token, `Image: ${decoded(token.text) || token.href}`),
   link: (token) => link(token, ...(token.autolink ? [token.text] : nodes(token.tokens))),
-  list: ({ ordered, start, items }) => element(ordered ? "ol" : "ul", { start, dir: "auto" }, ...nodes(items)),
-  list_item: around("li"),
+  list,
+  literal: ({ text }) => text,
+  math: mathView,
   paragraph: around("p", { dir: "auto" }),
   space: () => [],
   strong: around("strong"),
@@ -77,9 +86,9 @@ export function markdownView() {
   let [timer, latest, restUntil] = [0, "", 0];
 
   function update(text) {
-    const all = lexer(text, { gfm: true, breaks: true });
+    const all = marked.lexer(text);
     const links = JSON.stringify(all.links); // a late definition changes earlier blocks
-    const blocks = all.filter(({ type }) => type !== "space" && type !== "def");
+    const blocks = all.filter((token) => (token.type === "def" ? isUnused(token, text) : token.type !== "space"));
     drawn.splice(blocks.length).forEach((block) => block.node.remove());
     blocks.forEach((token, index) => {
       const old = drawn[index];
