@@ -4,6 +4,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.extras.pages import is_ready, sign_in
+from tests.harness import Server, render
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -30,3 +33,28 @@ def blank(browser):
     yield page
     page.close()
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def shop_server(model):
+    agents = '{"support": build_agent, "billing": build_agent}, approvers={"refund": "manager"}'
+    project = render("langgraph", extras=("chat-page", "console")).with_agent("shop")
+    server = Server(
+        project.edited("app/main.py", "(build_agent)", f"({agents})"),
+        **model.environment,
+        AGENT_AUTH="api-key",
+        AGENT_API_KEYS="ana:ana,ben:ben,boss:boss",
+        AGENT_ROLES="boss:manager,boss:operator",
+        AGENT_CHECKPOINT_TURNS=3,
+    )
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def shop(blank, shop_server):
+    """The chat page, with ana signed in."""
+    blank.goto(shop_server.url)
+    sign_in(blank, "ana")
+    is_ready(blank)
+    return blank

@@ -99,15 +99,19 @@ def test_the_page_edits_a_call_and_gives_a_reason(page, model, tmp_path):
 
 
 def test_the_page_shows_filters_speakers_outputs_and_cuts(page, model):
-    steps = say("On 1111-2222.", Call("count")), "It is 3333-4444.", "Checked."
+    steps = say("On 🙂 1111-2222.", Call("count")), "It is 3333-4444.", "Checked."
     send(page, prompt := model.script(*steps, prompt=f"team {new_id()}"))
-    shows(page, prompt, "On [hidden].", "It is [hidden].", "Checked.")
-    expect(page.locator(".speaker")).to_have_text(["writer", "editor"])
-    assert page.locator(".assistant").last.text_content() == "Checked."
-    expect(page.get_by_role("figure")).to_have_count(0)
+    for _ in ("live", "saved"):
+        shows(page, prompt, "On 🙂 [hidden].", "It is [hidden].", "Checked.")
+        expect(page.locator(".speaker")).to_have_text(["writer", "editor"])
+        expect(page.locator(".speaker + .assistant").last).to_have_text("Checked.")
+        expect(page.get_by_role("figure")).to_have_count(0)
+        page.reload()
     send(page, model.script(Reply("The tot", finish="length"), prompt=f"plan {new_id()}"))
-    expect(page.get_by_role("note")).to_contain_text("cut off")
-    assert json.loads(page.locator(".output pre").inner_text()) == {"city": "Porto", "days": 2}
+    for _ in ("live", "saved"):
+        expect(page.get_by_role("note")).to_contain_text("cut off")
+        assert json.loads(page.locator(".output pre").inner_text()) == {"city": "Porto", "days": 2}
+        page.reload()
 
 
 def test_the_page_renders_markdown_while_it_streams(page, model):
@@ -159,7 +163,11 @@ def test_markdown_runs_and_loads_nothing(page, server, model):
 def test_the_terminal_answers_questions(server, model):
     typed = {"42": "42", "/json 42": 42, '{"city":\n{"city": 1}': {"city": 1}, "No": False}
     prompts = {line: f"ask {new_id()}" for line in typed}
-    shown = chat(server, *(f"{prompt}\n{line}" for line, prompt in prompts.items()))
+    heard, denied = (model.script(Call("wrap"), "Done.") for _ in range(2))
+    lines = (f"{prompt}\n{line}" for line, prompt in prompts.items())
+    shown = chat(server, *lines, heard, "n", denied, "/deny")
+    assert model.saw(heard)[-1][1] == "wrap=False"
+    assert "denied" in model.saw(denied)[-1][1]
     assert "Which <b>city</b>?\nanswer" in shown
     assert shown.count("That cannot be sent") == 1
     told = model.prompts_seen(prompts["No"])[1::2]

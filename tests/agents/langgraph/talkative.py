@@ -26,6 +26,11 @@ def begin(state: State):
     return {"mode": mode}
 
 
+def wrap() -> str:
+    """Wrap a gift, if the user wants that."""
+    return f"wrap={interrupt('Wrap it?')!r}"
+
+
 def plan(state: State):
     return {"structured_response": {"city": "Porto", "days": 2}}
 
@@ -39,7 +44,7 @@ def hide_accounts(state, runtime):
 
 def build_agent():
     gate = HumanInTheLoopMiddleware({"spend": True}, interrupt_mode="per_call")
-    tools = [probes.count, probes.spend]
+    tools = [probes.count, probes.spend, wrap]
     writer = create_agent(get_model(), tools, middleware=[gate, hide_accounts], name="writer")
     graph = StateGraph(State).add_node(begin).add_node(plan).add_node("writer", writer)
     graph.add_node("editor", create_agent(get_model(), name="editor"))

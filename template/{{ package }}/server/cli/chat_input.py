@@ -54,17 +54,24 @@ def _read(label: str, blank: str = "") -> str:
     return line.encode(errors="replace").decode() if line.strip() else blank
 
 
-def respond(pause: dict[str, Any]) -> dict[str, Any]:
+def respond(pause: dict[str, Any]) -> dict[str, Any] | None:
+    """None leaves it to someone with its role."""
     ask = _answer if pause.get("kind") == "question" else _decide
     while True:
         try:
-            return {"id": pause["id"], **ask(pause)}
+            return (said := ask(pause)) and {"id": pause["id"], **said}
         except ValueError as error:
             show(f"That cannot be sent: {error}.", "red")
 
 
-def _decide(approval: dict[str, Any]) -> dict[str, Any]:
-    line = _read(f"Allow {signature(approval)}? [y / N [reason] / e to edit]: ", blank="n")
+def _decide(approval: dict[str, Any]) -> dict[str, Any] | None:
+    if role := approval.get("role"):
+        show(f"{signature(approval)} waits for someone with the role {role}.", "cyan")
+        line = _read("[Enter to look again / n to withdraw / y if you may]: ", blank=" ")
+        if line.isspace():
+            return None
+    else:
+        line = _read(f"Allow {signature(approval)}? [y / N [reason] / e to edit]: ", blank="n")
     word, _, rest = line.strip().partition(" ")
     word, rest = word.lower().rstrip(",:."), rest.strip()
     if word in ("e", "edit"):

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from ...core.context import LOCAL_USER
-from ..auth import current_caller
+from ..auth import EVERY_ROLE, current_caller
 from ..server import server_of
 
 SHARED = Path(__file__).parent / "static"
@@ -53,5 +53,9 @@ def _serve(app: FastAPI, path: str, body: bytes, media_type: str) -> None:
 async def _describe_caller(request: Request) -> Response:
     caller, settings = await current_caller(request), server_of(request).settings
     nobody = caller.user == LOCAL_USER and settings.auth in (None, "none")
-    fields = {"user": None if nobody else caller.user, "max_body_bytes": settings.max_body_bytes}
+    fields = {
+        "user": None if nobody else caller.user,
+        "has_every_role": caller.roles is EVERY_ROLE,
+        "max_body_bytes": settings.max_body_bytes,
+    }
     return JSONResponse(fields, headers={"Cache-Control": "no-store"})

@@ -50,10 +50,10 @@ function barsOf(chat, view) {
   const own = () => exchanges().find((exchange) => exchange.includes(view));
   const source = () => own().map((each) => each.source).filter(Boolean).join("\n\n");
   if (!bars.has(view)) {
-    const className = "goes-back";
+    const className = "when-idle";
     const pencil = button("Edit", () => edit(chat, view), { className, ariaLabel: "Edit prompt" });
     const again = button("Regenerate", () => regenerate(chat, own()[0]), { className });
-    const ofReply = [copyButton("Copy reply", source), again, ...ratingButtons(chat.id, view)];
+    const ofReply = [copyButton("Copy reply", source), again];
     bars.set(view, {
       ofPrompt: element("div", { className: "actions own" }, pencil),
       ofReply: element("div", { className: "actions" }, ...ofReply),
@@ -79,6 +79,7 @@ export function showActions(chat) {
       const end = exchange.findLast(({ node }) => node.lastChild)?.node.lastChild;
       place(ofPrompt, view === first && goesBack && first.prompt.node);
       place(ofReply, view === last && !isOpen && end);
+      if (view.feedback && !ofReply.querySelector(".rating")) ofReply.append(...ratingButtons(view));
       if (again.hidden === Boolean(goesBack)) again.hidden = !goesBack;
       view.node.classList.toggle("left-out", view.number > from);
     }

@@ -138,6 +138,8 @@ async function load(problem) {
     problem = { code: "lost", message: LOST };
   } else if (problem?.code === "turn_mismatch") {
     problem.message = CHANGED;
+  } else if (problem?.code === "approval_pending" && approvals.some(({ role }) => role)) {
+    problem = null; // the server keeps these answers until the others are in
   }
   if (!saved) setBegun(false);
   revise(id, saved);

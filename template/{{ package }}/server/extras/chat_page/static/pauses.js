@@ -1,6 +1,7 @@
 // Asks for approvals and for the answers to questions. What is entered is part of the draft.
 
 import { change } from "./drafts.js";
+import { account } from "./shared/account.js";
 import { parse } from "./shared/api.js";
 import { $, button, element, pretty } from "./shared/dom.js";
 import { offerFocus } from "./shared/guard.js";
@@ -8,6 +9,7 @@ import { offerFocus } from "./shared/guard.js";
 const VERDICTS = { Approve: "Approved", Deny: "Denied", Answer: "Answered", Decline: "Declined" };
 const row = (...children) => element("div", { className: "row" }, ...children);
 const title = (...children) => element("p", { dir: "auto" }, ...children);
+const wants = ({ tool }) => title("The agent wants to run ", element("code", {}, tool));
 const argumentsOf = (pause) => element("pre", { hidden: !Object.keys(pause.arguments).length }, pretty(pause.arguments));
 
 /** The field's JSON. If it is not of the wanted kind, the field says so and this is undefined. */
@@ -53,8 +55,8 @@ function approval(pause, { entered, enter, choice }) {
   });
   edit.disabled = "edited" in entered;
   onEnter(reason, () => reason.value.trim() && deny.click());
-  const asked = title("The agent wants to run ", element("code", {}, pause.tool));
-  return element("div", { ariaLabel: `Run ${pause.tool}?` }, asked, edit.disabled ? editor : shown, row(approve, deny, reason, edit));
+  const needs = pause.role ? [title(`It needs the role “${pause.role}”. Without sign-in, you have every role.`)] : [];
+  return element("div", { ariaLabel: `Run ${pause.tool}?` }, wants(pause), ...needs, edit.disabled ? editor : shown, row(approve, deny, reason, edit));
 }
 
 function question({ question: asked, tool }, { entered, enter, choice }) {
@@ -119,11 +121,11 @@ function card(pause, entered, { onChange, onDecided, isOneOfMany }) {
   return { node, entered, answer: () => ({ id: pause.id, ...choices.get(entered.decided).answer() }) };
 }
 
-function awaited(pause) {
-  const asked = title("The agent wants to run ", element("code", {}, pause.tool));
+function awaited(pause, onAnswers) {
   const waits = `Waiting for someone with the role “${pause.role}” to decide. The chat then goes on by itself.`;
+  const withdraw = button("Withdraw", () => onAnswers([{ id: pause.id, approved: false }]));
   const properties = { className: "approval", role: "group", ariaLabel: `${pause.tool} waits for ${pause.role}` };
-  return element("div", properties, asked, argumentsOf(pause), element("div", {}, waits));
+  return element("div", properties, wants(pause), argumentsOf(pause), title(waits), row(withdraw));
 }
 
 export function clearCards() {
@@ -133,7 +135,8 @@ export function clearCards() {
 
 /** The server takes the answers together, so they wait for the last. */
 export function ask(pauses, draft, onAnswers) {
-  const own = pauses.filter(({ role }) => !role);
+  const own = pauses.filter(({ role }) => !role || account.has_every_role);
+  const others = pauses.filter((pause) => !own.includes(pause));
   const entries = Object.fromEntries(own.map(({ id }) => [id, draft.cards?.[id] ?? {}]));
   const onChange = () => change(draft, { cards: own.length ? entries : null });
   const firstOpen = () => cards.find(({ entered }) => !entered.decided)?.node;
@@ -151,7 +154,7 @@ export function ask(pauses, draft, onAnswers) {
   onChange();
   clearCards();
   if (!pauses.length) return;
-  $("log").append(...pauses.filter(({ role }) => role).map(awaited), ...cards.map(({ node }) => node));
+  $("log").append(...others.map((pause) => awaited(pause, onAnswers)), ...cards.map(({ node }) => node));
   const names = pauses.map(({ tool, kind }) => (kind === "question" ? "a question" : tool)).join(", ");
   $("announcement").textContent = `The agent is waiting for ${own.length ? "your" : "someone else's"} answer: ${names}.`;
   if (firstOpen()) offerFocus(firstOpen());

@@ -4,7 +4,7 @@ import { read, sessionPath } from "./shared/api.js";
 
 export const PAGE = 20;
 
-/** Null if the server does not have it. Each of its `turns` gets its own `messages`. */
+/** Null if the server does not have it. Each of its `turns` gets its own `messages` and `feedback`. */
 export async function readSession(id, { signal, ...query } = {}) {
   let saved;
   try {
@@ -13,6 +13,10 @@ export async function readSession(id, { signal, ...query } = {}) {
     if (error.code !== "not_found") throw error;
     return null;
   }
-  for (const turn of saved.turns) turn.messages = saved.messages.filter((said) => said.turn === turn.turn);
+  for (const turn of saved.turns) {
+    const isOwn = (other) => other.turn === turn.turn;
+    turn.messages = saved.messages.filter(isOwn);
+    if (saved.feedback) turn.feedback = saved.feedback.find(isOwn) ?? {};
+  }
   return saved;
 }

@@ -21,6 +21,8 @@ export class TurnView {
   prompt = null;
   /** The turn that it went on from, once it is saved, and if its prompt can be sent again. */
   parent = null;
+  /** Its `rating` and `comment`, if the server takes them. */
+  feedback = null;
   /** The names of the tools that it ran. */
   ran = [];
   /** Results whose calls are on a page that is not loaded yet. */
@@ -59,6 +61,7 @@ export class TurnView {
       const summary = element("summary", {}, element("code", {}, frame.tool), element("span", {}));
       this.calls.set(frame.id, element("details", { className: "tool" }, summary, json(frame.arguments)));
       this.node.append(this.calls.get(frame.id));
+      this.#showDecider(frame);
     } else if (frame.type === "tool_result") {
       this.#showResult(frame.id, frame.result);
     }
@@ -67,8 +70,9 @@ export class TurnView {
   /** What only the saved turn tells. */
   showEnding({ result = "", output, finish_reason, tool_calls = [] }) {
     this.#drawAll();
-    for (const { id, arguments: values } of tool_calls) {
-      this.calls.get(id)?.children[1].replaceWith(json(values)); // an approver may have changed them
+    for (const call of tool_calls) {
+      this.calls.get(call.id)?.children[1].replaceWith(json(call.arguments)); // an approver may have changed them
+      this.#showDecider(call);
     }
     if (output !== null && !(typeof output === "string" && result.includes(output))) {
       const parts = [element("figcaption", {}, "Output"), element("pre", {}, (this.#output = asText(output)))];
@@ -91,6 +95,7 @@ export class TurnView {
       this.#showFiles(message);
     });
     this.showEnding(turn);
+    this.feedback = turn.feedback;
     if (asked <= 0) this.parent = turn.parent;
   }
 
@@ -100,9 +105,9 @@ export class TurnView {
     this.#showFiles(message);
   }
 
-  /** For a turn that was drawn from its frames: the files, which can be fetched now. */
-  complete({ parent, messages }) {
-    this.parent = parent;
+  /** For a turn that was drawn from its frames: what only its transcript has. */
+  complete({ parent, feedback, messages }) {
+    Object.assign(this, { parent, feedback });
     for (const message of messages) {
       if (message.role !== "user") {
         this.#showFiles(message);
@@ -112,6 +117,11 @@ export class TurnView {
         Object.assign(this.prompt, { files: message.files, node });
       }
     }
+  }
+
+  #showDecider({ id, decided_by }) {
+    const summary = this.calls.get(id)?.firstChild;
+    if (decided_by && !summary?.querySelector("small")) summary?.append(element("small", {}, `Decided by ${decided_by}`));
   }
 
   #showFiles({ tool_call_id, files }) {
