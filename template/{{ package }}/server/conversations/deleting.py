@@ -9,6 +9,7 @@ from ..sessions.erasure import erase, retitle
 from ..sessions.formats import Record
 from ..sessions.views import HeldSession
 from ..stores.contract import POINTERS, Key
+from ..turns.journal import UNSAVED
 from .addresses import Address
 from .responses import DELETED, NOTES, OWN_ID, cancel, facts, saved
 from .service import Service
@@ -67,6 +68,8 @@ async def _forget_failure(session: HeldSession, address: Address) -> None:
     failure = head.last_error
     if failure and (noted := failure.notes.get(NOTES, {})).get("id") == address.id:
         failure.tool_calls, noted["echo"] = [], {}
+        for name in head.kept(UNSAVED):
+            session.discard(name)
     await retitle(session, head.notes.get(NOTES, ()))
 
 

@@ -94,13 +94,6 @@ class Replays:
         again = bool(is_pause or before)
         return Placed(before, again, again or bool(origin or given.stem))
 
-    async def remember(self, session: HeldSession, record: Record, moves: list[str]) -> None:
-        """Let a later request find this turn by its words."""
-        if self.words and not record.paused:
-            replies = [(moves.pop() if len(moves) % 2 == 0 else "") + record.text]
-            self.words.note(session.head, record, moves, replies)
-            await self.words.point(session.key.session_id, moves, replies)
-
     async def read(self, stems: Sequence[str]) -> dict[str, Origin]:
         wanted: dict[Key, set[int]] = {}
         for address in filter(None, (Address.of(self.user, stem) for stem in stems)):
@@ -132,6 +125,14 @@ class Replays:
             return False
         session = await self.service.sessions.find(address.key)
         return bool(session and not is_deleted(session, address.turn))
+
+
+async def remember(words: Words, session: HeldSession, record: Record, moves: list[str]) -> None:
+    """Let a later request find this turn by its words."""
+    if not record.paused:
+        replies = [(moves.pop() if len(moves) % 2 == 0 else "") + record.text]
+        words.note(session.head, record, moves, replies)
+        await words.point(session.key.session_id, moves, replies)
 
 
 def fingerprint(said: Sequence[Said]) -> str:
