@@ -6,6 +6,7 @@ heads leave them out.
 
 import hashlib
 import secrets
+import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -65,6 +66,14 @@ class Attempt(BaseModel):
     """A background turn's digests of its Idempotency-Key and its request."""
     batches: int = 0
     """Of events, each a part. They are written only once another process has joined."""
+    resumable_until: int = 0
+    """Until then, another process goes on with it if its own dies."""
+    deaths: int = 0
+    """Of the processes that have run it."""
+
+    @property
+    def is_resumable(self) -> bool:
+        return time.time_ns() // 1000 < self.resumable_until
 
     @property
     def part_names(self) -> list[str]:

@@ -71,6 +71,8 @@ class Session:
         """Show the turn that the head names as one whose process died. Nothing is written."""
         if attempt := self.head.running:
             begun = (await self.parts(attempt.part_names[:1])).values()
+            if begun and attempt.is_resumable:  # an imported one has no such part
+                return
             notes = {}
             with suppress(ApiError):  # a damaged one must not hold up the next turn
                 notes = decode(Record, next(iter(begun), None)).notes
