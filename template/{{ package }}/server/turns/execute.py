@@ -15,6 +15,7 @@ from ..core.events import Answers
 from ..core.steps import Steps
 from ..providers.calls import ModelCalls
 from ..sessions.formats import WITHHELD, Record, describe_call
+from ..sessions.outline import SPEAKERS
 from ..sessions.views import now
 from . import approvals, shapes
 from .values import Finished, Prepared
@@ -132,6 +133,8 @@ def _record(record: Record, run: Run, outcome: Outcome) -> Record:
     for call in outcome.waiting:
         reply.call(call)
     record.events, record.finish_reason = reply.recorded(), calls.finish
+    if speakers := reply.speakers():
+        record.notes = record.notes | {SPEAKERS: speakers}
     record.warnings += sorted(calls.warnings.difference(record.warnings))
     approvals.pause(record, outcome, run.client_tools)
     output = answer if output is None else output
