@@ -1,6 +1,6 @@
 """The contract between the turn loop and a framework."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -39,6 +39,8 @@ class Setup:
     """The extra `memory`'s bridge to this framework's own interfaces, if the project has it."""
     finished_builds: Sequence[Any] = ()
     """For its `Builder`: the agents that were awaited or entered on its behalf."""
+    repeatable: Collection[str] = ()
+    """The names of the tools and steps that a resumed job may run again, if one was cut off."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,18 @@ class Run:
         A `helper` is anything but an agent that holds the conversation: a tool's agent, a guard,
         a selector, a summariser. When in doubt, it is one, and then cannot cost any history.
         """
-        return self.model_calls.begin(agent, helper, self.tool_calls.around())
+        return self.model_calls.begin(agent, helper, self.tool_calls.step(self.tool_calls.around()))
+
+    def recorded(self, kind: str, runs: Any, *facts: Any) -> Any:
+        """`runs`, which runs a tool's own code. If the turn's steps are recorded, it goes through
+        the function `kind` in this framework's file in turns/recordings/bridges."""
+        recorder = self.model_calls.steps.recorder
+        return recorder.around(kind, runs, *facts) if recorder else runs
+
+    def expose(self, **parts: Any) -> None:
+        """To that file: objects of this turn that tools write to."""
+        if recorder := self.model_calls.steps.recorder:
+            recorder.parts.update(parts)
 
     def instructed(self, own: str | None) -> str:
         """The agent's instructions, then the turn's."""

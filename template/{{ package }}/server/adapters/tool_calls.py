@@ -60,7 +60,8 @@ class ToolCalls:
         elif self.is_closed:
             return NOT_STARTED
         if not call.tool.endswith(UNFINISHED):
-            self._open[call.id] = step = self._steps.begin("tool", call.tool, call.id)
+            outer = None if self.around() == call.id else self.step(self.around())
+            step = self._open[call.id] = self._steps.begin("tool", call.tool, call.id, False, outer)
             if isinstance(given := self._steps.answer(step, call.arguments), str):
                 self.after(call.id, given)
                 return given
@@ -71,6 +72,15 @@ class ToolCalls:
     def around(self) -> str:
         """The id of the call that this code is known to run for, if any."""
         return _CALL.get() if _CALL.get() in self._open else ""
+
+    def step(self, call_id: str) -> Step | None:
+        """That of a call which is running."""
+        return self._open.get(call_id)
+
+    def end_steps(self) -> None:
+        """Of the calls that have paused, or that the turn's failure has cut off."""
+        for step in [*self._open.values()]:
+            self._steps.end(step)
 
     def current(self) -> str:
         """The id of the call that this code runs for. Some frameworks' hooks have a context of

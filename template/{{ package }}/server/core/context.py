@@ -1,7 +1,10 @@
 """Who is calling, and what a tool can learn about the turn that called it."""
 
+import asyncio
+import inspect
+import json
 import threading
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Awaitable, Callable, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -44,6 +47,20 @@ class TurnContext:
     _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
     _memory: Memory | ApiError | None = field(default=None, repr=False)
     _approver: Callable[[], str | None] = field(default=lambda: None, repr=False)
+    _once: Callable[[str, Callable[[], Awaitable[Any]]], Awaitable[Any]] = field(
+        default=lambda name, run: run(), repr=False
+    )
+
+    async def step(self, name: str, function: Callable[[], Any]) -> Any:
+        """Run a plain or async function, and give its result, which must be JSON. A job that is
+        resumed gets that result again, and does not run the function a second time."""
+
+        async def run() -> Any:
+            is_async = inspect.iscoroutinefunction(function)
+            result = function() if is_async else await asyncio.to_thread(function)
+            return json.loads(json.dumps(await result if inspect.isawaitable(result) else result))
+
+        return await self._once(name, run)
 
     @property
     def approver(self) -> str | None:

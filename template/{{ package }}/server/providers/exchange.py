@@ -5,11 +5,13 @@ are held until its end, when it is known whether the model finished them.
 """
 
 import json
+import re
 import secrets
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import takewhile
+from urllib.parse import unquote
 
 from pydantic_core import to_json
 
@@ -33,6 +35,7 @@ NOT_REPEATED = (
     "The model call failed, and was not repeated since the provider may have run the approved tool."
 )
 ANSWERS = ("_response", "_output")
+MODEL_IN_URL = re.compile(r"/(?:models?|deployments)/([^/]+)[:/][^/:]")
 
 
 class Exchange:
@@ -46,8 +49,10 @@ class Exchange:
         self.request = ModelRequest(
             wire, body, window, media, settings.max_tool_result_bytes, call.step.is_helper, url
         )
-        self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
-        self._consents = _consents(body)
+        self._streams, self._consents = streams(url, body), consents(body)
+        named = MODEL_IN_URL.search(url)
+        call.step.model = str(body.get("model") or unquote(named[1] if named else ""))
+        call.step.url, call.step.wire = url, type(wire).__module__.rpartition(".")[2]
         self.remedies = Remedies(self._calls, wire, url, body, self.request, retries)
 
     def attempt(self) -> bytes | Response:
@@ -56,8 +61,12 @@ class Exchange:
             self._calls.failure = ApiError("turn_failed", NOT_REPEATED)
             raise self._calls.failure
         self._calls.consents |= self._consents
-        body = self.remedies.body()
-        if isinstance(given := self._calls.steps.answer(self.call.step, body), Response):
+        body, step, request = self.remedies.body(), self.call.step, self.request
+        if self._calls.steps.keeps_replies:
+            hidden = sum(request.entry(number).form == "hidden" for number in request.earlier)
+            step.left_out = request.window.left + hidden
+            step.cuts = sorted(request.warnings | request.cut.warnings)
+        if isinstance(given := self._calls.steps.answer(step, body), Response):
             return given
         try:
             return to_json(body)
@@ -110,6 +119,7 @@ class Exchange:
         """At a response's end: the rest of it, or the seconds to wait before another attempt."""
         self.feed(b"", ended=True)
         answer, in_stream = self._answer, self.status == 200
+        may_repeat = not (self._sent or self.call.step.replayed)
         if not in_stream or answer.error:
             text = answer.error or self._unread.decode(errors="replace")
             kind = refusals.classify(None if in_stream else self.status, text)
@@ -121,7 +131,7 @@ class Exchange:
             kind, text = "failed" if is_empty else "busy", BROKEN_OFF
         elif answer.filtered and not answer.spoke:
             kind, text = "blocked", "The reply was filtered."
-        elif answer.filtered and not self._sent and self.remedies.after_filtered_text():
+        elif answer.filtered and may_repeat and self.remedies.after_filtered_text():
             return 0
         else:
             rest = self._accept()
@@ -131,7 +141,8 @@ class Exchange:
         has_written = not answer.error and (answer.usage.output_tokens or answer.calls)
         of_prompt = answer.prompt_blocked or not has_written
         refusal = Refusal(kind, text, self.status, self._retry_after, of_prompt)
-        if not self._sent and (wait := self.remedies.choose(refusal)) is not None:
+        self.call.step.refusals.append((self.status, text))
+        if may_repeat and (wait := self.remedies.choose(refusal)) is not None:
             return wait
         kind = kind if kind == "busy" else self.remedies.cause or kind
         failure = refusals.as_error(kind, self._retry_after)
@@ -172,10 +183,12 @@ class Exchange:
         answer, changed = self._answer, False
         calls = list(answer.calls.values())
         taken = self._calls.window.call_ids | self.request.call_ids if calls else set()
+        known = iter(self.call.known_ids)
         for call in calls:
             before = dict(vars(call))
             if call.id or not self._wire.call_id.fullmatch(""):
-                call.id = distinct(call.id or f"call_{secrets.token_hex(6)}", taken)
+                wanted = call.id or f"call_{secrets.token_hex(6)}"
+                call.id = next(known, None) or distinct(wanted, taken)
                 self._calls.window.call_ids.add(call.id)
             at_limit = answer.finish == "length" and call is calls[-1]
             whole = as_object(call.arguments) is not None and not (at_limit and call.parsed)
@@ -191,7 +204,11 @@ class Exchange:
         return changed
 
 
-def _consents(body: Json) -> set[str]:
+def streams(url: str, body: Json) -> bool:
+    return bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
+
+
+def consents(body: Json) -> set[str]:
     """The approvals that a request to the Responses API ends with."""
     items = body["input"] if isinstance(body.get("input"), list) else []
     answers = takewhile(lambda item: item.get("type", "").endswith(ANSWERS), reversed(items))

@@ -89,12 +89,16 @@ async def execute(prepared: Prepared, run: Run) -> Finished:
         _attach=lambda file: prepared.attachments.attach(file, window),
         _memory=prepared.memory,
     )
+    if recorder := run.model_calls.steps.recorder:
+        context = recorder.begin(prepared, run, context)
     try:
         outcome = await agent.run(run, context)
     except BaseException:  # the framework or a blocking tool may still be running
         run.model_calls.refusal = run.model_calls.refusal or turn.error or TurnCancelledError()
         run.tool_calls.is_closed = True
         raise
+    finally:
+        run.tool_calls.end_steps()
     withholds = outcome.waiting and outcome.unfiltered and run.reply.unjudged
     withheld = run.reply.withhold() if withholds else []
     if outcome.questions and any("text" in item for item in withheld):
