@@ -25,6 +25,9 @@ class Caller:
     token: str | None = field(default=None, repr=False)
     roles: Set[str] = frozenset()
 
+    def need_token(self) -> None:
+        """Raises if the caller sent a token, and this process does not have it."""
+
 
 @dataclass(frozen=True)
 class TurnContext:
@@ -36,8 +39,7 @@ class TurnContext:
     """JSON values saved with the session, for frameworks that have no session state."""
     shared: dict[str, Any]
     """JSON values saved with the session and published to AG-UI clients."""
-    token: str | None = field(repr=False)
-    """The caller's bearer token, for calling other services in their name."""
+    _token: str | None = field(repr=False)
     files: Sequence[File] = field(default=(), repr=False)
     """Those sent with the prompt, each with its `name`, `media_type` and `data`."""
     progress: Callable[[str], None] = field(default=lambda message: None, repr=False)
@@ -50,6 +52,13 @@ class TurnContext:
     _once: Callable[[str, Callable[[], Awaitable[Any]]], Awaitable[Any]] = field(
         default=lambda name, run: run(), repr=False
     )
+    _need_token: Callable[[], None] = field(default=lambda: None, repr=False)
+
+    @property
+    def token(self) -> str | None:
+        """The caller's bearer token, for calling other services in their name."""
+        self._need_token()
+        return self._token
 
     async def step(self, name: str, function: Callable[[], Any]) -> Any:
         """Run a plain or async function, and give its result, which must be JSON. A job that is
