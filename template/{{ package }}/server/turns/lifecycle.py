@@ -15,7 +15,7 @@ from ..core.errors import (
     internal_error,
 )
 from ..sessions.leases import RENEW_SECONDS
-from ..sessions.views import HeldSession
+from ..sessions.views import HeldSession, now
 from . import resumes
 from .commit import commit, saving
 from .execute import execute, new_run, started_calls
@@ -52,7 +52,7 @@ class Lifecycle:
                 return turn.replay(prepared.record)
             run, journal.features = new_run(prepared), prepared.features
             with turn.uninterrupted():
-                await journal.open(prepared.request)
+                await journal.open(prepared)
                 resume = await resumes.begin(session, prepared, run)
             turn.begin()
             try:
@@ -70,6 +70,10 @@ class Lifecycle:
         except BaseException as raised:
             turn.seal()  # a late stop must not interrupt what is written next
             error = turn.error or as_api_error(raised, turn.request_id)
+            if journal.goes_on(error):
+                if resume:
+                    await resume.close()
+                raise error from None
             if run and turn.began:
                 error.tool_calls = started_calls(turn.record, run)
             with suppress(ApiError):  # what was saved when it began is true, if less exact
@@ -81,13 +85,14 @@ class Lifecycle:
             raise error from None
         finally:
             timer.cancel()
-            turn.seal()
             await journal.close(error)
 
     def _time_limit(self, turn: Turn) -> asyncio.TimerHandle:
         name = "background_timeout_seconds" if turn.background else "turn_timeout_seconds"
         seconds = getattr(self._settings, name)
         message = f"The turn took over {seconds:g} s (AGENT_{name.upper()}) and was undone."
+        if turn.attempt:  # it has been run before
+            seconds -= (now() - turn.attempt.started_at) / 1e6
         loop = asyncio.get_running_loop()
         return loop.call_later(seconds, turn.stop, ApiError("turn_timeout", message))
 
@@ -96,6 +101,8 @@ class Lifecycle:
     ) -> Prepared:
         """The agent cannot go on from the snapshot. Raises unless its text may stand in."""
         turn, pause = first.turn, first.origin.pause
+        if pause and pause.ending:  # an earlier run has acted on the answers
+            raise error
         if pause and pause.approvals:  # no answer can resume it, so it must not hold up prompts
             with turn.uninterrupted():
                 await resumes.abandon(session, pause, first.origin.snapshot)

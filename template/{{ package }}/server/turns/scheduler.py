@@ -78,7 +78,12 @@ class Scheduler:
     ) -> Turn:
         if isinstance(ask, TurnRequest):  # a wrong name need not wait for the session
             self.roster.check(ask.agent)
-        turn = Turn(caller, session_id, request_id, self._settings.max_session_bytes, background)
+        return self._launch(self._new_turn(caller, session_id, request_id, background), ask)
+
+    def _new_turn(self, caller: Caller, session_id: str, request_id: str, background: bool) -> Turn:
+        return Turn(caller, session_id, request_id, self._settings.max_session_bytes, background)
+
+    def _launch(self, turn: Turn, ask: TurnRequest | Plan) -> Turn:
         if refusal := self._refusal(turn.key):
             turn.stop(ApiError("busy", f"{refusal}. Try again shortly."))
         else:
@@ -181,8 +186,11 @@ class Scheduler:
                 await note_interrupted(self._sessions, self.features, session)
             # Under the lease, so that it keeps its place and any replica can cancel it.
             await self._slots.wait(turn.key, self._settings.turn_timeout_seconds)
-            journal = self._journals[turn.key] = self._journal_type(self._sessions, session, turn)
-            await self._lifecycle.run(session, journal, ask)
+            await self._conduct(session, turn, ask)
+
+    async def _conduct(self, session: HeldSession, turn: Turn, ask: TurnRequest | Plan) -> None:
+        journal = self._journals[turn.key] = self._journal_type(self._sessions, session, turn)
+        await self._lifecycle.run(session, journal, ask)
 
     @asynccontextmanager
     async def _hold(self, turn: Turn) -> AsyncIterator[HeldSession]:

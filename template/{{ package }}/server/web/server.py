@@ -16,6 +16,7 @@ from ..core.context import CURRENT
 from ..core.project import Project
 from ..core.settings import Settings, name_those_in_env_file
 from ..providers import sdks
+from ..sessions import lists
 from ..sessions.repository import Sessions
 from ..sessions.retention import expire_idle
 from ..stores.cache import Cache
@@ -103,6 +104,8 @@ class Server:
             self._is_ready = True
         if seconds := self.settings.retention_seconds:
             stack.callback(asyncio.create_task(expire_idle(self.store, seconds)).cancel)
+        if self.store.shared:
+            stack.callback(asyncio.create_task(lists.settle(self.store)).cancel)
         self.turns.open()
         stack.push_async_callback(self.turns.drain)
 
