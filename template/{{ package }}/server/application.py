@@ -2,7 +2,7 @@
 
 import secrets
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,12 +37,13 @@ UNTRACED = ("/ping", "/readiness", "/metrics")
 class _OwnersHooks(Feature):
     around_serving: Callable[[], AbstractAsyncContextManager[object]]
     context: Callable[[TurnContext], Any] | None
+    repeatable: Collection[str]
 
     def lifespan(self) -> AbstractAsyncContextManager[object]:
         return self.around_serving()
 
     def setup(self, setup: Setup) -> Setup:
-        return replace(setup, context=self.context)
+        return replace(setup, context=self.context, repeatable=self.repeatable)
 
 
 def create_app(
@@ -53,6 +54,7 @@ def create_app(
     authenticate: Authenticator | None = None,
     context: Callable[[TurnContext], Any] | None = None,
     store: Store | None = None,
+    repeatable: Collection[str] = (),
 ) -> FastAPI:
     """Serve the agent that `build_agent` returns, or several as `{name: builder}`, of which the
     first is the default. Nothing connects until start-up.
@@ -60,7 +62,8 @@ def create_app(
     `lifespan` is entered before the agent is built and left after the last turn has ended.
     `authenticate` takes the place of AGENT_AUTH. `context` makes the framework's own context
     object for each turn, from `current_turn()`. `store` takes the place of the project's, and is
-    opened and closed with the server.
+    opened and closed with the server. `repeatable` names the tools and steps that a resumed job
+    may run again if one was cut off.
     """
     settings = settings or load_settings(Settings)
     logs.keep_own_quiet(settings.log_level if "log_level" in settings.model_fields_set else None)
@@ -92,7 +95,8 @@ def create_app(
         app.include_router(routes.router)
     for feature in (Rewinding(settings), *project.features(server)):
         server.add(feature, app)
-    server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context), app)
+    repeatable = [repeatable] if isinstance(repeatable, str) else repeatable
+    server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context, repeatable), app)
     boundary.install(app)
     return app
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 from contextvars import copy_context
 from typing import Any
@@ -30,6 +30,7 @@ class Agent:
         self, name: str, make_adapter: MakeAdapter, settings: Settings, project: Project
     ) -> None:
         self.name, self.settings, self.project = name, settings, project
+        self.repeatable: Collection[str] = ()
         self._make_adapter = make_adapter
         self._opens = False
         """Whether its builder is awaited or entered."""
@@ -38,6 +39,7 @@ class Agent:
 
     async def open(self, setup: Setup, until_shutdown: AsyncExitStack) -> None:
         """A script starts the server for each turn. What a builder opened lasts for one start."""
+        self.repeatable = setup.repeatable
         if self._opens or not hasattr(self, "adapter"):
             self.adapter, self._opens = await builders.start(
                 self._make_adapter, setup, until_shutdown

@@ -110,6 +110,7 @@ async def _window(session: HeldSession, origin: Origin, attachments: Attachments
         window = snapshot.window
     elif snapshot.native is None:
         window.add_text(origin.seed, attachments.sizes)
+        window.is_from_client = True
     else:  # as in format 1
         for record in await session.conversation(origin.turn):
             window.add_text(record.seed, {})

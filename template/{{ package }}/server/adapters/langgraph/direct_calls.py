@@ -36,6 +36,8 @@ class _Attempt:
 
 
 def _run(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) -> Any:
+    if (scope := SCOPE.get()) and not ENTERED.get():
+        run = scope.run.recorded("direct_blocking", run)
     with _around(tool, tool_input, options.get("tool_call_id")) as attempt:
         if not attempt.is_answered:
             attempt.result = run(tool, attempt.given, *rest, **options)
@@ -43,6 +45,8 @@ def _run(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) 
 
 
 async def _arun(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) -> Any:
+    if (scope := SCOPE.get()) and not ENTERED.get():
+        run = scope.run.recorded("direct", run)
     with _around(tool, tool_input, options.get("tool_call_id")) as attempt:
         if not attempt.is_answered:
             attempt.result = await run(tool, attempt.given, *rest, **options)
