@@ -123,7 +123,7 @@ def test_a_nested_agent_is_counted_and_hides_exceptions(team, model, session):
     reply = team.ask(model.script(Call("ask", {"task": task}), "outer"), session)
     assert (reply["result"], reply["usage"]["input_tokens"]) == ("outer", 40)
     assert [entry["result"] for entry in reply["tool_calls"]] == ["inner"]
-    assert model.saw(task)[-1] == ("tool", "Error: the tool failed with ValueError.")
+    assert model.saw(task)[-1] == ("tool", "Error: Function failed.")
     failing = model.script(*(Call("explode") for _ in range(3)))
     team.ask(model.script(Call("ask", {"task": failing})), session)
     assert model.asked(failing)[-1].body["tool_choice"] == "none"
@@ -222,7 +222,7 @@ def test_an_agent_from_the_quick_start(serve, model, session, tmp_path):
     assert server.ask(second, session)["result"] == "a private answer"
     assert history(server, model, session) == [second]
     question = model.asked(second)[-1]
-    assert question.texts("tool") == ["Error: the tool failed with ValueError."]
+    assert question.texts("tool") == ["Error: Function failed."]
     assert question.body.keys().isdisjoint({"store", "previous_response_id"})
     held.unlink()
     assert blocked.result().status_code == 200

@@ -61,7 +61,7 @@ def test_a_denial_has_its_reason(site, agent):
 def test_only_a_tool_error_is_quoted(site, agent):
     chat = site.chat(agent)
     chat.ask("Find it", [Call("find", {"order": "17"}), Call("find", {"order": "A-17"})], "No.")
-    expected = ["Error: Order ids start with A-.", "Error: the tool failed with ConnectionError."]
+    expected = ["Error: Order ids start with A-.", "Error: Function failed."]
     assert told(chat) == results(chat) == expected
     if agent != "review_in_workflow":
         chat.ask("Pity")

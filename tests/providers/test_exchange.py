@@ -179,3 +179,41 @@ def test_consent_to_the_providers_own_tool_is_sent_once(call, status, is_repeate
     else:
         with pytest.raises(ApiError, match="may have run"):
             again.attempt()
+
+
+@pytest.mark.parametrize(
+    ("tools", "event", "is_retried"),
+    [
+        (
+            {"tools": [{"type": "mcp", "require_approval": "never"}]},
+            {"type": "response.created"},
+            False,
+        ),
+        (
+            {"tools": [{"type": "mcp", "require_approval": "never"}]},
+            {"type": "error", "code": "overloaded"},
+            False,
+        ),
+        ({"tools": [{"type": "code_interpreter"}]}, {"type": "response.created"}, False),
+        ({"mcp_servers": [{"name": "desk"}]}, {"type": "response.created"}, False),
+        ({"tools": [{"type": "mcp"}]}, {"type": "response.created"}, True),
+        ({"tools": [{"type": "web_search"}]}, {"type": "response.created"}, True),
+        (
+            {"tools": [{"type": "code_interpreter"}]},
+            {"type": "error", "code": "prompt_cache"},
+            True,
+        ),
+    ],
+)
+async def test_a_stream_is_not_repeated_if_the_provider_may_have_acted(tools, event, is_retried):
+    ticket = model_calls().begin("agent", is_helper=False)
+    body = {"stream": True, "input": [{"role": "user", "content": "Pay"}]} | tools
+    call = exchange.Exchange(ticket, Responses(), "/responses", body, retries=True)
+    call.attempt()
+    call.open(200, {})
+    call.feed(f"data: {json.dumps(event)}\n\n".encode())
+    assert isinstance(call.end(), bytes) != is_retried
+    assert is_retried or (call.status, "not repeated" in ticket.calls.failure.message) == (
+        400,
+        True,
+    )

@@ -37,6 +37,7 @@ class Chat:
         saved, self.attempts = self.window, []
         self.window = Window.model_validate_json(saved.model_dump_json(exclude_defaults=True))
         self.window.follows_failure = self.has_failed
+        self.window.is_from_client = saved.is_from_client
         self.window.follows_throttling = self.has_waited
         prompt = f"{len(self.prompts)} {text}"
         self.window.begin(prompt, Settings(), None)
@@ -95,6 +96,7 @@ class Chat:
 @pytest.fixture(autouse=True)
 def _no_quirks(monkeypatch):
     monkeypatch.setattr(remedies, "QUIRKS", {})
+    monkeypatch.setattr(remedies, "FAILED", {})
 
 
 @pytest.fixture
@@ -187,6 +189,15 @@ async def test_nor_does_an_allowance_of_tokens_that_the_request_alone_passes(cha
     assert chat.attempts[-1] == chat.attempts[-2]
     chat.has_waited = False
     assert chat.say() > 3
+
+
+@pytest.mark.parametrize("status", [500, 403])
+async def test_a_chat_that_is_not_stored_is_probed_after_a_failure_too(chat, status):
+    chat.status, chat.words, chat.limit = status, UNKNOWN, LIMIT // 4
+    chat.window.is_from_client = True
+    assert (chat.say(), len(chat.attempts)) == (0, 1)
+    chat.has_failed = False  # no session has noted it
+    assert chat.say() > 1
 
 
 async def test_an_outage_is_not_answered_with_less_history(chat):

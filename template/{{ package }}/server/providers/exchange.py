@@ -34,6 +34,11 @@ BROKEN_OFF = "The turn failed and was not saved: the model's reply broke off. Tr
 NOT_REPEATED = (
     "The model call failed, and was not repeated since the provider may have run the approved tool."
 )
+MAY_HAVE_ACTED = (
+    "The model call failed, and was not repeated since the provider may have run a tool of its own."
+)
+ACTING = ("mcp", "code_interpreter", "code_execution", "shell")
+"""How the types of a provider's tools begin, if they do more than search."""
 ANSWERS = ("_response", "_output")
 MODEL_IN_URL = re.compile(r"/(?:models?|deployments)/([^/]+)[:/][^/:]")
 
@@ -142,6 +147,9 @@ class Exchange:
         of_prompt = answer.prompt_blocked or not has_written
         refusal = Refusal(kind, text, self.status, self._retry_after, of_prompt)
         self.call.step.refusals.append((self.status, text))
+        is_under_way = kind in ("busy", "failed") or len(self._held) > OPENING_FRAMES
+        may_have_acted = in_stream and is_under_way and not self._sent and acts(self._body)
+        may_repeat = may_repeat and not may_have_acted
         if may_repeat and (wait := self.remedies.choose(refusal)) is not None:
             return wait
         kind = kind if kind == "busy" else self.remedies.cause or kind
@@ -153,7 +161,7 @@ class Exchange:
             failure = unsupported(", ".join(names), "the model provider refused it")
         if kind == "invalid" and refusals.has_many_tools(self._body):
             failure = refusals.UnexplainedError("turn_failed", refusals.MAYBE_TOOLS)
-        self._calls.failure = failure
+        self._calls.failure = ApiError("turn_failed", MAY_HAVE_ACTED) if may_have_acted else failure
         if not in_stream:
             return bytes(self._unread)
         if self._sent:
@@ -206,6 +214,20 @@ class Exchange:
 
 def streams(url: str, body: Json) -> bool:
     return bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
+
+
+def acts(body: Json) -> bool:
+    """Whether the provider has a tool that it runs itself, unasked."""
+
+    def is_acting(tool: Json) -> bool:
+        kind = str(tool.get("type"))
+        is_gated = kind == "mcp" and tool.get("require_approval", "always") == "always"
+        is_local = (
+            kind == "shell" and (tool.get("environment") or {}).get("type", "local") == "local"
+        )
+        return "mcpServers" in tool or (kind.startswith(ACTING) and not (is_gated or is_local))
+
+    return bool(body.get("mcp_servers")) or any(map(is_acting, body.get("tools") or ()))
 
 
 def consents(body: Json) -> set[str]:

@@ -17,6 +17,7 @@ from agent_framework import (
 )
 from agent_framework.exceptions import ToolException, UserInputRequiredException
 
+from ...core.errors import ToolError
 from ..tool_calls import ALREADY_RAN, as_call
 from ..tool_errors import tool_failure
 from . import private
@@ -28,6 +29,8 @@ from .tools import StandIn, names_of, text_of
 
 OUTCOME = "agent_server_outcome"
 STOPPED = "Error: this call was stopped before it gave a result. It may have run."
+FAILED = "Error: Function failed."
+"""The framework's own words."""
 MISFIT = "Error: the tool did not run, since it cannot take these arguments."
 
 
@@ -114,7 +117,8 @@ class Gate(FunctionMiddleware):
             if is_quoted or private.is_about_arguments(error):
                 tool_calls.after(call.id, f"Error: {error}" if is_quoted else MISFIT)
                 raise
-            text = tool_failure(error)
+            text = tool_failure(error)  # which logs it
+            text = text if isinstance(error, ToolError) else FAILED
             tool_calls.after(call.id, text)
             scope.wordings[context.metadata["function_call_occurrence_id"]] = text
             # The framework counts failures in a row, and keeps their text in the history.
