@@ -26,7 +26,8 @@ def blank(browser):
 
     def check(request):
         unguarded = request.url.endswith("/invocations") and "expect_turn" not in request.post_data
-        if unguarded or not request.url.startswith("http://127.0.0.1:"):
+        address = request.url.removeprefix("blob:")
+        if unguarded or not address.startswith("http://127.0.0.1:"):
             problems.append(request)
 
     page.on("request", check)

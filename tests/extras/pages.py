@@ -1,5 +1,8 @@
 """Moves on the chat page."""
 
+import struct
+import zlib
+
 from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)
@@ -54,3 +57,15 @@ def session_of(page):
 
 def row(page, title):
     return page.get_by_role("listitem").filter(has=page.get_by_role("link", name=title))
+
+
+def picture(width, height):
+    """A PNG that a browser can draw."""
+
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    rows = b"".join(b"\0" + bytes([y % 256]) * width for y in range(height))
+    header = b"IHDR" + struct.pack(">IIB4x", width, height, 8)
+    parts = header, b"IDAT" + zlib.compress(rows), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))

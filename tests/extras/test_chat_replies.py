@@ -166,8 +166,8 @@ def test_the_terminal_answers_questions(server, model):
     heard, denied = (model.script(Call("wrap"), "Done.") for _ in range(2))
     lines = (f"{prompt}\n{line}" for line, prompt in prompts.items())
     shown = chat(server, *lines, heard, "n", denied, "/deny")
-    assert model.saw(heard)[-1][1] == "wrap=False"
-    assert "denied" in model.saw(denied)[-1][1]
+    results = model.asked(denied)[-1].texts("tool")
+    assert results == ["wrap=False", "The user denied this tool call."]
     assert "Which <b>city</b>?\nanswer" in shown
     assert shown.count("That cannot be sent") == 1
     told = model.prompts_seen(prompts["No"])[1::2]
