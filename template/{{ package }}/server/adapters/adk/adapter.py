@@ -93,6 +93,7 @@ class AdkAdapter:
         history = History(run, self._app.name, self._root, list(self._members), user)
         await history.give(self._context)
         run.keep_state(history.with_data)
+        run.expose(artifacts=history.artifacts)
         session = history.session
         helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
         scope = Scope(run, helpers, bool(self.filters))

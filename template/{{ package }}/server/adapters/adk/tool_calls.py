@@ -177,6 +177,7 @@ async def _run_function(
                     bound[name] = node._coerce_param(name, value, node._type_hints.get(name, Any))
             node = node.model_copy()
             vars(node)["_bind_parameters"] = lambda *_: bound
+    original = run.recorded("node", original) if run else original
     async with aclosing(original(node, ctx=ctx, node_input=node_input)) as items:
         async for item in items:
             yield item

@@ -149,7 +149,10 @@ class Workbench(StaticStreamWorkbench):
         if call.tool in self.pausing and verdict is call:  # an approver's is another object
             return [_result(call.tool, NOT_ASKED, is_error=True)]
         APPROVED.set(verdict is not call)
-        return await self._run(call.tool, verdict.arguments, call.id)
+        # A helper's own steps are recorded.
+        steers = call.tool in self._scope.handoffs or helper_of(self._named.get(call.tool))
+        runs = self._run if steers else self._scope.run.recorded("tool", self._run)
+        return await runs(call.tool, verdict.arguments, call.id)
 
     async def _run(self, name: str, arguments: Mapping[str, Any], call_id: str) -> list[Any]:
         """Any messages of the tool, then its result."""

@@ -155,10 +155,12 @@ def _execute(node: ToolNode, run: Any, request: Any, *rest: Any) -> Any:
     if not ((scope := SCOPE.get()) and (entered := ENTERED.get())):
         return run(node, request, *rest)
     with _inside(scope, entered, request) as attempt:
-        if attempt.added:
-            running = asyncio.run_coroutine_threadsafe(_run_added(attempt), scope.loop)
-            attempt.result = running.result()
-        attempt.result = attempt.result or run(node, attempt.request, *rest)
+
+        def run_added(*_: Any) -> Any:
+            return asyncio.run_coroutine_threadsafe(_run_added(attempt), scope.loop).result()
+
+        runs = scope.run.recorded("tool_blocking", run_added if attempt.added else run)
+        attempt.result = attempt.result or runs(node, attempt.request, *rest)
     return attempt.result
 
 
@@ -166,9 +168,8 @@ async def _aexecute(node: ToolNode, run: Any, request: Any, *rest: Any) -> Any:
     if not ((scope := SCOPE.get()) and (entered := ENTERED.get())):
         return await run(node, request, *rest)
     with _inside(scope, entered, request) as attempt:
-        attempt.result = (
-            attempt.result or await _run_added(attempt) or await run(node, attempt.request, *rest)
-        )
+        runs = scope.run.recorded("tool", partial(_run_added, attempt) if attempt.added else run)
+        attempt.result = attempt.result or await runs(node, attempt.request, *rest)
     return attempt.result
 
 
@@ -177,7 +178,7 @@ def _added(scope: Scope, request: Any) -> ExternalTool | None:
     return None if request.tool else next(named, None)
 
 
-async def _run_added(attempt: _Attempt) -> ToolMessage | None:
+async def _run_added(attempt: _Attempt, *_: Any) -> ToolMessage | None:
     return tool_message(attempt.request.tool_call, await attempt.added()) if attempt.added else None
 
 

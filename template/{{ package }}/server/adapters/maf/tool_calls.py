@@ -131,6 +131,7 @@ class Once(FunctionMiddleware):
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         scope, notes = SCOPE.get(), context.metadata
+        call_next = scope.run.recorded("tool", call_next, context) if scope else call_next
         if not (scope and notes["call_id"] in scope.run.answers and "approval_response" in notes):
             return await call_next()
         if OUTCOME not in notes:

@@ -86,6 +86,7 @@ class StrandsAdapter:
             raise UnreadableStateError("its state is not this agent's conversation") from error
         variables = copy_context()  # a module-level agent has this turn's state only in these
         run.keep_state(lambda saved: variables.copy().run(session.keep_state, saved))
+        run.expose(session=session)
         additions.add(scope)
         try:
             interrupts, output = await self._stream(root, given, scope)
@@ -111,6 +112,7 @@ class StrandsAdapter:
         """Its interrupts and its output."""
         made = self._setup.context(current_turn()) if self._setup.context else {}
         state = dict(made) if isinstance(made, Mapping) else {"context": made}
+        scope.run.expose(given=set(state))
         stream: Any = root.stream_async(given, invocation_state=state)
         if not isinstance(root, Agent):
             return await teams.run(root, stream, scope.events)

@@ -1,0 +1,52 @@
+from strands import Agent, ToolContext, tool
+from strands.multiagent import GraphBuilder, Swarm
+from strands.vended_interventions.hitl import HumanInTheLoop
+
+from app import kit
+from app.model import get_model
+
+
+@tool(context=True)
+async def keep(label: str, tool_context: ToolContext) -> str:
+    """Write to the agent's state."""
+    kit.RUNS.append(label)
+    state = tool_context.agent.state
+    state.set("kept", [*(state.get("kept") or []), label])
+    tool_context.invocation_state["seen"] = tool_context.invocation_state.get("seen", "") + label
+    return tool_context.invocation_state["seen"]
+
+
+def agent(role, *tools, **options):
+    tools = [keep, *map(tool, kit.PLAIN), *tools]
+    prompt = f"ROLE {role}"
+    return Agent(
+        get_model(), name=role, system_prompt=prompt, tools=tools, callback_handler=None, **options
+    )
+
+
+advisor = agent("advisor")
+
+
+@tool
+def consult(label: str) -> str:
+    """Ask an agent that keeps its history."""
+    answer = str(advisor("Advise"))
+    return kit.write(label) + answer
+
+
+def workflow():
+    builder = GraphBuilder()
+    for role in "left", "right":
+        builder.add_node(agent(role), role)
+    return builder.build()
+
+
+AGENTS = {
+    "single": lambda: agent("lead", consult, agent("helper").as_tool(preserve_context=True)),
+    "team": lambda: Swarm([agent("front"), agent("back")]),
+    "workflow": workflow,
+    "approval": lambda: agent(
+        "payer", tool(kit.spend), interventions=[HumanInTheLoop(allowed_tools=["*", "!spend"])]
+    ),
+}
+OPTIONS = {}
