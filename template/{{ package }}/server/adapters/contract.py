@@ -10,6 +10,7 @@ from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage, ToolCall
 from ..providers.calls import ModelCall, ModelCalls
 from ..window.window import last_turns
+from .approvers import NO_APPROVERS, Approvers
 from .reply import Reply
 from .tool_calls import ToolCalls
 
@@ -37,6 +38,7 @@ class Setup:
     """The owner's way to make the framework's context object, to be called for each turn."""
     memory: Any = None
     """The extra `memory`'s bridge to this framework's own interfaces, if the project has it."""
+    approvers: Approvers = NO_APPROVERS
     finished_builds: Sequence[Any] = ()
     """For its `Builder`: the agents that were awaited or entered on its behalf."""
     repeatable: Collection[str] = ()
@@ -158,6 +160,8 @@ class Adapter(Protocol):
 
         Make every model call under `run.model_call` and pass every tool call through
         `run.tool_calls`, helpers' too, and tell `run.reply` what the user is to see.
+
+        Pause for approval, in place of `tool_calls.before`, at a call that `tool_calls.must_ask`.
 
         Raise if the turn did not finish; its state is not saved, and nothing needs undoing. Raise
         UnreadableStateError, before any event, if `run.state` does not fit the agent. When

@@ -32,7 +32,7 @@ def new_run(prepared: Prepared) -> Run:
     # Should a framework go back to a settled call, it gets that result and does not run.
     spent = snapshot.spent | {f"{call.tool} {call.id}": text for call, text in origin.settled}
     answers = prepared.input if isinstance(prepared.input, Answers) else Answers()
-    tool_calls = ToolCalls(answers, resumed, spent, steps)
+    tool_calls = ToolCalls(answers, resumed, spent, steps, agent.approvers)
 
     def think(text: str) -> None:
         if settings.show_reasoning:
@@ -89,6 +89,7 @@ async def execute(prepared: Prepared, run: Run) -> Finished:
         agent=agent.name,
         _attach=lambda file: prepared.attachments.attach(file, window),
         _memory=prepared.memory,
+        _approver=lambda: run.tool_calls.approver(turn.key.user),
     )
     if recorder := run.model_calls.steps.recorder:
         context = recorder.begin(prepared, run, context)

@@ -52,6 +52,7 @@ class AdkAdapter:
         if not isinstance(root, BaseNode):
             raise StartupError("The App's root_agent must be an ADK Agent or Workflow.")
         checks.refuse_unsupported(root, has_memory=setup.memory is not None)
+        checks.refuse_ungated(root, setup.approvers)
         self._root = root
         self._bridge, self._context = setup.memory, setup.context
         self._credentials = lru_cache(MOST_USERS)(lambda *_: InMemoryCredentialService())

@@ -32,6 +32,9 @@ from .sharing import StoreError
 
 GATE = {"type": "server_gate"}
 """The value of the interrupt with which a tool of the server's waits."""
+ROLE_GATE = {"type": "server_role"}
+"""The same for a call that needs a role. It gets no resume value, which the tool's own
+interrupt would take for its answer."""
 
 
 def install() -> None:
@@ -125,6 +128,8 @@ async def _aenter(node: ToolNode, run: Any, call: Any, input_type: Any, runtime:
 def _inside(scope: Scope, entered: ToolCall, request: Any) -> Iterator[_Attempt]:
     calls, call, attempt = scope.run.tool_calls, request.tool_call, _Attempt(request)
     name = f"{entered.tool} {entered.id}"
+    while calls.must_ask(entered):
+        interrupt(ROLE_GATE)
     if isinstance(verdict := calls.before(entered), str):
         attempt.result = given_instead(scope, call, verdict)
         yield attempt

@@ -25,7 +25,7 @@ from .events import Events
 from .limits import lift_rounds
 from .scope import SCOPE, Next, Scope
 from .sharing import check_session
-from .tools import StandIn, names_of, text_of
+from .tools import StandIn, gate, names_of, text_of
 
 OUTCOME = "agent_server_outcome"
 STOPPED = "Error: this call was stopped before it gave a result. It may have run."
@@ -85,6 +85,9 @@ def _show_calls(
     for call in calls:
         events.pause()
         scope.show_call(call)
+    if tools and scope.run.tool_calls.approvers.rules:
+        asked = (as_call(call.call_id, call.name, call.arguments) for call in calls)
+        gate(tools, {call.tool for call in asked if scope.run.tool_calls.must_ask(call)})
     if tools and len(calls) > 1:  # beside a call that pauses, an unknown one would pause too
         tools += map(StandIn, {call.name or "" for call in calls} - names_of(tools))
 

@@ -24,6 +24,7 @@ EXPLAINS_ITSELF = ("strands.tools.decorator", "strands.memory.", "strands.vended
 TOOLS_PACKAGE = "strands_tools."
 IN_HELPER = "(A helper's result is not shown, since the agent's filters do not see it.)"
 WAIT_SECONDS = 0.05
+NEEDS_ROLE = "server_role"
 
 
 class Calls:
@@ -64,6 +65,9 @@ class Calls:
         call = self.seen[event.tool_use["toolUseId"]] = call_of(event.tool_use)
         self.gates[call.id] = {gate.name for gate in event.agent._intervention_registry.handlers}
         self._events.show(call)
+        if not event.cancel_tool and self._run.tool_calls.must_ask(call):
+            self.gates[call.id].add(NEEDS_ROLE)
+            event.interrupt(NEEDS_ROLE)
 
     async def execute(self, context: ExecuteToolContext, proceed: Any) -> AsyncGenerator[Any, None]:
         """The innermost middleware, so a retry by another comes through here again."""
