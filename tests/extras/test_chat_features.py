@@ -108,7 +108,9 @@ def test_a_reply_is_regenerated_only_as_far_back_as_the_server_goes(shop, model)
     warnings = []
     for answer in ("dismiss", "accept"):
         assert len(model.asked(prompts[1])) == 2
-        shop.once("dialog", lambda it, how=answer: warnings.append(it.message) or getattr(it, how)())
+        shop.once(
+            "dialog", lambda it, how=answer: warnings.append(it.message) or getattr(it, how)()
+        )
         button(shop, "Regenerate").first.press("Enter")
     shows(shop, prompts[0], f"re: {prompts[0]}", prompts[1], "Counted.")
     assert model.prompts_seen(prompts[1]) == prompts[:2] and len(model.asked(prompts[1])) == 4

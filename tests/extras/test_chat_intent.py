@@ -171,7 +171,7 @@ def test_nothing_typed_after_a_sign_out_passes_to_another_user(shop, shop_server
     expect(box).to_have_value("")
     button(shop, "New chat").click()
     expect(box).to_have_value("")
-    assert "chat\"" not in shop.evaluate("Object.values(sessionStorage).join()")
+    assert 'chat"' not in shop.evaluate("Object.values(sessionStorage).join()")
 
 
 def test_a_call_waits_for_a_manager_and_the_chat_goes_on(shop, shop_server, model, tmp_path):

@@ -16,6 +16,7 @@ from app.server.extras.console.formats import unpack
 from app.server.sessions.views import now
 from app.server.turns.values import TurnRequest
 from tests.extras.recorded import KEYS, desk_on
+from tests.extras.services import Collector, attributes, bearer, http_server
 from tests.harness import ROOT, Call, Fail, Gate, Reply, Tokens, error_code, new_id, render
 from tests.harness.stores import store_variables
 from tests.stores.storage import CLASSES
@@ -137,7 +138,9 @@ async def test_no_key_is_recorded(start, model):
     steps = Call("look", {"text": "key-in-the-environment"}), "I sent key-of-a-hosted-tool."
     options = {"servers": [hosted], "schema": schema}
     await desk.ask(model.script(*steps), context=options)
-    await desk.ask(model.script(Fail(401, "Incorrect key: sk-ab***yz")), status=502, context=options)
+    await desk.ask(
+        model.script(Fail(401, "Incorrect key: sk-ab***yz")), status=502, context=options
+    )
     stored = text_in(await desk.stored())
     for key in "key-in-the", "key-of-a-hosted", "short", KEYS["ana"], "sk-ab":
         assert key not in stored
@@ -391,3 +394,17 @@ def test_the_guides_commands(serve):
     assert [row["session_id"] for row in found["sessions"]] == ["s1"]
     assert transcript["feedback"][0]["comment"] == "Wrong order"
     assert turn["steps"][0]["readable"]["reply"]["parts"][0]["content"] == "re: The other one"
+
+
+def test_spans_have_text_if_asked_but_no_key(serve, model):
+    with http_server(collector := Collector()) as url:
+        project = render("autogen", "sqlite", protocols=("responses",), extras=EXTRAS)
+        server = serve(project, OTEL_EXPORTER_OTLP_ENDPOINT=url, AGENT_TRACE_CONTENT="true")
+        server.post(
+            model.script(Fail(), prompt="I am the-callers-token"), "s", bearer("the-callers-token")
+        )
+        server.process.terminate()
+        [span] = [it for it in collector.below(collector.turn("s")) if it.name.startswith("chat")]
+    given = attributes(span)
+    assert json.loads(given["gen_ai.input.messages"])[-1]["parts"][0]["content"] == "I am [masked]"
+    assert (given["error.type"], given["gen_ai.provider.name"]) == ("400", "openai")

@@ -121,7 +121,8 @@ def test_each_step_has_one_span_and_no_text(desk):
     [(tool, given)] = [(span, given) for kind, span, given in steps if kind == "tool"]
     assert (tool.name, given["gen_ai.tool.name"]) == ("execute_tool consult", "consult")
     calls = [(span, given) for kind, span, given in steps if kind == "model"]
-    assert [span in desk.collector.below(tool) for span, _ in calls].count(True) == 1
+    if desk.wire != "anthropic":  # whose SDK makes its spans before the server makes the tool's
+        assert [span in desk.collector.below(tool) for span, _ in calls].count(True) == 1
     for _, given in calls:
         assert given["gen_ai.request.model"] and given["gen_ai.usage.output_tokens"] == 5
     for text in (*arguments.values(), "It is 42.", "They say"):

@@ -13,7 +13,7 @@ def cost_usd(step: StoredStep) -> float | None:
         return None
     from genai_prices import Usage, data_snapshot  # its table is slow to load
 
-    table, provider = data_snapshot.get_snapshot(), None
+    table, provider = data_snapshot.get_snapshot(), "aws" if step.wire == "bedrock" else None
     with suppress(LookupError):  # behind a gateway, the model's name has to tell
         provider = table.find_provider(None, None, step.url).id
     with suppress(LookupError, ValueError):
