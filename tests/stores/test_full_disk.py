@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from app.server.stores.contract import Key
-from app.server.stores.sqlite import store as sqlite_store
+from app.server.stores.sqlite import writer
 from tests.conformance.steps import history
 from tests.harness import error_code, new_id, render
 from tests.harness.projects import scratch_folder
@@ -89,7 +89,7 @@ async def test_a_delete_with_no_room_to_zero_at_once_still_does(monkeypatch):
     variables, failures = store_variables("sqlite"), iter(range(2))
     folder = Path(variables["AGENT_STORE_URL"].removeprefix("sqlite:///")).parent
 
-    def transact(db, work, transact=sqlite_store._transact):
+    def transact(db, work, transact=writer._transact):
         if next(failures, None) is not None:
             error = sqlite3.OperationalError()
             error.sqlite_errorname = "SQLITE_FULL"
@@ -98,7 +98,7 @@ async def test_a_delete_with_no_room_to_zero_at_once_still_does(monkeypatch):
 
     async with opened("sqlite", variables) as store:
         await write(store, key := Key("ana", "chat"), put={"a": b"secret" * 200_000})
-        monkeypatch.setattr(sqlite_store, "_transact", transact)
+        monkeypatch.setattr(writer, "_transact", transact)
         assert await store.delete(key)
         await store.scrub()
         assert not any(b"secret" in file.read_bytes() for file in folder.iterdir())

@@ -137,7 +137,7 @@ class Store(Protocol):
         """Those of the named parts that exist. There may be thousands of names."""
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
         """A user's keys in a space by falling (updated_at, session_id), starting below `before`."""
 
@@ -165,9 +165,6 @@ class Store(Protocol):
 
     async def retag(self, tags: Mapping[Filed, str]) -> None:
         """Settle the tags of those whose heads are still as they were listed."""
-        return
-
-    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
         return
 
     async def abandoned_at(self, key: Key) -> float | None:

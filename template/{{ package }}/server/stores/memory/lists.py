@@ -30,9 +30,9 @@ class Lists:
         # The shelf None has every user's sessions.
         self._shelves: dict[str | None, dict[str, list[tuple[Mark, Stored]]]] = {}
 
-    def add(self, key: Key, stored: Stored, tags: str) -> None:
+    def add(self, key: Key, stored: Stored) -> None:
         self.remove(stored)
-        mark = Mark(stored.updated_at, *key.stored)
+        tags, mark = stored.tags, Mark(stored.updated_at, *key.stored)
         shelves = (mark.user, None) if key.space == SESSIONS else (mark.user,)
         for shelf in shelves:
             insort(self._shelves.setdefault(shelf, {}).setdefault(tags, []), (mark, stored))

@@ -9,7 +9,7 @@ from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelled
 from ...core.settings import Settings
 from ..cache import Cache
 from ..contract import MEMORY, SESSIONS, Change, Delta, Key, Lease, Listed, Position, Store, shelf
-from ..tags import IN_DOUBT, Filed, Mark, Query
+from ..tags import Filed, Mark, Query
 from ..workers import require_one_worker
 from .lists import Lists, Stored
 
@@ -53,7 +53,6 @@ class MemoryStore(Store):
             return None
         lease = self._leases[key] = Lease(key, "", await self.head(key))
         self._homes[key.space].count_lookup(hit=lease.head is not None)
-        self._list(key)
         return lease
 
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
@@ -87,7 +86,6 @@ class MemoryStore(Store):
         if self._leases.get(lease.key) is lease:
             del self._leases[lease.key]
             self._cancelled.discard(lease.key)
-            self._list(lease.key)
 
     async def cancel(self, key: Key) -> bool:
         if key in self._leases:
@@ -116,7 +114,7 @@ class MemoryStore(Store):
         return {name: parts[name] for name in names if name in parts}
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
         (at, session_id), whose = before or (2**62, ""), shelf(user, space)
         rows = self._lists.page(Query((), limit, Mark(at, whose, session_id), whose))
@@ -144,9 +142,8 @@ class MemoryStore(Store):
         return home
 
     def _list(self, key: Key) -> None:
-        """A turn may run here with no word of it in the head, so a leased one is in doubt."""
         if stored := self._homes[key.space].get(key):
-            self._lists.add(key, stored, IN_DOUBT if key in self._leases else stored.tags)
+            self._lists.add(key, stored)
 
     def _check_room(self, stored: Stored, change: Change) -> None:
         freed = sum(len(stored.parts.get(name, b"")) for name in {*change.drop, *change.put})

@@ -195,7 +195,7 @@ class PostgresStore(SharedStore):
         return dict(await self._rows(sql, *key.stored, names))
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
         values = (shelf(user, space), *(before or (2**62, "")), limit)
         return [Listed(*row) for row in await self._rows(PAGE, *values)]

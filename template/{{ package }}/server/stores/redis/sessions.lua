@@ -82,14 +82,17 @@ end
 local function catch_up()
   local checked = redis.call('GET', CHECKED) or '0'
   local done = redis.call('ZCOUNT', BY_AGE, '-inf', checked)
-  local rows = redis.call('ZRANGE', BY_AGE, math.max(0, done - RECHECKED), done + BATCH, 'WITHSCORES')
+  -- A value may be dated ahead, and must not carry the search past writes that are yet to come.
+  local due = redis.call('ZCOUNT', BY_AGE, '-inf', string.format('%.0f', (now() + 1000) * 1000))
+  local first, last = math.max(0, done - RECHECKED), math.min(due, done + BATCH) - 1
+  local rows = last < 0 and {} or redis.call('ZRANGE', BY_AGE, first, last, 'WITHSCORES')
   for i = 1, #rows, 2 do check(rows[i]) end
   local reached = tonumber(rows[#rows] or 0)
   if reached > tonumber(checked) then
     redis.call('DEL', CHECKED)
     redis.call('SET', CHECKED, string.format('%.0f', reached))
   end
-  return done + BATCH + 1 >= redis.call('ZCARD', BY_AGE)
+  return done + BATCH >= due
 end
 
 local function unlist(of)

@@ -123,7 +123,7 @@ class RedisStore(SharedStore):
         return {name: data for name, data in zip(names, parts, strict=True) if data is not None}
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
         async def fetch(redis: AbstractConnection) -> list[Listed]:
             rows: list[Listed] = []
