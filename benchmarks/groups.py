@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import typer
 
-from benchmarks import bill, chaos, growth, joining, latency, load, result, storage, unfair
+from benchmarks import bill, chaos, growth, joining, latency, lists, load, result, storage, unfair
 from benchmarks.contenders import Variables, model_process
 from benchmarks.result import Result
 from tests.harness import FRAMEWORKS
@@ -35,6 +35,7 @@ GROUPS = {
     "bytes": Group(storage.stored_bytes, alone=False),
     "long-session": Group(growth.long_session, alone=False),
     "many-sessions": Group(growth.many_sessions, ["strands"], alone=False),
+    "lists": Group(lists.first_pages, list(latency.STORES)),
     "joiner": Group(joining.joiner, list(latency.STORES)),
     "killed-replica": Group(
         lambda store, _: chaos.mixed_load(store), ["postgres", "redis"], alone=False
