@@ -1,11 +1,14 @@
 """What AgentCore Memory does and its emulator does not: limits, disorder, throttling, failures."""
 
+import asyncio
 import json
 import os
 import random
 import re
+import threading
+import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from botocore.exceptions import EndpointConnectionError
@@ -80,7 +83,7 @@ async def test_requests_keep_within_the_services_limits(store):
     on(store, "before-parameter-build.CreateEvent", lambda params, **_: sent.append(params))
     await write(store, KEY, os.urandom(200_000), put={"large": os.urandom(15_000_000)})
     model = store.memory.client.meta.service_model.operation_model("CreateEvent").input_shape
-    assert len(sent) == 5
+    assert len(sent) == 6
     for request in sent:
         for name in ("actorId", "sessionId"):
             rule = model.members[name].metadata
@@ -135,6 +138,32 @@ async def test_a_list_that_lags_grants_no_second_claim_on_a_users_memory(store, 
         assert await other.acquire(key)
 
 
+async def test_of_two_processes_that_commit_at_one_moment_only_one_is_acknowledged(
+    store, variables
+):
+    def meet(params, **_):
+        if params["metadata"]["kind"]["stringValue"] == "manifest":
+            with suppress(threading.BrokenBarrierError):
+                barrier.wait()
+
+    await write(store, KEY, b"0")
+    async with opened("agentcore", variables) as other:
+        barrier, commits = threading.Barrier(2, timeout=1), []
+        for each, name in ((store, b"a"), (other, b"b")):
+            on(each, "before-parameter-build.CreateEvent", meet)
+            # Each still finds the manifest that it began from.
+            on(each, "before-call.DeleteEvent", lambda **_: time.sleep(0.1))
+            change = Change(name, 2, {"turn/1": name})
+            commits.append(each.commit(await each.acquire(KEY), change, release=True))
+        errors = await asyncio.gather(*commits, return_exceptions=True)
+    assert {type(error) for error in errors} == {type(None), LeaseLostError}
+    winner = (b"a", b"b")[errors.index(None)]
+    assert (await store.head(KEY), await store.read(KEY, ["turn/1"])) == (
+        winner,
+        {"turn/1": winner},
+    )
+
+
 async def test_a_manifest_that_is_replaced_as_it_is_read_is_no_missing_session(store, variables):
     await write(store, KEY, b"1")
     async with opened("agentcore", variables) as reader:
@@ -156,7 +185,7 @@ async def test_a_turn_in_a_long_session_makes_few_calls(store):
     assert await store.read(KEY, ["snapshot/1"]) == {"snapshot/1": b"1"}
     change = Change(b"next", 2, {"turn/new": b"2", "snapshot/2": b"2"}, ["snapshot/1"])
     await store.commit(lease, change, release=True)
-    assert made == {"ListEvents": 2, "GetEvent": 2, "CreateEvent": 3, "DeleteEvent": 2}
+    assert made == {"ListEvents": 3, "GetEvent": 2, "CreateEvent": 4, "DeleteEvent": 3}
 
 
 async def test_a_session_of_schema_1_goes_on(store, variables):
@@ -187,7 +216,7 @@ async def test_short_pages_in_any_order(store, monkeypatch):
     assert await store.read(KEY, ["part"]) == {"part": b"value 10"}
 
 
-@pytest.mark.parametrize("number", range(3))
+@pytest.mark.parametrize("number", range(4))  # the claim, two parts and the manifest
 @pytest.mark.parametrize("event", ["before-call.CreateEvent", "after-call.CreateEvent"])
 async def test_a_commit_that_fails_at_any_write_is_whole_or_absent(store, event, number):
     await write(store, KEY, b"old", put={"old": b"1"})
@@ -195,7 +224,7 @@ async def test_a_commit_that_fails_at_any_write_is_whole_or_absent(store, event,
     fail_once(store, event, number)
     with pytest.raises(StoreUnavailableError):
         await store.commit(lease, change, release=True)
-    landed = (event, number) == ("after-call.CreateEvent", 2)
+    landed = (event, number) == ("after-call.CreateEvent", 3)
     seen = await store.head(KEY), await store.read(KEY, ["old", "a", "b"])
     assert seen == ((b"new", change.put) if landed else (b"old", {"old": b"1"}))
     await store.commit(lease, change, release=True)
@@ -206,7 +235,7 @@ async def test_a_commit_that_fails_at_any_write_is_whole_or_absent(store, event,
 async def test_the_next_commit_deletes_what_the_last_could_not(store):
     await write(store, KEY, b"1", put={"old": b"1"})
     lease, change = await store.acquire(KEY), Change(b"2", 2, {"new": b"2"}, ["old"])
-    fail_once(store, "before-call.CreateEvent", 1)
+    fail_once(store, "before-call.CreateEvent", 2)
     with pytest.raises(StoreUnavailableError):
         await store.commit(lease, change, release=True)
     fail_once(store, "before-call.DeleteEvent", 0)
@@ -217,7 +246,7 @@ async def test_the_next_commit_deletes_what_the_last_could_not(store):
 
 
 async def test_a_first_commit_that_fails_leaves_no_trace(store, variables):
-    fail_once(store, "before-call.CreateEvent", 1)
+    fail_once(store, "before-call.CreateEvent", 3)
     lease = await store.acquire(KEY)
     with pytest.raises(StoreUnavailableError):
         await store.commit(lease, Change(b"head", 1, {"a": b"1"}), release=True)

@@ -16,7 +16,7 @@ from app.server.stores.postgres import schema as postgres_schema
 from app.server.stores.sqlite import schema as sqlite_schema
 from tests.harness import new_id
 from tests.harness.stores import PASSWORD, Redis, service, store_variables
-from tests.stores.storage import CLASSES, SHARED, opened, redis_client, sql, write
+from tests.stores.storage import CLASSES, SHARED, eventually, opened, redis_client, sql, write
 
 KEY = Key("ana", "chat")
 MIGRATIONS = {"sqlite": sqlite_schema.MIGRATIONS, "postgres": postgres_schema.MIGRATIONS}
@@ -206,6 +206,17 @@ async def test_a_newer_redis_schema_is_refused():
         client.set("agent:schema", 2)
         assert "newer server" in await refusal("redis", variables)
         assert client.get("agent:schema") == b"2"
+
+
+async def test_a_redis_that_could_fail_over_is_refused(request):
+    request.addfinalizer((primary := Redis()).remove)
+    request.addfinalizer((replica := Redis("--masterauth", PASSWORD)).remove)
+    redis_client(variables := primary.empty_store()).config_set("repl-diskless-sync-delay", 0)
+    redis_client(replica.empty_store()).replicaof("127.0.0.1", primary.port)
+    await eventually(lambda: asyncio.sleep(0, redis_client(variables).info()["connected_slaves"]))
+    assert re.search("failover.*AGENT_REDIS_ALLOW_LOSS=true", await refusal("redis", variables))
+    async with opened("redis", variables | {"AGENT_REDIS_ALLOW_LOSS": "true"}) as store:
+        await store.ping()
 
 
 async def test_redis_is_checked_for_settings_that_lose_sessions():
