@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from itertools import product
-from statistics import median
 from typing import Any
 
 from app.server.core.errors import InterruptedTurnError
@@ -76,7 +75,7 @@ async def _milliseconds(stores: Sequence[Store], wanted: Filter) -> list[float]:
         taken.append(1000 * (time.perf_counter() - start))
     if lengths != {PAGE} and (len(lengths) > 1 or not (user == QUIET or "agent:gone" in tags)):
         raise RuntimeError(f"pages of {wanted} had {lengths} sessions")
-    return [median(taken) for taken in times]
+    return [min(taken) for taken in times]
 
 
 async def _measure(kind: str) -> list[Result]:
