@@ -250,3 +250,22 @@ def test_a_server_keeps_users_apart_and_their_tokens_nowhere(serve, model, provi
     assert digest in stored
     for text in (stored, server.log, repr(model.asked(prompt))):
         assert not any(secret.rpartition(".")[2] in text for secret in (ana, ben, expired))
+
+
+@pytest.mark.parametrize(
+    ("claim", "claims", "roles"),
+    [
+        ("", {"roles": ["manager"]}, set()),
+        ("roles", {"roles": ["manager", 7]}, {"manager"}),
+        ("roles", {"roles": "former manager"}, {"former manager"}),
+        ("roles", {"roles": {"manager": False}}, set()),
+        ("scope", {"scope": "read manager"}, {"read", "manager"}),
+        ("realm.roles", {"realm": {"roles": ["manager"]}}, {"manager"}),
+        ("realm.roles", {"realm": "manager"}, set()),
+        ("https://example.com/roles", {"https://example.com/roles": ["manager"]}, {"manager"}),
+    ],
+)
+async def test_roles_come_from_the_claim_that_is_named(environment, claim, claims, roles):
+    environment.setenv("AGENT_JWT_ROLES_CLAIM", claim)
+    request = SimpleNamespace(headers={"authorization": f"Bearer {token(**claims)}"})
+    assert (await authenticator(load_settings(JwtSettings))(request)).roles == roles

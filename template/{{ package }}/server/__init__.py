@@ -4,6 +4,7 @@ from .application import create_app, model_name, run_turn
 from .core.context import Caller, current_turn
 from .core.errors import ApiError, GuardrailError, ToolError
 from .core.settings import Settings, load_settings, require_env
+from .turns.policies.hooks import TurnInfo
 from .web.auth import current_caller, require_role
 from .web.mounting import mount
 
@@ -13,6 +14,7 @@ __all__ = [
     "GuardrailError",
     "Settings",
     "ToolError",
+    "TurnInfo",
     "create_app",
     "current_caller",
     "current_turn",

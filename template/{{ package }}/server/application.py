@@ -11,6 +11,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from . import project
+from .adapters.approvers import Approvers, Rule
 from .adapters.contract import Setup
 from .core import logs, process
 from .core.context import CURRENT, LOCAL_USER, Caller, TurnContext
@@ -20,6 +21,9 @@ from .sessions import transcript
 from .stores.cache import Cache
 from .stores.contract import Key, Store, is_valid_id
 from .turns.agent import ONLY_AGENT
+from .turns.policies.authority import Authority
+from .turns.policies.budget import Budget
+from .turns.policies.hooks import AfterTurn, BeforeTurn, Hooks
 from .turns.rewinding import Rewinding
 from .turns.roster import check_names
 from .turns.values import Feature
@@ -27,6 +31,7 @@ from .web import boundary
 from .web.auth import Authenticator
 from .web.requests import checked_session_id, validate
 from .web.routes import health, invocations, sessions
+from .web.routes.approvals import Inbox
 from .web.routes.schemas import Invocation
 from .web.server import Server
 
@@ -55,6 +60,9 @@ def create_app(
     context: Callable[[TurnContext], Any] | None = None,
     store: Store | None = None,
     repeatable: Collection[str] = (),
+    approvers: Mapping[str, Rule] | None = None,
+    before_turn: BeforeTurn | None = None,
+    after_turn: AfterTurn | None = None,
 ) -> FastAPI:
     """Serve the agent that `build_agent` returns, or several as `{name: builder}`, of which the
     first is the default. Nothing connects until start-up.
@@ -64,6 +72,10 @@ def create_app(
     object for each turn, from `current_turn()`. `store` takes the place of the project's, and is
     opened and closed with the server. `repeatable` names the tools and steps that a resumed job
     may run again if one was cut off.
+
+    `approvers` gives, by a tool's name, the role that must approve its calls, or a function of the
+    arguments that gives a role or None. `before_turn(turn)` may refuse one with an ApiError, and
+    `after_turn(turn, reply)` hears how each that it let in has ended.
     """
     settings = settings or load_settings(Settings)
     logs.keep_own_quiet(settings.log_level if "log_level" in settings.model_fields_set else None)
@@ -97,6 +109,13 @@ def create_app(
         server.add(feature, app)
     repeatable = [repeatable] if isinstance(repeatable, str) else repeatable
     server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context, repeatable), app)
+    rules, is_local = Approvers(approvers), settings.auth is None and authenticate is None
+    server.add(Authority(rules, server.turns, server.features, is_local), app)
+    server.add(Inbox(server, rules), app)
+    if settings.user_daily_tokens:
+        server.add(Budget(settings.user_daily_tokens, server.sessions.values), app)
+    if before_turn or after_turn:
+        server.add(Hooks(before_turn, after_turn), app)
     boundary.install(app)
     return app
 

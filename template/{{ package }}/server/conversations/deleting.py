@@ -11,7 +11,7 @@ from ..sessions.views import HeldSession
 from ..stores.contract import POINTERS, Key
 from ..turns.journal import UNSAVED
 from .addresses import Address
-from .responses import DELETED, NOTES, OWN_ID, cancel, facts, saved
+from .responses import DELETED, NOTES, OWN_ID, cancel, facts, saved, sequels
 from .service import Service
 
 # Long enough for a turn that has just ended to let go of its session.
@@ -52,9 +52,9 @@ async def _held(service: Service, key: Key) -> AsyncIterator[HeldSession]:
 
 async def _erase(session: HeldSession, address: Address) -> None:
     """Its text stays for as long as a later turn is built on it."""
-    await saved(session, address)
+    later = await sequels(session, await saved(session, address))
     head = session.head
-    deleted = [*head.notes.get(NOTES, ()), address.turn]
+    deleted = [*head.notes.get(NOTES, ()), address.turn, *(each.turn for each in later)]
     # A client's key outlives the response, or sending it again would run the turn again.
     keys = {key: answer for key, answer in head.idempotency.items() if key != answer[0]}
     await erase(session, deleted)

@@ -9,8 +9,9 @@ from ..core.errors import ApiError
 from ..core.events import Answers, Decision, Prompt
 from ..sessions.formats import Record, digest
 from ..sessions.views import HeldSession, Session
+from ..sessions.waiting import Waiting
 from ..stores.contract import Key
-from ..turns import spoken
+from ..turns import approvals, spoken
 from ..turns.background import start_in_background
 from ..turns.values import Finished, TurnRequest
 from .addresses import Address
@@ -140,6 +141,8 @@ class Delivery:
         paused, said = exchange.records[-1], self._letter.said
         if given := self._letter.answers(paused):
             return given
+        if context and (roles := (await Waiting.read(context.session, paused)).roles):
+            raise ApiError("approval_pending", approvals.still_waiting(paused, roles, roles))
         if said.files:
             raise ApiError(
                 "invalid_request",

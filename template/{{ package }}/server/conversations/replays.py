@@ -10,9 +10,10 @@ from ..core.errors import ApiError, NoSessionError
 from ..core.events import Answers
 from ..sessions.formats import Record, digest
 from ..sessions.views import HeldSession, Session
+from ..sessions.waiting import roles_in
 from ..stores.contract import Key
 from .addresses import Address
-from .responses import facts, is_deleted, readable
+from .responses import facts, is_deleted, readable, sequels
 from .retries import Sent
 from .service import Service
 from .words import Words, is_opening
@@ -84,6 +85,9 @@ class Replays:
             origin = origin if origin and origin.record.ending else None
         if origin:
             fits = origin.is_kept and origin.record.waits != has_prompt
+            # To begin its exchange again would ask staff for the same thing twice.
+            is_with_staff = origin.is_kept and roles_in(origin.record)
+            fits = fits or bool(is_with_staff or await sequels(origin.session, origin.record))
             # A second answer to an approval is refused there, and must never run as text.
             if fits or answers.decisions or self.sent.ran_in(origin.session.head):
                 return Placed(origin)

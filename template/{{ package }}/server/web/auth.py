@@ -32,7 +32,10 @@ EVERY_ROLE = _EveryRole()
 
 async def require_role(request: Request, role: str) -> Caller:
     """Like `current_caller`, but raises `forbidden` unless the caller has this role."""
-    caller = await current_caller(request)
+    return check_role(await current_caller(request), role)
+
+
+def check_role(caller: Caller, role: str) -> Caller:
     if role not in caller.roles:
         raise ApiError("forbidden", f"This needs the role {role!r}, which you do not have.")
     return caller

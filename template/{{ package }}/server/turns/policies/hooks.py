@@ -1,0 +1,111 @@
+"""The owner's `before_turn` and `after_turn`."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator, Set
+from contextlib import asynccontextmanager, contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...core.context import CURRENT, TurnContext
+from ...core.errors import ApiError
+from ...sessions import transcript
+from ...sessions.views import HeldSession
+from ..turn import Turn
+from ..values import Feature, Prepared
+
+logger = logging.getLogger(__name__)
+HOOK_SECONDS = 60
+SHUTDOWN_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class TurnInfo(TurnContext):
+    """What a hook is told."""
+
+    prompt: str | None = field(default=None, repr=False)
+    """None if the turn answers a pause."""
+    roles: Set[str] = frozenset()
+    request_id: str = ""
+
+
+BeforeTurn = Callable[[TurnInfo], object]
+AfterTurn = Callable[[TurnInfo, dict[str, Any]], object]
+
+
+class Hooks(Feature):
+    def __init__(self, before: BeforeTurn | None, after: AfterTurn | None) -> None:
+        self._before, self._after = before, after
+        self._let_in: dict[Turn, TurnInfo] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def lifespan(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=SHUTDOWN_SECONDS)
+            for task in self._tasks:
+                task.cancel()
+
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        turn, snapshot = prepared.turn, prepared.origin.snapshot
+        if turn not in self._let_in:
+            info = TurnInfo(
+                user=turn.key.user,
+                session_id=turn.key.session_id,
+                context=dict(prepared.request.context),
+                state=snapshot.state,
+                shared=snapshot.shared,
+                _token=turn.caller.token,
+                files=prepared.files,
+                agent=prepared.agent.name,
+                _memory=prepared.memory,
+                prompt=turn.record.prompt,
+                roles=turn.caller.roles,
+                request_id=turn.request_id,
+            )
+            if self._before and not turn.began:  # or another process has let it in
+                await _call(self._before, info)
+            self._let_in[turn] = info
+        request = replace(prepared.request, context=self._let_in[turn].context)
+        return replace(prepared, request=request)
+
+    @contextmanager
+    def around_turn(self, turn: Turn) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            info = self._let_in.pop(turn, None)
+            if info and self._after and not turn.handed_over:
+                self._tasks.add(task := asyncio.create_task(_tell(self._after, info, turn)))
+                task.add_done_callback(self._tasks.discard)
+
+
+async def _tell(after: AfterTurn, info: TurnInfo, turn: Turn) -> None:
+    """In a task of its own, once the client has been told."""
+    if error := turn.error:
+        problem = {"code": error.code, "message": error.message, "request_id": turn.request_id}
+        reply = {"error": problem | ({"tool_calls": error.tool_calls} if error.tool_calls else {})}
+    else:
+        reply = transcript.reply(turn.record, turn.key.session_id)
+    info = replace(info, _memory=ApiError("turn_failed", "The turn has ended, with its memory."))
+    try:
+        async with asyncio.timeout(HOOK_SECONDS):
+            await _call(after, info, deepcopy(reply))  # a slow reader has yet to get the original
+    except (Exception, SystemExit) as raised:
+        logger.error("request_id=%s after_turn failed", turn.request_id, exc_info=raised)
+
+
+async def _call(hook: Callable[..., object], info: TurnInfo, *more: object) -> None:
+    token = CURRENT.set(info)
+    try:
+        if inspect.iscoroutinefunction(hook):
+            await hook(info, *more)
+        elif inspect.isawaitable(result := await asyncio.to_thread(hook, info, *more)):
+            await result
+    finally:
+        CURRENT.reset(token)
