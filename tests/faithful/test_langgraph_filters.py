@@ -66,7 +66,7 @@ def test_at_a_hooks_question_the_text_waits(site):
     "graph",
     [
         *("straight", "beside", "parallel", "nested", "blank", "asker"),
-        *("review", "looping review", "unnamed ends", "before", "after"),
+        *("review", "looping review", "asker after a loop", "unnamed ends", "before", "after"),
     ],
 )
 def test_at_a_question_or_a_breakpoint_the_text_waits_for_the_nodes(site, graph):
@@ -87,11 +87,26 @@ def test_a_question_may_quote_the_text(site):
     assert chat.pauses[0]["question"] == {"draft": "Second."}
 
 
-@pytest.mark.parametrize("graph", ["loop", "jumping", "nested loop"])
-def test_a_chat_that_never_ends_talks_once_each_node_has_run(site, graph):
+@pytest.mark.parametrize(
+    "graph", ["loop", "jumping", "nested loop", "loop with an exit", "loop with unnamed ends"]
+)
+def test_a_chat_that_loops_talks_once_each_node_has_run(site, graph):
     chat = site.chat("filter_ahead")
     assert chat.ask(graph, "First.")["result"] == "First."
     assert chat.answer(Respond("More", "Second."))["result"] == "Second."
+
+
+def test_a_loop_that_no_edge_shows_talks_once_it_has_come_round(site):
+    chat = site.chat("filter_ahead")
+    assert chat.ask("loop by commands", "First.")["warnings"]
+    assert chat.answer(Respond("More", "Second."))["result"] == "First.Second."
+    assert chat.answer(Respond("More", "Third."))["result"] == "Third."
+
+
+def test_a_loop_is_refused_once_it_has_come_round_with_a_node_yet_to_run(site):
+    chat = site.chat("filter_ahead")
+    streamed(chat, "loop with a last step", NUMBER)
+    assert "AGENT_STREAM_TEXT=live" in str(streamed(chat, Respond("More", NUMBER))[-1])
 
 
 def test_text_that_would_wait_for_ever_is_refused(site):

@@ -22,6 +22,15 @@ def ask(state):
     interrupt("A receipt?")
 
 
+def unnamed_jump(state):
+    return Command(update=talk(state), goto="ask_and_jump")
+
+
+def ask_and_jump(state):
+    interrupt("More?")
+    return Command(goto="unnamed_jump")
+
+
 def quote(state):
     interrupt({"draft": state["messages"][-1].text})
 
@@ -43,7 +52,7 @@ def hide(state):
     return scrub(state["messages"])
 
 
-def graph(*paths, review=None, choices=("hide", END)):
+def graph(*paths, review=None, choices=("hide", END), then="hide"):
     built = StateGraph(MessagesState)
     for node in {node for path in paths for node in path}:
         built.add_node(node)
@@ -51,7 +60,7 @@ def graph(*paths, review=None, choices=("hide", END)):
     for start, end in (edge for path in paths for edge in pairwise(path)):
         built.add_edge(start.__name__, end.__name__)
     if review:
-        built.add_conditional_edges(review, lambda state: "hide", choices)
+        built.add_conditional_edges(review, lambda state: then, choices)
     return built.compile()
 
 
@@ -70,6 +79,19 @@ def build_agent():
         "asker": graph([talk, ask_and_hide]),
         "loop": graph([talk, ask, talk]),
         "loop that filters late": graph([talk, ask, hide, talk]),
+        "loop with an exit": graph([talk, ask], review="ask", choices=["talk", END], then="talk"),
+        "loop with unnamed ends": graph([talk, ask], review="ask", choices=None, then="talk"),
+        "loop with a last step": graph(
+            [talk, ask], [hide], review="ask", choices=["talk", "hide"], then="talk"
+        ),
+        "loop by commands": graph([unnamed_jump], [ask_and_jump]),
+        "asker after a loop": graph(
+            [talk, idle],
+            [ask_and_hide],
+            review="idle",
+            choices=["talk", "ask_and_hide"],
+            then="ask_and_hide",
+        ),
         "quoting loop": graph([talk, quote, talk]),
         "jumping": graph([jump], [ask, jump]),
         "nested loop": looping.add_edge(START, "inner").add_edge("inner", "hide").compile(),
