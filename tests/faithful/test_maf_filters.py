@@ -18,6 +18,7 @@ RUN_ONCE = [
 RUN_AGAIN = [
     *("hook_on_the_stream", "wraps_the_stream", "if_streamed", "unless_whole"),
     *("insists_on_a_stream", "by_the_streams_exact_type"),
+    *("logs_unless_streamed", "logs_unless_a_stream"),
 ]
 
 
@@ -64,6 +65,10 @@ def test_a_gate_refuses_before_anything_is_sent(site, place):
 def test_a_filter_that_fails_is_not_taken_to_want_another_form(site, idiom):
     frames = site.chat("idioms").stream("My account?", f"It is {NUMBER}.", **using(idiom))
     assert ("error" in frames[-1], "4417" in json.dumps(frames)) == (True, False)
+
+
+def test_a_reader_that_was_not_written_for_a_stream_does_not_fail_on_one(site):
+    assert site.chat("idioms").ask("Hello", "Hi.", **using("notes_the_form"))["result"] == "Hi."
 
 
 def test_middleware_that_only_reads_the_response_runs_once(site):

@@ -107,6 +107,26 @@ async def by_the_streams_exact_type(context, call_next):
         context.result.with_transform_hook(new_update)
 
 
+async def logs_unless_streamed(context, call_next):
+    if context.stream:
+        return await update_hook(context, call_next)
+    await call_next()
+    assert context.result.text
+
+
+async def logs_unless_a_stream(context, call_next):
+    await call_next()
+    if isinstance(context.result, ResponseStream):
+        context.result.with_transform_hook(new_update)
+    else:
+        assert context.result.text
+
+
+async def notes_the_form(context, call_next):
+    await call_next()
+    ran("noted", streamed=context.stream, length=len(context.result.text))
+
+
 async def counts_tokens(context, call_next):
     await call_next()
     ran("counted", known=context.result.usage_details is not None)
