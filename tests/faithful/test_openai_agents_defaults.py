@@ -67,7 +67,13 @@ def test_the_copy_of_a_key_is_fresh_and_never_stored(site, name):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("key", "first-value"), ("crm", "sk-9f8E7d6C5b4A3210"), ("db", "postgres://me:pw@host/db")],
+    [
+        ("key", "first value"),
+        ("crm", "sk-9f8E7d6C5b4A3210"),
+        ("db", "postgres://me:pw@host/db"),
+        ("crm", "correct-horse"),
+        ("header", "Basic YW5hOnB3"),
+    ],
 )
 def test_the_copy_of_what_may_be_a_key_is_neither_stored_nor_replaced(site, name, value):
     chat = site.chat("copies")
@@ -82,7 +88,7 @@ def test_the_copy_of_what_may_be_a_key_is_neither_stored_nor_replaced(site, name
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("product", "green-tea-500g"),
+        ("product", "Green tea, 500 g"),
         ("order_id", "0b0e7c1e-5d3f-4c57-9a55-2f1f0c3d8e11"),
         ("author", "ana.lima@example.com"),
         ("now", "2030-05-17T09:30:00.123456+00:00"),
