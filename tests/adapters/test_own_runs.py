@@ -14,7 +14,7 @@ from tests.harness.projects import AGENTS, project_environment
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_its_runs_are_as_before_and_no_turn_sees_them(framework):
     project = render(framework).copy()
-    for file in (AGENTS / "host.py", AGENTS / framework / "own_runs.py"):
+    for file in (AGENTS / "host.py", AGENTS / "handing.py", AGENTS / framework / "own_runs.py"):
         shutil.copy(file, project.path)
 
     with scripted_model(demo_script, "openai") as variables:

@@ -11,3 +11,9 @@ async def check(ask):
     events = await InMemoryRunner(app=agent).run_debug("I am Ana", quiet=True)
     assert [event.author for event in events] == ["step"]
     assert "your first message" in await ask("I am Bo")
+    assert not agent.root_agent.rerun_on_resume
+
+    class Later(SequentialAgent):
+        pass
+
+    assert Later(name="later").rerun_on_resume is False

@@ -1,5 +1,6 @@
 from typing import Annotated, TypedDict
 
+from langchain_core.messages import HumanMessage
 from langchain_openai import ChatOpenAI
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
@@ -20,15 +21,18 @@ async def answer(state):
     return {"messages": [await model.ainvoke(state["messages"])]}
 
 
-agent = StateGraph(State).add_node(answer).set_entry_point("answer").compile(InMemorySaver())
+inner = StateGraph(State).add_node(answer).set_entry_point("answer").compile()
+agent = StateGraph(State).add_node("inner", inner).set_entry_point("inner").compile(InMemorySaver())
 
 
 async def check(ask):
     thread = {"configurable": {"thread_id": "ana"}}
     for prompt in ("I am Ana", "From Lima", "Hello"):
-        await agent.ainvoke({"messages": [("user", prompt)]}, thread)
+        await agent.ainvoke({"messages": [HumanMessage(prompt, id=prompt)]}, thread)
     assert "your first message" in await ask("I am Bo", session_id="bo")
     assert '"I am Bo"' in await ask("Who?", session_id="bo")
-    said = (await agent.ainvoke({"messages": [("user", "Who?")]}, thread))["messages"][-1].text
+    state = await agent.ainvoke({"messages": [HumanMessage("Who?", id="who")]}, thread)
+    said = state["messages"][-1].text
     assert '3 earlier from you; the first was "I am Ana"' in said, said
-    assert isinstance(agent.channels["messages"], DeltaChannel)  # which says how they are stored
+    for graph in (agent, inner):
+        assert isinstance(graph.channels["messages"], DeltaChannel)  # which says how it is stored

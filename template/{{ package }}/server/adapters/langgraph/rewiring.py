@@ -36,8 +36,19 @@ _threaded: WeakSet[Any] = WeakSet()
 
 def install() -> None:
     private.wrap(Pregel, "_defaults", _on_start)
+    Pregel.channels = property(_channels, _set_channels)  # type: ignore[assignment]
     for holder, name in private.TRACE_METADATA:
         private.wrap_function(holder, name, sharing.untraced)
+
+
+def _channels(graph: Any) -> Any:
+    """A turn replaces some, which say how the owner's own threads are stored."""
+    own = vars(graph)["channels"]
+    return scope.channels.get(graph, own) if (scope := SCOPE.get()) else own
+
+
+def _set_channels(graph: Any, channels: Any) -> None:
+    vars(graph)["channels"] = channels
 
 
 def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
@@ -58,7 +69,7 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     found = defaults(graph, config, **options)
     for saver in (each for each in found if isinstance(each, BaseCheckpointSaver)):
         if isinstance(saver, TurnSaver):
-            keep_whole_values(graph.channels)
+            keep_whole_values(scope.channels.setdefault(graph, dict(graph.channels)))
         else:
             sharing.keep_threads_apart(saver)
     for node in graph.nodes.values():
