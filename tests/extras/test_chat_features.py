@@ -19,6 +19,7 @@ AS_WRITTEN = [
     "src/*/test/*.py, *.txt,*.md",
     'SELECT COUNT(*), SUM(*), "*" or "*"',
     "$5 and $10, $5-$10, 5$ or 10$",
+    "$5+ or 10$",
     "$HOME/$USER and ${a}${b}, rated $$ or $$$",
     "[note]: important",
     "| a | b |\n| - | - |\n| x | y | z |",

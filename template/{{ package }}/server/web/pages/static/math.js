@@ -6,6 +6,7 @@ const BLOCK = /^ {0,3}(?:\$\$((?:(?!\$\$)[^])+)\$\$|\\\[((?:(?!\\\])[^])+)\\\]) 
 const DISPLAYED = /^(?:\$\$([^$]+)\$\$|\\\[([^]+?)\\\])/;
 // A price has a space before the next dollar sign or a digit after it, and a shell's variable a name.
 const INLINE = /^(?:\\\(([^]+?)\\\)|\$(?!\s)((?:\\.|[^\\$\n`])+)(?<!\s)\$(?![\w{($]))/;
+const PRICE = /^\$\d[\d.,]*[kKM+]?(,\s|\s+\p{L}{2})[^\\]*$/u;
 const SIGN = /\\[a-z]|[=^_+<>]/i;
 const WORD = /\p{L}{3}|\s\p{L}{2}\s|[^\0-\u{2e7f}]/u;
 
@@ -13,7 +14,7 @@ const token = ([raw, ...found], display) => ({ type: "math", raw, tex: found.fin
 
 function inline(source, earlier) {
   const found = DISPLAYED.exec(source) ?? INLINE.exec(source);
-  if (!found || (source[0] === "$" && /[\w$]$/.test(earlier.at(-1)?.raw ?? ""))) return;
+  if (!found || PRICE.test(found[0]) || (source[0] === "$" && /[\w$]$/.test(earlier.at(-1)?.raw ?? ""))) return;
   const made = token(found, DISPLAYED.test(source));
   // Without a sign, brackets are a citation, and words are a sentence or a regular expression.
   if (SIGN.test(made.tex) || !(source.startsWith("\\[") || WORD.test(made.tex))) return made;
