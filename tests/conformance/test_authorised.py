@@ -20,10 +20,11 @@ STORES = {
 }
 SETTINGS = {
     "AGENT_AUTH": "api-key",
-    "AGENT_API_KEYS": "ana:key-of-ana,mia:key-of-mia,max:key-of-max",
+    "AGENT_API_KEYS": "ana:key-of-ana,mia:key-of-mia,max:key-of-max,ben:key-of-ben",
+    "AGENT_USER_DAILY_TOKENS": 23 * 15,  # a model call takes 15
     "AGENT_ROLES": "ana:manager,mia:manager,max:manager",
 }
-MIA, MAX = ({"Authorization": f"Bearer key-of-{name}"} for name in ("mia", "max"))
+MIA, MAX, BEN = ({"Authorization": f"Bearer key-of-{name}"} for name in ("mia", "max", "ben"))
 TASK = {"adk": "request", "autogen": "task", "maf": "task"}
 
 
@@ -149,3 +150,11 @@ def test_an_approved_call_may_go_on_to_ask_its_user(desk, model, session, ledger
     assert (question["question"], question.get("role")) == ("How much?", None)
     desk.ask(None, session, approvals=[{"id": question["id"], "answer": 7}])
     assert paid(ledger) == [[7, "ana", "mia", "key-of-ana"]]
+
+
+def test_the_budget_counts_a_helpers_calls(desk, model):
+    statuses, before = [], len(model.questions)
+    for _ in range(9):
+        helper = Call("helper", {TASK.get(desk.project.framework, "input"): model.script()})
+        statuses.append(desk.post(model.script(helper), headers=BEN).status_code)
+    assert (statuses, len(model.questions) - before) == ([200] * 7 + [429] * 2, 23)

@@ -30,6 +30,7 @@ from . import schemas
 from .schemas import BEARER, ERRORS, Json, json_body
 
 FILING_SECONDS = 2
+MOST_TEXT = 4000
 router = APIRouter(prefix="/approvals", tags=["approvals"], responses=ERRORS, dependencies=BEARER)
 Authenticated = Annotated[Caller, Depends(current_caller)]
 
@@ -125,12 +126,16 @@ async def _asked(server: Server, session: Session, pause: Pause, name: str, role
         arguments=call.arguments,
         role=role,
         asked_at=transcript.iso_time(record.at),
-        prompt=first.prompt or "",
-        text=record.text,
+        prompt=_cut(first.prompt or ""),
+        text=_cut(record.text),
     )
     if name in record.questions:
         asked.question = record.questions[name]
     return asked
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= MOST_TEXT else f"{text[:MOST_TEXT]}…"
 
 
 @router.post("/{approval}", status_code=202, openapi_extra=json_body(Verdict))
