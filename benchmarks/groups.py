@@ -7,7 +7,19 @@ from dataclasses import dataclass
 
 import typer
 
-from benchmarks import bill, chaos, growth, joining, latency, lists, load, result, storage, unfair
+from benchmarks import (
+    bill,
+    chaos,
+    growth,
+    joining,
+    latency,
+    lists,
+    load,
+    recording,
+    result,
+    storage,
+    unfair,
+)
 from benchmarks.contenders import Variables, model_process
 from benchmarks.result import Result
 from tests.harness import FRAMEWORKS
@@ -33,6 +45,8 @@ GROUPS = {
     "start-up": Group(latency.start_up),
     "large-bodies": Group(unfair.large_bodies, ["strands"]),
     "bytes": Group(storage.stored_bytes, alone=False),
+    "recording": Group(recording.turn_time),
+    "recorded-bytes": Group(recording.chat_bytes, alone=False),
     "long-session": Group(growth.long_session, alone=False),
     "many-sessions": Group(growth.many_sessions, ["strands"], alone=False),
     "lists": Group(lists.first_pages, list(latency.STORES)),

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.server.sessions.formats import Checkpoint, Head, as_runs, decode, encode, in_runs
+from app.server.sessions.formats import Checkpoint, Head, decode, encode
+from app.server.sessions.notes import as_runs, in_runs
 from app.server.sessions.snapshots import Snapshot
 
 TEXTS = st.text(list('a"\\\n\0é\u2028😀'))

@@ -11,9 +11,10 @@ import pytest
 
 from app.server.core.errors import ApiError
 from app.server.sessions.erasure import erase
-from app.server.stores.contract import Key
+from app.server.stores.contract import Change, Key
 from app.server.stores.sqlite import store as sqlite_store
 from app.server.stores.sqlite import traces
+from app.server.stores.tags import Mark, Query
 from tests.harness import error_code
 from tests.stores.storage import eventually, opened, sql, write
 
@@ -104,6 +105,22 @@ async def test_no_piece_is_left_by_rows_that_sqlite_moved(variables, file, monke
         await store.scrub()
         assert [name for name in gone if holds(file, name)] == []
         assert "VACUUM" not in statements
+
+
+@pytest.mark.parametrize("filed", ["with its write", "later"])
+async def test_tags_push_none_of_a_head_into_a_page_that_moves(variables, file, filed):
+    async with opened("sqlite", variables | {"AGENT_SQLITE_SYNCHRONOUS": "normal"}) as store:
+        for size in range(10, 120):
+            tags = "é" * 200 if filed != "later" else ""
+            change = Change(SECRET.encode() * size, 1, tags=tags)
+            await store.commit(await store.acquire(Key("ana", str(size))), change, release=True)
+        if filed == "later":
+            rows = await store.tagged(Query([], 200, Mark(2), None))
+            await store.retag(dict.fromkeys(rows, "é" * 200))
+        await store.scrub()
+        data = file.read_bytes()
+    pages = [data[at : at + traces.PAGE_SIZE] for at in range(0, len(data), traces.PAGE_SIZE)]
+    assert {page[0] for page in pages if SECRET.encode() in page} == {0}  # overflow pages
 
 
 async def test_no_piece_of_an_erased_users_name_is_left_in_a_large_file(variables, file):

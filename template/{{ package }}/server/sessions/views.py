@@ -24,10 +24,10 @@ from .formats import (
     encode,
     ending_name,
     file_name,
-    in_runs,
     record_name,
     snapshot_name,
 )
+from .notes import in_runs
 
 EXPIRED = "Older turns of this session have expired from its store, and are left out."
 
