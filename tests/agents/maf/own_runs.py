@@ -25,8 +25,15 @@ def hand_over(text: str) -> str:
     return WAYS["thread"](lambda: asyncio.run(tell("threaded", text)))
 
 
+diary = helper.create_session()
+
+
+def confide(text: str) -> str:
+    return WAYS["thread"](lambda: asyncio.run(helper.run(text, session=diary))).text
+
+
 agent = {
-    "caller": Agent(local, tools=[tell, hand_over]),
+    "caller": Agent(local, tools=[tell, hand_over, confide]),
     "stored": Agent(stored, tools=[helper.as_tool(propagate_session=True)]),
     "files": Agent(local, context_providers=[files]),
     "flow": WorkflowBuilder(start_executor=Agent(local, name="step")).build(),
@@ -63,3 +70,4 @@ async def with_cached_ones(ask):
     for user in ("bo", "cy"):
         said = await ask(f'call hand_over {{"text": "I am {user}"}}', user=user)
         assert "your first message" in said, said
+    assert "copy_context" in (said := await ask('call confide {"text": "Hi"}')), said

@@ -11,8 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial, wraps
 from queue import Queue, SimpleQueue
+from secrets import token_hex
 from traceback import walk_stack
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core import process
 from ..core.context import CURRENT
@@ -20,6 +21,17 @@ from ..core.owner import is_owners
 
 APPLICATION, _ITS_JOB = "application", "a job of the application's"
 _PARTY: ContextVar[Hashable] = ContextVar("party", default=None)
+IN_THREAD = (
+    "An agent or a history that outlives the turn was used on a thread without the turn's context, "
+    "where it could mix sessions. Use asyncio.to_thread or contextvars.copy_context().run."
+)
+
+
+class _Anyone(NamedTuple):
+    """For a job that any turn may have queued. It equals no other party."""
+
+    user: str
+    session_id: str = ""
 
 
 def note_application() -> None:
@@ -28,23 +40,26 @@ def note_application() -> None:
 
 
 def party() -> Hashable:
-    """APPLICATION, a turn's user and session, or a new object for a job that any turn may have
-    queued. None for a thread that nobody is known to have started, in a process that is ours."""
+    """APPLICATION, or a turn's user and session. None for any other thread, unless the process is
+    the application's."""
     if turn := CURRENT.get(None):
         return turn.user, turn.session_id
     given = _PARTY.get()
     if given is None and threading.current_thread() is threading.main_thread():
         _PARTY.set(given := APPLICATION)
-    is_settled = given is APPLICATION or type(given) is object
+    is_settled = given is APPLICATION or isinstance(given, _Anyone)
     if not is_settled and any(type(each) is SimpleQueue for each in _in_reach()):
-        _PARTY.set(given := object())  # its `put` cannot be wrapped, so a turn may feed it
+        _PARTY.set(
+            given := _Anyone(token_hex(8))
+        )  # its `put` cannot be wrapped, so a turn may feed it
     if given is _ITS_JOB or (given is None and not process.is_borrowed()):
         return APPLICATION
     return given
 
 
-def is_in_turn() -> bool:
-    return party() not in (APPLICATION, None)
+def turn_served() -> tuple[str, str] | None:
+    """The user and session, if this is a turn's work."""
+    return served if isinstance(served := party(), tuple) else None
 
 
 @cache
@@ -59,8 +74,8 @@ def follow_work() -> None:
 
 def _start(start: Callable[..., None]) -> Callable[..., None]:
     def started(thread: threading.Thread) -> None:
-        if is_in_turn():
-            vars(thread)["run"] = partial(_run_for, party(), thread.run)
+        if served := turn_served():
+            vars(thread)["run"] = partial(_run_for, served, thread.run)
         start(thread)
 
     return started
@@ -77,7 +92,7 @@ def _submit(submit: Callable[..., Any]) -> Callable[..., Any]:
 def _put(put: Callable[..., None]) -> Callable[..., None]:
     def given(queue: Any, *arguments: Any, **options: Any) -> None:
         # Libraries keep connections in queues, and those hand over no work.
-        if "_get" not in vars(queue) and _is_called_by_owner() and is_in_turn():
+        if "_get" not in vars(queue) and _is_called_by_owner() and turn_served():
             queue._get = partial(_take, queue._get)  # its reader may be waiting in `get` already
         put(queue, *arguments, **options)
 
@@ -86,7 +101,7 @@ def _put(put: Callable[..., None]) -> Callable[..., None]:
 
 def _take(get: Callable[[], Any]) -> Any:
     if threading.current_thread() is not threading.main_thread():
-        _PARTY.set(object())  # any turn's
+        _PARTY.set(_Anyone(token_hex(8)))
     return get()
 
 

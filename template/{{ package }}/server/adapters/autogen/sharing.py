@@ -31,10 +31,6 @@ STATEFUL = (ChatCompletionContext, ListMemory, TerminationCondition)
 HOLDERS = (AgentTool, TeamTool, StaticWorkbench, TerminationCondition)
 _lasting: WeakValueDictionary[int, Any] = WeakValueDictionary()
 """By id, the agents and teams that start-up has left. Until then, the owner may fill them."""
-IN_THREAD = (
-    "An agent that outlives the turn was run on a thread without the turn's context, where it "
-    "could mix sessions. Start the thread with asyncio.to_thread or contextvars.copy_context().run."
-)
 
 
 @dataclass
@@ -74,7 +70,7 @@ def outside_turn(node: Any) -> Any:
     if unused.holder == party:
         return node
     if party is not threads.APPLICATION:
-        raise ToolError(IN_THREAD)
+        raise ToolError(threads.IN_THREAD)
     unused.stand_in = unused.stand_in or Copies(()).own(node)
     return unused.stand_in
 

@@ -20,6 +20,7 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.types import Send
 
+from .. import threads
 from ..inspection import walk
 from . import filters, history, model_requests, private, sharing
 from .scope import SCOPE, Scope
@@ -35,6 +36,7 @@ _threaded: WeakSet[Any] = WeakSet()
 
 
 def install() -> None:
+    threads.follow_work()
     private.wrap(Pregel, "_defaults", _on_start)
     Pregel.channels = property(_channels, _set_channels)  # type: ignore[assignment]
     for holder, name in private.TRACE_METADATA:
@@ -54,6 +56,8 @@ def _set_channels(graph: Any, channels: Any) -> None:
 def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     """Every graph that runs in a turn passes here, even one that a tool has just built."""
     if not (scope := SCOPE.get()):
+        if isinstance(graph.checkpointer, BaseCheckpointSaver) and threads.turn_served():
+            sharing.keep_threads_apart(graph.checkpointer)
         return defaults(graph, config, **options)
     _note(scope, graph, config)
     model_requests.enter(graph)

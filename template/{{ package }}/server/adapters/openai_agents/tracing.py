@@ -27,4 +27,4 @@ def _disable_in_turns(provider: Any) -> None:
 
 
 def _create(create: Callable[..., Any], *given: Any, **options: Any) -> Any:
-    return create(*given, **(options | {"disabled": True} if threads.is_in_turn() else options))
+    return create(*given, **(options | {"disabled": True} if threads.turn_served() else options))
