@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from app.server import ApiError, run_turn
+from app.server.turns.turn import HandedOverError
 from tests.harness import error_code
 from tests.policies.shop import until
 from tests.protocols.clerks import message, run_body
@@ -55,6 +56,16 @@ async def test_after_turn_gets_each_ended_turn_once(shop):
         ("ben", "ag-ui", "completed"),
         *(("ana", prompt, "completed") for prompt in ("responses", "chat", "a2a", "code")),
     ]
+
+
+async def test_after_turn_leaves_a_turn_that_is_handed_over_to_the_next_process(shop):
+    ended = []
+    till = await shop.open(after_turn=lambda *told: ended.append(told))
+    await till.say("think 1 wait", background=True)
+    [turn] = till.server.turns.running_for("ana")
+    turn.stop(HandedOverError())
+    await till.stack.aclose()
+    assert ended == []
 
 
 @pytest.mark.parametrize("fault", ["raises", "exits", "hangs", "blocks"])

@@ -75,7 +75,9 @@ def test_a_tool_of_an_mcp_server(serve, model, framework, tmp_path):
 
 
 def test_a_langgraph_node_that_runs_tools_itself(serve, model, tmp_path):
-    project = with_approvers(render("langgraph").with_agent("refunds_by_hand"), **{"touch?": "manager"})
+    project = with_approvers(
+        render("langgraph").with_agent("refunds_by_hand"), **{"touch?": "manager"}
+    )
     server, session, effect = serve(project, **SETTINGS), new_id(), tmp_path / "effect"
     server.http.headers.update(ANA)
     paused = server.ask(model.script(Call("touch", {"path": str(effect)})), session)

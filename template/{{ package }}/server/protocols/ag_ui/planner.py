@@ -16,8 +16,8 @@ from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt
 from ...core.files import File
 from ...sessions.formats import Record, digest
-from ...sessions.waiting import roles_in
 from ...sessions.views import Session
+from ...sessions.waiting import roles_in
 from ...turns.reading import Reader
 from ...turns.values import TurnRequest
 from ...web.server import Server

@@ -88,13 +88,14 @@ class Meter(Feature):
         self.account, self.user = account, turn.key.user
         self.guess = self.largest_call = 0
         self._budget, self._turn = budget, turn
+        self._loop = asyncio.get_running_loop()
         self._calls: list[Step] = []
         self._charged = 0
         self._lock = threading.Lock()
 
     def before_step(self, step: Step) -> None:
         if self._charge():
-            self._turn.on_loop(self._budget.save_soon, self)
+            self._loop.call_soon_threadsafe(self._budget.save_soon, self)
         if step.kind == "model":
             if self.account.spent >= self._budget.limit:
                 self._turn.stop_soon(_exceeded())  # frameworks swallow exceptions
