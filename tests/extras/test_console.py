@@ -4,6 +4,7 @@ import asyncio
 import json
 import shlex
 import subprocess
+import sys
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
@@ -385,6 +386,7 @@ def test_steps_are_inspected_exported_and_go_with_a_deleted_response(serve, mode
 
 def test_the_guides_commands(serve):
     server = serve(render("autogen", "sqlite", protocols=("responses",), extras=EXTRAS))
+    assert "/admin/usage" in server.http.get("/openapi.json").json()["paths"]
     for prompt in "Where is my order?", "The other one":
         server.ask(prompt, "s1")
     guide = (ROOT / "docs" / "console.md").read_text().replace("localhost:8080", server.url)
@@ -408,3 +410,8 @@ def test_spans_have_text_if_asked_but_no_key(serve, model):
     given = attributes(span)
     assert json.loads(given["gen_ai.input.messages"])[-1]["parts"][0]["content"] == "I am [masked]"
     assert (given["error.type"], given["gen_ai.provider.name"]) == ("400", "openai")
+
+
+def test_prices_are_not_loaded_at_start_up():
+    code = "import sys, app.server.extras.console.feature; sys.exit('genai_prices' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "tests" / "in_place", check=True)

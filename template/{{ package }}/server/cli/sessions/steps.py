@@ -18,7 +18,7 @@ def inspect(
     session_id: str,
     turn: Annotated[int, typer.Option(min=1, help="The turn's number.")],
     user: Owner = LOCAL_USER,
-    attempt: Annotated[str | None, typer.Option(help="Default: the last at that turn")] = None,
+    attempt: Annotated[int | None, typer.Option(help="Default: the last at that turn")] = None,
 ) -> None:
     """Print a turn's steps as JSON: what the model was sent, and what each tool gave."""
     from ...extras.console import reading

@@ -28,29 +28,32 @@ async def of_turn(
     session: Session,
     lifetime: Lifetime,
     turn: int,
-    attempt: str | None = None,
+    attempt: int | None = None,
     only: slice = slice(None),
 ) -> Json:
     """The last attempt at the turn, unless one is named. Steps outside `only` have no text."""
-    attempts = [it for it in (await parts.failures(session)).values() if it.turn == turn]
-    is_saved = turn <= session.head.turn and not session.head.is_erased(turn)
-    saved = (await parts.traces(session, SAVED, [turn] if is_saved else [])).get(turn)
-    attempts += [saved] if saved else []
-    shown = {"user": session.key.user, "session_id": session.key.session_id, "turn": turn}
-    shown["attempts"] = [_attempt(each) for each in attempts]
-    if is_saved and not saved and attempt is None:
+    failed = (await parts.failures(session)).items()
+    attempts: dict[int | None, Trace] = {number: it for number, it in failed if it.turn == turn}
+    is_saved = 1 <= turn <= session.head.turn and not session.head.is_erased(turn)
+    if is_saved and (saved := await parts.traces(session, SAVED, [turn])):
+        attempts[None] = saved[turn]
+    shown: Json = {"user": session.key.user, "session_id": session.key.session_id, "turn": turn}
+    shown["attempts"] = [_attempt(*each) for each in attempts.items()]
+    if attempt is None and not is_saved:
+        attempt = next(reversed(attempts), 0)
+    if attempt is None and attempt not in attempts:
         return shown | {"steps": [], "no_text": "expired"}
-    if not (trace := next((it for it in attempts[::-1] if attempt in (None, it.attempt)), None)):
+    if not (trace := attempts.get(attempt)):
         raise ApiError("not_found", "This session has no record of that turn or attempt.")
     chunks = await _chunks(session, lifetime, trace)
-    shown |= _attempt(trace) | {"no_text": trace.no_text or ("expired" if chunks is None else None)}
+    shown |= _attempt(attempt, trace) | {"no_text": trace.no_text or ("expired" if chunks is None else None)}
     if chunks and trace.prompt is not None:
         shown["prompt"] = _text(chunks[trace.prompt])
     return shown | await asyncio.to_thread(_steps, trace.steps, chunks, only)
 
 
 async def failed_attempts(session: Session) -> list[Json]:
-    return [_attempt(each) for each in (await parts.failures(session)).values()]
+    return [_attempt(*each) for each in (await parts.failures(session)).items()]
 
 
 async def _chunks(session: Session, lifetime: Lifetime, trace: Trace) -> list[bytes] | None:
@@ -62,10 +65,11 @@ async def _chunks(session: Session, lifetime: Lifetime, trace: Trace) -> list[by
     return [chunk for each in (*shared.values(), trace) for chunk in each.chunks]
 
 
-def _attempt(trace: Trace) -> Json:
+def _attempt(number: int | None, trace: Trace) -> Json:
+    """Only one that failed has a number. Its id would not do: a resumed turn keeps that."""
     return {
         "turn": trace.turn,
-        "attempt": trace.attempt,
+        "attempt": number,
         "started_at": iso_time(trace.started_at),
         "seconds": (trace.ended_at - trace.started_at) / 1e6,
         "error": trace.error,

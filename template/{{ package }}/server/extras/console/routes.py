@@ -44,7 +44,7 @@ class WhichTurns(Whose, sessions.Turns):
 
 
 class WhichSteps(Whose):
-    attempt: str | None = Field(default=None, description="Default: the last at that turn")
+    attempt: int | None = Field(default=None, description="Default: the last at that turn")
     start: int = Field(default=0, ge=0, description="Earlier steps come without their text")
     limit: int | None = Field(default=None, ge=0, description="How many come with their text")
 
@@ -101,7 +101,7 @@ async def read_steps(
     if b"/turns/" not in request.scope["raw_path"].partition(b"?")[0]:  # an id ends so
         turns = validate(WhichTurns, dict(request.query_params))
         return await read_any_session(
-            request, request.scope["path"].split("/sessions/", 1)[1], turns
+            request, request.scope["path"].split("/admin/sessions/", 1)[1], turns
         )
     session = await server_of(request).sessions.read(_key(asked.user, session_id))
     only = slice(asked.start, None if asked.limit is None else asked.start + asked.limit)
