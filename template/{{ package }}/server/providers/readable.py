@@ -41,7 +41,9 @@ def tools(body: Json) -> list[Json]:
         declared = entry.get("functionDeclarations") or entry.get("function_declarations")
         for tool in declared or [entry.get("function") or entry.get("toolSpec") or entry]:
             name = tool.get("name") or tool.get("type") or next(iter(tool), "")
-            schema = next(filter(None, map(tool.get, (*SCHEMA, "parameters_json_schema"))), {})
+            schema: Json = next(
+                filter(None, map(tool.get, (*SCHEMA, "parameters_json_schema"))), {}
+            )
             described = {"name": name, "description": tool.get("description") or ""}
             if name != "cachePoint":
                 found.append(described | {"parameters": schema.get("json", schema)})

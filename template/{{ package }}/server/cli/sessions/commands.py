@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, TextIO, cast
+from typing import Annotated, TextIO
 
 import typer
 
@@ -22,8 +22,7 @@ from ...sessions.formats import Head, decode
 from ...sessions.repository import Sessions
 from ...sessions.transcript import iso_time
 from ...stores.cache import Cache
-from ...stores.contract import SESSIONS, Key, is_valid_id
-from ...stores.durable import DurableStore
+from ...stores.contract import SESSIONS, Key, Store, is_valid_id
 from .archive import export_session, import_session, subject
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
@@ -36,7 +35,7 @@ STANDARD = Path("-")
 def list_sessions(user: OnlyUser = None) -> None:
     """Print each session's user, id, turn, time, title and any agent, separated by tabs."""
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         async for key in _keys(store, user):
             if key.space == SESSIONS and (data := await store.head(key)) is not None:
                 head = Head(title="(unreadable)")
@@ -53,7 +52,7 @@ def list_sessions(user: OnlyUser = None) -> None:
 def show(session_id: str, user: Owner = LOCAL_USER) -> None:
     """Print a session's transcript as JSON."""
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         key = Key(user, session_id)
         if not all(map(is_valid_id, key)) or not (session := await sessions_in(store).find(key)):
             raise missing(key)
@@ -68,7 +67,7 @@ def show(session_id: str, user: Owner = LOCAL_USER) -> None:
 def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
     """Erase all of a session, and stop its running turn."""
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         key = Key(user, session_id)
         if not all(map(is_valid_id, key)) or not await sessions_in(store).delete(key):
             raise missing(key)
@@ -80,7 +79,7 @@ def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
 def erase_user(user: str) -> None:
     """Erase all of a user's sessions and their memory, and stop their running turns."""
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         if not (is_valid_id(user) and (erased := await users.erase_user(sessions_in(store), user))):
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
         sessions, memory = erased.sessions, " and the user's memory" if erased.memory else ""
@@ -97,7 +96,7 @@ def export(
     """Write whole sessions, and any memory of their users, as JSON Lines."""
     counts = Counter({"exported": 0})
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         with _writing(file) as output:
             async for key in _keys(store, user):
                 # NoSessionError: it has just been deleted.
@@ -116,7 +115,7 @@ def import_sessions(
     """Add exported sessions. None is overwritten, so it is safe to run again."""
     counts = Counter({"imported": 0})
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         with _reading(file) as lines:
             for number, line in enumerate(lines, 1):
                 if line := line.strip().lstrip("\ufeff"):
@@ -128,10 +127,10 @@ def import_sessions(
     _report(counts)
 
 
-def on_store(work: Callable[[DurableStore], Awaitable[None]]) -> None:
+def on_store(work: Callable[[Store], Awaitable[None]]) -> None:
     async def main() -> None:
         settings = load_settings(Settings)
-        store = cast(DurableStore, project.store(settings, Cache(0, 0)))
+        store = project.store(settings, Cache(0, 0))
         await store.open()
         try:
             await work(store)
@@ -148,12 +147,12 @@ def on_store(work: Callable[[DurableStore], Awaitable[None]]) -> None:
         raise SystemExit(str(error)) from None
 
 
-def sessions_in(store: DurableStore) -> Sessions:
+def sessions_in(store: Store) -> Sessions:
     settings = load_settings(Settings)
     return Sessions(settings, store, Cache(0, 0), project.dependents(settings, store))
 
 
-async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
+async def _keys(store: Store, user: str | None) -> AsyncIterator[Key]:
     async for key in store.keys():
         if user in (None, key.user):
             yield key

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from ...core.context import LOCAL_USER
-from ...stores.contract import Key, is_valid_id
-from ...stores.durable import DurableStore
+from ...stores.contract import Key, Store, is_valid_id
 from .commands import Owner, missing, on_store, sessions_in
 
 CONTROLS = re.compile("[\x7f-\x9f]")  # which JSON allows, and a terminal may act on
@@ -24,7 +23,7 @@ def inspect(
     from ...extras.console import reading
     from ...extras.console.expiry import configured_lifetime
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         key = Key(user, session_id)
         if not all(map(is_valid_id, key)) or not (session := await sessions_in(store).find(key)):
             raise missing(key)

@@ -46,7 +46,9 @@ async def of_turn(
     if not (trace := attempts.get(attempt)):
         raise ApiError("not_found", "This session has no record of that turn or attempt.")
     chunks = await _chunks(session, lifetime, trace)
-    shown |= _attempt(attempt, trace) | {"no_text": trace.no_text or ("expired" if chunks is None else None)}
+    shown |= _attempt(attempt, trace) | {
+        "no_text": trace.no_text or ("expired" if chunks is None else None)
+    }
     if chunks and trace.prompt is not None:
         shown["prompt"] = _text(chunks[trace.prompt])
     return shown | await asyncio.to_thread(_steps, trace.steps, chunks, only)
@@ -113,7 +115,7 @@ def _with_text(step: StoredStep, chunks: Sequence[bytes]) -> Json:
         {"status": status, "message": None if number is None else _text(chunks[number])}
         for status, number in step.refusals
     ]
-    shown = {"request": request, "refusals": refusals}
+    shown: Json = {"request": request, "refusals": refusals}
     if reply is not None:
         shown["reply"] = {"content_type": step.content_type} | _body(reply)
     try:
