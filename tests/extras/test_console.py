@@ -415,3 +415,10 @@ def test_spans_have_text_if_asked_but_no_key(serve, model):
 def test_prices_are_not_loaded_at_start_up():
     code = "import sys, app.server.extras.console.feature; sys.exit('genai_prices' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "tests" / "in_place", check=True)
+
+
+async def test_another_replicas_usage_does_not_bring_back_an_erased_name(start):
+    one, other = await start(), await start()
+    await other.ask("Hello")
+    assert (await one.send("olga", "DELETE", "/admin/users/ana")).status_code == 204
+    assert "ana" not in [it["user"] for it in (await other.admin("usage"))["users"]]
