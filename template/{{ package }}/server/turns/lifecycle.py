@@ -40,7 +40,8 @@ class Lifecycle:
         self._settings, self._may_wait = roster.default.settings, may_wait
 
     async def run(self, session: HeldSession, journal: Journal, ask: TurnRequest | Plan) -> None:
-        turn, features = journal.turn, self._features
+        turn = journal.turn
+        features = journal.features = self._features
         timer = self._time_limit(turn)
         prepared = run = resume = error = None
         try:

@@ -33,7 +33,8 @@ async def begin(session: HeldSession, prepared: Prepared, run: Run) -> "Resume |
     if not (paused := prepared.origin.pause):
         return None
     # Words that answer questions consent to no call, so a failure may leave their pause open.
-    if all(not isinstance(said.answer, bool | None) for said in run.answers.decisions.values()):
+    decisions = run.answers.decisions.values()
+    if not any(said.by or isinstance(said.answer, bool | None) for said in decisions):
         approvals.mark_used(session.head, paused)
         return None
     run.model_calls.steps.watch(resume := Resume(session, prepared, paused, run))
