@@ -13,7 +13,7 @@ import pytest
 
 from tests.harness import ROOT, Call, Fail, Gate, error_code, new_id, render, wait_for
 from tests.harness.projects import project_environment
-from tests.harness.stores import service, store_variables
+from tests.harness.stores import Postgres, service, store_variables
 from tests.harness.webhooks import Receiver
 
 pytestmark = pytest.mark.xdist_group("extras-schedules")
@@ -247,6 +247,8 @@ def test_a_restart_loses_no_event_and_runs_the_tick_that_it_missed(serve, model,
     assert "Traceback" not in server.log
     server.start()
     receiver.wait(ana.session, len(receiver.of(ana.session)) + 1, status=503)
+    server.post_later(model.script(gate := Gate()), cut_short := new_id(), ana.headers)
+    gate.wait()
     due = datetime.fromisoformat(ben.add(soon(2), prompt := model.script())["next_at"])
     server.kill()
     Path(server.variables["AGENT_STORE_URL"][10:]).with_name("sessions-jobs.db").unlink()
@@ -256,6 +258,8 @@ def test_a_restart_loses_no_event_and_runs_the_tick_that_it_missed(serve, model,
     assert [event["id"] for event in receiver.wait(ana.session)] == [first["id"]]
     receiver.wait(ben.session)
     assert len(model.asked(prompt)) == 1
+    assert [event["data"]["code"] for event in receiver.wait(cut_short)] == ["interrupted"]
+    gate.open()
 
 
 @pytest.mark.parametrize(
@@ -299,3 +303,31 @@ def test_the_manuals_schedule_on_a_database_like_supabases(serve):
     assert postgres.sql("SELECT count(*) FROM agent_jobs.workflow_status", url) == "0"
     assert postgres.sql("SELECT has_schema_privilege('anon', 'agent_jobs', 'USAGE')", url) == "f"
     assert "AGENT_RETENTION_SECONDS" in User(server).post("0 0 1 * *").text
+
+
+def test_as_a_guest_it_runs_hooks_with_no_token_and_leaves_the_process_alone(server, tmp_path):
+    script, home = (ROOT / "tests/agents/dbos_guest.py").read_text(), server.project.path
+    environment = project_environment(**server.variables, PYTHONPATH=home)
+    command = [server.project.python, "-c", script, OFTEN]
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=120)
+
+
+def test_a_tick_is_refused_once_the_budget_is_spent(serve, model):
+    arguments = ["--workers", "2"]
+    server = serve(project(), arguments, **VARIABLES, AGENT_USER_DAILY_TOKENS=1)
+    (ana := User(server)).add(OFTEN, prompt := model.script())
+    wait_for(lambda: "refused: budget_exceeded" in server.log, 60)
+    assert (len(model.asked(prompt)), len(ana.read()["messages"])) == (1, 2)
+
+
+@pytest.mark.all_pairs
+def test_it_exits_while_the_database_is_down(serve, receiver):
+    postgres = Postgres()
+    server = serve(project("postgres"), **VARIABLES, **receiver.variables, **postgres.empty_store())
+    receiver.status = 503
+    (ana := User(server)).say("hello")
+    receiver.wait(ana.session, status=503)
+    postgres.remove()
+    wait_for(lambda: server.log.count("held up") > 6)
+    server.process.terminate()
+    server.process.wait(60)

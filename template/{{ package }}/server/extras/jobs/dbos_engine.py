@@ -130,8 +130,10 @@ class Engine:
         DBOS.recover_workflows([executor])
 
     def prune(self) -> None:
-        old = {"status": ENDED, "completed_before": (datetime.now(UTC) - KEPT).isoformat()}
-        while rows := DBOS.list_workflows(limit=BATCH, **(IDS_ONLY | old)):
+        old = (datetime.now(UTC) - KEPT).isoformat()
+        while rows := DBOS.list_workflows(
+            status=ENDED, completed_before=old, limit=BATCH, **IDS_ONLY
+        ):
             DBOS.delete_workflows([each.workflow_id for each in rows])
 
 

@@ -66,8 +66,8 @@ class Dispatcher(Feature):
         async with AsyncExitStack() as self._stack:
             if self._url or any([await duty.is_needed() for duty in self.duties.values()]):
                 await self.launch()
-            chores = [self._recover, *(partial(self._sweep, it) for it in self.duties.values())]
-            tasks = [asyncio.create_task(self._repeat(chore)) for chore in chores]
+            sweeps = [self._repeat(partial(self._sweep, it)) for it in self.duties.values()]
+            tasks = [asyncio.create_task(it) for it in (*sweeps, self._repeat(self._recover))]
             try:
                 yield
             finally:

@@ -17,7 +17,7 @@ import httpx2
 from pydantic import SecretStr
 from standardwebhooks import Webhook
 
-from ...core.errors import ApiError
+from ...core.errors import ApiError, NoSessionError
 from ...core.settings import EnvSettings, load_settings
 from ...sessions.formats import Failure, Head
 from ...sessions.transcript import iso_time
@@ -73,7 +73,7 @@ def load_receiver() -> Receiver | None:
 
 class Webhooks(Feature):
     def __init__(self, server: Server, dispatcher: Dispatcher, receiver: Receiver) -> None:
-        self._sessions, self._roster = server.sessions, server.turns.roster
+        self._server, self._sessions = server, server.sessions
         self._dispatcher, self._receiver = dispatcher, receiver
         self._directory = Directory(server.sessions, TAG)
         self._marked: dict[Turn, str] = {}
@@ -115,6 +115,7 @@ class Webhooks(Feature):
         return True
 
     async def sweep(self, engine: "Engine") -> None:
+        await self._notice_interrupted()
         waiting = {it.key: _events(it.head) for it in await self._directory.everything()}
         owners = {name: it["by"] for events in waiting.values() for name, it in events.items()}
         known = await asyncio.to_thread(engine.have_ended, list(owners))
@@ -135,6 +136,14 @@ class Webhooks(Feature):
             if session and (event := _events(session.head).get(subject)):
                 return await self._deliver(subject, event, session)
         return True  # it was erased or delivered, or its write did not land
+
+    async def _notice_interrupted(self) -> None:
+        """A turn whose process died is otherwise noted as failed only when someone asks."""
+        old = now() - self._server.settings.lease_seconds * 1e6
+        async for each in Directory(self._sessions, "status:running").scan():
+            if each.head.running and each.head.running.started_at < old:
+                with suppress(NoSessionError):
+                    await self._server.watcher.look(each.key)
 
     def _mark(self, head: Head, turn: Turn | None, kind: str, data: dict[str, Any]) -> None:
         event_id = f"msg_{secrets.token_hex(12)}"
@@ -158,7 +167,7 @@ class Webhooks(Feature):
                     await session.annotate(release=True, notes=session.head.notes)
 
     async def _deliver(self, event_id: str, event: dict[str, Any], session: Session) -> bool:
-        key, agent = session.key, self._roster.owner(session.head)
+        key, agent = session.key, self._server.turns.roster.owner(session.head)
         data = {"user": key.user, "session_id": key.session_id, "agent": agent} | event["data"]
         body = json.dumps({"type": event["type"], "timestamp": iso_time(event["at"]), "data": data})
         if not (problem := await self._post(event_id, body)):
