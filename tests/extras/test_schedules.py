@@ -254,7 +254,7 @@ def test_a_restart_loses_no_event_and_runs_the_tick_that_it_missed(serve, model,
     Path(server.variables["AGENT_STORE_URL"][10:]).with_name("sessions-jobs.db").unlink()
     receiver.status = 204
     wait_for(lambda: datetime.now(UTC) > due)
-    server.start()
+    server.start(AGENT_TURN_TIMEOUT_SECONDS=10, AGENT_BACKGROUND_TIMEOUT_SECONDS=10)
     assert [event["id"] for event in receiver.wait(ana.session)] == [first["id"]]
     receiver.wait(ben.session)
     assert len(model.asked(prompt)) == 1
