@@ -7,7 +7,6 @@ does not say again, as of a model call that was cut off, is taken back.
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
-from os.path import commonprefix
 
 from ...core.events import Event, Progress, Reasoning, Replace, Speaker, Text, ToolCall, ToolResult
 from ...sessions.formats import Record
@@ -38,7 +37,7 @@ class Splice:
         if isinstance(event, Progress):
             return [replace(event, id=self._ids.get(event.id, event.id))]
         if isinstance(event, Reasoning):
-            known = len(commonprefix([self._thought, event.text]))
+            known = _agreeing(self._thought, event.text)
             self._thought = self._thought[known:] if known == len(event.text) else ""
             return [Reasoning(event.text[known:])] if known < len(event.text) else []
         if isinstance(event, Mark):
@@ -84,11 +83,17 @@ class Splice:
         """Brings the clients' text to the new run's."""
         if self._is_level:
             return []
-        kept = commonprefix([self._shown, self._said])
+        kept = self._said[: _agreeing(self._shown, self._said)]
         events: list[Event] = [] if kept == self._shown else [Replace(kept)]
         events += [Text(rest)] if (rest := self._said[len(kept) :]) else []
         self._shown, self._is_level = self._said, not self._ahead
         return events
+
+
+def _agreeing(one: str, other: str) -> int:
+    """The length of the start that they share."""
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def _after(text: str, event: Event) -> str:
