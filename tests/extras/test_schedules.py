@@ -307,7 +307,7 @@ def test_the_manuals_schedule_on_a_database_like_supabases(serve):
 
 def test_as_a_guest_it_runs_hooks_with_no_token_and_leaves_the_process_alone(server, tmp_path):
     script, home = (ROOT / "tests/agents/dbos_guest.py").read_text(), server.project.path
-    environment = project_environment(**server.variables, PYTHONPATH=home)
+    environment = project_environment(**server.variables | {"AGENT_STORE_URL": ""}, PYTHONPATH=home)
     command = [server.project.python, "-c", script, OFTEN]
     subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=120)
 

@@ -7,7 +7,6 @@ only says when, so losing its tables loses nothing, and erasing a session leaves
 import asyncio
 import logging
 import secrets
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import copy_context
@@ -29,8 +28,8 @@ if TYPE_CHECKING:
     from .dbos_engine import Engine
 
 logger = logging.getLogger(__name__)
-REST = 20
-"""A sweep is followed by at least this many times as long a pause."""
+SWEPT_PER_SECOND = 100
+"""Sweeps grow rarer with more to look at, as when the receiver has long been down."""
 
 
 class JobsSettings(EnvSettings):
@@ -41,8 +40,8 @@ class Duty(Protocol):
     async def is_needed(self) -> bool:
         """DBOS takes a second to start and 40 MB, so it waits until there is work for it."""
 
-    async def sweep(self, engine: "Engine") -> None:
-        """Give DBOS what the store has and it lacks."""
+    async def sweep(self, engine: "Engine") -> int:
+        """Give DBOS what the store has and it lacks. Returns how much there was to look at."""
 
     async def perform(self, subject: str, /, *more: str) -> bool:
         """When DBOS says so, and perhaps more than once. False has it try again later."""
@@ -135,21 +134,19 @@ class Dispatcher(Feature):
         start = partial(asyncio.run_coroutine_threadsafe, perform(), self._loop)
         return await asyncio.wrap_future(self._context.copy().run(start))
 
-    async def _repeat(self, chore: Callable[[], Awaitable[None]]) -> None:
+    async def _repeat(self, chore: Callable[[], Awaitable[int | None]]) -> None:
         while True:
-            began = time.monotonic()
+            swept = 0
             try:
-                await chore()
+                swept = await chore() or 0
             except Exception as error:
                 _log_failure(error)
-            rest = min((time.monotonic() - began) * REST, 60) if self.engine else 0
-            await asyncio.sleep(max(self._server.settings.lease_seconds / 3, rest))
+            least = self._server.settings.lease_seconds / 3
+            await asyncio.sleep(max(least, min(swept / SWEPT_PER_SECOND, 300)))
 
-    async def _sweep(self, duty: Duty) -> None:
-        if self.engine:
-            await duty.sweep(self.engine)
-        elif await duty.is_needed():
-            await self.launch()
+    async def _sweep(self, duty: Duty) -> int:
+        is_needed = self.engine or await duty.is_needed()
+        return await duty.sweep(await self.launch()) if is_needed else 0
 
     async def _recover(self) -> None:
         if engine := self.engine:

@@ -115,7 +115,7 @@ class Schedules:
     async def is_needed(self) -> bool:
         return bool(await self._sessions.tagged([TAG], 1))
 
-    async def sweep(self, engine: "Engine") -> None:
+    async def sweep(self, engine: "Engine") -> int:
         # In this order, so that a schedule which is added meanwhile is not taken for deleted.
         fired = await asyncio.to_thread(engine.schedules)
         stored = {it.id: it for each in await self._directory.everything() for it in _in(each)}
@@ -123,6 +123,7 @@ class Schedules:
             for schedule_id in await self._deleted(user) & stored.keys():
                 await self._erase(stored.pop(schedule_id))
         await asyncio.to_thread(self._arm, engine, stored, fired)
+        return len(stored)
 
     async def perform(self, subject: str, /, *more: str) -> bool:
         tick = datetime.fromisoformat(more[0]).astimezone(UTC)

@@ -114,7 +114,7 @@ class Webhooks(Feature):
     async def is_needed(self) -> bool:
         return True
 
-    async def sweep(self, engine: "Engine") -> None:
+    async def sweep(self, engine: "Engine") -> int:
         await self._notice_interrupted()
         waiting = {it.key: _events(it.head) for it in await self._directory.everything()}
         owners = {name: it["by"] for events in waiting.values() for name, it in events.items()}
@@ -128,6 +128,7 @@ class Webhooks(Feature):
         for key, events in waiting.items():
             if not self._ended.isdisjoint(events):
                 await self._clear(key)
+        return len(owners)
 
     async def perform(self, subject: str, /, *more: str) -> bool:
         async with self._room:
