@@ -11,6 +11,7 @@ from benchmarks import (
     bill,
     chaos,
     growth,
+    jobs,
     joining,
     latency,
     lists,
@@ -54,6 +55,7 @@ GROUPS = {
     "killed-replica": Group(
         lambda store, _: chaos.mixed_load(store), ["postgres", "redis"], alone=False
     ),
+    "jobs": Group(lambda store, _: jobs.under_restarts(store), ["postgres"]),
     "new": Group(lambda *_: latency.new_project(), ["default answers"]),
 }
 

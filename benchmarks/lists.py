@@ -47,7 +47,8 @@ def _head(kind: Sequence[str | None], at: int) -> bytes:
         head.last_error = Failure.of(attempt, InterruptedTurnError(), at)
     for tag in others:
         head.tag(tag)
-    return encode(head)
+    data: bytes = encode(head)
+    return data
 
 
 async def _fill(store: Store, size: int) -> None:
@@ -65,17 +66,21 @@ async def _fill(store: Store, size: int) -> None:
         await asyncio.gather(*map(add, range(first, first + AT_ONCE)))
 
 
-async def _milliseconds(stores: Sequence[Store], wanted: Filter) -> list[float]:
+async def _milliseconds(stores: Sequence[Store], wanted: Filter, rounds: int) -> list[float]:
     user, tags = wanted
     times: list[list[float]] = [[] for _ in stores]
     lengths = set()
-    for _, (store, taken) in product(range(ROUNDS), zip(stores, times, strict=True)):
+    for _, (store, taken) in product(range(rounds), zip(stores, times, strict=True)):
         start = time.perf_counter()
         lengths.add(len(await lists.tagged(store, tags, PAGE, None, user)))
         taken.append(1000 * (time.perf_counter() - start))
     if lengths != {PAGE} and (len(lengths) > 1 or not (user == QUIET or "agent:gone" in tags)):
         raise RuntimeError(f"pages of {wanted} had {lengths} sessions")
     return [min(taken) for taken in times]
+
+
+def _growth(pair: list[float]) -> float:
+    return pair[1] / pair[0]
 
 
 async def _measure(kind: str) -> list[Result]:
@@ -92,8 +97,11 @@ async def _measure(kind: str) -> list[Result]:
             start = time.perf_counter()
             await lists.settle(stores[-1])
             indexing = time.perf_counter() - start
-        inbox = await _milliseconds(stores, (None, list(INBOX)))
-        pairs = [await _milliseconds(stores, each) for each in filters]
+        inbox = await _milliseconds(stores, (None, list(INBOX)), 10 * ROUNDS)
+        pairs = [await _milliseconds(stores, each, ROUNDS) for each in filters]
+        # Of so many, some are unlucky. One that does grow will do so again.
+        ranked = sorted(zip(map(_growth, pairs), range(len(filters)), strict=True))
+        worst = [await _milliseconds(stores, filters[n], 10 * ROUNDS) for _, n in ranked[-10:]]
     few, many = SIZES
     growth = f"{many:,} sessions / {few:,}"
     compared = {
@@ -101,9 +109,7 @@ async def _measure(kind: str) -> list[Result]:
         f"A first page, mean of all filters, {growth}": [
             sum(it) / len(it) for it in zip(*pairs, strict=True)
         ],
-        f"A first page, the filter that grows most, {growth}": max(
-            pairs, key=lambda it: it[1] / it[0]
-        ),
+        f"A first page, the filter that grows most, {growth}": max(worst, key=_growth),
     }
     results = [
         ratio(name, kind, long, short, 1.5, "ms") for name, (short, long) in compared.items()
