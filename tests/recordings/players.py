@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import zlib
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,15 +20,14 @@ ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<!file_)(?<![0-9a-
 TIME = re.compile(r"time(stamp)?$|^ts$|_at$|latency|time_?to|duration|^created$", re.I)
 
 
-def scrubbed(value):
-    """Less its ids and times."""
-    if isinstance(value, dict):
-        items = [(key, item) for key, item in value.items() if not TIME.search(key)]
-        named = {key: scrubbed(item) for key, item in items if not ID.search(key)}
-        return named | {"by id": [scrubbed(item) for key, item in items if ID.search(key)]}
-    if isinstance(value, list):
-        return [scrubbed(item) for item in value]
-    return ID.sub("ID", value) if isinstance(value, str) else value
+def lines(value, path=""):
+    """Each value in it with its path, less ids and times."""
+    if isinstance(value, dict) and value:
+        kept = [(key, item) for key, item in value.items() if not TIME.search(key)]
+        return [line for key, item in kept for line in lines(item, f"{path}.{key}")]
+    if isinstance(value, list) and value:
+        return [line for n, item in enumerate(value) for line in lines(item, f"{path}.{n}")]
+    return [ID.sub("ID", f"{path} = {value!r}")]
 
 
 @dataclass
@@ -37,9 +37,9 @@ class Played:
     runs: list[str]
     asked: list[str]
 
-    @property
-    def result(self):
-        return scrubbed(self.seen)
+    def differences(self, other):
+        mine, theirs = Counter(lines(self.seen)), Counter(lines(other.seen))
+        return "\n".join([*(f"+ {a}" for a in mine - theirs), *(f"- {b}" for b in theirs - mine)])
 
 
 def read(entries):

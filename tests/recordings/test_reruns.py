@@ -37,15 +37,21 @@ def unfinished(entries):
     return [s["name"] for s in steps if s["kind"] != "model" and s["start"] not in ended]
 
 
+def assert_same(played, expected, cut):
+    if differences := played.differences(expected):
+        pytest.fail(f"with the cut at {cut}:\n{differences[:2000]}")
+
+
 def check_cut(play, agent, whole, cut):
     kept = whole.entries[:cut]
     cut_off = unfinished(kept)
     if "spend" not in cut_off:
         again = play(agent, kept, repeats=bool(cut_off))
-        assert again.result == whole.result, cut
+        assert_same(again, whole, cut)
         assert len(again.asked) == len(whole.asked) - count(kept, "model"), cut
         assert not Counter(again.runs) - Counter(whole.runs), cut
-        assert not [each for each in again.runs if f'"{each} has ended' in str(read(kept))], cut
+        results = str([entry.get("outcome") for entry in read(kept)])
+        assert not [each for each in again.runs if f'{each} has ended' in results], cut
         assert len(again.entries) == len(whole.entries), cut
     if not cut_off:
         return
@@ -60,7 +66,8 @@ def check_cut(play, agent, whole, cut):
     if "spend" not in cut_off:
         assert len(told.runs) < len(again.runs) or cut_off == ["remember"], cut
     once_more = play(agent, told.entries)
-    assert (once_more.result, once_more.runs, once_more.asked) == (told.result, [], []), cut
+    assert_same(once_more, told, cut)
+    assert (once_more.runs, once_more.asked) == ([], []), cut
 
 
 @pytest.mark.parametrize("agent", ["single", "team", "workflow", "approval"])
@@ -70,7 +77,8 @@ def test_a_rerun_equals_an_uninterrupted_turn(play, agent, request):
     assert whole.runs
     assert len(set(whole.runs)) == len(whole.runs)
     replay = play(agent, whole.entries)
-    assert (replay.result, replay.runs, replay.asked) == (whole.result, [], [])
+    assert_same(replay, whole, "none")
+    assert (replay.runs, replay.asked) == ([], [])
     cuts = range(1, len(whole.entries))
     if not request.config.getoption("all_pairs"):
         cuts = random.Random(f"{SEED} {request.node.name}").sample(cuts, 1)

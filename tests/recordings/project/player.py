@@ -47,7 +47,9 @@ async def model(question):
 
 
 def text_of(entry):
-    return zlib.decompress(entry[1:]).decode()
+    """Of its outcome."""
+    saved = json.loads(zlib.decompress(entry[1:]))
+    return json.dumps(saved.get("step", saved).get("outcome"))
 
 
 async def serve():
