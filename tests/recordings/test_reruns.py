@@ -51,7 +51,7 @@ def check_cut(play, agent, whole, cut):
         assert len(again.asked) == len(whole.asked) - count(kept, "model"), cut
         assert not Counter(again.runs) - Counter(whole.runs), cut
         results = str([entry.get("outcome") for entry in read(kept)])
-        assert not [each for each in again.runs if f'{each} has ended' in results], cut
+        assert not [each for each in again.runs if f"{each} has ended" in results], cut
         assert len(again.entries) == len(whole.entries), cut
     if not cut_off:
         return
@@ -63,8 +63,9 @@ def check_cut(play, agent, whole, cut):
         assert told.runs == [], cut
         return
     assert "error" not in told.seen, cut
-    if "spend" not in cut_off:
-        assert len(told.runs) < len(again.runs) or cut_off == ["remember"], cut
+    assert "told" in told.asked, cut
+    if "spend" not in cut_off and cut_off not in (["remember"], ["helper"]):  # which note no run
+        assert len(told.runs) < len(again.runs), cut
     once_more = play(agent, told.entries)
     assert_same(once_more, told, cut)
     assert (once_more.runs, once_more.asked) == ([], []), cut

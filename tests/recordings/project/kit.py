@@ -34,8 +34,8 @@ def write(label):
 
 
 async def work(label: str, after: str) -> str:
-    """Write to the state, once the log has some text."""
-    await until_saved(after)
+    """Write to the state, once the call labelled `after` has been saved."""
+    await until_saved(after and f"{after} has ended")
     return write(label)
 
 
@@ -87,7 +87,7 @@ def call(tool, label, **more):
 
 PLANS = {
     "lead": [
-        [call("work", "slow", after="fast has ended"), call("work", "fast", after="")],
+        [call("work", "slow", after="fast"), call("work", "fast", after="")],
         [call("keep", "first")],
         [call("block", "thread")],
         [("remember", {"fact": "Likes figs"})],

@@ -38,7 +38,7 @@ async def model(question):
     made = [(c.tool, c.arguments) for message in question.messages for c in message.calls]
     plan = [[fitted(question, *each) for each in calls] for calls in kit.PLANS[role]]
     left = [calls for calls in plan if (calls[0].tool, calls[0].arguments) not in made]
-    ASKED.append(f"{role} {len(plan) - len(left)}")
+    ASKED.append("told" if "may have run" in json.dumps(question.body) else role)
     if role in REFUSED:
         raise RefusalError(401, "No key.")
     if gate := kit.GATES.get((role, len(plan) - len(left))):

@@ -58,6 +58,7 @@ def _outside(scope: Scope, call: Any, runtime: Any) -> Iterator[_Attempt]:
     place = runtime.config["configurable"].get("checkpoint_ns", "")
     task = place.rpartition("|")[2]
     scope.tool_tasks[task] += 1
+    scope.tool_tasks.setdefault(task.partition(":")[0], 0)  # a helper with a history has no more
     arguments = scope.edits.get((call["id"], call["name"]), call["args"])
     entered = as_call(call["id"], call["name"], deepcopy(arguments))
     attempt = _Attempt(call | {"args": arguments})

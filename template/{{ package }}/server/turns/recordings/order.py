@@ -75,8 +75,8 @@ class Order:
                 self._if_stuck(ticks * TICK_SECONDS)
         step = self._pending.get(moment or 0)
         has_overlapped = step and moment == step.end and self._latest is not step
-        if has_waited or (has_overlapped and self._entries.home.goes_on):
-            await settle()
+        if (has_waited or step) and self._entries.home.goes_on:
+            await settle(fully=has_waited or bool(has_overlapped))
         return True
 
     def leave(self, moments: Iterable[int]) -> None:

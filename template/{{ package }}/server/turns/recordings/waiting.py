@@ -61,10 +61,11 @@ async def wait(future: futures.Future[Any], seconds: float | None = None) -> boo
     return future.done()
 
 
-async def settle() -> None:
-    """Let the framework take in one step's outcome before it gets the next."""
+async def settle(fully: bool) -> None:
+    """Let the framework catch up, as it did while the step was being saved. `fully` is for when
+    it must take in one step's outcome before it gets the next."""
     if _BLOCKS.get():
-        return time.sleep(SETTLING_SECONDS)
-    await asyncio.sleep(SETTLING_SECONDS)
-    for _ in range(SETTLING_ROUNDS):  # on a busy machine, that time may have gone to others
+        return time.sleep(SETTLING_SECONDS * fully)
+    await asyncio.sleep(SETTLING_SECONDS * fully)
+    for _ in range(SETTLING_ROUNDS if fully else 10):  # on a busy machine, time may go to others
         await asyncio.sleep(0)
