@@ -270,6 +270,20 @@ async def test_a_step_runs_a_function_once(job, is_recorded):
         assert ((await job.attempt(agent)).output, job.runs) == ([[1, 2], [1, 2]], runs)
 
 
+async def test_a_repeatable_step_that_the_turn_failed_of_runs_again(job):
+    async def fetch():
+        await job.ask("A?")
+        if failures:
+            raise failures.pop()
+        return 7
+
+    failures, job.server.agent.repeatable = [ConnectionError()], ["fetch"]
+    with pytest.raises(ApiError):
+        await job.attempt(lambda: current_turn().step("fetch", fetch))
+    record = await job.attempt(lambda: current_turn().step("fetch", fetch))
+    assert (record.text, job.sent) == ("7", [])
+
+
 async def test_what_cannot_be_stored_is_not_lost_in_silence(job):
     async def agent():
         await job.tool("connect", object)

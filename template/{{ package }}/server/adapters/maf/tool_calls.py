@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
-from typing import Any
+from typing import Any, cast
 
 from agent_framework import (
     ChatMiddlewareLayer,
@@ -134,7 +134,8 @@ class Once(FunctionMiddleware):
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         scope, notes = SCOPE.get(), context.metadata
-        call_next = scope.run.recorded("tool", call_next, context) if scope else call_next
+        if scope:
+            call_next = cast(Next, scope.run.recorded("tool", call_next, context))
         if not (scope and notes["call_id"] in scope.run.answers and "approval_response" in notes):
             return await call_next()
         if OUTCOME not in notes:

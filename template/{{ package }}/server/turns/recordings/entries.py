@@ -73,7 +73,8 @@ class Entries:
         self.asides: list[Json] = []
         """What summaries have changed."""
         last = max((self._read(self._decode(entry)) for entry in saved), default=0)
-        self._moments = count(last + 1)
+        # An earlier run's last entry may be saved after this one has begun.
+        self._moments = count(max(last + 1, time.time_ns() // 1000))
         for step in self.steps.values():
             if step.parent in self.steps:
                 self.steps[step.parent].children.append(step)

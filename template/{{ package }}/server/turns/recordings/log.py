@@ -18,7 +18,7 @@ from ...providers.exchange import Exchange
 from ...sessions.views import HeldSession
 from ..values import Feature, Finished, Prepared
 from . import bridges
-from .entries import Entries, Json
+from .entries import Entries, Json, Recorded
 from .errors import CutOffError
 from .models import Tape, restore_summary
 from .order import Order
@@ -50,9 +50,7 @@ class StepLog(Feature, Recorder):
         self._turn, self._agent = prepared.turn, prepared.agent
         self._bridge = bridge_to(prepared.agent.adapter.framework)
         self.entries = Entries(prepared.turn, saved, save)
-        self.order = Order(
-            self.entries, lambda it: self.is_repeatable(ToolCall(it.id, it.name, {})), self.fail
-        )
+        self.order = Order(self.entries, self._may_repeat, self.check, self.fail)
         self.writes = Writes()
         self.running: set[Take] = set()
         self.parts: dict[str, Any] = {}
@@ -94,6 +92,9 @@ class StepLog(Feature, Recorder):
     def is_repeatable(self, call: ToolCall) -> bool:
         return call.tool in self._agent.repeatable and call.id not in self.run.answers
 
+    def _may_repeat(self, step: Recorded) -> bool:
+        return self.is_repeatable(ToolCall(step.id, step.name, {}))
+
     @property
     def failure(self) -> ApiError | None:
         return self._turn.error or self.run.model_calls.refusal
@@ -105,9 +106,9 @@ class StepLog(Feature, Recorder):
 
     def fail(self, error: ApiError) -> ApiError:
         """Ends the turn, even if the framework swallows the exception that this returns."""
-        self.run.model_calls.refusal = self.failure or error
-        self.run.tool_calls.is_closed = True
-        self._turn.stop_soon(error)
+        if not self.failure:  # or the turn may have begun anew, and this is a thread left behind
+            self.run.model_calls.refusal, self.run.tool_calls.is_closed = error, True
+            self._turn.stop_soon(error)
         return error
 
     async def before_commit(self, session: HeldSession, finished: Finished) -> None:

@@ -22,10 +22,11 @@ class Order:
         self,
         entries: Entries,
         is_repeatable: Callable[[Recorded], bool],
+        check: Callable[[], None],
         fail: Callable[[DivergedError], Exception],
     ) -> None:
         self._entries, self._lock = entries, entries.lock
-        self._is_repeatable, self._fail = is_repeatable, fail
+        self._is_repeatable, self._check, self._fail = is_repeatable, check, fail
         steps = sorted(entries.steps.values(), key=lambda step: step.start)
         moments = {at: step for step in steps if step.kind != "failure" for at in step.moments}
         self._pending = OrderedDict(sorted(moments.items()))
@@ -72,6 +73,7 @@ class Order:
                 self.leave([])  # which is progress, for the others that wait
                 return False
             if ticks:
+                self._check()
                 self._if_stuck(ticks * TICK_SECONDS)
         step = self._pending.get(moment or 0)
         has_overlapped = step and moment == step.end and self._latest is not step

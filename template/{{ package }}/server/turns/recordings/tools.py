@@ -82,6 +82,7 @@ class Take:
         if isinstance(error, self._pauses):
             self.unkept = "paused"
         elif error and not isinstance(error, Exception):
+            self._hand_up_effects()
             return  # it is cancelled. It stays among the running, so that its writes are noticed.
         # What the turn's own failure has made of a tool is not its outcome.
         if self._is_recorded and not self.log.failure:
@@ -130,6 +131,9 @@ class Take:
         runs = unkept == "paused" or (is_open and log.is_repeatable(self._call))
         if unkept and not runs:
             raise log.fail(not_kept(found.name))
+        if runs and found.end is not None:
+            order.leave([found.end])
+            found.end = None
         steps = [found] if runs else found.family()
         moments = sorted((at, step) for step in steps for at in step.moments)
         for step in steps:
@@ -146,7 +150,7 @@ class Take:
                         self._watch(found.facts["is_alone"], found.facts["watches"])
                 elif at == step.end and step.kind == "model":
                     self._account_for(step.outcome)
-                elif at == step.end and not runs:
+                elif at == step.end:
                     self._redo(step.facts.get("watches", ()), step.outcome)
                 order.leave([at])
         finally:
@@ -172,6 +176,7 @@ class Take:
             is_kept = not self.unkept and is_whole(outcome)
             writes = log.writes.take(self._names) if is_kept else None
             if writes is None:
+                self._hand_up_effects()
                 at, outcome = None, {"unkept": self.unkept or "lost"}
             else:
                 at, outcome = (
@@ -183,6 +188,11 @@ class Take:
         if self._step:
             self._step.outcome = outcome
         await entries.saved()
+
+    def _hand_up_effects(self) -> None:
+        """It has no outcome to keep them in, but a tool around it may."""
+        if self._outer:
+            self._outer.effects += self.effects
 
     def _give(self, outcome: Json) -> None:
         self.runs, self.text = False, outcome.get("text")
