@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from datetime import date
 
 import httpx2
 import pytest
@@ -14,9 +15,12 @@ from app.server.cli.sessions import archive
 from app.server.core.errors import ApiError, LeaseLostError, StoreUnavailableError
 from app.server.core.events import Prompt
 from app.server.core.settings import Settings
+from app.server.extras.console.feature import ConsoleFeature
+from app.server.extras.console.usage import Ledger
 from app.server.extras.jobs import journal, sweeper
 from app.server.extras.jobs.feature import JobsFeature
 from app.server.extras.jobs.scheduler import WITH_JOBS
+from app.server.extras.mcp.feature import McpFeature
 from app.server.sessions.views import now
 from app.server.stores.contract import Key
 from app.server.stores.memory.store import MemoryStore
@@ -24,8 +28,11 @@ from app.server.stores.sqlite.store import SqliteStore
 from app.server.turns.values import Feature, TurnRequest
 from app.server.web import boundary
 from app.server.web.server import Server
+from tests.extras import mcp_in_process
+from tests.extras.mcp_by_hand import tool
 
 KEY = Key("local", "s")
+shop = mcp_in_process.shop
 
 
 class Worker:
@@ -39,7 +46,11 @@ class Worker:
     def check_input(self, prompt):
         pass
 
+    def check_tools(self, tools):
+        pass
+
     async def run(self, run):
+        self.tools = [tool.name for tool in run.tools]
         await current_turn().step("first", lambda: self.effects.append("first"))
         self.turns.append(current_turn())
         if self.hold:
@@ -63,13 +74,15 @@ def serving(tmp_path, monkeypatch):
     monkeypatch.setattr(sweeper, "RECOVERY_SECONDS", 0.02)
 
     @asynccontextmanager
-    async def serving(worker, store=SqliteStore, file="a.db"):
+    async def serving(worker, store=SqliteStore, file="a.db", extra=None):
         url = f"sqlite:///{tmp_path / file}" if store is SqliteStore else None
         settings = Settings(store_url=url, shutdown_seconds=0, lease_seconds=0.5)
         server = Server(settings, store, lambda setup: worker, coordination=WITH_JOBS)
         server.is_guest, server.app = True, FastAPI()
         server.app.state.server = server
         server.add(JobsFeature(server), server.app)
+        if extra:
+            server.add(extra(server), server.app)
         server.add(failures := Failures(), server.app)
         boundary.install(server.app)
         server.failures = failures.codes
@@ -86,9 +99,9 @@ def held():
     return worker
 
 
-def start(server, background=True, **fields):
+def start(server, background=True, token=None, **fields):
     request = TurnRequest(Prompt.of("go"), **fields)
-    return server.turns.start(Caller("local", None, {"clerk"}), "s", "-", request, background)
+    return server.turns.start(Caller("local", token, {"clerk"}), "s", "-", request, background)
 
 
 async def until(condition):
@@ -104,10 +117,10 @@ async def ended(server):
     return head
 
 
-async def resume(server):
+async def resume(server, **headers):
     transport = httpx2.ASGITransport(server.app)
     async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
-        return await client.post("/sessions/s/resume")
+        return await client.post("/sessions/s/resume", headers=headers)
 
 
 def test_a_restart_finds_the_job_with_its_context_and_roles(serving):
@@ -175,6 +188,44 @@ def test_the_time_limit_counts_from_the_first_start(serving, until_then, code):
             worker.hold.set()
             await resume(server)
             assert ((await ended(server)).turn, worker.effects) == (1, ["first", "second"])
+
+    asyncio.run(scenario())
+
+
+def test_an_mcp_server_that_takes_the_token_makes_a_job_wait_for_its_caller(
+    serving, shop, tmp_path, monkeypatch
+):
+    entry = {"url": shop.url, "headers": {"Authorization": "Bearer ${caller.token}"}}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": entry}}))
+    monkeypatch.setenv("AGENT_MCP_CONFIG", str(tmp_path / "mcp.json"))
+    shop.lists(tool("refund"))
+
+    async def scenario():
+        async with serving(worker := held(), extra=McpFeature) as server:
+            start(server, token="first")
+            await until(lambda: worker.turns)
+        worker.hold.set()
+        async with serving(worker, extra=McpFeature) as server:
+            assert ((await ended(server)).last_error.code, len(worker.turns)) == ("token_needed", 1)
+            assert (await resume(server)).json()["error"]["code"] == "token_needed"
+            await resume(server, Authorization="Bearer second")
+            assert ((await ended(server)).turn, worker.tools) == (1, ["shop_refund"])
+            assert worker.turns[-1].token == "second"
+
+    asyncio.run(scenario())
+
+
+def test_the_console_counts_a_job_once(serving):
+    async def scenario():
+        async with serving(worker := held(), extra=ConsoleFeature) as server:
+            start(server)
+            await until(lambda: worker.turns)
+        worker.hold.set()
+        async with serving(worker, extra=ConsoleFeature) as server:
+            await ended(server)
+        async with serving(worker) as server:
+            total = (await Ledger(server.store).report(date(2000, 1, 1), None, None))["total"]
+        assert (total["turns"], total["failed_turns"]) == (1, 0)
 
     asyncio.run(scenario())
 

@@ -13,14 +13,26 @@ import pytest
 
 from app.server.core.events import Prompt
 from app.server.core.files import File
+from tests.extras import conftest as extras_fixtures
+from tests.extras import pages
 from tests.harness import ROOT, Call, Fail, Gate, error_code, new_id, render, say, wait_for
 from tests.harness.faults import Busy, Reply
+from tests.harness.stores import Redis
 from tests.jobs.helpers import Reader, Stall, begin, follow, pieced, settled
 
 TOKEN = "a-token-that-must-not-be-stored"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 A2A = {"A2A-Version": "1.0"}
 WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object"}}
+MAIN = """
+def before_turn(turn):
+    if turn.context.get("hooked"):
+        turn.context["client"] = object()
+        turn.state["count"] = turn.state.get("count", 0) + 10 * ("admin" in turn.roles)
+
+app = create_app(build_agent, approvers={"report": "manager"}, before_turn=before_turn)
+"""
+browser = extras_fixtures.browser
 
 
 def rpc(method, **params):
@@ -30,8 +42,12 @@ def rpc(method, **params):
 
 @pytest.fixture(scope="module")
 def crash(serve_module, model, tmp_path_factory):
-    project = render("strands", "sqlite", protocols=("responses", "a2a"), extras=("jobs",))
-    victim = serve_module(project.with_agent("probe"), AGENT_SHUTDOWN_SECONDS=20)
+    extras = "chat-page", "jobs"
+    project = render("strands", "sqlite", protocols=("responses", "a2a"), extras=extras)
+    project = project.with_agent("probe").edited(
+        "app/main.py", "app = create_app(build_agent)", MAIN
+    )
+    victim = serve_module(project)
     it = SimpleNamespace(folder=tmp_path_factory.mktemp("effects"), prompts={}, gates=[])
     it.server = server = serve_module(victim.project, **victim.variables)
 
@@ -67,6 +83,11 @@ def crash(serve_module, model, tmp_path_factory):
     [asked] = victim.ask(script("approved", *steps), "approved")["approvals"]
     it.answer = [{"id": asked["id"], "approved": True}]
     begin(victim, None, "approved", approvals=it.answer)
+    steps = Call("report", {"times": 1}), gate(), "Reported."
+    [asked] = victim.ask(script("role", *steps), "role")["approvals"]
+    assert victim.http.post(f"/approvals/{asked['id']}", json={"approved": True}).is_success
+    steps = gate(), Call("count"), "Counted."
+    begin(victim, script("hooked", *steps), "hooked", context={"hooked": True})
 
     files = [{"name": "a.txt", "data": "aGVsbG8="}]
     it.prompts["files"] = Prompt.of("Read it.", [File.of("a.txt", None, b"hello")]).text
@@ -176,6 +197,18 @@ def test_an_approved_call_runs_once_and_its_turn_ends(crash, model):
     assert ran(crash, "approved") == 1
 
 
+def test_a_managers_approval_still_counts(crash):
+    messages = settled(crash.server, "role")["messages"]
+    *_, call = (call for each in messages for call in each.get("tool_calls", ()))
+    assert call["decided_by"] == "local"
+    assert [each["content"] for each in messages[-2:]] == ["reported", "Reported."]
+
+
+def test_before_turn_sets_up_each_run(crash, model):
+    settled(crash.server, "hooked")
+    assert model.saw(crash.prompts["hooked"])[-1] == ("tool", "count=11")
+
+
 def test_the_prompts_files_are_there_after_a_takeover(crash, model):
     assert settled(crash.server, "files")["messages"][0]["files"][0]["name"] == "a.txt"
     assert model.saw(crash.prompts["files"])[-1] == ("tool", "[5]")
@@ -265,6 +298,20 @@ def test_the_guides_commands_work(crash):
     assert b"not_resumable" in output.stdout
 
 
+def test_the_chat_page_goes_on(crash, serve, model, browser):
+    victim, page = serve(crash.server.project, **crash.server.variables), browser.new_page()
+    page.goto(victim.url)
+    pages.send(page, prompt := model.script(Stall("The answer i"), "The reply is 42."))
+    pages.is_running(page, prompt, "The answer i")
+
+    def balance(route):
+        route.continue_(url=route.request.url.replace(victim.url, crash.server.url))
+
+    page.route("**/*", balance)
+    victim.kill()
+    pages.shows(page, prompt, "The reply is 42.")
+
+
 def test_a_shutdown_hands_over_between_two_steps(crash, serve, model, tmp_path):
     server = serve(crash.server.project, **crash.server.variables | {"AGENT_SHUTDOWN_SECONDS": 6})
     paths = [tmp_path / str(number) for number in range(200)]
@@ -285,3 +332,30 @@ def test_a_shutdown_hands_over_between_two_steps(crash, serve, model, tmp_path):
         path.unlink(missing_ok=True)
     wait_for(lambda: has_left() and not crash.server.session("last").json()["running"])
     assert {text for role, text in model.saw(prompt) if role == "tool"} == {"unblocked"}
+
+
+def test_erasing_a_user_stops_their_job_and_takes_its_steps(crash, serve, model):
+    server = serve(crash.server.project)
+    begin(server, model.script(Call("count"), gate := Gate()), "erased")
+    gate.wait()
+    server.project.run("sessions", "erase-user", "local", **server.variables).check_returncode()
+    wait_for(lambda: "outcome=cancelled" in server.log)
+    assert export(server) == ""
+
+
+@pytest.mark.all_pairs
+def test_a_job_waits_for_a_store_that_is_down_for_longer_than_its_lease(serve, model, tmp_path):
+    project, redis = render("strands", "redis", extras=("jobs",)).with_agent("probe"), Redis()
+    server = serve(project, **redis.empty_store())
+    serve(project, **server.variables)  # which must leave the job with its living holder
+    touch = Call("touch", {"path": str(tmp_path / "touched")})
+    begin(server, prompt := model.script(gate := Gate(), touch, "Done."), "job")
+    gate.wait()
+    redis.stop()
+    gate.open()
+    time.sleep(6)
+    assert not (tmp_path / "touched").exists()
+    redis.start()
+    wait_for(lambda: "outcome=" in server.log)
+    assert "outcome=completed" in server.log
+    assert (len(model.asked(prompt)), (tmp_path / "touched").read_text()) == (2, "ran\n")

@@ -87,6 +87,8 @@ class ConsoleFeature(Feature):
         if keeps_text and self._may_share(session, parent, now()):
             is_cached = cached.is_of(session, parent)
             pool = cached if is_cached else asyncio.create_task(_read_pool(session, parent, cached))
+        if earlier := self._recordings.get(turn):  # a run that failed has been paid for too
+            self._count(turn, earlier, has_ended=False)
         self._recordings[turn] = _Recording(capture, saves, now(), pool)
         return replace(prepared, features=[capture, *prepared.features])
 
@@ -163,10 +165,14 @@ class ConsoleFeature(Feature):
         if (pool := recording.pool_after) and not turn.error:
             self._pools.put(turn.key, pool, POOL_BYTES_PER_CHUNK * pool.count)
         if turn.began:
-            steps = recording.capture.steps()
-            calls = [step for step in steps if step.kind == "model" and not step.replayed]
-            session = turn.key if recording.saves else None
-            self._ledger.add(turn.key.user, Spent(turn.agent, session, bool(turn.error), calls))
+            self._count(turn, recording, has_ended=not turn.handed_over)
+
+    def _count(self, turn: Turn, recording: _Recording, has_ended: bool) -> None:
+        steps = recording.capture.steps()
+        calls = [step for step in steps if step.kind == "model" and not step.replayed]
+        session = turn.key if recording.saves else None
+        spent = Spent(turn.agent, session, bool(turn.error), calls, has_ended)
+        self._ledger.add(turn.key.user, spent)
 
 
 async def _read_pool(session: HeldSession, turn: int, known: Pool) -> Pool:

@@ -37,6 +37,8 @@ class Spent:
     """None if the turn stores nothing."""
     has_failed: bool
     calls: Sequence[StoredStep]
+    has_ended: bool = True
+    """False if another run of it follows."""
 
 
 class Ledger(Dependent):
@@ -115,7 +117,9 @@ class Ledger(Dependent):
 def _by_agent(turns: list[Spent]) -> dict[str, Figures]:
     found: dict[str, list[Figures]] = defaultdict(list)
     for turn in turns:
-        found[turn.agent].append({"turns": 1, "failed_turns": turn.has_failed})
+        found[turn.agent].append(
+            {"turns": turn.has_ended, "failed_turns": turn.has_ended and turn.has_failed}
+        )
         for call in turn.calls:
             cost = cost_usd(call)
             is_unpriced = cost is None and any(vars(call.usage).values())

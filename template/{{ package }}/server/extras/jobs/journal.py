@@ -4,7 +4,6 @@ import asyncio
 import logging
 import random
 from contextlib import suppress
-from dataclasses import replace
 
 from ...adapters.failures import is_outage
 from ...core.errors import ApiError, NoSessionError, StoreUnavailableError, TurnCancelledError
@@ -51,13 +50,14 @@ class JobJournal(SharedJournal):
         self.job: Job | None = None
         self.steps: list[bytes] = []
         """Those of earlier runs."""
-        self.ending: Ending | None = None
         self.runs = 0
         """How many have failed here."""
         self.unanswered: set[Step] = set()
         """This run's model calls that have had no reply."""
         self.wait: float | None = None
         """The seconds until the next run, if there is to be one in this process."""
+        self._request = b""
+        self._ending: Ending | None = None
         self._backoff = FIRST_WAIT
         self._writing = asyncio.Lock()
 
@@ -94,19 +94,27 @@ class JobJournal(SharedJournal):
         attempt = self._attempt or (failure and failure.attempt)
         if not (job and attempt and job.attempt == attempt.id):
             raise NotResumableError
-        roles = job.roles if turn.is_takeover else turn.caller.roles
-        turn.caller = replace(turn.caller, roles=frozenset(roles))
+        if turn.is_takeover:
+            turn.caller = job.caller(turn.key.user)
         if job.had_token and not turn.caller.token:
-            turn.lack_token(roles)
+            turn.lack_token()
         self.job, self.steps = job, await saved.read_steps(session)
-        self.ending, self.unanswered = await job.rewind(self._session), set()
+        self._ending, self.unanswered = await job.rewind(self._session), set()
         turn.start_over()
         return job.request
 
-    async def open(self, prepared: Prepared) -> None:
+    def note(self, prepared: Prepared) -> None:
+        """Before the owner's `before_turn`, which may put anything into the context."""
+        if self.job:
+            self.job.restore_pause(prepared, self._ending)
         if not self._attempt:
             self.job = Job.of(prepared, had_token=bool(self.job and self.job.had_token))
-            self.job.keep(self._session)
+            self._request = self.job.dump()
+
+    async def open(self, prepared: Prepared) -> None:
+        if not self._attempt:
+            self._session.keep(saved.JOB, self._request)
+            self._session.head.tag(saved.RUNNING)
             await super().open(prepared)
         elif not self._task:
             self._session.head.tag(saved.HANDED_OVER, on=False)

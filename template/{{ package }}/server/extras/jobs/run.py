@@ -21,8 +21,7 @@ class JobRun(Feature):
 
     def join(self, prepared: Prepared) -> Prepared:
         journal = self._journal
-        if journal.job:
-            journal.job.restore_pause(prepared, journal.ending)
+        journal.note(prepared)
         log = StepLog(prepared, journal.steps, partial(journal.save_step, self._run))
         # First, since protocols' features read the events that its `before_commit` settles.
         return replace(prepared, features=[self, log, *prepared.features])

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from ...core.context import Caller
 from ...core.errors import ApiError
 from ...sessions.envelope import unseal
 from ...sessions.formats import Checkpoint, Ending, decode, encode
@@ -13,6 +14,7 @@ from ...sessions.snapshots import Snapshot
 from ...sessions.views import HeldSession, Session
 from ...turns.journal import UNSAVED
 from ...turns.values import Prepared, TurnRequest
+from ...web.auth import EVERY_ROLE
 
 RUNNING, HANDED_OVER = "job", "job:handed-over"
 """Tags. With the second, nobody need wait for a lease to lapse."""
@@ -29,7 +31,8 @@ class Job(BaseModel):
 
     attempt: str
     request: TurnRequest
-    roles: list[str]
+    roles: list[str] | None
+    """None is every role."""
     had_token: bool
     paused: bytes | None = None
     """The snapshot of the pause that it answers. The session's own changes as the calls run."""
@@ -41,7 +44,7 @@ class Job(BaseModel):
         return cls.model_construct(
             attempt=turn.record.attempt,
             request=replace(prepared.request, parent=origin.turn, agent=prepared.agent.name),
-            roles=sorted(turn.caller.roles),
+            roles=None if turn.caller.roles is EVERY_ROLE else sorted(turn.caller.roles),
             had_token=had_token or bool(turn.caller.token),
             paused=origin.snapshot.dump() if origin.pause else None,
         )
@@ -51,14 +54,16 @@ class Job(BaseModel):
         parts = await session.parts(session.head.kept(JOB))
         return decode(cls, parts[JOB]) if parts else None
 
-    def keep(self, session: HeldSession) -> None:
+    def caller(self, user: str) -> Caller:
+        return Caller(user, None, EVERY_ROLE if self.roles is None else frozenset(self.roles))
+
+    def dump(self) -> bytes:
         try:
             json.dumps(self.request.context)  # which refuses what would come back as another type
-            session.keep(JOB, encode(self))
+            return encode(self)
         except (TypeError, ValueError):
             message = "A background turn's request is saved, so its context must be JSON."
             raise ApiError("invalid_request", message) from None
-        session.head.tag(RUNNING)
 
     async def rewind(self, session: HeldSession) -> Ending | None:
         """Make the head in memory as the request first found it. Returns what has been saved
@@ -82,11 +87,8 @@ class Job(BaseModel):
     def restore_pause(self, prepared: Prepared, ending: Ending | None) -> None:
         if self.paused and (pause := prepared.origin.pause):
             snapshot, first = prepared.origin.snapshot, Snapshot.parse(self.paused)
-            snapshot.native, snapshot.state, snapshot.shared = (
-                first.native,
-                first.state,
-                first.shared,
-            )
+            snapshot.state, snapshot.shared = first.state, first.shared
+            snapshot.native = first.native
             pause.ending = ending
 
 

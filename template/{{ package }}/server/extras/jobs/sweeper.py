@@ -19,7 +19,7 @@ SECONDS = 1.0
 GRACE_SECONDS = 2.0
 """After a lease has lapsed, for a holder that is only slow."""
 RECOVERY_SECONDS = 5.0
-"""Every lease lapses in an outage, and living holders renew theirs within this time."""
+"""Every lease lapses in an outage, and living holders renew theirs this soon after it."""
 PAGE = 500
 
 
@@ -31,13 +31,18 @@ class Sweeper:
 
     async def run(self) -> None:
         """Until cancelled."""
+        was_down = False
         while True:
             await asyncio.sleep(SECONDS)
             try:
+                if was_down:
+                    await self._server.sessions.tagged([saved.RUNNING], 1)
+                    was_down = False
+                    await asyncio.sleep(RECOVERY_SECONDS)
                 if self._server.is_serving:
                     await self._sweep()
             except StoreUnavailableError:
-                await asyncio.sleep(RECOVERY_SECONDS)
+                was_down = True
             except Exception:
                 logger.exception("the search for jobs to take over failed")
 

@@ -1,7 +1,7 @@
 """The handle on a job. Its readers get only events that are stored, so that the process which
 goes on with it knows all that they have."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
 from ...core.context import Caller
@@ -74,11 +74,11 @@ class JobTurn(Turn):
         self.show(len(sent))
         self.attempt, self.began = attempt, True
 
-    def lack_token(self, roles: Iterable[str]) -> None:
+    def lack_token(self) -> None:
         def stop(error: ApiError) -> None:
             self.on_loop(self.stop, error)  # at once, or the tool's error would be saved as a step
 
-        self.caller = AbsentCaller(self.caller.user, None, frozenset(roles), stop)
+        self.caller = AbsentCaller(self.caller.user, None, self.caller.roles, stop)
 
     def unseal(self) -> None:
         """A run has failed, and another will follow. A `stop` waits for its `allow_stop`."""
