@@ -106,15 +106,16 @@ def test_a_reply_is_regenerated_only_as_far_back_as_the_server_goes(shop, model)
     expect(shop.locator(".turn").last.get_by_text("Regenerate")).to_be_visible()
     expect(button(shop, "Regenerate")).to_have_count(3)
     expect(button(shop, "Edit prompt")).to_have_count(3)
-    warnings = []
+    model.script("Again.", prompt=prompts[1])
+    warnings, calls = [], len(model.questions)
     for answer in ("dismiss", "accept"):
-        assert len(model.asked(prompts[1])) == 2
+        assert len(model.questions) == calls
         shop.once(
             "dialog", lambda it, how=answer: warnings.append(it.message) or getattr(it, how)()
         )
         button(shop, "Regenerate").first.press("Enter")
-    shows(shop, prompts[0], f"re: {prompts[0]}", prompts[1], "Counted.")
-    assert model.prompts_seen(prompts[1]) == prompts[:2] and len(model.asked(prompts[1])) == 4
+    shows(shop, prompts[0], f"re: {prompts[0]}", prompts[1], "Again.")
+    assert model.prompts_seen(prompts[1]) == prompts[:2] and len(model.questions) == calls + 1
     assert "2 later exchanges will be left out" in warnings[0] and "count" in warnings[0]
 
 

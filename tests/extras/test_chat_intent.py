@@ -1,6 +1,7 @@
 """The chat page acts only on what the person meant, and loses nothing that they entered."""
 
 import json
+from subprocess import PIPE, Popen
 
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +10,7 @@ from tests.conformance.steps import runs
 from tests.extras.pages import button, is_running, middle_of, send, session_of, shows, sign_in
 from tests.extras.services import bearer
 from tests.harness import Call, Fail, Gate, new_id
+from tests.harness.projects import project_environment
 
 pytestmark = pytest.mark.xdist_group("extras-chat-page")
 
@@ -190,3 +192,26 @@ def test_a_call_waits_for_a_manager_and_the_chat_goes_on(shop, shop_server, mode
     shows(shop, prompt, "Refunded.")
     expect(shop.locator(".tool").first).to_contain_text("Decided by boss")
     assert runs(tmp_path / "paid") == 1
+
+    send(shop, again := model.script(Call("refund", {"amount": 5}), "Withdrawn."))
+    button(shop, "Withdraw").click()
+    shows(shop, prompt, "Refunded.", again, "Withdrawn.")
+    assert "denied" in model.saw(again)[-1][1]
+
+
+def test_the_terminal_waits_for_a_manager_too(shop_server, model):
+    ana, boss, session = bearer("ana"), bearer("boss"), new_id()
+    prompt = model.script(Call("refund", {"amount": 900}), "Refunded.")
+    [asked] = shop_server.ask(prompt, session, ana)["approvals"]
+    options = ["--url", shop_server.url, "--session", session, "--key", "ana"]
+    project = shop_server.project
+    command = [project.python, "-m", "app", "chat", *options]
+    pipes = {"stdin": PIPE, "stdout": PIPE, "text": True}
+    with Popen(command, cwd=project.path, env=project_environment(), **pipes) as chat:
+        chat.stdin.write("\n")
+        chat.stdin.flush()
+        waits = (line for line in chat.stdout if "waits for someone with the role manager" in line)
+        assert next(waits) and next(waits)
+        shop_server.http.post(f"/approvals/{asked['id']}", json={"approved": True}, headers=boss)
+        shown, _ = chat.communicate("\n")
+    assert "[-> Refunded 900.]\nRefunded." in shown

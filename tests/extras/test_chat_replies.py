@@ -170,7 +170,7 @@ def test_the_terminal_answers_questions(server, model):
     assert results == ["wrap=False", "The user denied this tool call."]
     assert "Which <b>city</b>?\nanswer" in shown
     assert shown.count("That cannot be sent") == 1
-    told = model.prompts_seen(prompts["No"])[1::2]
+    told = model.prompts_seen(prompts["No"])[1 : 2 * len(typed) : 2]
     assert told == [f"answer={value!r}" for value in typed.values()]
 
 

@@ -14,13 +14,13 @@ class Relay:
         self.accepted = 0
         self.lose_reply_to = None
         """Once a request has these bytes, deliver it and hang up before its reply."""
-        self._target = port
+        self.target = port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets, self._silent, self._doomed = [], set(), set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def in_front_of(self, variables):
-        old, new = (f"127.0.0.1:{n}" for n in (self._target, self._listener.getsockname()[1]))
+        old, new = (f"127.0.0.1:{n}" for n in (self.target, self._listener.getsockname()[1]))
         return {name: value.replace(old, new) for name, value in variables.items()}
 
     def drop_connections(self):
@@ -44,7 +44,7 @@ class Relay:
             try:
                 if self.down:
                     raise ConnectionRefusedError
-                server = socket.create_connection(("127.0.0.1", self._target))
+                server = socket.create_connection(("127.0.0.1", self.target))
             except OSError:
                 client.close()
                 continue

@@ -139,7 +139,7 @@ async def read_session(
     elif failure := head.last_error:
         last_error = failure.model_dump(include={"code", "message", "tool_calls"})
         last_error |= {"turn": failure.attempt.turn, "at": iso_time(failure.at)}
-    state = {"title": head.title, "running": running, "last_error": last_error}
+    state: dict[str, Any] = {"title": head.title, "running": running, "last_error": last_error}
     state |= {"agent": roster.owner(head), "from_turns": reachable(head)}
     page = await transcript.of_session(session, resuming, turns.limit, turns.before) | state
     for feature in server_of(request).features:

@@ -53,10 +53,11 @@ function barsOf(chat, view) {
     const className = "when-idle";
     const pencil = button("Edit", () => edit(chat, view), { className, ariaLabel: "Edit prompt" });
     const again = button("Regenerate", () => regenerate(chat, own()[0]), { className });
-    const ofReply = [copyButton("Copy reply", source), again];
+    const copy = copyButton("Copy reply", source);
     bars.set(view, {
       ofPrompt: element("div", { className: "actions own" }, pencil),
-      ofReply: element("div", { className: "actions" }, ...ofReply),
+      ofReply: element("div", { className: "actions" }, copy, again),
+      copy,
       again,
     });
   }
@@ -68,6 +69,11 @@ function place(bar, after) {
   else if (after !== bar && after.nextSibling !== bar) after.after(bar);
 }
 
+/** Only on a change, since a button that is shown anew takes no click for a moment. */
+function offer(control, isShown) {
+  if (control.hidden !== !isShown) control.hidden = !isShown;
+}
+
 export function showActions(chat) {
   const from = chat.own.editing?.from_turn ?? Infinity;
   for (const exchange of exchanges()) {
@@ -75,12 +81,13 @@ export function showActions(chat) {
     const goesBack = first.prompt && chat.from_turns.includes(first.parent);
     const isOpen = last === turns.at(-1) && (chat.state === "running" || chat.approvals.length);
     for (const view of exchange) {
-      const { ofPrompt, ofReply, again } = barsOf(chat, view);
+      const { ofPrompt, ofReply, copy, again } = barsOf(chat, view);
       const end = exchange.findLast(({ node }) => node.lastChild)?.node.lastChild;
       place(ofPrompt, view === first && goesBack && first.prompt.node);
       place(ofReply, view === last && !isOpen && end);
       if (view.feedback && !ofReply.querySelector(".rating")) ofReply.append(...ratingButtons(view));
-      if (again.hidden === Boolean(goesBack)) again.hidden = !goesBack;
+      offer(copy, exchange.some(({ source }) => source));
+      offer(again, goesBack);
       view.node.classList.toggle("left-out", view.number > from);
     }
   }

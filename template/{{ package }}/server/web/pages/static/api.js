@@ -35,8 +35,8 @@ export const sessionPath = (id) => `sessions/${encodeURIComponent(id)}`;
 const LONGEST_WAIT_MS = 5000;
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const longer = (wait) => Math.min(wait * 2, LONGEST_WAIT_MS);
-/** The connection broke, or a gateway or the store is down. */
-export const isPassing = (error) => typeof error.code !== "string" || error.status > 500;
+/** The connection broke, or a gateway or the store is down or busy. */
+export const isPassing = (error) => typeof error.code !== "string" || error.status > 500 || error.status === 429;
 
 /** Only for requests that change nothing. */
 export async function retrying(ask, signal, onFailure) {
