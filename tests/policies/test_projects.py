@@ -10,7 +10,7 @@ import pytest
 from tests.conformance.steps import answers, notes, runs, use
 from tests.conformance.test_authorised import MIA, SETTINGS, decide, ended, inbox
 from tests.extras.services import MCP_SCRIPT, with_extras
-from tests.harness import FRAMEWORKS, Call, error_code, new_id, render, sampling, wait_for
+from tests.harness import FRAMEWORKS, Call, Gate, error_code, new_id, render, sampling, wait_for
 from tests.harness.stores import store_variables
 from tests.release.projects import SECOND, released_project
 from tests.tooling.test_manual import blocks
@@ -72,6 +72,23 @@ def test_a_tool_of_an_mcp_server(serve, model, framework, tmp_path):
     assert decide(server, *paused["approvals"]).status_code == 202
     *_, result, said = ended(server, session)["messages"]
     assert result["content"].isdigit() and said["content"] == "Done."
+
+
+def test_an_approved_job_outlives_its_process_and_is_charged_once(serve, model, tmp_path):
+    project = render("strands", "sqlite", protocols=("responses", "a2a"), extras=("jobs",))
+    settings = SETTINGS | {"AGENT_LEASE_SECONDS": 2, "AGENT_USER_DAILY_TOKENS": 5 * 15}
+    server = serve(with_approvers(project.with_agent("probe"), touch="manager"), **settings)
+    touch, gate = Call("touch", {"path": str(effect := tmp_path / "effect")}), Gate()
+    prompt = model.script(touch, Call("count"), Call("count"), gate, "Done.")
+    assert decide(server, *server.ask(prompt, "s", ANA)["approvals"]).status_code == 202
+    gate.wait()
+    server.restart()
+    server.http.headers.update(ANA)
+    read = ended(server, "s")
+    gate.open()
+    assert (read["messages"][-1]["content"], runs(effect)) == ("Done.", 1)
+    assert read["messages"][1]["tool_calls"][0]["decided_by"] == "mia"
+    assert [server.post("Hi").status_code for _ in range(2)] == [200, 429]
 
 
 def test_a_langgraph_node_that_runs_tools_itself(serve, model, tmp_path):

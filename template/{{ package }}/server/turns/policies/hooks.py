@@ -53,7 +53,8 @@ class Hooks(Feature):
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         turn, snapshot = prepared.turn, prepared.origin.snapshot
-        if turn not in self._let_in:
+        # Again for each run of the turn, since what it changes is not kept.
+        if turn not in self._let_in or self._let_in[turn].state is not snapshot.state:
             info = TurnInfo(
                 user=turn.key.user,
                 session_id=turn.key.session_id,
@@ -61,6 +62,7 @@ class Hooks(Feature):
                 state=snapshot.state,
                 shared=snapshot.shared,
                 _token=turn.caller.token,
+                _need_token=turn.caller.need_token,
                 files=prepared.files,
                 agent=prepared.agent.name,
                 _memory=prepared.memory,
@@ -68,7 +70,7 @@ class Hooks(Feature):
                 roles=turn.caller.roles,
                 request_id=turn.request_id,
             )
-            if self._before and not turn.began:  # or another process has let it in
+            if self._before:
                 await _call(self._before, info)
             self._let_in[turn] = info
         request = replace(prepared.request, context=self._let_in[turn].context)
