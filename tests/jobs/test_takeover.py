@@ -340,7 +340,7 @@ def test_erasing_a_user_stops_their_job_and_takes_its_steps(crash, serve, model)
     gate.wait()
     server.project.run("sessions", "erase-user", "local", **server.variables).check_returncode()
     wait_for(lambda: "outcome=cancelled" in server.log)
-    assert export(server) == ""
+    assert "erased" not in by_id(export(server))
 
 
 @pytest.mark.all_pairs

@@ -144,7 +144,7 @@ class Turn:
             if self._room < 0:
                 self.stop(SessionFullError())
 
-    def on_loop(self, act: Callable[[Any], None], value: object) -> None:
+    def on_loop(self, act: Callable[[Any], object], value: object) -> None:
         """From any thread."""
         if threading.get_ident() == self._thread:
             act(value)
