@@ -39,7 +39,7 @@ class Credentials:
 
     def __init__(self, turn: TurnContext, made: Fields) -> None:
         self._turn = turn
-        found = {"token": SecretStr(turn.token or "")} | dict(_texts(made, ""))
+        found = {"token": SecretStr(turn._token or "")} | dict(_texts(made, ""))
         found = {place: text for place, text in found.items() if len(text) >= MIN_LENGTH}
         self._plain = {place: text for place, text in found.items() if isinstance(text, str)}
         self._secrets = {
@@ -79,6 +79,8 @@ class Credentials:
         def text_of(mark: str) -> str:
             if (place := marks[mark]).startswith(DOUBTFUL):
                 return self._same(mark, *place.removeprefix(DOUBTFUL).split(" ", 1))
+            if place == "token":
+                self._turn._need_token()
             if is_needed and place not in known:
                 raise UnreadableStateError(KEY_GONE)
             return known.get(place, "")
