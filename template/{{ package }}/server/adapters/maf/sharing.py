@@ -32,7 +32,7 @@ def _guard_threads() -> None:
             raise ToolError(threads.IN_THREAD)
         return run(agent, *args, **kwargs)
 
-    Agent.run = guarded  # type: ignore[method-assign]
+    Agent.run = guarded  # type: ignore[method-assign, assignment]
 
 
 def check_session(scope: Scope, session: object) -> None:
