@@ -252,13 +252,17 @@ def test_a_cancel_and_a_delete_reach_a_job_that_no_process_runs(crash):
     assert not [name for name in sessions["same"]["parts"] if name.startswith("unsaved/")]
 
 
-@pytest.mark.parametrize("outage", [Busy(503, 4), Reply("Hal", finish=None)], ids=["503", "cut"])
-def test_a_providers_outage_is_waited_out(crash, model, tmp_path, outage):
+@pytest.mark.parametrize(
+    ("outage", "waits"), [(Busy(503, 7), ["1", "2"]), (Reply("Hal", finish=None), ["1"])]
+)
+def test_a_providers_outage_is_waited_out(crash, model, tmp_path, outage, waits):
+    earlier = len(crash.server.log)
     touch = Call("touch", {"path": str(tmp_path / "touched")})
     begin(crash.server, model.script(touch, outage, "Whole."), session := new_id())
     frames = follow(crash.server, session).ended()
     assert (frames[-1]["type"], pieced(frames)[0]) == ("done", "Whole.")
     assert frames[-1]["usage"]["input_tokens"] == 20
+    assert re.findall(r"waits (\d+) s", crash.server.log[earlier:]) == waits
     assert (tmp_path / "touched").read_text() == "ran\n"
 
 

@@ -132,7 +132,12 @@ class JobJournal(SharedJournal):
             if run == self.runs:  # frameworks swallow exceptions
                 self.turn.stop(error)
             raise
-        self._backoff = FIRST_WAIT
+
+    def answered(self, step: Step) -> None:
+        """A model call has had its reply."""
+        self.unanswered.discard(step)
+        if not step.replayed:
+            self._backoff = FIRST_WAIT
 
     async def _write_step(self, run: int, entry: bytes) -> None:
         session, turn, pause = self._session, self.turn, 0.1

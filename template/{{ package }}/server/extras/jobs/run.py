@@ -36,8 +36,8 @@ class JobRun(Feature):
 
     def after_step(self, step: Step) -> None:
         self._open.discard(step)
-        if step.reply is not None:
-            self._journal.unanswered.discard(step)
+        if step.kind == "model" and step.reply is not None:
+            self._journal.answered(step)
 
     async def before_commit(self, session: HeldSession, finished: Finished) -> None:
         await self._journal.quiet()  # or another write might take the steps before the commit
