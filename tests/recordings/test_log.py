@@ -4,6 +4,8 @@ import asyncio
 import json
 import secrets
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 
 import httpx2
@@ -15,7 +17,7 @@ from app.server.core.errors import ApiError, ToolError
 from app.server.core.events import Prompt, ToolCall
 from app.server.extras.summaries.feature import SummariesFeature
 from app.server.providers import sdks
-from app.server.turns.recordings import models, order
+from app.server.turns.recordings import models, order, waiting
 from app.server.turns.recordings.errors import MAY_HAVE_RUN
 from app.server.turns.recordings.log import StepLog
 from app.server.turns.values import Feature, TurnRequest
@@ -96,6 +98,7 @@ async def job(monkeypatch):
     monkeypatch.setattr(order, "MODEL_PATIENCE", 0.02)
     monkeypatch.setattr(order, "TOOL_PATIENCE", (0.1, 0.1))
     monkeypatch.setattr(models, "FAILURE_PATIENCE", 0.01)
+    monkeypatch.setattr(waiting, "ANSWER_SECONDS", 0.01)
     return Job()
 
 
@@ -282,6 +285,20 @@ async def test_a_repeatable_step_that_the_turn_failed_of_runs_again(job):
         await job.attempt(lambda: current_turn().step("fetch", fetch))
     record = await job.attempt(lambda: current_turn().step("fetch", fetch))
     assert (record.text, job.sent) == ("7", [])
+
+
+@pytest.mark.parametrize("has_thread", [False, True])
+async def test_a_tool_that_would_wait_for_the_loop_which_it_blocks_is_refused(job, has_thread):
+    async def agent():
+        def call():
+            return waiting.blocking(job.tool("pay"))
+
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(copy_context().run, call).result() if has_thread else call()
+
+    with pytest.raises(ApiError, match="pay was called in a way that blocks the event loop"):
+        await job.attempt(agent)
+    assert job.runs == []
 
 
 async def test_what_cannot_be_stored_is_not_lost_in_silence(job):

@@ -87,3 +87,14 @@ def test_a_rerun_equals_an_uninterrupted_turn(play, agent, request):
         cuts = random.Random(f"{SEED} {request.node.name}").sample(cuts, SAMPLED_CUTS)
     for cut in cuts:
         check_cut(play, agent, whole, cut)
+
+
+@pytest.mark.parametrize("play", PLAIN, indirect=True, ids=lambda each: f"{each[0]}-openai")
+def test_so_do_its_frameworks_other_kinds_of_call(play):
+    """A tool that pauses or refuses, a code executor, a computer."""
+    whole = play("other")
+    assert "error" not in whole.seen
+    assert whole.runs
+    replay = play("other", whole.entries)
+    assert_same(replay, whole, "none")
+    assert (replay.runs, replay.asked) == ([], [])

@@ -1,4 +1,6 @@
 from google.adk.agents import Agent, Context
+from google.adk.code_executors import BaseCodeExecutor
+from google.adk.code_executors.code_execution_utils import CodeExecutionResult
 from google.adk.tools import FunctionTool, ToolContext
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.workflow import START, JoinNode, Workflow
@@ -43,7 +45,13 @@ def workflow():
     return Workflow(name="flow", edges=edges)
 
 
+class Executor(BaseCodeExecutor):
+    def execute_code(self, invocation_context, code_execution_input):
+        return CodeExecutionResult(stdout=kit.write("code"))
+
+
 AGENTS = {
+    "other": lambda: agent("coder", code_executor=Executor()),
     "single": lambda: agent("lead", consult, AgentTool(agent("helper"))),
     "team": lambda: agent("front", sub_agents=[agent("back")]),
     "workflow": workflow,

@@ -1,7 +1,8 @@
-from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent
 from autogen_agentchat.conditions import TextMentionTermination
 from autogen_agentchat.teams import DiGraphBuilder, GraphFlow, Swarm
 from autogen_agentchat.tools import AgentTool
+from autogen_core.code_executor import CodeExecutor, CodeResult
 
 from app import kit
 from app.model import get_model
@@ -44,7 +45,20 @@ def workflow():
     return GraphFlow(builder.get_participants(), builder.build())
 
 
+class Executor(CodeExecutor):
+    async def execute_code_blocks(self, code_blocks, cancellation_token):
+        return CodeResult(0, kit.write("code"))
+
+    async def start(self):
+        pass
+
+    stop = restart = start
+
+
 AGENTS = {
+    "other": lambda: CodeExecutorAgent(
+        "coder", Executor(), model_client=get_model(), system_message="ROLE coder"
+    ),
     "single": lambda: agent("lead", consult, AgentTool(agent("helper"))),
     "team": team,
     "workflow": workflow,

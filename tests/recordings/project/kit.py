@@ -105,6 +105,9 @@ PLANS = {
     "left": [[call("work", "left", after="")]],
     "right": [[call("work", "right", after="")]],
     "plain": [],
+    "coder": [],
+    "threaded": [[call("block", "thread")]],
+    "asker": [[call("keep", "first")], [call("ask", "sure")]],
     "payer": [[call("spend", "pay")], [call("keep", "paid")]],
 }
 """By an agent's role: the calls of each of its replies. The last reply is text."""

@@ -6,7 +6,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.messages import ToolMessage
 from langchain.tools import ToolRuntime, tool
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, Overwrite
+from langgraph.types import Command, Overwrite, interrupt
 
 from app import kit
 from app.model import get_model
@@ -76,7 +76,24 @@ def workflow():
     return graph.compile()
 
 
+def other():
+    """A graph that runs on a thread, then a tool that pauses from inside."""
+    inner = agent("threaded")
+
+    def on_thread(state):
+        inner.invoke({"messages": ["Go"]})
+
+    @tool
+    def ask(label: str) -> str:
+        """Ask the user."""
+        return interrupt("Sure?")
+
+    graph = StateGraph(MessagesState).add_sequence([on_thread, ("asker", agent("asker", ask))])
+    return graph.add_edge(START, "on_thread").compile()
+
+
 AGENTS = {
+    "other": other,
     "single": single,
     "team": team,
     "workflow": workflow,

@@ -10,6 +10,7 @@ from agent_framework import (
 
 from app import kit
 from app.model import get_model
+from app.server import ToolError
 
 
 @tool
@@ -49,7 +50,14 @@ def workflow():
     return WorkflowBuilder(start_executor=stamp).add_fan_out_edges(stamp, both).build()
 
 
+async def ask(label: str) -> str:
+    """Refuse."""
+    kit.RUNS.append(label)
+    raise ToolError("Not now.")
+
+
 AGENTS = {
+    "other": lambda: agent("asker", ask),
     "single": single,
     "team": team,
     "workflow": workflow,

@@ -1,7 +1,25 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from agents import Agent, RunContextWrapper, Runner, SQLiteSession, function_tool
+from agents import (
+    Agent,
+    AsyncComputer,
+    ComputerTool,
+    CustomTool,
+    Model,
+    ModelResponse,
+    RunContextWrapper,
+    Runner,
+    SQLiteSession,
+    Usage,
+    function_tool,
+)
+from openai.types.responses import (
+    ResponseComputerToolCall,
+    ResponseCustomToolCall,
+    ResponseOutputMessage,
+    ResponseOutputText,
+)
 
 from app import kit
 from app.model import get_model
@@ -43,7 +61,47 @@ async def workflow(prompt):
     return f"{stamp} {[each.final_output for each in both]}"
 
 
+class Screen(AsyncComputer):
+    async def screenshot(self):
+        return "cG5n"
+
+    async def wait(self):
+        kit.write("screen")
+
+    click = double_click = drag = keypress = move = scroll = type = wait
+
+
+class Operator(Model):
+    """The scripted model has no such calls."""
+
+    async def get_response(self, system_instructions, input, *_, **__):
+        done = {"id": "1", "status": "completed"}
+        text = ResponseOutputText(type="output_text", text=str(input[1:]), annotations=[])
+        replies = [
+            ResponseCustomToolCall(
+                type="custom_tool_call", call_id="a", name="say", input="custom"
+            ),
+            ResponseComputerToolCall(
+                type="computer_call",
+                call_id="b",
+                action={"type": "wait"},
+                pending_safety_checks=[],
+                **done,
+            ),
+            ResponseOutputMessage(type="message", role="assistant", content=[text], **done),
+        ]
+        return ModelResponse([replies[len(input) // 2]], Usage(), None)
+
+    stream_response = get_response
+
+
+async def other(prompt):
+    tools = [CustomTool("say", "Says", lambda _, text: kit.write(text)), ComputerTool(Screen())]
+    return (await Runner.run(Agent("operator", model=Operator(), tools=tools), prompt)).final_output
+
+
 AGENTS = {
+    "other": other,
     "single": lambda: agent("lead", consult, agent("helper").as_tool("helper", "Helps")),
     "team": lambda: agent("front", handoffs=[agent("back")]),
     "workflow": workflow,

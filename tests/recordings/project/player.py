@@ -41,6 +41,8 @@ async def model(question):
     ASKED.append("told" if "may have run" in json.dumps(question.body) else role)
     if role in REFUSED:
         raise RefusalError(401, "No key.")
+    if role == "coder" and "code has ended" not in json.dumps(question.body):
+        return Message("assistant", "```python\nprint(1)\n```")
     if gate := kit.GATES.get((role, len(plan) - len(left))):
         await kit.until_saved(gate)
     return Message("assistant", "", left[0]) if left else Message("assistant", f"{role}-done now")

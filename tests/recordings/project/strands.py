@@ -34,6 +34,12 @@ def consult(label: str) -> str:
     return kit.write(label) + answer
 
 
+@tool(context=True)
+def ask(label: str, tool_context: ToolContext) -> str:
+    """Pause from inside."""
+    return tool_context.interrupt("sure", reason="Sure?")
+
+
 def workflow():
     builder = GraphBuilder()
     for role in "left", "right":
@@ -45,6 +51,7 @@ AGENTS = {
     "single": lambda: agent("lead", consult, agent("helper").as_tool(preserve_context=True)),
     "team": lambda: Swarm([agent("front"), agent("back")]),
     "workflow": workflow,
+    "other": lambda: agent("asker", ask),
     "approval": lambda: agent(
         "payer", tool(kit.spend), interventions=[HumanInTheLoop(allowed_tools=["*", "!spend"])]
     ),

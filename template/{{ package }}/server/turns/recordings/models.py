@@ -51,7 +51,7 @@ class Tape:
         self._hosted: int | None = None
         self._recorded: Recorded | None = None
         self._attempts = 0
-        self._spoke_at: int | None = None
+        self._spoke_at = 0
         self._has_ended, self._was_refused = False, True
         self._raw = bytearray()
         self.call.known_ids, self.call.step.replayed = (), False
@@ -163,7 +163,7 @@ class Tape:
     def _note(self, kind: str, name: str, outcome: Json) -> int:
         entries = self._log.entries
         with entries.lock:
-            start = self._spoke_at or entries.moment()
+            start: int = self._spoke_at or entries.moment()
             entries.add_step(
                 kind=kind,
                 name=name,

@@ -59,7 +59,7 @@ class Take:
                 raise log.fail(blocks_loop(call.tool))
             self._is_recorded = False
             return self
-        parent, digested = self._outer and self._outer.start, digest(call.arguments)
+        parent, digested = self._outer.start if self._outer else None, digest(call.arguments)
 
         def likeness(other: Recorded) -> int:  # some providers' calls get a new id in each run
             return 2 * (bool(call.id) and other.id == call.id) + (other.digest == digested)

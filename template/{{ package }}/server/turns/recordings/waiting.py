@@ -12,6 +12,7 @@ from ...core.context import on_tool_thread
 
 T = TypeVar("T")
 SETTLING_SECONDS, SETTLING_ROUNDS = 0.02, 100
+ANSWER_SECONDS = 1
 _BLOCKS: ContextVar[bool] = ContextVar("blocks", default=False)
 
 
@@ -45,11 +46,22 @@ class Home:
 
     def __init__(self) -> None:
         self.loop, self._thread = asyncio.get_running_loop(), threading.get_ident()
+        self._unanswered: threading.Event | None = None
 
     @property
     def goes_on(self) -> bool:
         """Whether it would while this code waits. Async code may have called without `await`."""
-        return not _BLOCKS.get() if threading.get_ident() == self._thread else on_tool_thread()
+        if threading.get_ident() == self._thread:
+            return not _BLOCKS.get()
+        if on_tool_thread():
+            return True
+        # A framework's own thread does not say who waits for it, so the loop is asked.
+        if self._unanswered and not self._unanswered.is_set():
+            return False
+        self.loop.call_soon_threadsafe((answer := threading.Event()).set)
+        if not answer.wait(ANSWER_SECONDS):
+            self._unanswered = answer
+        return answer.is_set()
 
 
 async def wait(future: futures.Future[Any], seconds: float | None = None) -> bool:
