@@ -272,15 +272,20 @@ def test_replicas_run_a_tick_once_and_finish_a_dead_ones_work(serve, model, rece
     receiver.status = 503
     ana.say("hello")
     [refused, *_] = receiver.wait(ana.session, status=503)
+    (dan := User(first)).add(soon(2), model.script(gate := Gate()))
+    gate.wait()
     second = serve(first.project, **first.variables)
     ben.add(soon(3), prompt := model.script())
     receiver.wait(ben.session, status=503)
     cyd.add(soon(3), later := model.script())
     first.kill()
+    gate.open()
     receiver.status = 204
     assert [event["id"] for event in receiver.wait(ana.session)] == [refused["id"]]
     receiver.wait(ben.session), receiver.wait(cyd.session)
     assert (len(model.asked(prompt)), len(model.asked(later))) == (1, 1)
+    receiver.wait(dan.session)
+    assert {event["type"] for event in receiver.of(dan.session)} == {"turn.completed"}
     assert "Traceback" not in second.log
 
 
