@@ -22,6 +22,8 @@ TIME = re.compile(r"time(stamp)?$|^ts$|_at$|latency|time_?to|duration|^created$"
 
 def lines(value, path=""):
     """Each value in it with its path, less ids and times."""
+    if isinstance(value, dict) and "$encoding" in value:  # LangGraph's msgpack
+        value = base64.b64decode(value["data"])
     if isinstance(value, dict) and value:
         kept = [(key, item) for key, item in value.items() if not TIME.search(key)]
         return [line for key, item in kept for line in lines(item, f"{path}.{key}")]
