@@ -1,6 +1,7 @@
 """The chat page acts only on what the person meant, and loses nothing that they entered."""
 
 import json
+from contextlib import contextmanager
 from subprocess import PIPE, Popen
 
 import pytest
@@ -15,18 +16,27 @@ from tests.harness.projects import project_environment
 pytestmark = pytest.mark.xdist_group("extras-chat-page")
 
 
+@contextmanager
+def at_once(page):
+    """No timer of the page fires meanwhile, however slow the machine is."""
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 10)
+    yield
+    page.clock.resume()
+
+
 def spend(path):
     return Call("spend", {"path": str(path)})
 
 
-def twice(page, control, how):
+def twice(page, control, how, then=None):
     """Some screens count the second press as a click of its own."""
     place = middle_of(control)
-    if how == "double-click":
-        page.mouse.dblclick(*place, delay=40)
-    else:
+    with at_once(page):
         page.mouse.click(*place)
-        page.mouse.click(*place, delay=40)
+        if then:
+            expect(then).to_be_visible()
+        page.mouse.down(click_count=(clicks := 2 if how == "double-click" else 1))
+        page.mouse.up(click_count=clicks)
 
 
 @pytest.mark.parametrize("how", ["double-click", "two taps"])
@@ -69,16 +79,11 @@ def test_two_presses_only_send_and_only_stop(shop, model):
         box.fill(prompt)
         cancels = []
         shop.on("request", lambda it, seen=cancels: "/cancel" in it.url and seen.append(it))
-        twice(shop, button(shop, "Send"), how)
+        twice(shop, button(shop, "Send"), how, then=button(shop, "Stop"))
         gate.wait()
         expect(box).to_be_focused()
-        place = middle_of(button(shop, "Stop"))
         assert not cancels
-        shop.mouse.click(*place)
-        shop.wait_for_function(
-            "() => document.getElementById('prompt').value && !document.getElementById('send').disabled"
-        )
-        shop.mouse.click(*place, click_count=2 if how == "double-click" else 1, delay=0)
+        twice(shop, button(shop, "Stop"), how, then=shop.locator("#send:enabled"))
         shows(shop)
         expect(box).to_have_value(prompt)
         assert len(model.asked(prompt)) == 1
@@ -95,8 +100,9 @@ def test_a_press_that_began_before_a_control_appeared_does_nothing(shop, model, 
           card.parentNode.append(card); // as when it has just been drawn
         }, { once: true })"""
     )
-    shop.mouse.move(*place)
-    shop.mouse.down()
+    with at_once(shop):
+        shop.mouse.move(*place)
+        shop.mouse.down()
     expect(approve).to_be_enabled()
     shop.mouse.up()
     button(shop, "Deny").click()
@@ -197,6 +203,13 @@ def test_a_call_waits_for_a_manager_and_the_chat_goes_on(shop, shop_server, mode
     button(shop, "Withdraw").click()
     shows(shop, prompt, "Refunded.", again, "Withdrawn.")
     assert "denied" in model.saw(again)[-1][1]
+
+    send(shop, model.script(Call("refund", {"amount": 6})))
+    expect(waiting).to_be_visible()
+    shop.locator(".turn").last.get_by_label("Edit prompt").click()
+    send(shop, "Never mind")
+    expect(shop.locator(".assistant").last).to_have_text("re: Never mind")
+    assert session_of(shop) not in shop_server.http.get("/approvals", headers=bearer("boss")).text
 
 
 def test_the_terminal_waits_for_a_manager_too(shop_server, model):
