@@ -145,7 +145,8 @@ class Tape:
     def _likeness(self, other: Recorded) -> int:
         if other.digest != self._digest:
             return 0
-        return 1 + 2 * (other.facts["system"] == self._system) + (other.id == self.call.step.id)
+        has_same_instructions: bool = other.facts["system"] == self._system
+        return 1 + 2 * has_same_instructions + (other.id == self.call.step.id)
 
     def _remedies(self) -> Json:
         """What the attempts before the last have taught."""
@@ -163,7 +164,7 @@ class Tape:
     def _note(self, kind: str, name: str, outcome: Json) -> int:
         entries = self._log.entries
         with entries.lock:
-            start: int = self._spoke_at or entries.moment()
+            start = self._spoke_at or entries.moment()
             entries.add_step(
                 kind=kind,
                 name=name,
