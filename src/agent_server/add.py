@@ -85,11 +85,15 @@ def _wire_up(folder: Path, rendered: Path, package: str) -> Iterator[str]:
     path = f"PYTHONPATH={root} " if root and not is_installed else ""
     requirements, runner = dependencies.wanted(rendered), "uv run "
     command = f"python -m {module}"
+    # Python runs these before any command or module of the package, but not before its folder.
+    if run_first := repository.run_first(folder, package, module):
+        path, command = "", f"python {package}"
     if dependencies.are_listed(folder):
         is_free = COMMAND not in project.get("scripts", {}) and "scripts" not in project.get(
             "dynamic", ()
         )
-        scripts = {COMMAND: f"{module}.server.cli:cli"} if is_installed and is_free else {}
+        has_command = is_installed and is_free and not run_first
+        scripts = {COMMAND: f"{module}.server.cli:cli"} if has_command else {}
         dependencies.write(folder, requirements, scripts)
         command = COMMAND if scripts else command
     elif "poetry" in tools:
@@ -105,8 +109,8 @@ def _wire_up(folder: Path, rendered: Path, package: str) -> Iterator[str]:
         yield f'# For a wheel, add under [tool.setuptools.package-data]:  "{module}" = ["server/**/*"]'
     for linter in repository.linters(folder):
         yield f"# To keep {linter} out, add " + repository.LINTERS[linter].format(package=package)
-    for file in repository.run_first(folder, package, module):
-        yield f"# {file} runs before the server: a client made then sees no .env or --demo key"
+    for file in run_first:
+        yield f"# {file} would run before an `agent` command, and miss .env and --demo"
     yield f"{path}{runner}{command} serve --demo    # a scripted model, with no key"
     yield f"{path}{runner}{command} chat            # in a second terminal"
     yield f"{runner}{'--with pytest ' * (runner == 'uv run ')}pytest {package}/tests"

@@ -1,6 +1,7 @@
 """What can be read from a repository that has its own agent, without running any of it."""
 
 import re
+import sys
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,7 @@ FRAMEWORKS = {
     "maf": r"agent-framework(-[a-z-]+)?",
 }
 NAME = re.compile(r"^\s*([A-Za-z0-9][\w.-]*)", re.MULTILINE)
-IMPORT = re.compile(rb"^(from \S+ )?import ", re.MULTILINE)
+IMPORT = re.compile(rb"^[ \t]*(?:from|import) +(\.|\w+)", re.MULTILINE)
 LINTERS = {
     "black": "extend-exclude = '{package}/' under [tool.black]",
     "flake8": "extend-exclude = {package} under [flake8]",
@@ -75,10 +76,12 @@ def linters(folder: Path) -> list[str]:
 
 
 def run_first(folder: Path, package: str, module: str) -> list[str]:
-    """Each `__init__.py` around the server that imports something, which may be the agent."""
+    """Each `__init__.py` around the server that imports more than Python's own modules."""
     around = [each / "__init__.py" for each in Path(package).parents[: module.count(".")]]
     found = [file for file in around if (folder / file).is_file()]
-    return [file.as_posix() for file in found if IMPORT.search((folder / file).read_bytes())]
+    standard = {name.encode() for name in sys.stdlib_module_names}
+    imports = {file: set(IMPORT.findall((folder / file).read_bytes())) for file in found}
+    return [file.as_posix() for file, names in imports.items() if names - standard]
 
 
 def top_package(folder: Path, module: str) -> Path | None:

@@ -5,9 +5,19 @@ import sys
 import pytest
 
 from agent_server.repository import manifest
+from app.demo.script import demo_script
+from app.demo.server import scripted_model
 from tests.harness import FRAMEWORKS, free_port
 from tests.harness.projects import BYTECODE, UV, environment_with
-from tests.tooling.repositories import Template, assert_demo_recalls, commit, git, run, serving
+from tests.tooling.repositories import (
+    Template,
+    assert_demo_recalls,
+    commit,
+    edit,
+    git,
+    run,
+    serving,
+)
 from tests.tooling.teams import PACKAGE, outside, repository
 
 pytestmark = pytest.mark.xdist_group("tooling-added")
@@ -93,18 +103,66 @@ def test_a_team_adds_it_talks_tests_and_updates(templates, framework):
     assert {path: data for path, data in outside(project).items() if path in theirs} == theirs
 
 
-def test_a_client_that_is_made_before_the_env_file_is_read_is_named(templates):
+CALLS_AT_IMPORT = """
+import os
+from openai import OpenAI
+from .support import agent
+
+assert os.environ.get("OPENAI_ORG_ID") == "ours" or "PYTEST_VERSION" in os.environ
+OpenAI()  # which needs a key
+OpenAI(base_url="http://127.0.0.1:9/v1", max_retries=0).responses.create(model="gpt-5", input="Hi")
+"""
+MOUNTS = """
+import sys, uvicorn
+from fastapi import FastAPI
+from helpdesk.serving.main import app as agents
+from helpdesk.serving.server import mount
+
+app = FastAPI()
+app.get("/ping")(lambda: "theirs")
+mount(app, "/bot", agents)
+uvicorn.run(app, port=int(sys.argv[-1]))
+"""
+
+
+def added(templates, first):
+    """The project, its Python and what `add` said. `first` is its top `__init__.py`."""
     requirements, code = AGENTS["maf"]
     project = repository(*requirements, agent=code)
-    (project / "src/helpdesk/__init__.py").write_text("from .support import agent\n")
+    (project / "src/helpdesk/__init__.py").write_text(first)
     (project / ".env").write_text("OPENAI_ORG_ID=ours\nAGENT_HISTORY_TURNS=9\n")
-
     done = templates[0].agent_server("add", project, "--agent", "helpdesk:agent")
-
-    assert "src/helpdesk/__init__.py runs before the server" in done.stdout
     python = environment_with(*manifest(project)["project"]["dependencies"], "pytest")
+    return project, python, done.stdout
+
+
+def test_demo_and_the_tests_come_before_the_package_around_the_server(templates):
+    project, python, said = added(templates, CALLS_AT_IMPORT)
+
+    assert f"uv run python {PACKAGE} serve --demo" in said
+    assert "scripts" not in manifest(project)["project"]
+    variables = {"cwd": project, "PYTHONPYCACHEPREFIX": BYTECODE}
+    for options in ((), ("--reload",)):  # whose worker is a new process
+        serve = (python, PACKAGE, "serve", "--demo", *options)
+        with serving(*serve, port=free_port(), **variables) as http:
+            assert http.post("/invocations", json={"prompt": "Hello"}).is_success
+            assert "did not see" not in http.log.read_text()
+    assert " passed" in run(python, "-m", "pytest", f"{PACKAGE}/tests", "-k", "media", **variables)
+
+
+def test_it_is_mounted_in_the_teams_application_or_names_a_client_made_too_soon(templates):
+    project, python, _ = added(templates, "from .support import agent\n")
     variables = {"cwd": project, "PYTHONPATH": "src", "PYTHONPYCACHEPREFIX": BYTECODE}
+
     serve = (python, "-m", "helpdesk.serving", "serve", "--demo")
     with serving(*serve, port=free_port(), **variables) as http:
-        assert_demo_recalls(http)
         assert "did not see OPENAI_ORG_ID. Load" in http.log.read_text()
+
+    edit(project / "src/helpdesk/support.py", f", {CLIENT}", "")
+    with (
+        scripted_model(demo_script, "openai") as model,
+        serving(python, "-c", MOUNTS, port=free_port(), **variables, **model) as http,
+    ):
+        assert (http.get("/ping").json(), http.post("/invocations").status_code) == ("theirs", 404)
+        http.base_url = http.base_url.join("/bot")
+        assert_demo_recalls(http)
