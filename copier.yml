@@ -48,6 +48,9 @@ _exclude:
     !{{ server }}/protocols/openai/
     {{ server }}/extras/memory/bridges/[!_]*.py
     {% if "memory" in extras %}!{{ server }}/extras/memory/bridges/{{ framework }}.py{% endif %}
+    {% set replays_steps = "jobs" in extras or "evals" in extras %}
+    {{ server }}/turns/recordings/bridges/[!_]*.py
+    {% if replays_steps %}!{{ server }}/turns/recordings/bridges/{{ framework }}.py{% endif %}
 
     {# Each of these, only if it is needed. #}
     {% set is_shared = store in ["sqlite", "postgres", "redis"] %}
@@ -68,6 +71,7 @@ _exclude:
       "stores/pool.py": store in ["postgres", "redis"],
       "stores/shared.py": is_shared,
       "stores/sqlite/search.py": "memory" in extras,
+      "turns/recordings": replays_steps,
       "turns/replicas": is_shared,
       "web/pages": "chat-page" in extras or "console" in extras,
       "extras": extras,
@@ -257,7 +261,7 @@ extras:
   type: str
   help: Extras
   multiselect: true
-  default: [chat-page]
+  default: [chat-page, console]
   choices:
     Chat page: chat-page
     Console for staff, with a record of each turn's steps: console
