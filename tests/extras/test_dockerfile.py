@@ -71,6 +71,7 @@ def test_the_image_installs_serves_and_stops_cleanly(tmp_path, model):
     assert not (stage / ".venv" / "bin" / "pytest").exists()
     assert int(image["USER"]) > 0
     assert variables["AGENT_HOST"] == "0.0.0.0"
+    assert variables.pop("AGENT_SQLITE_NEEDS_VOLUME") == "true"  # nothing mounts one here
 
     port = free_port()
     variables |= {"AGENT_HOST": "127.0.0.1", "PORT": port, "AGENT_AUTH": "api-key"}

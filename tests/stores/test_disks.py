@@ -10,10 +10,9 @@ from tests.stores.test_opening import refusal
 
 ID = "0123456789abcdef" * 4
 IMAGE = {"AGENT_SQLITE_NEEDS_VOLUME": "true"}
-POD = {"KUBERNETES_SERVICE_HOST": "a"}
+POD = {"KUBERNETES_SERVICE_HOST": "a", "AGENT_HOST": "0.0.0.0"}
 PASSING = {
     "no volume": None,
-    "Docker's anonymous volume": (f"/var/lib/docker/volumes/{ID}/_data", "ext4"),
     "containerd's": (
         f"/var/lib/containerd/io.containerd.grpc.v1.cri/containers/{ID}/volumes/{ID}",
         "xfs",
@@ -22,6 +21,7 @@ PASSING = {
     "tmpfs": ("/", "tmpfs"),
 }
 LASTING = {
+    "Docker's anonymous volume": (f"/var/lib/docker/volumes/{ID}/_data", "ext4"),
     "a named volume": ("/var/lib/docker/volumes/my-agent-data/_data", "ext4"),
     "a disk": ("/", "ext4"),
     "a host's folder": ("/Users/ana/data", "virtiofs"),
@@ -52,8 +52,7 @@ def mount(tmp_path, monkeypatch):
     [
         ("ext4", IMAGE),  # a small virtual machine, which nothing else gives away
         ("overlay", POD),
-        ("overlay", {"AGENT_HOST": "0.0.0.0"}),
-        ("fuse.fuse-overlayfs", {"AGENT_AUTH": "none"}),
+        ("fuse.fuse-overlayfs", POD),
     ],
 )
 async def test_a_disk_that_passes_is_refused_until_the_loss_is_accepted(
@@ -77,7 +76,10 @@ async def test_a_volume_needs_no_setting(mount, volume, at):
         assert (folder / "sessions.db").exists()
 
 
-@pytest.mark.parametrize(("root", "variables"), [("overlay", {}), ("ext4", {"AGENT_AUTH": "none"})])
+@pytest.mark.parametrize(
+    ("root", "variables"),
+    [("overlay", {"AGENT_AUTH": "none", "AGENT_HOST": "0.0.0.0"}), ("ext4", POD)],
+)
 async def test_a_machine_and_a_developers_container_need_none(mount, root, variables):
     folder = mount(root, None)
     async with opened("sqlite", variables):

@@ -14,8 +14,9 @@ MOUNTS = Path("/proc/self/mountinfo")
 PASSING_DISKS = ("K_SERVICE", "FOUNDRY_AGENT_SESSION_ID", "AWS_LAMBDA_FUNCTION_NAME", "DYNO")
 CLUSTERS = ("KUBERNETES_SERVICE_HOST", "ECS_CONTAINER_METADATA_URI_V4")
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-# As Docker, Podman and containerd name a volume that nobody has named, and Kubernetes a pod's.
-UNNAMED = re.compile(r"/volumes/[0-9a-f]{64}(/_data)?$|/kubernetes\.io~empty-dir/")
+# As containerd and Kubernetes name what goes with a pod. Docker's unnamed volume is not among
+# them: it outlasts its container unless someone asks for its removal.
+SCRATCH = re.compile(r"/volumes/[0-9a-f]{64}$|/kubernetes\.io~empty-dir/")
 OTHER_STORE = "run `copier update --data store=postgres`"
 
 
@@ -34,9 +35,7 @@ def require_lasting(url: str, folder: Path, settings: Settings, needs_volume: bo
             f"Set AGENT_STORE_URL to a file on a disk that lasts, or {OTHER_STORE}. {accept}"
         )
     # Someone who only develops in a container is left alone.
-    is_deployed = (
-        settings.auth or settings.host not in LOOPBACK or any(map(os.environ.get, CLUSTERS))
-    )
+    is_deployed = settings.host not in LOOPBACK and any(map(os.environ.get, CLUSTERS))
     in_container = _mount_of(Path("/")).kind.endswith(("overlay", "overlayfs"))
     if (needs_volume or (is_deployed and in_container)) and (place := _passing(folder)):
         raise StartupError(
@@ -52,7 +51,7 @@ def _passing(folder: Path) -> str | None:
         return "on the container's own disk"
     if mount.kind in ("tmpfs", "ramfs"):
         return "in memory"
-    return "a volume of this container or pod alone" if UNNAMED.search(mount.source) else None
+    return "a volume of this container or pod alone" if SCRATCH.search(mount.source) else None
 
 
 def _mount_of(path: Path) -> Mount:
