@@ -389,7 +389,7 @@ def test_the_guides_commands(serve):
     assert "/admin/usage" in server.http.get("/openapi.json").json()["paths"]
     for prompt in "Where is my order?", "The other one":
         server.ask(prompt, "s1")
-    guide = (ROOT / "docs" / "console.md").read_text().replace("localhost:8080", server.url)
+    guide = (ROOT / "docs/guides/why-wrong.md").read_text().replace("localhost:8080", server.url)
     commands = [shlex.split(line) for line in guide.splitlines() if line.startswith("curl ")]
     outputs = (subprocess.check_output([*it, "-s", "--noproxy", "*"]) for it in commands)
     _, found, transcript, turn = map(json.loads, outputs)

@@ -25,7 +25,7 @@ VARIABLES = {
     "AGENT_MAX_SCHEDULES": 3,
     "AGENT_LEASE_SECONDS": 3,
 }
-MANUAL = (ROOT / "docs/schedules.md").read_text()
+MANUAL = (ROOT / "docs/guides/long-job.md").read_text()
 
 
 def project(store="sqlite"):
@@ -301,7 +301,7 @@ def test_the_manuals_schedule_on_a_database_like_supabases(serve):
     )
     hosted = f"{url.replace('ql:', 'ql+asyncpg:')}?ssl=false&pgbouncer=true&search_path=public"
     server = serve(project("postgres"), AGENT_STORE_URL=hosted, AGENT_RETENTION_SECONDS=864000)
-    commands = re.findall(r"```sh\n(.*?)```", MANUAL, re.S)[0]
+    commands = re.search(r"```sh\n(curl[^`]*/schedules[^`]*)```", MANUAL)[1]
     command = ["sh", "-c", commands.replace("http://127.0.0.1:8080", server.url)]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert said.count('"session_id":"mornings"') == 2, said + server.log

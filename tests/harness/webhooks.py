@@ -21,7 +21,7 @@ class Receiver(ThreadingHTTPServer):
         self.status, self.attempts = 204, []
         self.answering = threading.Event()
         self.answering.set()
-        example, manual = {}, (ROOT / "docs/schedules.md").read_text()
+        example, manual = {}, (ROOT / "docs/guides/long-job.md").read_text()
         exec(re.findall(r"```python\n(.*?)```", manual, re.S)[0], example)
         self.event_of = example["event_of"]
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -295,7 +295,8 @@ def test_deleting_a_failed_response_takes_its_steps(crash, model):
 
 
 def test_the_guides_commands_work(crash):
-    commands = re.findall(r"```sh\n(curl.*?)```", (ROOT / "docs/jobs.md").read_text(), re.S)
+    guide = (ROOT / "docs/guides/long-job.md").read_text()
+    commands = re.findall(r"```sh\n(curl[^`]*/sessions/job[^`]*)```", guide)
     script = "\n".join(commands).replace("http://127.0.0.1:8080", crash.server.url)
     output = run(["sh", "-ec", script], env={"PATH": os.environ["PATH"]}, capture_output=True)
     assert b'"type":"done"' in output.stdout

@@ -24,12 +24,12 @@ def with_approvers(project, **rules):
 
 def test_the_guide(serve):
     project = render().copy()
-    (project.path / ".env").write_text(blocks("staff.md", "ini")[0])
-    (project.path / "app/main.py").write_text(blocks("staff.md", "python")[0])
+    (project.path / ".env").write_text(blocks("guides/staff.md", "ini")[0])
+    (project.path / "app/main.py").write_text(blocks("guides/staff.md", "python")[0])
     server, log = serve(project, ["--demo"]), project.path / "audit.log"
 
     def run(number, **variables):
-        command = blocks("staff.md", "sh")[number].replace("http://127.0.0.1:8080", server.url)
+        command = blocks("guides/staff.md", "sh")[number].replace("http://127.0.0.1:8080", server.url)
         return json.loads(
             subprocess.check_output(["sh", "-c", command], env=os.environ | variables)
         )

@@ -1,4 +1,4 @@
-"""Behind a real nginx, with the configuration in docs/deployment.md."""
+"""Behind a real nginx, with the configuration in docs/guides/deploy.md."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from tests.harness.files import png, upload
 from tests.tooling.programs import missing
 
 pytestmark = pytest.mark.xdist_group("nginx")
-[SITE] = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+[SITE] = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/guides/deploy.md").read_text(), re.S)
 TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 

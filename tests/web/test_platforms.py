@@ -1,4 +1,4 @@
-"""What hosts send and expect, and the recipes of docs/deployment.md."""
+"""What hosts send and expect, and the recipes of docs/guides/deploy.md."""
 
 import re
 import time
@@ -10,7 +10,7 @@ import yaml
 from tests.harness import ROOT, Gate, new_id, render, wait_for
 
 pytestmark = pytest.mark.xdist_group("platforms")
-PAGE = (ROOT / "docs/deployment.md").read_text()
+PAGE = (ROOT / "docs/guides/deploy.md").read_text()
 FOUNDRY_RESERVES = re.compile(r"AGENT_.*|FOUNDRY_.*|PORT|OTEL_EXPORTER_OTLP_ENDPOINT")
 USER = {"x-agent-user-id": "ana"}
 
@@ -41,7 +41,7 @@ def test_the_foundry_recipe_sets_no_reserved_name_and_works(server, database):
 
 def test_the_responses_page_names_no_reserved_setting_for_foundry():
     section = (ROOT / "docs/responses.md").read_text().partition("## Azure Foundry")[2]
-    assert "deployment.md#foundry-hosted-agents" in section
+    assert "deploy.md#foundry-hosted-agents" in section
     assert re.findall(r"`(AGENT_\w+|PORT=)", section) == []
 
 
