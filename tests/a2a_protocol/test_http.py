@@ -78,7 +78,11 @@ def test_a_bad_call_is_told_why(server, body, code, words):
 
 
 def test_the_manuals_examples_run_and_the_route_is_in_the_schema(server):
-    page = (ROOT / "docs/a2a.md").read_text().replace("http://127.0.0.1:8080", server.url)
+    page = (
+        (ROOT / "docs/reference/protocols/a2a.md")
+        .read_text()
+        .replace("http://127.0.0.1:8080", server.url)
+    )
     [commands] = re.findall(r"```sh\n(curl.*?)```", page, re.S)
     commands = commands.replace("curl ", "curl -H 'Authorization: Bearer key-of-ana' ")
 

@@ -24,7 +24,9 @@ class CopilotKit:
     def recipe(self, server):
         """Start the runtime that the docs give, and return its port."""
         [code] = re.findall(
-            r"`runtime.mjs`.*?```js\n(.*?)```", (ROOT / "docs/ag-ui.md").read_text(), re.S
+            r"`runtime.mjs`.*?```js\n(.*?)```",
+            (ROOT / "docs/reference/protocols/ag-ui.md").read_text(),
+            re.S,
         )
         port, file = free_port(), self._folder / f"{new_id()}.mjs"
         assert "http://127.0.0.1:8080" in code and "listen(4000" in code

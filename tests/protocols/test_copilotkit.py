@@ -1,4 +1,4 @@
-"""CopilotKit, through the runtime that docs/ag-ui.md gives."""
+"""CopilotKit, through the runtime that docs/reference/protocols/ag-ui.md gives."""
 
 from functools import partial
 

@@ -21,7 +21,7 @@ def demo(serve_module):
 
 @pytest.mark.parametrize("page", ["ag-ui", "responses", "chat-completions"])
 def test_example(demo, page, tmp_path):
-    text = (ROOT / "docs" / f"{page}.md").read_text()
+    text = (ROOT / f"docs/reference/protocols/{page}.md").read_text()
     code, printed = re.findall(r"```\w+\n(.*?)```", text, re.S)[:2]
     script = node_folder() / "chat.mjs" if page == "ag-ui" else tmp_path / "chat.py"
     assert "http://127.0.0.1:8080" in code

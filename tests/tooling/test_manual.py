@@ -26,13 +26,14 @@ def blocks(page, language):
 def test_the_http_examples(serve):
     server = serve(render(), ["--demo"])
     commands = [
-        block.replace("http://127.0.0.1:8080", server.url) for block in blocks("http.md", "sh")
+        block.replace("http://127.0.0.1:8080", server.url)
+        for block in blocks("reference/routes.md", "sh")
     ]
     reply, stream, transcript = (
         subprocess.run(["sh", "-c", command], capture_output=True, text=True, check=True).stdout
         for command in commands
     )
-    shown = json.loads(blocks("http.md", "json")[0])
+    shown = json.loads(blocks("reference/routes.md", "json")[0])
     assert json.loads(re.sub(r"call_[0-9a-f]{12}", "call_1", reply)) == shown
     done = json.loads(stream.split("data: ")[-1])
     assert (done["type"], done["tool_calls"][0]["result"]) == ("done", '["buy milk"]')
@@ -70,7 +71,7 @@ def test_links_lead_somewhere(page):
 
 def test_each_promise_names_tests_that_exist():
     source = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    named = re.findall(r"`(test_\w+)`", text("promises.md"))
+    named = re.findall(r"`(test_\w+)`", text("reference/promises.md"))
     assert len(named) > 13
     assert [name for name in named if f"def {name}(" not in source] == []
 
@@ -78,7 +79,9 @@ def test_each_promise_names_tests_that_exist():
 def test_every_setting_and_error_code_is_described():
     names = [f"AGENT_{name.upper()}" for name in Settings.model_fields if name != "port"]
     example = (render(store="sqlite", protocols=("ag-ui",)).path / ".env.example").read_text()
-    assert [name for name in names if f"`{name}`" not in text("settings.md")] == []
+    assert [name for name in names if f"`{name}`" not in text("reference/settings.md")] == []
     assert [name for name in names if f"{name}=" not in example] == []
     for code, status in STATUS.items():
-        assert re.search(rf"^\| [^|]*{status}[^|]*\|[^|]*`{code}`", text("http.md"), re.M), code
+        assert re.search(
+            rf"^\| [^|]*{status}[^|]*\|[^|]*`{code}`", text("reference/routes.md"), re.M
+        ), code

@@ -40,7 +40,11 @@ def test_the_foundry_recipe_sets_no_reserved_name_and_works(server, database):
 
 
 def test_the_responses_page_names_no_reserved_setting_for_foundry():
-    section = (ROOT / "docs/responses.md").read_text().partition("## Azure Foundry")[2]
+    section = (
+        (ROOT / "docs/reference/protocols/responses.md")
+        .read_text()
+        .partition("## Azure Foundry")[2]
+    )
     assert "deploy.md#foundry-hosted-agents" in section
     assert re.findall(r"`(AGENT_\w+|PORT=)", section) == []
 
