@@ -29,7 +29,9 @@ def test_the_guide(serve):
     server, log = serve(project, ["--demo"]), project.path / "audit.log"
 
     def run(number, **variables):
-        command = blocks("guides/staff.md", "sh")[number].replace("http://127.0.0.1:8080", server.url)
+        command = blocks("guides/staff.md", "sh")[number].replace(
+            "http://127.0.0.1:8080", server.url
+        )
         return json.loads(
             subprocess.check_output(["sh", "-c", command], env=os.environ | variables)
         )
