@@ -39,6 +39,8 @@ def test_the_guide(serve):
     assert run(0)["approvals"][0]["role"] == "manager"
     assert run(2, ID=run(1)["approvals"][0]["id"])["status"] == "running"
     wait_for(lambda: log.exists() and log.read_text() == "ana paused\nana completed\n")
+    offices = [server.http.get("/office", headers=key) for key in (ANA, MIA)]
+    assert (offices[0].status_code, offices[1].json()) == (403, "mia")
     said = [server.ask(f"remember: {'a' * size}", None, ANA)["status"] for size in (20, 21)]
     assert said == ["completed", "paused"]
 
