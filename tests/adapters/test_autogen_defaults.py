@@ -10,6 +10,7 @@ from tests.adapters.setups import Chat
 from tests.conformance.steps import runs
 from tests.harness import Call, Gate, error_code, new_id, render, say, wait_for
 from tests.harness.projects import AGENTS
+from tests.harness.texts import mentions
 
 pytestmark = pytest.mark.xdist_group("adapter-autogen-defaults")
 NUMBER = "4417-2290-8831"
@@ -34,7 +35,7 @@ class Watched(Chat):
         body = {"prompt": prompt, "session_id": self.session, "stream": True, **fields}
         sent = self.server.http.post("/invocations", json=body).text
         frames = [json.loads(line[6:]) for line in sent.split("\n") if line.startswith("data: ")]
-        assert "4417" not in sent + self.server.session(self.session).text
+        assert not mentions(sent + self.server.session(self.session).text, "4417")
         assert '"replace"' not in sent
         self.sent, self.reply = sent, frames[-1]
         return self.reply

@@ -11,6 +11,7 @@ from app.demo.server import scripted_model
 from tests.conformance.steps import answers
 from tests.harness import Call, Gate, new_id, render, say
 from tests.harness.projects import AGENTS, project_environment
+from tests.harness.texts import mentions
 
 pytestmark = pytest.mark.xdist_group("openai-agents-adapter")
 NUMBER = "4417-2290-8831"
@@ -46,7 +47,7 @@ def test_a_stream_has_only_what_the_filters_left(server, model):
     frames = server.stream(prompt, session := new_id())
     assert frames[-1]["result"] == "It is [hidden]."
     assert frames[-1]["tool_calls"][0]["result"] == "Account [hidden]"
-    assert "4417" not in json.dumps(frames) + server.session(session).text
+    assert not mentions(json.dumps(frames) + server.session(session).text, "4417")
     assert server.log.count("the output guardrail nothing_forbidden of agent Assistant") == 1
 
 
@@ -57,7 +58,7 @@ def test_results_before_a_pause_wait_for_the_output_guardrail(server, model, ans
     assert "Account" not in json.dumps(first)
     second = server.stream(None, session, approvals=answers(first[-1]))
     seen = json.dumps([first, second]) + server.session(session).text
-    assert "4417" not in seen
+    assert not mentions(seen, "4417")
     assert "forbidden" not in seen
     assert ("Account [hidden]" in seen) == (answer == "Cleared.")
     assert ("guardrail_tripped" in seen) == (answer != "Cleared.")

@@ -8,6 +8,7 @@ from app.demo.wires.anthropic import THOUGHT
 from tests.faithful import Answers, Approve, Call, Deny, Respond, To, on
 from tests.faithful.agent_files import constants
 from tests.harness import Fail, Reply, error_code, say
+from tests.harness.texts import mentions
 
 pytestmark = on("autogen")
 
@@ -147,7 +148,7 @@ def test_the_reply_is_what_a_filter_left(site, agent):
     chat, clean = site.chat(agent), "It is [hidden]. #1"
     frames = chat.stream("My account?", "Safe", "It is 4417-2290.")
     assert chat.reply["result"] == clean
-    assert "4417" not in json.dumps(chat.transcript())
+    assert not mentions(json.dumps(chat.transcript()), "4417")
     if agent == "redaction_live":
         assert of_type(frames, "replace") == [clean]
     else:

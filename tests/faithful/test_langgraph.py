@@ -6,6 +6,7 @@ import pytest
 
 from tests.faithful import Answers, Approve, Call, Deny, Respond, To, on
 from tests.harness import Fail, error_code, say
+from tests.harness.texts import mentions
 
 pytestmark = on("langgraph")
 ACCOUNT, HIDDEN = "Your account is 4417-2290-8831.", "Your account is [hidden]."
@@ -63,7 +64,7 @@ def test_the_reply_is_what_the_graph_ended_with(site, steps, left):
     chat.ask("First", "Earlier 4417.")
     frames = chat.stream("Second", *steps)
     assert on_screen(frames) == chat.reply["result"] == chat.reply["output"] == left
-    assert "4417" not in json.dumps(frames)
+    assert not mentions(json.dumps(frames), "4417")
 
 
 def test_routes_and_drafts_go_and_rewrapped_messages_come_once(site):

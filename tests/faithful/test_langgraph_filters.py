@@ -6,6 +6,7 @@ import pytest
 
 from tests.faithful import Approve, Call, Respond, on
 from tests.harness import Fail, Gate, say
+from tests.harness.texts import mentions
 
 pytestmark = on("langgraph")
 NUMBER = "4417-2290-8831"
@@ -14,7 +15,9 @@ NUMBER = "4417-2290-8831"
 def streamed(chat, *turn):
     """The frames, once the number has been looked for in them and in the transcript."""
     frames = chat.stream(*turn)
-    assert "4417" not in json.dumps([frames, chat.request("GET", f"/sessions/{chat.session}").text])
+    assert not mentions(
+        json.dumps([frames, chat.request("GET", f"/sessions/{chat.session}").text]), "4417"
+    )
     return frames
 
 

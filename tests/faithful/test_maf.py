@@ -8,6 +8,7 @@ import pytest
 from tests.faithful import Answers, Approve, Call, Deny, Respond, To, agent_files, on
 from tests.harness import Fail, Gate, error_code, say
 from tests.harness.faults import Reply
+from tests.harness.texts import mentions
 
 pytestmark = on("maf")
 reviewers = pytest.mark.parametrize("agent", ["review", "review_in_harness", "review_in_workflow"])
@@ -142,7 +143,7 @@ def test_a_filter_of_a_streams_result(site, agent):
     chat = site.chat(agent)
     frames = chat.stream("My account?", "It is 4417-2290.")
     assert chat.reply["result"] == chat.reply["output"] == "It is [hidden]."
-    assert "4417" not in json.dumps([frames, chat.transcript()])
+    assert not mentions(json.dumps([frames, chat.transcript()]), "4417")
 
 
 def test_middleware_that_ends_a_run_with_no_answer_is_a_guardrail(site):
@@ -235,7 +236,7 @@ def test_an_answer_of_the_wrong_type_is_asked_for_again(site):
     frames = chat.stream(Respond('{"adults": 2}', "On card 4417"))
     assert chat.questions[0].texts("user") == ["A table for 2"]
     assert chat.reply["result"] == "On card [hidden]"
-    assert "4417" not in json.dumps(frames)
+    assert not mentions(json.dumps(frames), "4417")
 
 
 def test_a_member_keeps_its_state_and_gets_the_context(site):

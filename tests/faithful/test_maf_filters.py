@@ -7,6 +7,7 @@ import pytest
 
 from tests.faithful import Approve, Call, Respond, on
 from tests.harness import Gate, error_code, say
+from tests.harness.texts import mentions
 
 pytestmark = on("maf")
 NUMBER = "4417-2290-8831"
@@ -43,7 +44,7 @@ def test_every_idiom_redacts(site, agent, place):
         if agent == "idioms_live":
             assert "replace" in kinds(frames), idiom
         else:
-            assert "4417" not in json.dumps(frames), idiom
+            assert not mentions(json.dumps(frames), "4417"), idiom
 
 
 @pytest.mark.parametrize("agent", ["idioms", "looping"])
@@ -58,7 +59,7 @@ def test_a_gate_refuses_before_anything_is_sent(site, place):
     chat = site.chat("idioms")
     frames = chat.stream("My account?", f"It is {NUMBER}.", **using("gate", place))
     assert "guardrail_tripped" in json.dumps(frames)
-    assert "4417" not in json.dumps(frames)
+    assert not mentions(json.dumps(frames), "4417")
 
 
 @pytest.mark.parametrize("idiom", ["asserts", "asserts_on_the_stream", "faulty"])
@@ -98,14 +99,14 @@ def test_calls_are_shown_as_the_filter_left_them(site, idiom, arguments, result)
         result,
         "Found.",
     )
-    assert "4417" not in json.dumps([frames, chat.transcript()])
+    assert not mentions(json.dumps([frames, chat.transcript()]), "4417")
 
 
 def test_a_question_is_shown_as_the_filter_left_it(site):
     chat = site.chat("idioms")
     frames = chat.stream("Ask", Call("ask", {"text": f"Is it {NUMBER}?"}), **using("in_calls"))
     assert chat.pauses[0]["question"] == {"text": "Is it [hidden]?"}
-    assert "4417" not in json.dumps([frames, chat.transcript()])
+    assert not mentions(json.dumps([frames, chat.transcript()]), "4417")
 
 
 @pytest.mark.parametrize("idiom", ["in_an_object", "whole", "update_hook", "result_hook"])
@@ -116,7 +117,7 @@ def test_a_pause_outlasts_the_filter_of_the_text_before_it(site, idiom):
     frames += chat.stream(Approve(f"Paid to {NUMBER}."), **using(idiom))
     assert chat.reply["result"] == "Paid to [hidden]."
     assert chat.runs.count(["refund", {"amount": 5}]) == 1
-    assert "4417" not in json.dumps([frames, chat.transcript()])
+    assert not mentions(json.dumps([frames, chat.transcript()]), "4417")
 
 
 def test_a_filter_that_a_provider_adds_holds_that_turn(site):
@@ -133,7 +134,7 @@ def test_text_before_a_pause_waits_for_a_step_that_may_refuse_it(site):
     assert chat.answer(Approve(" Done."))["result"] == "Paying. Done."
     frames = chat.stream("Again", say(f"To {NUMBER}.", refund)) + chat.stream(Approve("A fraud."))
     assert "error" in frames[-1]
-    assert "4417" not in json.dumps([frames, chat.transcript()])
+    assert not mentions(json.dumps([frames, chat.transcript()]), "4417")
 
 
 def test_an_aggregator_is_a_filter_of_the_team(site):
@@ -142,7 +143,7 @@ def test_an_aggregator_is_a_filter_of_the_team(site):
     assert (chat.reply["result"], "4417" in json.dumps(frames)) == ("[hidden]", False)
     frames = chat.stream("My account?", NUMBER, NUMBER, context={"as": "raw message"})
     assert "last step" in json.dumps(frames)
-    assert "4417" not in json.dumps(frames)
+    assert not mentions(json.dumps(frames), "4417")
 
 
 @pytest.mark.parametrize("agent", ["plain", "late_filter", "sequential", "handoff", "idioms_live"])

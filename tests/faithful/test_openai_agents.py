@@ -8,6 +8,7 @@ from app.demo.conversation import RawReply
 from app.demo.wires.openai_responses import USAGE
 from tests.faithful import Answers, Approve, Call, Deny, To, on
 from tests.harness import error_code, say
+from tests.harness.texts import mentions
 from tests.harness.wires import openai_responses
 from tests.sessions.stored import newest_snapshot
 
@@ -177,7 +178,7 @@ def test_a_tripwire_saves_and_quotes_nothing(site):
     for steps in ([To("JUDGE", {"is_homework": True})], [ALLOWED, "The code is 7731"]):
         refused = chat.post("Blocked", *steps)
         assert error_code(refused) == (422, "guardrail_tripped")
-        assert "7731" not in refused.text
+        assert not mentions(refused.text, "7731")
     assert chat.ask("Goodbye", ALLOWED, "Bye.")["turn"] == 2
     assert [m.text for m in chat.questions[-1].messages] == ["Hello", "Hi.", "Goodbye"]
     assert "code is" not in site.server.log

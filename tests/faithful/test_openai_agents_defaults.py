@@ -7,6 +7,7 @@ import pytest
 from tests.faithful import Approve, Call, on
 from tests.faithful.test_openai_agents import item, results, snapshot
 from tests.harness import Fail, error_code, say, wait_for
+from tests.harness.texts import mentions
 
 pytestmark = on("openai-agents")
 NUMBER = "4417-2290-8831"
@@ -199,7 +200,7 @@ def test_text_that_the_output_guardrail_never_judged_is_not_shown(site):
     frames += chat.stream(Approve("It is closed."))
     assert chat.reply["result"] == "It is closed."
     assert sorted(results(chat.reply)) == ["close", "transfer_to_bank"]
-    assert "4417" not in json.dumps([frames, chat.transcript()])
+    assert not mentions(json.dumps([frames, chat.transcript()]), "4417")
 
 
 def test_the_first_agents_input_guardrail_sees_every_prompt(site):

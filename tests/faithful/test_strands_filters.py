@@ -8,6 +8,7 @@ import pytest
 from tests.faithful import Approve, Call, on
 from tests.harness import Fail, Gate, error_code, new_id, render, say
 from tests.harness.projects import project_environment
+from tests.harness.texts import mentions
 
 pytestmark = on("strands")
 NUMBER = "4417-2290-8831"
@@ -27,7 +28,7 @@ def start(site, kind):
 
 
 def is_clean(chat, *shown):
-    return "4417" not in json.dumps([shown, chat.transcript()])
+    return not mentions(json.dumps([shown, chat.transcript()]), "4417")
 
 
 def test_what_holds_a_reply(framework):

@@ -9,6 +9,7 @@ from app.server.protocols.revisions import revised
 from app.server.sessions.formats import digest
 from tests.conformance.steps import runs
 from tests.harness import Blocked, Call, Fail, Reply, Rules, Tokens, new_id, say
+from tests.harness.texts import mentions
 from tests.protocols.chats import Chat
 from tests.protocols.clients import check_schemas, decisions, refusal, respond, sdk
 from tests.protocols.projects import ANA, SETTINGS, with_protocols
@@ -226,7 +227,7 @@ def test_a_chat_ends_with_the_filtered_text_and_goes_on_from_it(server, model, s
     assert ("3333-4444" in reply) == stream
     chat.say(second := model.script())
     assert (model.prompts_seen(second), chat.warnings) == ([first, second], [])
-    assert "3333" not in json.dumps(model.asked(second)[-1].body)
+    assert not mentions(json.dumps(model.asked(second)[-1].body), "3333")
 
 
 def test_a_chat_gets_structured_output_as_json(server, model):

@@ -9,6 +9,7 @@ from app.server.adapters.contract import Outcome
 from app.server.core.errors import ApiError
 from app.server.core.events import Prompt, ToolCall
 from app.server.turns.values import TurnRequest
+from tests.harness.texts import mentions
 from tests.turns.in_process import make_server
 
 
@@ -53,8 +54,8 @@ async def test_a_reply_is_held_if_anything_may_refuse_it(filters, settings, is_h
     with pytest.raises(GuardrailError):
         await turn.result()
     assert [call["tool"] for call in turn.error.tool_calls] == ["look"]
-    assert ("4417" not in repr(turn.feed.events)) == is_held
-    assert ("4417" not in repr(turn.error.tool_calls)) == is_held
+    assert (not mentions(repr(turn.feed.events), "4417")) == is_held
+    assert (not mentions(repr(turn.error.tool_calls), "4417")) == is_held
 
 
 async def test_the_log_says_once_what_makes_it_hold(caplog):

@@ -17,6 +17,7 @@ from app.server.sessions.formats import WITHHELD, snapshot_name
 from app.server.stores.contract import Change, Key
 from app.server.turns.origins import RECOVERED
 from app.server.turns.resumes import MAY_HAVE_RUN, NOT_STARTED, abandon
+from tests.harness.texts import mentions
 from tests.turns.in_process import make_server, settle, start
 
 KEY = Key("ana", "a")
@@ -195,7 +196,7 @@ async def test_what_pauses_withhold_goes_out_once_the_filters_have_run():
     chat = Chat(["a filter"])
     second = await chat.turn(await chat.pause(), chat.pays_then(waits_for(MAIL)))
     assert second.feed.events == [MAIL]
-    assert "4417" not in await chat.shown()
+    assert not mentions(await chat.shown(), "4417")
 
     async def filters(run):
         run.reply.result(MAIL.id, "Sent.")
@@ -213,7 +214,7 @@ async def test_a_held_result_of_a_failed_resume_is_for_the_model_alone(agent):
     chat = Chat(["a filter"])
     turn = await chat.turn(await chat.pause(), chat.pays_then(agent))
     assert turn.outcome == "turn_failed"
-    assert "4417" not in await chat.shown() + json.dumps(turn.error.tool_calls)
+    assert not mentions(await chat.shown() + json.dumps(turn.error.tool_calls), "4417")
     assert (await chat.next_prompt())[0] == {"pay": SECRET}
 
 
@@ -222,7 +223,7 @@ async def test_a_prompt_in_place_of_a_clients_result_keeps_a_withheld_result():
     await chat.turn(await chat.pause(), chat.pays_then(waits_for(LOCATE)), client_tools=IN_CLIENT)
     assert (await chat.next_prompt())[0]["pay"] == SECRET
     assert WITHHELD in (shown := await chat.shown())
-    assert "4417" not in shown
+    assert not mentions(shown, "4417")
 
 
 async def test_a_pause_that_is_cancelled_never_says_that_a_withheld_call_did_not_start():
@@ -238,7 +239,7 @@ async def test_a_cancelled_task_keeps_the_result_that_its_pause_withheld():
     second = await chat.turn(await chat.pause(), chat.pays_then(waits_for(MAIL)))
     await cancelling.drop(chat.server, Address.new(KEY, second.record.turn), second.record)
     assert (await chat.next_prompt())[0] == {"pay": SECRET, "mail": NOT_STARTED}
-    assert "4417" not in await chat.shown()
+    assert not mentions(await chat.shown(), "4417")
 
 
 async def test_a_pause_that_the_agent_cannot_resume_does_not_hold_up_prompts():
