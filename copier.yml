@@ -32,6 +32,8 @@ _exclude:
     /tests/server/first
     {% endif %}
 
+    {% if "evals" not in extras %}/{{ tests | default("tests") }}/server/test_cases.py{% endif %}
+
     {# Of each of these sets, only what was chosen. #}
     {{ server }}/adapters/*/
     !{{ server }}/adapters/{{ framework }}/
@@ -61,11 +63,14 @@ _exclude:
       "adapters/functions.py": framework in ["openai_agents", "strands"],
       "adapters/inputs.py": framework in ["adk", "langgraph", "maf"],
       "adapters/litellm_names.py": framework in ["adk", "openai_agents"],
+      "cli/cases.py": "evals" in extras,
+      "extras/console/cases.py": "evals" in extras,
+      "turns/recordings/unsaved.py": "evals" in extras,
       "cli/sessions": store != "memory",
       "cli/sessions/steps.py": "console" in extras,
       "sessions/users.py": store != "memory" or "console" in extras,
-      "providers/masking.py": "console" in extras or "telemetry" in extras,
-      "providers/readable.py": "console" in extras or "telemetry" in extras,
+      "providers/masking.py": "console" in extras or "evals" in extras or "telemetry" in extras,
+      "providers/readable.py": "console" in extras or "evals" in extras or "telemetry" in extras,
       "stores/deltas.py": is_shared or store == "memory",
       "stores/durable.py": store != "memory",
       "stores/pool.py": store in ["postgres", "redis"],
@@ -110,6 +115,7 @@ _exclude:
     {% if in_project or not updating %}
     {% if store | default("memory") not in ["postgres", "redis"] %}/compose.yaml{% endif %}
     {% if "mcp" not in extras | default([]) %}/mcp.json{% endif %}
+    {% if "evals" not in extras | default([]) or agent | default("") %}/{{ tests | default("tests") }}/cases{% endif %}
     {% endif %}
     {% if in_project %}
     {% import "template/_parts/owned.jinja" as owned with context %}{{ owned.excluded(exists) }}
@@ -124,6 +130,7 @@ _skip_if_exists:
   - "{% if package ~ '/model.py' not in _copier_conf.data.get('merge', '') %}/{{ package }}/model.py{% endif %}"
   - "{% if package ~ '/main.py' not in _copier_conf.data.get('merge', '') %}/{{ package }}/main.py{% endif %}"
   - "/{{ package }}/tests/conftest.py"
+  - /tests/cases/starter.yaml
   - "{% if 'tests/test_agent.py' not in _copier_conf.data.get('merge', '') %}/tests/test_agent.py{% endif %}"
   - "{% if 'AGENTS.md' not in _copier_conf.data.get('merge', '') %}/AGENTS.md{% endif %}"
   - "{% if 'compose.yaml' not in _copier_conf.data.get('merge', '') %}/compose.yaml{% endif %}"
@@ -266,6 +273,7 @@ extras:
     Chat page: chat-page
     Console for staff, with a record of each turn's steps: console
     Word, Excel and PowerPoint files, as text for the model: documents
+    Conversations as tests, replayed offline and judged on a model: evals
     Jobs that outlive a deploy, schedules and webhooks:
       value: jobs
       validator: >-

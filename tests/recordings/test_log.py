@@ -381,7 +381,7 @@ async def test_a_call_can_be_answered_with_the_outcome_of_another_turns_step(job
     state, outcome = job.snapshot.state, json.loads(json.dumps(job.steps[0].outcome))
 
     class Answering(StepLog):
-        def outcome_for(self, call):
+        def outcome_for(self, call, step):
             return outcome
 
     job.entries, job.log_type = [], Answering

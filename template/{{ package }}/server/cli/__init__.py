@@ -19,6 +19,8 @@ if PROJECT.durable:
     if find_spec(".sessions.steps", __name__):  # it comes with the extra `console`
         _sessions.command()(import_module(".sessions.steps", __name__).inspect)
     cli.add_typer(_sessions, name="sessions", callback=load_env_file)  # for the store's client
+if PROJECT.has_cases:
+    import_module(".cases", __name__).add_to(cli)
 
 
 @cli.command()

@@ -47,6 +47,7 @@ class Capture(Feature):
         self._steps: dict[str, Step | StoredStep] = {}
         self._chunks: list[bytes] = []
         self._numbers: dict[int, int] = {}
+        self._given: int | None = None
         self._size = 0
         self._lock = Lock()
 
@@ -67,6 +68,12 @@ class Capture(Feature):
                 stored.request = self._request(step, self._mask) if asked is None else asked
                 self._add_outcome(step, stored)
 
+    def keep_for_a_case(self, given: dict[str, Any]) -> None:
+        """With each tool's outcome too."""
+        with self._lock, harmless():
+            if self._mask:
+                self._given = self._number(_dump(self._mask.options(given)))
+
     def steps(self) -> list[StoredStep]:
         """In the order in which they began. One that has not ended has no `seconds`."""
         with self._lock:
@@ -81,7 +88,7 @@ class Capture(Feature):
         steps, mask = self.steps(), self._mask
         if not mask or self._size > MOST_BYTES:
             trace.no_text = "too_large" if mask else "off"
-            bare = {"request": None, "reply": None}
+            bare = {"request": None, "reply": None, "outcome": None}
             trace.steps = [
                 step.model_copy(update=bare | {"refusals": [(s, None) for s, _ in step.refusals]})
                 for step in steps
@@ -99,6 +106,7 @@ class Capture(Feature):
                 trace.chunks.append(chunk)
             places.append(place)
         trace.shares, trace.prompt = as_runs(pool.turns), None if said is None else places[said]
+        trace.given = None if self._given is None else places[self._given]
         trace.steps = [_renumbered(step, places.__getitem__) for step in steps]
 
     def _request(self, step: Step, mask: Mask) -> dict[str, int | Runs] | None:
@@ -125,6 +133,8 @@ class Capture(Feature):
             (status, None if status in ABOUT_THE_KEY else self._text(text[:LONGEST_REFUSAL]))
             for status, text in step.refusals
         ]
+        if step.outcome and self._given is not None:
+            stored.outcome = self._number(_dump(step.outcome))
         if isinstance(step.reply, Response):
             stored.content_type = step.reply.content_type
             stored.reply = self._number(_in_one_piece(step, step.reply.body))
@@ -170,7 +180,9 @@ def _renumbered(step: StoredStep, place: Callable[[int], int]) -> StoredStep:
     }
     refusals = [(status, None if text is None else place(text)) for status, text in step.refusals]
     reply = None if step.reply is None else place(step.reply)
-    return step.model_copy(update={"request": request, "reply": reply, "refusals": refusals})
+    outcome = None if step.outcome is None else place(step.outcome)
+    changes = {"request": request, "reply": reply, "refusals": refusals, "outcome": outcome}
+    return step.model_copy(update=changes)
 
 
 def _in_one_piece(step: Step, reply: bytes) -> bytes:

@@ -36,6 +36,8 @@ class StoredStep(BaseModel):
     request: dict[str, int | Runs] | None = None
     """By field, the number of its value's chunk, or for a list those of its items."""
     reply: int | None = None
+    outcome: int | None = None
+    """For a case: the chunk with all that a tool gave and wrote."""
     refusals: list[tuple[int, int | None]] = Field(default_factory=list)
     """A status, and the chunk with the provider's words."""
 
@@ -51,6 +53,8 @@ class Trace(BaseModel):
     error: dict[str, str] | None = None
     prompt: int | None = None
     """That of a failed attempt, which is in no transcript."""
+    given: int | None = None
+    """For a case: the chunk with what the request had, and the transcript has not."""
     steps: list[StoredStep] = Field(default_factory=list)
     no_text: Absence | None = None
     shares: Runs = Field(default_factory=list)

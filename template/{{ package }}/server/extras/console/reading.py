@@ -54,6 +54,17 @@ async def of_turn(
     return shown | await asyncio.to_thread(_steps, trace.steps, chunks, only)
 
 
+async def for_a_case(session: Session, lifetime: Lifetime, turn: int) -> Json | None:
+    """A saved turn's steps with their outcomes, and what it was `given`. None without their text."""
+    trace = (await parts.traces(session, SAVED, [turn])).get(turn)
+    if not trace or (chunks := await _chunks(session, lifetime, trace)) is None:
+        return None
+    shown = await asyncio.to_thread(_steps, trace.steps, chunks, slice(None))
+    for step, outline in zip(trace.steps, shown["steps"], strict=True):
+        outline["outcome"] = None if step.outcome is None else _value(chunks[step.outcome])
+    return shown | {"given": {} if trace.given is None else _value(chunks[trace.given])}
+
+
 async def failed_attempts(session: Session) -> list[Json]:
     return [_attempt(*each) for each in (await parts.failures(session)).items()]
 

@@ -68,7 +68,8 @@ async def describe_caller(request: Request) -> Response:
     caller = await auth.current_caller(request)
     every = caller.roles is auth.EVERY_ROLE
     roles = [OPERATOR] if every else sorted(caller.roles)
-    return _json({"user": caller.user, "roles": roles, "every_role": every})
+    shown = {"user": caller.user, "roles": roles, "every_role": every}
+    return _json(shown | {"features": ["evals"] if server_of(request).project.has_cases else []})
 
 
 @router.get("/sessions", dependencies=FOR_OPERATORS)
@@ -103,7 +104,7 @@ async def read_steps(
         return await read_any_session(
             request, request.scope["path"].split("/admin/sessions/", 1)[1], turns
         )
-    session = await server_of(request).sessions.read(_key(asked.user, session_id))
+    session = await server_of(request).sessions.read(key_of(asked.user, session_id))
     only = slice(asked.start, None if asked.limit is None else asked.start + asked.limit)
     lifetime = request.app.state.console.lifetime
     shown = await reading.of_turn(session, lifetime, turn, asked.attempt, only)
@@ -115,7 +116,7 @@ async def read_any_file(
     request: Request, session_id: str, digest: str, user: str = LOCAL_USER
 ) -> Response:
     """The bytes of a file that the transcript lists."""
-    return await sessions.read_file(request, _key(user, session_id), digest)
+    return await sessions.read_file(request, key_of(user, session_id), digest)
 
 
 @router.get("/sessions/{session_id:path}", dependencies=FOR_OPERATORS)
@@ -123,7 +124,7 @@ async def read_any_session(
     request: Request, session_id: str, asked: Annotated[WhichTurns, Query()]
 ) -> Response:
     """The transcript that its user gets, with the attempts that failed."""
-    key = _key(asked.user, session_id)
+    key = key_of(asked.user, session_id)
     shown = {"user": key.user} | await sessions.read_session(request, key, asked)
     session = await server_of(request).watcher.look(key)
     return _json(shown | {"failed_attempts": await reading.failed_attempts(session)})
@@ -170,7 +171,7 @@ async def _summary(server: Server, row: lists.Tagged) -> dict[str, Any]:
     }
 
 
-def _key(user: str, session_id: str) -> Key:
+def key_of(user: str, session_id: str) -> Key:
     return Key(_checked_user(user), checked_session_id(session_id))
 
 

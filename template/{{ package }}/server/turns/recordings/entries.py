@@ -18,6 +18,7 @@ from .errors import DivergedError
 from .waiting import Home, wait
 
 Json = dict[str, Any]
+Save = Callable[[bytes], Awaitable[None]]
 FORMAT = 1
 TOKEN = "\\u0000token\\u0000"
 """In an entry's JSON, in place of the caller's."""
@@ -60,7 +61,7 @@ class Entries:
     """Reads those that were saved, and saves new ones in order. Any thread may use it."""
 
     def __init__(
-        self, turn: Turn, saved: Iterable[bytes], save: Callable[[bytes], Awaitable[None]]
+        self, turn: Turn, saved: Iterable[bytes], save: Save | None
     ) -> None:
         self.home, self.lock = Home(), RLock()
         self._turn, self._save = turn, save
@@ -86,6 +87,8 @@ class Entries:
         self.add(step=fields | {"seconds": round(time.monotonic() - self._began, 1)})
 
     def add(self, **entry: Any) -> None:
+        if not self._save:
+            return
         text = json.dumps(entry, separators=(",", ":"))
         text = text.replace(self._token, TOKEN) if self._token else text
         data = bytes([FORMAT]) + zlib.compress(text.encode(), 1)
@@ -102,7 +105,7 @@ class Entries:
     async def _write(self, data: bytes) -> None:
         async with self._writing:
             try:
-                if not (self._failure or self._turn.done):
+                if self._save and not (self._failure or self._turn.done):
                     await self._save(data)
             except Exception as error:
                 self._failure.append(error)

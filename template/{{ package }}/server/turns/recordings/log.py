@@ -12,13 +12,13 @@ from ...core.context import TurnContext
 from ...core.errors import ApiError
 from ...core.events import ToolCall
 from ...core.files import File
-from ...core.steps import Recorder
+from ...core.steps import Recorder, Step
 from ...providers.contract import Wire
 from ...providers.exchange import Exchange
 from ...sessions.views import HeldSession
 from ..values import Feature, Finished, Prepared
 from . import bridges
-from .entries import Entries, Json, Recorded
+from .entries import Entries, Json, Recorded, Save
 from .errors import CutOffError
 from .models import Tape, restore_summary
 from .order import Order
@@ -45,7 +45,7 @@ class StepLog(Feature, Recorder):
     context: TurnContext
 
     def __init__(
-        self, prepared: Prepared, saved: Sequence[bytes], save: Callable[[bytes], Awaitable[None]]
+        self, prepared: Prepared, saved: Sequence[bytes], save: Save | None
     ) -> None:
         self._turn, self._agent = prepared.turn, prepared.agent
         self._bridge = bridge_to(prepared.agent.adapter.framework)
@@ -56,7 +56,7 @@ class StepLog(Feature, Recorder):
         self.parts: dict[str, Any] = {}
         """The adapter's, for its bridge."""
 
-    def outcome_for(self, call: ToolCall) -> Json | None:
+    def outcome_for(self, call: ToolCall, step: Step | None = None) -> Json | None:
         """Override it to answer a call that has no record, without running it: with the `outcome`
         of an earlier `Step`, whose writes are then made too, or with `{"text": ...}`."""
         return None
@@ -87,7 +87,10 @@ class StepLog(Feature, Recorder):
     def tool(self, call: ToolCall, *watches: Watch, pauses: Any = (), kind: str = "tool") -> Take:
         """`pauses` are the exceptions with which a tool waits for the user."""
         own = Watch.of(self.context.state), Watch.of(self.context.shared)
-        return Take(self, kind, call, [*own, *watches], pauses)
+        return self.take(kind, call, [*own, *watches], pauses)
+
+    def take(self, kind: str, call: ToolCall, watches: list[Watch], pauses: Any) -> Take:
+        return Take(self, kind, call, watches, pauses)
 
     def is_repeatable(self, call: ToolCall) -> bool:
         return call.tool in self._agent.repeatable and call.id not in self.run.answers

@@ -34,6 +34,10 @@ class Take:
         self.runs = True
         self.result: Any = None
         self.text: str | None = None
+        self.is_error = True
+        """Whether `text` is one."""
+        self.asks: list[Any] | None = None
+        """Set it to the JSON with which the tool pauses. If it is given, pause with that."""
         self.unkept: Literal["paused", "lost"] | None = None
         """Set it if the framework will enter the tool again anyway, or if a replay would lack
         something that it has done."""
@@ -107,7 +111,7 @@ class Take:
                 facts={"is_alone": is_alone, "watches": names},
             )
         await entries.saved()
-        if given := log.outcome_for(self._call):
+        if given := log.outcome_for(self._call, self._step):
             self._redo(names, given)
             await self._end(given)
         return given
@@ -186,7 +190,7 @@ class Take:
             log.running.discard(self)
             entries.add(ends=self.start, at=at, outcome=outcome)
         if self._step:
-            self._step.outcome = outcome
+            self._step.outcome = outcome | ({"asks": self.asks} if self.asks else {})
         await entries.saved()
 
     def _hand_up_effects(self) -> None:
@@ -196,6 +200,7 @@ class Take:
 
     def _give(self, outcome: Json) -> None:
         self.runs, self.text = False, outcome.get("text")
+        self.is_error, self.asks = outcome.get("is_error", True), outcome.get("asks")
         if self._step:
             self._step.outcome = outcome
         if "raised" in outcome:

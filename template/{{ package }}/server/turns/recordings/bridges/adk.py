@@ -23,7 +23,7 @@ from ....core.events import ToolCall
 from ..errors import CutOffError
 from ..log import StepLog, current_log
 from ..tools import Take
-from ..values import as_shown, with_shown
+from ..values import as_shown, pack, unpack, with_shown
 from ..waiting import as_async, blocking
 from ..writes import Json, Watch
 
@@ -95,13 +95,19 @@ def _tool(run_async: Any) -> Any:
                     _RUNNING.reset(token)
                 if actions.requested_tool_confirmations or actions.requested_auth_configs:
                     take.unkept = "paused"
+                if asked := actions.requested_tool_confirmations.get(call_id or ""):
+                    take.asks = pack([asked.hint, asked.payload, result, actions.skip_summarization])
                 take.result = [
                     with_shown(result, stored.plain),
                     _dump_actions(actions, tool_context),
                 ]
                 return result
+        if take.asks:
+            hint, payload, result, actions.skip_summarization = unpack(take.asks)
+            tool_context.request_confirmation(hint=hint, payload=payload)
+            return result
         if take.text is not None:
-            return {"error": take.text}
+            return {"error": take.text} if take.is_error else take.text
         _load_actions(take.result[1], actions, tool_context)
         return as_shown(take.result[0], stored.plain)
 

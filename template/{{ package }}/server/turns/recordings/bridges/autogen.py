@@ -27,7 +27,8 @@ async def tool(
             if take.helpers:  # a replay does not enter the agents that it has called
                 histories |= await agents.export()
     if take.text is not None:
-        return [ToolResult(name=name, result=[TextResultContent(content=take.text)], is_error=True)]
+        content = TextResultContent(content=take.text)
+        return [ToolResult(name=name, result=[content], is_error=take.is_error)]
     for key in () if take.runs else agents._called.keys() & histories.keys():
         if histories[key] != before.get(key):
             await agents._called[key].load(histories[key])

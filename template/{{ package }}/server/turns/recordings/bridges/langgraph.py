@@ -1,13 +1,14 @@
 """LangGraph: a tool's writes are in what it returns, but for those of a subgraph that it runs."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import ensure_config
 from langgraph.errors import GraphInterrupt, ParentCommand, is_invalid_resume
-from langgraph.types import Command, Overwrite, Send
+from langgraph.types import Command, Overwrite, Send, interrupt
 
 from ....adapters.langgraph import private
 from ....adapters.langgraph.scope import ENTERED
@@ -17,6 +18,7 @@ from ....adapters.tool_calls import as_call
 from ....core.events import ToolCall
 from ..errors import CutOffError
 from ..log import StepLog
+from ..tools import Take
 from ..waiting import as_async, blocking
 from ..writes import Json, Watch
 
@@ -27,20 +29,20 @@ async def tool(log: StepLog, run: Any, node: Any, request: Any, *rest: Any) -> A
     """In a ToolNode."""
     given = request.tool_call
     call = as_call(given["id"], given["name"], given["args"])
-    text, result = await _recorded(log, call, lambda: run(node, request, *rest))
-    return result if text is None else tool_message(given, text, "error")
+    take, result = await _recorded(log, call, lambda: run(node, request, *rest))
+    return result if take.text is None else tool_message(given, take.text, _status(take))
 
 
 async def direct(log: StepLog, run: Any, own: Any, given: Any, *rest: Any, **options: Any) -> Any:
     """One that a node invokes itself."""
     asked, call_id = ENTERED.get(), options.get("tool_call_id")
     call = as_call(asked.id if asked else call_id, own.name, given)
-    text, result = await _recorded(log, call, lambda: run(own, given, *rest, **options))
-    if text is None:
+    take, result = await _recorded(log, call, lambda: run(own, given, *rest, **options))
+    if (text := take.text) is None:
         return result
-    if not asked:
+    if take.is_error and not asked:
         raise CutOffError(own.name)
-    return tool_message({"name": own.name, "id": call_id}, text, "error") if call_id else text
+    return tool_message({"name": own.name, "id": call_id}, text, _status(take)) if call_id else text
 
 
 def tool_blocking(log: StepLog, run: Any, *given: Any) -> Any:
@@ -51,8 +53,8 @@ def direct_blocking(log: StepLog, run: Any, *given: Any, **options: Any) -> Any:
     return blocking(direct(log, as_async(run), *given, **options))
 
 
-async def _recorded(log: StepLog, call: ToolCall, run: Callable[[], Any]) -> tuple[str | None, Any]:
-    """The text to give in place of a result, if any, and the result."""
+async def _recorded(log: StepLog, call: ToolCall, run: Callable[[], Any]) -> tuple[Take, Any]:
+    """With the result, unless the take has text to give in its place."""
     config, packer, ending = ensure_config(), log.parts["packer"], None
     earlier = private.messages_of_node(config)
     async with log.tool(call, _subgraphs(log, config), pauses=GraphInterrupt) as take:
@@ -61,6 +63,10 @@ async def _recorded(log: StepLog, call: ToolCall, run: Callable[[], Any]) -> tup
                 result = await run()
             except ParentCommand as command:
                 result, ending = command.args[0], command
+            except GraphInterrupt as pause:
+                with suppress(TypeError, ValueError):
+                    take.asks = [packer.pack(each.value) for each in pause.args[0]]
+                raise
             except Exception as error:
                 take.unkept = "paused" if is_invalid_resume(error) else None
                 raise
@@ -69,14 +75,20 @@ async def _recorded(log: StepLog, call: ToolCall, run: Callable[[], Any]) -> tup
                 take.result = [packer.pack(portable), bool(ending)]
             except (TypeError, ValueError):
                 take.unkept = "lost"
+    while take.asks:  # the answers to its earlier questions come first
+        interrupt(packer.unpack(take.asks[0]))
     if take.text is not None:
-        return take.text, None
+        return take, None
     if not take.runs:
         result = _each_message(packer.unpack(take.result[0]), _by_id(earlier, call.id))
         ending = ParentCommand(result) if take.result[1] else None
     if ending:
         raise ending
-    return None, result
+    return take, result
+
+
+def _status(take: Take) -> str:
+    return "error" if take.is_error else "success"
 
 
 def _by_place(earlier: list[Any], call_id: str) -> Callable[[Any], Any]:

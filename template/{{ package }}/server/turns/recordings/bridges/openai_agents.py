@@ -55,7 +55,7 @@ def _function(invoke: Any, result_type: Any) -> Any:
                 take.result = [with_shown(result.output, str), result.is_sdk_generated_error]
                 return result
         if take.text is not None:
-            return result_type(take.text, True)
+            return result_type(take.text, take.is_error)
         return result_type(as_shown(take.result[0], str), take.result[1])
 
     return recorded

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from strands import Agent
+from strands import Agent, ToolContext
 from strands.interrupt import InterruptException
 from strands.middleware import ExecuteToolContext, ToolResultEvent
 
@@ -13,7 +13,7 @@ from ....adapters.strands import state, tool_calls
 from ....adapters.strands.messages import call_of, result
 from ....adapters.strands.scope import SCOPE
 from ..log import StepLog
-from ..values import pack_error, unpack_error
+from ..values import pack, pack_error, unpack, unpack_error
 from ..writes import Json, Watch
 
 ENTERED_AGAIN = (
@@ -52,11 +52,16 @@ async def tool(
                         yield event
             if not isinstance(last, ToolResultEvent):
                 take.unkept = "paused"
+                asked = last["tool_interrupt_event"]["interrupts"] if last else ()
+                take.asks = [pack([each.name, each.reason]) for each in asked]
             elif tools != set(agent.tool_names):
                 take.unkept = "lost"
             else:
                 take.result = [last.tool_result, _failure(last.exception)]
                 helpers |= await _histories(log, take.helpers)
+    if take.asks and not take.runs:
+        name, reason = unpack(take.asks[0])
+        ToolContext(context.tool_use, agent, context.invocation_state).interrupt(name, reason)
     if take.text is not None:
         last = ToolResultEvent(result(call.id, take.text))
     elif not take.runs:
