@@ -73,7 +73,9 @@ def _of_request(old: ModelStep, new: ModelStep, likeness: Likeness) -> Iterator[
         return likeness.lines(text) if value else []
 
     if old.instructions != new.instructions:
-        yield from _changed("instructions", *map(likeness.lines, (old.instructions, new.instructions)))
+        yield from _changed(
+            "instructions", *map(likeness.lines, (old.instructions, new.instructions))
+        )
     before, now = old.tools or {}, new.tools or {}
     for name in sorted(before.keys() | now.keys()) if before != now else ():
         yield from _changed(f"the tool {name}", lines(before.get(name)), lines(now.get(name)))

@@ -20,7 +20,6 @@ from ...core.steps import Step
 from ...sessions import transcript
 from ...sessions.formats import Record
 from ...sessions.views import HeldSession
-from ...stores.memory.store import MemoryStore
 from ...turns.policies.budget import Budget
 from ...turns.policies.hooks import Hooks
 from ...turns.reading import Reader
@@ -108,7 +107,8 @@ class Player:
             os.environ.update(NO_TRACES)
             go_offline(refuse)
         import_module(".server.cli.workers", PACKAGE)._run_packages()
-        vars(import_module(".server.application", PACKAGE))["store_maker"] = lambda _: MemoryStore
+        in_memory = import_module(".server.stores.memory.store", PACKAGE).MemoryStore
+        vars(import_module(".server.application", PACKAGE))["store_maker"] = lambda _: in_memory
         app = import_module(".main", PACKAGE).app
         self.server = server = app.state.server
         server.features[:] = [*filter(self._is_needed, server.features), self._joining]
@@ -124,7 +124,11 @@ class Player:
         await self._stack.aclose()
 
     async def play(
-        self, case: Case, live_model: bool = False, run_tools: Tools = (), features: Sequence[Feature] = ()
+        self,
+        case: Case,
+        live_model: bool = False,
+        run_tools: Tools = (),
+        features: Sequence[Feature] = (),
     ) -> list[PlayedTurn]:
         """It ends with the first turn that fails. `features` join each turn."""
         play = _Play(self.server, case, None if live_model else Replies(), run_tools)

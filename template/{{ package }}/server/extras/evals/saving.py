@@ -68,7 +68,9 @@ def _turn(record: Record, stored: Json, files: dict[str, Media]) -> Json:
     if record.prompt is not None and "input" not in turn:
         turn["prompt"] = record.prompt
     elif not stored["given"]:
-        message = f"Turn {record.turn} is from before the extra `evals`, so its answers are unknown."
+        message = (
+            f"Turn {record.turn} is from before the extra `evals`, so its answers are unknown."
+        )
         raise ApiError("not_found", message)
     steps = ((it["id"], it["parent"], made) for it in stored["steps"] if (made := _step(it)))
     return turn | {

@@ -21,7 +21,9 @@ CHOICES = ("tool_choice", "toolConfig.toolChoice", "toolConfig.functionCallingCo
 NAMES = ("tool", "agent", "base64", "media_type", "role", "waits_for")
 
 
-def model_step(name: str, is_helper: bool, url: str, request: Json, reply: Json | None) -> ModelStep:
+def model_step(
+    name: str, is_helper: bool, url: str, request: Json, reply: Json | None
+) -> ModelStep:
     """`reply` is in the form of `readable`. Ids and reasoning are left out."""
     messages = readable.messages(readable.format_of(url, request)[0], request)
     system = [part for each in messages if each["role"] == "system" for part in each["parts"]]

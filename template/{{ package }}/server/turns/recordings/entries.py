@@ -60,9 +60,7 @@ class Recorded:
 class Entries:
     """Reads those that were saved, and saves new ones in order. Any thread may use it."""
 
-    def __init__(
-        self, turn: Turn, saved: Iterable[bytes], save: Save | None
-    ) -> None:
+    def __init__(self, turn: Turn, saved: Iterable[bytes], save: Save | None) -> None:
         self.home, self.lock = Home(), RLock()
         self._turn, self._save = turn, save
         token = json.dumps(turn.caller.token or "")[1:-1]

@@ -44,9 +44,7 @@ class StepLog(Feature, Recorder):
     run: Run
     context: TurnContext
 
-    def __init__(
-        self, prepared: Prepared, saved: Sequence[bytes], save: Save | None
-    ) -> None:
+    def __init__(self, prepared: Prepared, saved: Sequence[bytes], save: Save | None) -> None:
         self._turn, self._agent = prepared.turn, prepared.agent
         self._bridge = bridge_to(prepared.agent.adapter.framework)
         self.entries = Entries(prepared.turn, saved, save)

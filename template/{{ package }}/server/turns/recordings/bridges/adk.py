@@ -96,7 +96,9 @@ def _tool(run_async: Any) -> Any:
                 if actions.requested_tool_confirmations or actions.requested_auth_configs:
                     take.unkept = "paused"
                 if asked := actions.requested_tool_confirmations.get(call_id or ""):
-                    take.asks = pack([asked.hint, asked.payload, result, actions.skip_summarization])
+                    take.asks = pack(
+                        [asked.hint, asked.payload, result, actions.skip_summarization]
+                    )
                 take.result = [
                     with_shown(result, stored.plain),
                     _dump_actions(actions, tool_context),
