@@ -3,6 +3,7 @@
 import { account, report } from "./shared/account.js";
 import { failure, request, sessionPath } from "./shared/api.js";
 import { $, button, element } from "./shared/dom.js";
+import { addressOf, download } from "./shared/downloads.js";
 
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/; // an SVG, opened by itself, would run its scripts
 const megabytes = (bytes) => `${(bytes / 1e6).toLocaleString("en", { maximumSignificantDigits: 3 })} MB`;
@@ -29,17 +30,6 @@ export async function uploads(session, files) {
   if (size <= limit) return Promise.all(files.map(async (file) => upload(file, await bytesOf(session, file))));
   const message = `These files are ${megabytes(size)}, and a message can hold ${megabytes(limit)}.`;
   throw failure({ code: "too_large", message });
-}
-
-function addressOf(bytes) {
-  const address = URL.createObjectURL(bytes);
-  setTimeout(() => URL.revokeObjectURL(address), 60_000);
-  return address;
-}
-
-async function download(session, file) {
-  const bytes = new Blob([await bytesOf(session, file)], { type: "application/octet-stream" });
-  element("a", { href: addressOf(bytes), download: file.name }).click();
 }
 
 function explain(error) {
@@ -74,7 +64,7 @@ function addThumbnail(item, session, file) {
 
 export function fileList(session, files, className = "") {
   const item = (file) => {
-    const save = () => download(session, file).catch(explain);
+    const save = () => bytesOf(session, file).then((bytes) => download(file.name, bytes), explain);
     const made = element("li", {}, button(file.name, save, { ariaLabel: `Download ${file.name}` }));
     if (PICTURE.test(file.media_type ?? file.type)) addThumbnail(made, session, file);
     return made;

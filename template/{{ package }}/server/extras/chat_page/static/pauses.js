@@ -2,8 +2,8 @@
 
 import { change } from "./drafts.js";
 import { account } from "./shared/account.js";
-import { parse } from "./shared/api.js";
 import { $, button, element, pretty } from "./shared/dom.js";
+import { argumentsIn, jsonOf, onEnter } from "./shared/fields.js";
 import { offerFocus } from "./shared/guard.js";
 
 const VERDICTS = { Approve: "Approved", Deny: "Denied", Answer: "Answered", Decline: "Declined" };
@@ -11,27 +11,6 @@ const row = (...children) => element("div", { className: "row" }, ...children);
 const title = (...children) => element("p", { dir: "auto" }, ...children);
 const wants = ({ tool }) => title("The agent wants to run ", element("code", {}, tool));
 const argumentsOf = (pause) => element("pre", { hidden: !Object.keys(pause.arguments).length }, pretty(pause.arguments));
-
-/** The field's JSON. If it is not of the wanted kind, the field says so and this is undefined. */
-function jsonOf(field, isWanted, wanted) {
-  try {
-    const value = parse(field.value);
-    if (isWanted(value)) return value;
-  } catch (error) {
-    wanted += ` ${error.message}`;
-  }
-  field.setCustomValidity(wanted);
-  field.reportValidity();
-  field.addEventListener("input", () => field.setCustomValidity(""), { once: true });
-}
-
-function onEnter(field, action) {
-  field.onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    action();
-  };
-}
 
 function approval(pause, { entered, enter, choice }) {
   const proposed = pretty(pause.arguments);
@@ -43,7 +22,7 @@ function approval(pause, { entered, enter, choice }) {
   reason.oninput = () => enter({ reason: reason.value, decided: entered.decided === "Deny" ? "Deny" : null });
   const approve = choice("Approve", "primary", () => {
     if (editor.value === proposed) return { approved: true };
-    const edited = jsonOf(editor, (value) => value?.constructor === Object, "The arguments must be a JSON object.");
+    const edited = argumentsIn(editor);
     return edited && { approved: true, arguments: edited };
   });
   const deny = choice("Deny", "", () => ({ approved: false, reason: reason.value.trim() || null }));

@@ -29,6 +29,8 @@ export function connect({ onEnter, onLeave }) {
     hooks.onLeave();
     enter("");
   };
+  // Back can revive a page whose user has since signed out on the other one.
+  window.onpageshow = ({ persisted }) => persisted && location.reload();
   return enter(key.get());
 }
 
