@@ -22,6 +22,7 @@ from benchmarks import (
     unfair,
 )
 from benchmarks.contenders import Variables, model_process
+from benchmarks.peers.compare import compare
 from benchmarks.result import Result
 from tests.harness import FRAMEWORKS
 
@@ -39,6 +40,7 @@ class Group:
 
 
 GROUPS = {
+    "peers": Group(lambda _, model: compare(model), ["all servers"]),
     "bill": Group(bill.billed_input, alone=False),
     "turns": Group(latency.turns),
     "paced": Group(latency.paced),

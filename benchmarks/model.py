@@ -17,7 +17,7 @@ from app.demo.server import scripted_model
 
 REPLY = "A short reply that arrives in twelve pieces, as real ones do."
 SLOW, LONG, PACED, REMEMBER = "slow:", "long:", "paced:", "remember:"
-COUNT, BILLED, BILL = "count:", "billed:", "bill:"
+COUNT, HISTORY, BILLED, BILL = "count:", "history:", "billed:", "bill:"
 LONG_BYTES = 2000
 PACED_PIECES = 200
 # As OpenAI caches: by itself, from 1,024 tokens, in steps of 128.
@@ -66,6 +66,9 @@ async def script(question: Question) -> Message:
         return Message("assistant", str(ACCOUNTS.pop(name).tokens))
     elif kind == COUNT:
         return Message("assistant", str(len(prompts)))
+    elif kind == HISTORY:
+        earlier = [each for each in question.messages[:-1] if each.role != "system"]
+        return Message("assistant", json.dumps([[each.role, each.text] for each in earlier]))
     return Message("assistant", long_text("Well") if kind == LONG else REPLY)
 
 

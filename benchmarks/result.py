@@ -39,9 +39,10 @@ def load(group: str) -> list[Result]:
 
 
 def save(group: str, subject: str, results: list[Result]) -> None:
-    """In place of the subject's earlier ones."""
+    """In place of the earlier ones of this subject, and of any other that they are about."""
+    replaced = {subject, *(each.subject for each in results)}
     FOLDER.mkdir(exist_ok=True)
     with locked("benchmark-results"):
-        kept = [each for each in load(group) if each.subject != subject] + results
+        kept = [each for each in load(group) if each.subject not in replaced] + results
         lines = (f"{json.dumps(asdict(each))}\n" for each in kept)
         (FOLDER / f"{group}.jsonl").write_text("".join(lines))

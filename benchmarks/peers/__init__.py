@@ -1,0 +1,1 @@
+"""One LangGraph agent on our server and on others, in one run."""
