@@ -18,6 +18,7 @@ from benchmarks import (
     load,
     recording,
     result,
+    size,
     storage,
     unfair,
 )
@@ -59,6 +60,7 @@ GROUPS = {
     ),
     "jobs": Group(lambda store, _: jobs.under_restarts(store), ["postgres"]),
     "new": Group(lambda *_: latency.new_project(), ["default answers"]),
+    "size": Group(lambda subject, _: size.lines(subject), ["default answers"], alone=False),
 }
 
 

@@ -19,7 +19,9 @@ VARIABLES = {
 
 def project():
     """With no chat page."""
-    agents = '({"support": build_agent, "billing": build_unpriced}, approvers={"refund": "manager"})'
+    agents = (
+        '({"support": build_agent, "billing": build_unpriced}, approvers={"refund": "manager"})'
+    )
     made = render("langgraph", extras=("console", "evals")).with_agent("support")
     made = made.edited("app/main.py", "import build_agent", "import build_agent, build_unpriced")
     return made.edited("app/main.py", "(build_agent)", agents)
@@ -58,7 +60,9 @@ class Customer:
 
     def rates(self, turn, rating, comment=None):
         path, body = f"/sessions/{self.session}/turns/{turn}/feedback", {"rating": rating}
-        response = self.server.http.put(path, json=body | {"comment": comment}, headers=self.headers)
+        response = self.server.http.put(
+            path, json=body | {"comment": comment}, headers=self.headers
+        )
         response.raise_for_status()
 
     def read(self, session):
