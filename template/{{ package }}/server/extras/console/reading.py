@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from ...core.errors import ApiError
 from ...core.events import Usage
 from ...providers import readable
+from ...providers.prices import cost_usd
 from ...sessions.notes import in_runs
 from ...sessions.transcript import iso_time
 from ...sessions.views import Session
@@ -19,7 +20,6 @@ from ...window.messages import Json
 from . import parts
 from .expiry import Lifetime
 from .formats import SAVED, StoredStep, Trace
-from .prices import cost_usd
 
 logger = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from ...web.requests import checked_session_id, validate
 from ...web.routes import sessions
 from ...web.routes.schemas import BEARER, ERRORS
 from ...web.server import Server, server_of
-from . import reading
+from . import feedback, reading
 from .expiry import Lifetime
 from .usage import Ledger
 
@@ -127,6 +127,7 @@ async def read_any_session(
     key = key_of(asked.user, session_id)
     shown = {"user": key.user} | await sessions.read_session(request, key, asked)
     session = await server_of(request).watcher.look(key)
+    shown["feedback"] = [each.model_dump() for each in await feedback.of_session(session)]
     return _json(shown | {"failed_attempts": await reading.failed_attempts(session)})
 
 

@@ -9,12 +9,12 @@ from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import Any
 
+from ...providers.prices import cost_usd
 from ...sessions.formats import digest
 from ...sessions.repository import Dependent
 from ...sessions.values import Value, Values, parse
 from ...stores.contract import Key, Listed, Store
 from .formats import StoredStep
-from .prices import cost_usd
 
 logger = logging.getLogger(__name__)
 NOBODY, SPACE = "", "usage"

@@ -16,6 +16,7 @@ from ...core.context import Caller
 from ...core.errors import ApiError
 from ...core.events import Answers, Decision, Prompt, Usage
 from ...core.owner import PACKAGE
+from ...core.settings import Settings
 from ...core.steps import Step
 from ...sessions import transcript
 from ...sessions.formats import Record
@@ -107,8 +108,7 @@ class Player:
             os.environ.update(NO_TRACES)
             go_offline(refuse)
         import_module(".server.cli.workers", PACKAGE)._run_packages()
-        in_memory = import_module(".server.stores.memory.store", PACKAGE).MemoryStore
-        vars(import_module(".server.application", PACKAGE))["store_maker"] = lambda _: in_memory
+        vars(import_module(".server.application", PACKAGE))["store_maker"] = lambda _: _in_memory
         app = import_module(".main", PACKAGE).app
         self.server = server = app.state.server
         server.features[:] = [*filter(self._is_needed, server.features), self._joining]
@@ -225,6 +225,11 @@ class _Play:
             decisions[asked["id"]] = Decision(*given, by=role and USER, role=role)
         ids = (call.id for call in self._last.client_calls)
         return Answers(decisions, dict(zip(ids, turn.client_results, strict=False)))
+
+
+def _in_memory(settings: Settings, cache: Any) -> Any:
+    store = import_module(".server.stores.memory.store", PACKAGE).MemoryStore
+    return store(settings.model_copy(update={"store_url": None}), cache)
 
 
 async def _nobody(request: Any) -> Caller:
