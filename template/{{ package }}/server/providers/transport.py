@@ -14,7 +14,7 @@ from typing import Any
 
 from ..core.steps import Response
 from ..window.messages import as_object
-from .bursts import Arrivals
+from .bursts import Arrivals, BlockingArrivals
 from .calls import ModelCall, ticket
 from .exchange import Exchange
 from .loops import sent_from
@@ -83,6 +83,9 @@ def relay(
             close()
             raise
         if first:
+            if exchange.call.calls.settings.join_text:
+                arrivals = BlockingArrivals(chunks, close)
+                chunks, close = iter(arrivals), arrivals.close
             return passed_on(headers), _rest(exchange, first, chunks), close
         close()
         if isinstance(outcome := exchange.end(), bytes):
@@ -136,7 +139,9 @@ def _hook_sync(httpx: Any) -> None:
 def _hook_async(httpx: Any) -> None:
     original = httpx.AsyncClient.send
 
-    async def rest(exchange: Exchange, first: bytes, chunks: Any) -> AsyncIterator[bytes]:
+    async def rest(exchange: Exchange, first: bytes, chunks: Arrivals) -> AsyncIterator[bytes]:
+        if exchange.call.calls.settings.join_text:
+            chunks.gather()
         yield first
         async for chunk in chunks:
             if ready := exchange.feed(chunk):
