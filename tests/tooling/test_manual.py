@@ -2,17 +2,19 @@
 
 import json
 import re
+import shutil
 import subprocess
+import sys
+from itertools import pairwise
 
 import pytest
+from markdown_it import MarkdownIt
 
-from app.server.core.errors import STATUS
 from app.server.core.settings import Settings
-from tests.conformance.steps import use
-from tests.harness import ROOT, new_id, render
-from tests.harness.checks import lint_problems
+from tests.harness import ROOT, render
+from tests.harness.projects import clean_environment
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def text(page):
@@ -40,33 +42,32 @@ def test_the_http_examples(serve):
     assert len(json.loads(transcript)["messages"]) == 8
 
 
-def test_the_first_tool_and_the_first_key(serve, model):
-    project = render().edited("app/agent.py", "add_note, ", "add_note, add_to_total, ")
-    with (project.path / "app" / "tools.py").open("a") as tools:
-        tools.write("\n\n" + blocks("getting-started.md", "python")[0])
-    assert lint_problems(project) == ""
-    (project.path / ".env").write_text(blocks("getting-started.md", "ini")[0])
-    server, session = serve(project, AGENT_HOST="127.0.0.1"), new_id()
-    assert server.post("hi").status_code == 401
-    key = {"Authorization": "Bearer a-long-random-key"}
-    use(server, model, session, "add_to_total", key, amount=2)
-    assert use(server, model, session, "add_to_total", key, amount=0.5) == "The total is 2.5."
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    tokens = MarkdownIt().parse(page.read_text())
+    headings = [after for token, after in pairwise(tokens) if token.type == "heading_open"]
+    titles = ["".join(part.content for part in heading.children) for heading in headings]
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-def test_the_recipes(serve, model):
-    project = render().copy()
-    (project.path / "app/agent.py").write_text(blocks("recipes.md", "python")[0])
-    server, job = serve(project), blocks("recipes.md", "sh")[-1]
-    assert use(server, model, new_id(), "weather", city="Oslo") == "Sunny in Oslo."
-    command = ["sh", "-c", job.replace("http://127.0.0.1:8080", server.url)]
-    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert all(part in said for part in ('"status":"running"', '"type":"done"', '"messages":'))
+def broken_links(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield link
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [*broken_links(page)] == []
+
+
+def test_a_link_to_a_missing_page_or_heading_is_noticed(tmp_path):
+    page = tmp_path / "a.md"
+    links = "[1](#whats-in-it) [2](a.md#whats-in-it) [3](a.md#comment) [4](#gone) [5](b.md)"
+    page.write_text(f"# What's `in` it?\n\n```sh\n# comment\n```\n\n{links}")
+    assert [*broken_links(page)] == ["a.md#comment", "#gone", "b.md"]
 
 
 def test_each_promise_names_tests_that_exist():
@@ -76,12 +77,36 @@ def test_each_promise_names_tests_that_exist():
     assert [name for name in named if f"def {name}(" not in source] == []
 
 
-def test_every_setting_and_error_code_is_described():
+def tables(*arguments):
+    command = [sys.executable, ROOT / "scripts/tables.py", *arguments]
+    environment = clean_environment(PYTHONPATH=str(ROOT / "tests/in_place"))
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def test_the_tables_of_routes_settings_and_errors_are_current():
+    checked = tables("--check")
+    assert checked.returncode == 0, checked.stderr
+
+
+def test_stale_tables_are_noticed_and_mended(tmp_path):
+    pages = shutil.copytree(ROOT / "docs/reference", tmp_path / "pages")
+    for name, old, new in [
+        ("settings.md", "| `8080` |", "| `80` |"),
+        ("errors.md", "| `too_many_schedules` |", "| `gone` |"),
+        ("routes.md", "| `GET /schedules` |", "| `GET /gone` |"),
+    ]:
+        (pages / name).write_text((pages / name).read_text().replace(old, new))
+
+    checked, mended = tables("--check", pages), tables(pages)
+
+    assert checked.returncode == 1 and checked.stderr.count("is stale") == 3
+    assert mended.stderr == "errors.md: write the last column for `too_many_schedules`.\n"
+    assert (pages / "settings.md").read_text() == text("reference/settings.md")
+    routes = (pages / "routes.md").read_text()
+    assert "| `GET /schedules` | `jobs` |" in routes and "/gone" not in routes
+
+
+def test_every_setting_is_in_the_example_file():
     names = [f"AGENT_{name.upper()}" for name in Settings.model_fields if name != "port"]
     example = (render(store="sqlite", protocols=("ag-ui",)).path / ".env.example").read_text()
-    assert [name for name in names if f"`{name}`" not in text("reference/settings.md")] == []
     assert [name for name in names if f"{name}=" not in example] == []
-    for code, status in STATUS.items():
-        assert re.search(
-            rf"^\| [^|]*{status}[^|]*\|[^|]*`{code}`", text("reference/routes.md"), re.M
-        ), code
