@@ -13,7 +13,7 @@ VARIABLES = {
     "AGENT_AUTH": "api-key",
     "AGENT_API_KEYS": ",".join(f"{n}:{n}" for n in ("ana", "olga", "mia", "max", *CUSTOMERS)),
     "AGENT_ROLES": "olga:operator,olga:manager,mia:manager,max:manager",
-    "AGENT_HISTORY_TURNS": 1,
+    "AGENT_HISTORY_TURNS": 2,
 }
 
 

@@ -96,6 +96,18 @@ def test_a_refresh_moves_nothing_and_takes_no_focus(page, server, customer):
     assert (reason.bounding_box(), reason.input_value()) == (before, "Half a sen")
 
 
+def test_a_call_on_a_later_page_is_not_taken_for_gone(page, server, customer):
+    customer.wants(1), customer.wants(2)
+    page.route("**/approvals?*", lambda route: route.continue_(url=f"{route.request.url}&limit=1"))
+    open_as(page, server, "mia")
+    button(page, "Show older").click()
+    expect(card(page, 1)).to_be_focused()
+    customer.wants(3)
+    expect(page.locator("#waiting")).to_have_text("1 new call.")
+    expect(page.locator(".verdict")).to_have_text(["", ""])
+    page.unroute_all(behavior="ignoreErrors")
+
+
 def test_nothing_passes_to_the_next_user(page, server, customer):
     session = customer.wants(7)
     open_as(page, server, "olga")
@@ -129,7 +141,9 @@ def test_a_lost_connection_is_no_empty_list_and_no_decision(page, server, custom
     page.context.set_offline(True)
     button(page, "Approve").click()
     expect(card(page, 7)).to_contain_text("No answer came")
+    expect(page.locator("#waiting")).to_be_hidden()
     page.context.set_offline(False)
+    expect(page.locator("#waiting")).to_be_visible()
     button(page, "Approve").press("Enter")
     assert customer.results(session) == ["Refunded 7."]
     page.route("**/admin/sessions?*", lambda route: route.fulfill(status=500), times=1)
@@ -142,7 +156,7 @@ def test_a_lost_connection_is_no_empty_list_and_no_decision(page, server, custom
 def test_conversations_are_found_in_pages(page, server, customer):
     customer.says("Wrong.", prompt=MARKUP)
     customer.rates(1, "down")
-    customer.says(Fail(), session=(failed := new_id()), status=502)
+    failed = customer.says(Fail(), session=new_id(), status=502)
     for _ in range(24):
         customer.says("Paid.", session=new_id(), agent="billing")
     open_as(page, server, "olga", view="conversations")
@@ -195,8 +209,8 @@ def test_a_turn_is_a_timeline_of_what_was_really_sent(page, server, customer, mo
     forgotten, kept = customer.says("One."), customer.says("Two.")
     question = model.script(Call("track", {"order": 7}), MARKUP)
     prompt = customer.says(Call("ask_warehouse", {"question": question}), "Soon.")
-    page.set_viewport_size({"width": 360, "height": 700})
     open_as(page, server, "olga", view="turn", user=customer.name, session=customer.session, turn=3)
+    page.set_viewport_size({"width": 360, "height": 700})
     steps = page.locator(".timeline > li")
     expect(page.locator(".timeline > li > .step .badge:first-child")).to_have_text(
         ["model", "tool", "model"]
@@ -248,6 +262,9 @@ def test_a_user_is_erased_only_once_their_name_is_typed(page, server, customer):
     open_as(page, server, "olga", view="conversation", user=customer.name, session=customer.session)
     link(page, "Erase this user").click()
     button(page, "Erase…").click()
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+    page.keyboard.press("Enter")
     page.keyboard.type(f"\n{customer.name[:-1]}\n")
     expect(page.locator("dialog .danger:disabled")).to_be_visible()
     assert customer.read(customer.session).status_code == 200

@@ -25,7 +25,9 @@ export function confirm({ title, text, label, word, act }) {
   }
 
   const form = element("form", { onsubmit, oninput }, element("h3", {}, title), element("p", {}, text), controls, problem);
-  const oncancel = (event) => controls.disabled && event.preventDefault(); // or a failure would go unseen
+  const oncancel = (event) => {
+    if (controls.disabled) event.preventDefault(); // or a failure would go unseen
+  };
   const dialog = element("dialog", { ariaLabel: title, oncancel, onclose: () => dialog.remove() }, form);
   $("view").append(dialog); // so that it goes with its view
   dialog.showModal();

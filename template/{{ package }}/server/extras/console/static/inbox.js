@@ -4,9 +4,9 @@ import { query } from "./address.js";
 import { card } from "./card.js";
 import { counted } from "./figures.js";
 import { heading, row } from "./parts.js";
-import { account, report } from "./shared/account.js";
+import { report, startsAfreshFor } from "./shared/account.js";
 import { sleep } from "./shared/api.js";
-import { button, element } from "./shared/dom.js";
+import { button, element, notify } from "./shared/dom.js";
 
 const REFRESH_MS = 5000;
 
@@ -34,8 +34,8 @@ export async function inbox(_, context) {
     const decided = new Set([...cards.values()].filter((each) => each.isDecided()));
     const number = ++latest;
     const { calls, isWhole } = await readCalls();
-    if ((await load("console/caller")).user !== account.user) return location.reload(); // a gateway's cookie has changed
-    if (number !== latest) return;
+    if (startsAfreshFor(await load("admin/caller")) || number !== latest) return;
+    notify("");
     for (const [id, each] of cards) if (isWhole || calls.has(id)) each.setListed(calls.has(id));
     unseen = [...calls.values()].filter(({ id }) => !cards.has(id) || decided.has(cards.get(id)));
     showOlder.hidden = isWhole;
@@ -66,17 +66,16 @@ export async function inbox(_, context) {
 
   async function keepFresh() {
     for (await sleep(REFRESH_MS); !signal.aborted; await sleep(REFRESH_MS)) {
-      if (!document.hidden) await refresh();
+      try {
+        if (!document.hidden) await refresh();
+      } catch (error) {
+        report(error);
+        if (error.code === "unauthenticated") return; // signing in again draws the inbox anew
+      }
     }
   }
 
-  function giveUp(error) {
-    if (signal.aborted) return;
-    summary.textContent = "Not refreshing. Reload.";
-    report(error);
-  }
-
   await refresh();
-  keepFresh().catch(giveUp);
+  keepFresh();
   return [heading("Inbox"), row(summary, showNew), list, row(showOlder)];
 }

@@ -7,7 +7,7 @@ import { dropEdits, keepEditsOf } from "./edits.js";
 import { erase } from "./erase.js";
 import { inbox } from "./inbox.js";
 import { state } from "./parts.js";
-import { account, connect, patiently, report } from "./shared/account.js";
+import { account, connect, patiently, report, startsAfreshFor } from "./shared/account.js";
 import { read } from "./shared/api.js";
 import { $, button, element, notify, showMenu } from "./shared/dom.js";
 import { offerFocus } from "./shared/guard.js";
@@ -32,7 +32,9 @@ const mayOpen = ({ roles }, view) => (view === "inbox" ? roles.length > 0 : role
 function listSections(caller, view) {
   const current = view in SECTIONS ? view : "conversations";
   const item = ([name, label]) => {
-    const onclick = () => location.hash === addressOf({ view: name }) && show();
+    const onclick = () => {
+      if (location.hash === addressOf({ view: name })) show(); // the browser would do nothing
+    };
     return element("li", {}, element("a", { href: addressOf({ view: name }), ariaCurrent: name === current, onclick }, label));
   };
   $("sections").replaceChildren(...Object.entries(SECTIONS).filter(([name]) => mayOpen(caller, name)).map(item));
@@ -41,7 +43,7 @@ function listSections(caller, view) {
 async function nodesFor(signal) {
   const load = (path) => patiently(() => read(path, { signal }), signal);
   const [asked, caller] = [here(), await load("admin/caller")];
-  if (caller.user !== (account.user ?? caller.user)) location.reload(); // a gateway's cookie has changed
+  if (startsAfreshFor(caller)) return [];
   const usual = caller.roles.some((role) => role !== "operator") ? "inbox" : "conversations";
   const view = VIEWS.has(asked.view) ? asked.view : usual;
   listSections(caller, view);

@@ -1,7 +1,7 @@
 // What one step was given, and what came back.
 
 import { counted } from "./figures.js";
-import { captioned, folded, note, said, verbatim } from "./parts.js";
+import { captioned, facts, folded, note, said, verbatim } from "./parts.js";
 import { copyButton, element, pretty } from "./shared/dom.js";
 
 /** In a long request the latest messages are the ones looked for. */
@@ -34,7 +34,7 @@ function sent(messages, marks) {
   return [...instructions.map(message), ...marks, ...fold, ...rest.slice(-UNFOLDED).map(message)];
 }
 
-const exactly = (label, text) => folded(label, () => [verbatim(text()), copyButton("Copy", text)]);
+const exactly = (label, about, text) => folded(label, () => [facts(about), verbatim(text()), copyButton("Copy", text)]);
 
 function modelCall({ readable, request, reply, refusals, left_out, url }) {
   const { messages = [], tools = [], reply: answer } = readable ?? {};
@@ -43,9 +43,8 @@ function modelCall({ readable, request, reply, refusals, left_out, url }) {
     ...refusals.map(({ status, message: text }) => captioned(`Refused with ${status}`, verbatim(text ?? ""))),
     answer && captioned(`Reply, ended with ${answer.finish_reason}`, message(answer)),
     tools.length > 0 && folded(`${counted(tools.length, "tool")} offered`, () => [verbatim(tools)]),
-    request ? exactly("The request as sent", () => pretty(request)) : note("The server did not see this call's request."),
-    reply && exactly("The reply as received", () => reply.body ?? reply.base64),
-    url && element("p", { className: "facts" }, url),
+    request ? exactly("The request as sent", url, () => pretty(request)) : note("The server did not see this call's request."),
+    reply && exactly("The reply as received", reply.content_type, () => reply.body ?? reply.base64),
   ].filter(Boolean);
 }
 

@@ -33,7 +33,7 @@ function summary(step, turn) {
     step.refusals?.length > 0 && badge(`refused ${step.refusals.map(({ status }) => status).join(", ")}`, "failed"),
   ];
   const name = [badge(step.kind), element("code", {}, (isModel && step.model) || step.name), ...marks.filter(Boolean)];
-  const spent = isModel ? [step.name !== step.model && step.name, tokens(step.usage), cost(step.cost_usd)] : [];
+  const spent = isModel ? [![step.model, "model", ""].includes(step.name) && `by ${step.name}`, tokens(step.usage), cost(step.cost_usd)] : [];
   const parts = [element("span", { className: "row" }, ...name), bar(step, turn), facts(duration(step.seconds), ...spent)];
   return element("summary", {}, ...parts);
 }

@@ -50,7 +50,7 @@ export async function usage({ user, agent, days = "30" }, { load }) {
     heading("Usage"),
     form,
     facts(counted(total.turns, "turn"), tokens(total), `cost ${spent(total)}`),
-    total.unpriced_calls > 0 && note(`No price is known for ${counted(total.unpriced_calls, "model call")}, so their cost is missing here.`),
+    total.unpriced_calls > 0 && note(`No price is known for ${counted(total.unpriced_calls, "model call")}, so the real cost is higher.`),
     ...charts(everyDay(found.days, Number(days))),
     table("By day", "Day", found.days.toReversed(), (each) => each.day),
     table("By agent", "Agent", found.agents, (each) => each.agent),

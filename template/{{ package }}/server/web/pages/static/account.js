@@ -56,6 +56,13 @@ export async function enter(token) {
   return true;
 }
 
+/** Behind a gateway, a cookie can come to name another user while the page is open. */
+export function startsAfreshFor({ user }) {
+  const isOther = account.user !== null && account.user !== user;
+  if (isOther) location.reload();
+  return isOther;
+}
+
 function show(fields) {
   Object.assign(account, fields);
   $("account").hidden = !account.user && !key.get();
