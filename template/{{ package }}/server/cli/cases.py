@@ -33,6 +33,7 @@ commands = typer.Typer(no_args_is_help=True, help="Turn conversations into tests
 def add_to(cli: typer.Typer) -> None:
     cli.add_typer(commands, name="cases", callback=load_env_file)
     cli.command()(replay)
+    cli.command("eval")(import_module(".evals", __package__).evaluate)
 
 
 @commands.command()
