@@ -91,7 +91,12 @@ def converse(server, model, paid):
 def saved(request):
     framework, provider = request.param
     project = render(framework, "sqlite", provider, extras=("console", "evals")).copy()
-    for file in f"{framework}/consulting.py", f"{framework}/refunds.py", "refunding.py", "probes.py":
+    for file in (
+        f"{framework}/consulting.py",
+        f"{framework}/refunds.py",
+        "refunding.py",
+        "probes.py",
+    ):
         shutil.copy(AGENTS / file, project.path / "app")
     (project.path / "app/main.py").write_text(MAIN)
     model, folder = Model(), project.path / "tests/cases"

@@ -15,6 +15,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.usage import RequestUsage
 
+from ....adapters.failures import is_outage
 from ....core.errors import ApiError, StartupError
 from ....providers.bare import bare_request
 from ....providers.calls import ModelCall
@@ -50,12 +51,12 @@ class Judges:
         for helpers_too in (False, True):  # a helper may have a lesser model
             question = _Question(text, helpers_too)
             turns = await self._player.play(case, live_model=True, features=[question])
-            if question.answer is not None:
+            if question.said is not None:
                 used = turns[-1].usage
                 usage = RequestUsage(
                     input_tokens=used.input_tokens, output_tokens=used.output_tokens
                 )
-                return ModelResponse([TextPart(question.answer)], usage=usage)
+                return ModelResponse([TextPart(question.said)], usage=usage)
             if error := turns[-1].error:
                 raise RuntimeError(provider_failure(turns[-1]) or error.message)
         raise RuntimeError(NO_CALL)
@@ -63,13 +64,15 @@ class Judges:
 
 def provider_failure(turn: PlayedTurn) -> str | None:
     """What happened, if it says nothing about the agent."""
-    unanswered = [step for step in turn.model_calls[-1:] if not step.reply]
-    if not (turn.error and unanswered):
+    error, last = turn.error, turn.model_calls[-1:]
+    if not (error and last) or last[0].reply:
         return None
-    if not (turn.is_providers_error or turn.error.code == "turn_timeout"):
+    # The owner's own code may raise inside a model call too.
+    is_named = last[0].refusals or is_outage(error) or "model provider" in error.message
+    if not ((turn.is_providers_error and is_named) or error.code == "turn_timeout"):
         return None
-    status = "".join(f" with HTTP {code}" for code, _ in unanswered[0].refusals[-1:] if code != 200)
-    return f"the provider failed{status}. {turn.error.message}"
+    status = "".join(f" with HTTP {code}" for code, _ in last[0].refusals[-1:] if code != 200)
+    return f"the provider failed{status}. {error.message}"
 
 
 class _Metered(WrapperModel):
@@ -87,7 +90,7 @@ class _Metered(WrapperModel):
 class _Question(Feature):
     def __init__(self, text: str, helpers_too: bool) -> None:
         self.text, self._helpers_too = text, helpers_too
-        self.answer: str | None = None
+        self.said: str | None = None
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         return replace(prepared, exchange=self._exchange)
@@ -107,7 +110,7 @@ class _Asking(Exchange):
     def end(self) -> bytes | float:
         rest, calls = super().end(), self._calls
         if isinstance(rest, bytes) and self.status == 200:
-            self._question.answer = "".join(self._answer.said)
+            self._question.said = "".join(self._answer.said)
             calls.refusal = ApiError("task_answered", "The bare model has answered.", 200)
             calls.stop(calls.refusal)
         return rest
