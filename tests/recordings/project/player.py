@@ -106,7 +106,8 @@ async def serve():
 
 
 RECORD = {"events", "usage", "tool_files", "warnings", "finish_reason", "output", "notes"}
-out, sys.stdout = sys.stdout, sys.stderr
-with scripted_model(model, sys.argv[1]) as variables:
-    os.environ.update(variables)
-    asyncio.run(serve())
+if __name__ == "__main__":
+    out, sys.stdout = sys.stdout, sys.stderr
+    with scripted_model(model, sys.argv[1]) as variables:
+        os.environ.update(variables)
+        asyncio.run(serve())

@@ -5,7 +5,6 @@ import logging
 import re
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,8 +46,9 @@ def add(
 
     if not re.fullmatch(r"\w[\w.-]{0,99}", name):
         raise typer.BadParameter("use letters, digits, dots and dashes", param_hint="--name")
-    if not find_spec(CONSOLE) or not PROJECT.durable:
-        raise SystemExit(NO_STORE if find_spec(CONSOLE) else NO_CONSOLE)
+    has_console = (SERVER / "extras/console/feature.py").exists()
+    if not has_console or not PROJECT.durable:
+        raise SystemExit(NO_STORE if has_console else NO_CONSOLE)
     if (path := FOLDER / f"{name}.yaml").exists():
         raise SystemExit(f"{path} exists. Choose another name, or delete it first.")
     stored: Any = import_module(".sessions.commands", __package__)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
 from ...core.events import TextMessage
+from ...window.messages import as_object
 from .judging.expectations import Expectations
 
 Json = dict[str, Any]
@@ -46,6 +47,13 @@ class ToolStep(Part):
     """As JSON: the framework's own form of the result, and what the tool wrote or asked."""
     steps: list["Step"] = []
     """Those that ran inside it."""
+
+    @field_validator("restores")
+    @classmethod
+    def _is_json(cls, text: str) -> str:
+        if text and as_object(text) is None:
+            raise ValueError("it is damaged. Delete it, and only `result` is given")
+        return text
 
 
 def _kind(step: Any) -> str:
@@ -139,7 +147,7 @@ class Case(Part):
 
     @property
     def has_replies(self) -> bool:
-        return any(turn.steps for turn in self.turns)
+        return any(model_steps(turn.steps) for turn in self.turns)
 
 
 def all_steps(steps: Iterable[ModelStep | ToolStep]) -> Iterator[ModelStep | ToolStep]:

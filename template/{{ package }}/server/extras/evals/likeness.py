@@ -12,7 +12,7 @@ IDS = re.compile(
     r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"|(?:call|toolu|tooluse|apr|fc|msg|resp)_(?=[\w-]*[0-9A-Z])[\w-]{12,})\b"
 )
-MASKED = "[masked]"
+MASKED = "[...]"
 STAND_INS = re.compile(r"\[(?:user|session|masked)\]")
 """For what a case must not hold. A short name may have been an ordinary word too."""
 
