@@ -67,6 +67,9 @@ class Prompter(UnsavedLog):
             held = found if isinstance(found, ModelStep) else ModelStep(says=NO_REPLY)
             return self._replies.to(step, held)
 
+    def after_step(self, step: Step) -> None:
+        """A step keeps the real model's reply only if some hook has this method."""
+
     def is_repeatable(self, call: ToolCall) -> bool:
         """A tool that cannot be answered, since it blocks the loop, runs only if it may."""
         return self._run_tools == "all" or call.tool in self._run_tools
