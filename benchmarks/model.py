@@ -80,8 +80,9 @@ async def _paced(seconds: float) -> AsyncIterator[str]:
         about = {"id": "paced", "object": "chat.completion.chunk", "created": 0, "model": "paced"}
         return str(sse(about | {"choices": [choice]}))
 
-    for _ in range(PACED_PIECES):
-        await asyncio.sleep(seconds)
+    start = time.monotonic()
+    for number in range(1, PACED_PIECES + 1):  # by the clock, since sleeps alone would drift
+        await asyncio.sleep(start + number * seconds - time.monotonic())
         yield chunk(f"{time.time()} ")
     yield chunk("", "stop") + "data: [DONE]\n\n"
 

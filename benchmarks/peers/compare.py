@@ -21,7 +21,7 @@ TURNS = 5
 
 @dataclass(frozen=True)
 class Size:
-    sessions: int = 8
+    sessions: int = 6
     at_once: int = 16
     rounds: int = 3
     trials: int = 5

@@ -161,10 +161,10 @@ def all_running(model: Variables) -> Iterator[list[Contender]]:
             setup = Setup(project.requirements, command, "/ping", wires.ours, on_postgres)
             variables = model | ({} if on_postgres else store_variables(store))
             contenders.append(stack.enter_context(_serving(name, setup, project.path, variables)))
+            releases = _shared_releases(_install(project.requirements))
         # Each gets uvicorn's quicker loop and parser, whether or not it asks for them.
-        shared = [*_shared_releases(_install(setup.packages)), "httptools"]
         for name, peer in PEERS.items():
             folder = shutil.copytree(FILES, scratch_folder() / "peer")
-            setup = replace(peer, packages=[*peer.packages, *shared])
+            setup = replace(peer, packages=[*peer.packages, *releases, "httptools"])
             contenders.append(stack.enter_context(_serving(name, setup, folder, model)))
         yield contenders
