@@ -17,7 +17,7 @@ export async function inbox(_, context) {
   const summary = element("p", { id: "waiting", ariaLive: "polite" });
   const showNew = button("Show new", () => addUnseen("prepend")?.focus());
   const showOlder = button("Show older", () => readOlder().catch(report));
-  let [pages, unseen, latest] = [1, [], 0];
+  let [pages, unseen, updating] = [1, [], Promise.resolve()];
 
   /** A page may be empty though others follow. */
   async function readCalls() {
@@ -29,12 +29,14 @@ export async function inbox(_, context) {
     return { calls: new Map(calls.map((call) => [call.id, call])), isWhole: cursor === null };
   }
 
-  async function refresh() {
+  /** One at a time, or an older answer could come last. */
+  const refresh = () => (updating = updating.then(update, update));
+
+  async function update() {
     // One that is listed after it was decided waits again: its turn failed before it could run.
     const decided = new Set([...cards.values()].filter((each) => each.isDecided()));
-    const number = ++latest;
     const { calls, isWhole } = await readCalls();
-    if (startsAfreshFor(await load("admin/caller")) || number !== latest) return;
+    if (startsAfreshFor(await load("admin/caller"))) return;
     notify("");
     for (const [id, each] of cards) if (isWhole || calls.has(id)) each.setListed(calls.has(id));
     unseen = [...calls.values()].filter(({ id }) => !cards.has(id) || decided.has(cards.get(id)));
