@@ -6,12 +6,12 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from ...adapters.contract import RUN, ExternalTool
+from ...adapters.contract import RUN
 from ...core.context import LOCAL_USER
 from ...core.events import Answers
 from ...core.steps import Step
 from ...providers.masking import MASK
-from ...turns.recordings.unsaved import UnsavedLog
+from ...turns.recordings.unsaved import UnsavedLog, outside_tools
 from ...turns.values import Prepared
 from ...web.requests import validate
 from ...web.routes.schemas import BEARER, ERRORS
@@ -36,11 +36,11 @@ class CaseLog(UnsavedLog):
 
     def before_step(self, step: Step) -> None:
         """Later features add the tools, so only the run has them all."""
+        super().before_step(step)
         if not self._has_tools and (run := RUN.get()):
             self._has_tools = True
             with harmless():
-                tools = [_described(tool) for tool in run.tools if _is_outside(tool)]
-                self._capture.keep_for_a_case(self._given | {"outside_tools": tools})
+                self._capture.keep_for_a_case(self._given | {"outside_tools": outside_tools(run)})
 
 
 @router.get(
@@ -73,15 +73,6 @@ def _given(prepared: Prepared) -> dict[str, Any]:
     decided = [(call.tool, said.decisions[call.id]) for call in pause.approvals.values()]
     found["approvals"] = [{"tool": tool} | vars(decision) for tool, decision in decided]
     return found | {"client_results": [said.results[call.id] for call in pause.client_calls]}
-
-
-def _is_outside(tool: ExternalTool) -> bool:
-    return ".extras.memory." not in getattr(tool.call, "__module__", "")
-
-
-def _described(tool: ExternalTool) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(tool).items() if name != "call"}
-    return fields | {"in_client": tool.call is None}
 
 
 def _without_secrets(value: Any, name: str = "") -> Any:

@@ -25,6 +25,7 @@ from ...turns.policies.budget import Budget
 from ...turns.policies.hooks import Hooks
 from ...turns.reading import Reader
 from ...turns.recordings.log import bridge_to
+from ...turns.recordings.unsaved import outside_tools
 from ...turns.values import Feature, Prepared, TurnRequest
 from ...web.server import Server
 from .case import Call, Case, CaseTurn, ModelStep, OutsideTool
@@ -56,6 +57,7 @@ class PlayedTurn:
     output: Any = None
     """Structured, or else the text. None if it paused or failed."""
     waits_for: list[str] = field(default_factory=list)
+    outside_tools: list[OutsideTool] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     model_calls: list[Step] = field(default_factory=list)
     """Each with its `model`, `url` and `usage`."""
@@ -144,8 +146,7 @@ class Player:
         return played
 
     def _is_needed(self, feature: Feature) -> bool:
-        extra = type(feature).__module__.partition(".server.extras.")[2].partition(".")[0]
-        return extra not in self._left_out and not isinstance(feature, Budget)
+        return _extra(feature) not in self._left_out and not isinstance(feature, Budget)
 
 
 class _Play:
@@ -161,7 +162,9 @@ class _Play:
         self._prompter: Prompter | None = None
 
     def join(self, prepared: Prepared) -> Prepared:
-        prepared, likeness = with_outside_tools(prepared, self._outside), Likeness(self._case.mask)
+        has_mcp = any(_extra(feature) == "mcp" for feature in self._server.features)
+        prepared = prepared if has_mcp else with_outside_tools(prepared, self._outside)
+        likeness = Likeness(self._case.mask)
         self._prompter = Prompter(
             prepared, self._turn, self._replies, self._run_tools, likeness, self._names
         )
@@ -189,6 +192,8 @@ class _Play:
     def _add_steps(self, played: PlayedTurn) -> None:
         if prompter := self._prompter:
             (played.steps, played.pairs), played.unheld = prompter.played(), prompter.unheld
+            offered = outside_tools(prompter.run) if hasattr(prompter, "run") else []
+            played.outside_tools = [OutsideTool(**tool) for tool in offered]
             played.model_calls = calls = prompter.model_calls()
             # An overflow or a filter is the provider's answer to what it was sent.
             is_outage = played.error and played.error.code in ("turn_failed", "provider_busy")
@@ -225,6 +230,10 @@ class _Play:
             decisions[asked["id"]] = Decision(*given, by=role and USER, role=role)
         ids = (call.id for call in self._last.client_calls)
         return Answers(decisions, dict(zip(ids, turn.client_results, strict=False)))
+
+
+def _extra(feature: Feature) -> str:
+    return type(feature).__module__.partition(".server.extras.")[2].partition(".")[0]
 
 
 def _in_memory(settings: Settings, cache: Any) -> Any:

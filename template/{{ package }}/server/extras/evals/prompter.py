@@ -48,6 +48,7 @@ class Prompter(UnsavedLog):
         self._answered: set[str] = set()
 
     def before_step(self, step: Step) -> None:
+        super().before_step(step)
         with self._lock:
             self._steps[step.id] = step
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from .case import Case
+from .case import Case, OutsideTool
 from .differences import Difference, differences
 from .files import CaseError, case_files, load_case, rewrite
 from .playing import PlayedTurn, Player
@@ -58,7 +58,10 @@ def _judge(case: Case, played: list[PlayedTurn], accept_into: Path | None) -> Ve
     if played[-1].error or any(turn.unheld for turn in played):
         note = "not accepted, since it lacks a reply or a result. Add that, or save the case anew"
         return Verdict("changed", note, found)
+    offered: list[OutsideTool] = []
     for turn, now in zip(case.turns, played, strict=True):
+        turn.outside_tools = None if now.outside_tools == offered else now.outside_tools
+        offered = now.outside_tools
         turn.steps, turn.output, turn.waits_for = now.steps, now.output, now.waits_for
     rewrite(accept_into, case)
     return Verdict("accepted", found=found)
