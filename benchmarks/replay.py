@@ -25,7 +25,9 @@ def cases(framework: str, _: Variables) -> Iterator[Result]:
     first.write_text(yaml.safe_dump({"turns": [*map(_turn, range(TURNS))]}))
     project.run("replay", "--accept").check_returncode()
     for number in range(1, CASES):
-        first.with_stem(str(number)).write_text(first.read_text().replace("Prompt", f"Case {number}"))
+        first.with_stem(str(number)).write_text(
+            first.read_text().replace("Prompt", f"Case {number}")
+        )
     began = time.monotonic()
     done = project.run("replay", timeout=600)
     seconds = time.monotonic() - began

@@ -23,18 +23,19 @@ FIXED: Answers = {"project_name": "My Agent", "_origin": {"_src_path": "copier-a
 """In place of the folder's name and the template's path, which vary between machines."""
 
 
-def _variant(provider: str, store: str, protocols: list[str], extras: list[str]) -> Answers:
-    return {"provider": provider, "store": store, "protocols": protocols, "extras": extras}
+def _variant(provider: str, store: str, protocols: str, extras: str) -> Answers:
+    lists: Answers = {"protocols": protocols.split(), "extras": extras.split()}
+    return {"provider": provider, "store": store, **lists}
 
 
 PER_FRAMEWORK = {
-    "strands": _variant("bedrock", "agentcore", ["ag-ui"], ["jwt", "memory"]),
-    "openai-agents": _variant("openai", "redis", ["responses"], ["mcp", "memory", "summaries"]),
-    "adk": _variant("gemini", "sqlite", ["chat-completions"], ["chat-page", "documents", "memory"]),
-    "langgraph": _variant("anthropic", "postgres", ["ag-ui", "responses"], ["memory", "telemetry"]),
-    "autogen": _variant("openai", "memory", [], ["memory"]),
+    "strands": _variant("bedrock", "agentcore", "ag-ui", "console evals jwt memory"),
+    "openai-agents": _variant("openai", "redis", "responses", "jobs mcp memory summaries"),
+    "adk": _variant("gemini", "sqlite", "chat-completions", "chat-page documents jobs memory"),
+    "langgraph": _variant("anthropic", "postgres", "ag-ui responses", "jobs memory telemetry"),
+    "autogen": _variant("openai", "memory", "", "evals memory"),
     "maf": _variant(
-        "azure-openai", "sqlite", ["a2a"], ["chat-page", "jwt", "mcp", "memory", "telemetry"]
+        "azure-openai", "sqlite", "a2a", "chat-page console jobs jwt mcp memory telemetry"
     ),
 }
 VARIANTS: dict[str, Answers] = {

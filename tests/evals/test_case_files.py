@@ -45,7 +45,18 @@ def test_a_bad_one_gets_its_line_and_cause(tmp_path, text, told):
 
 
 def test_what_is_written_comes_back_and_is_said_once(tmp_path):
-    odd = ["no", "12:30", "2031-05-17", "1.0", "~", "", " a\n\n b \n", "a\r\nb\x85\x1b", "😀", "1e3"]
+    odd = [
+        "no",
+        "12:30",
+        "2031-05-17",
+        "1.0",
+        "~",
+        "",
+        " a\n\n b \n",
+        "a\r\nb\x85\x1b",
+        "😀",
+        "1e3",
+    ]
     first = ModelStep(instructions="Be kind.", tools={"t": {}}, format={}, sent=[{"user": "Hi"}])
     second = first.model_copy(update={"sent": [{"user": "Hi"}, *({"user": it} for it in odd)]})
     third = first.model_copy(update={"instructions": "", "tools": {}})

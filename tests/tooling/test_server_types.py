@@ -7,6 +7,17 @@ from tests.harness.checks import type_problems
 def test_the_server_passes_strict_mypy(pytestconfig):
     framework = pytestconfig.getoption("framework") or "strands"
     protocols = ("ag-ui", "responses", "chat-completions", "a2a")
-    extras = ("chat-page", "documents", "jwt", "mcp", "memory", "summaries", "telemetry")
+    extras = (
+        "chat-page",
+        "console",
+        "documents",
+        "evals",
+        "jobs",
+        "jwt",
+        "mcp",
+        "memory",
+        "summaries",
+        "telemetry",
+    )
 
     assert type_problems(render(framework, "sqlite", protocols=protocols, extras=extras)) == ""
