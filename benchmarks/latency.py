@@ -67,7 +67,6 @@ def _full_window(ours: Client, usual: Client) -> tuple[float, float]:
 
 
 def paced(framework: str, model: Variables) -> Iterator[Result]:
-    """The pieces come too far apart to be joined, as a real model's do on an idle server."""
     with (
         running(render(framework), model) as ours,
         running(usual_project(framework), model) as usual,
@@ -80,7 +79,7 @@ def paced(framework: str, model: Variables) -> Iterator[Result]:
                 Client(server).turn(str(session), f"{PACED} 0.004")
                 spent[server] += 1000 * (sum(cpu()[:2]) - before) / PACED_TURNS * (session >= 0)
     yield ratio(
-        "CPU for 200 separate pieces / usual", framework, spent[ours], spent[usual], None, "ms"
+        "CPU for 200 paced pieces / usual", framework, spent[ours], spent[usual], None, "ms"
     )
 
 
