@@ -137,7 +137,8 @@ def test_each_claim_against_the_peers_names_a_test():
 
     assert len(rows) > 4
     for _, ours, *_ in rows:
-        path, name = re.fullmatch(r'\[.*\]\((\S+) "(test_\w+)"\)', ours).groups()
+        name = re.fullmatch(r"\[.*\]\[(test_\w+)\]", ours)[1]
+        path = re.search(rf"^\[{name}\]: (\S+)", section, re.M)[1]
         assert f"def {name}(" in (ROOT / path).read_text()
 
 
