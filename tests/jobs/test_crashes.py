@@ -9,9 +9,11 @@ from tests.harness.sampling import marks
 from tests.jobs.helpers import begin, follow, pieced
 
 STORES = ["sqlite", "postgres", "redis"]
+USUAL = [("langgraph", "postgres"), ("openai-agents", "redis")]
+"""test_takeover.py has Strands on SQLite, and tests/recordings/ cuts turns in all six."""
 PAIRS = [
-    pytest.param(framework, store, marks=marks(store == STORES[number % 3]))
-    for number, framework in enumerate(FRAMEWORKS)
+    pytest.param(framework, store, marks=marks((framework, store) in USUAL))
+    for framework in FRAMEWORKS
     for store in STORES
 ]
 

@@ -99,9 +99,9 @@ def held():
     return worker
 
 
-def start(server, background=True, token=None, **fields):
+def start(server, background=True, token=None, session="s", **fields):
     request = TurnRequest(Prompt.of("go"), **fields)
-    return server.turns.start(Caller("local", token, {"clerk"}), "s", "-", request, background)
+    return server.turns.start(Caller("local", token, {"clerk"}), session, "-", request, background)
 
 
 async def until(condition):
@@ -110,9 +110,9 @@ async def until(condition):
             pass
 
 
-async def ended(server):
+async def ended(server, key=KEY):
     async with asyncio.timeout(30):
-        while (head := (await server.watcher.look(KEY)).head).running or "job" in head.tags:
+        while (head := (await server.watcher.look(key)).head).running or "job" in head.tags:
             await asyncio.sleep(0.01)
     return head
 

@@ -40,6 +40,10 @@ def rpc(method, **params):
     return {"json": body, "headers": A2A}
 
 
+def follow_response(server, reader):
+    return follow(server, reader.frames[0]["response"]["conversation"]["id"])
+
+
 @pytest.fixture(scope="module")
 def crash(serve_module, model, tmp_path_factory):
     extras = "chat-page", "jobs"
@@ -70,10 +74,18 @@ def crash(serve_module, model, tmp_path_factory):
 
     steps = say("So. ", effect("touch", "response")), Stall("The ans"), "The answer is 42."
     body = {"input": script("response", *steps), "instructions": "Be brief.", "tools": [WEATHER]}
-    body |= {"background": True, "stream": True}
+    body |= {"background": True, "stream": True, "conversation": "response"}
     it.response = Reader(victim, "POST", "/v1/responses", json=body)
-    body = body | {"input": script("revised", Stall("The answer"), "The reply is 42.")}
-    it.revised = Reader(victim, "POST", "/v1/responses", json=body)
+    it.revised = {}
+    for name, *steps in [
+        ("last", "The reply is 42."),
+        ("early", say("The reply ", Call("count")), "is 42."),
+    ]:
+        body = body | {
+            "input": script(name, Stall("The answer"), *steps),
+            "conversation": f"r-{name}",
+        }
+        it.revised[name] = Reader(victim, "POST", "/v1/responses", json=body)
 
     parts = [{"text": script("task", effect("touch", "task"), Stall("The ans"), "It is 42.")}]
     message = {"messageId": new_id(), "role": "ROLE_USER", "parts": parts}
@@ -103,8 +115,11 @@ def crash(serve_module, model, tmp_path_factory):
 
     for each in it.gates:
         each.wait()
-    for reader in (*it.readers.values(), it.elsewhere, it.response, it.revised, it.task):
+    for reader in (*it.readers.values(), it.elsewhere, it.task):
         reader.has("The ans")
+    for reader in (it.response, *it.revised.values()):  # whose streams hold the words back
+        reader.has("response.created")
+        follow_response(victim, reader).has("The ans")
     wait_for((it.folder / "cut").exists)
     it.export = export(victim)
     victim.kill()
@@ -164,14 +179,18 @@ def test_a_response_goes_on_with_its_numbers_instructions_and_tools(crash, model
     assert ran(crash, "response") == 1
 
 
-def test_a_response_whose_model_says_something_else_ends_with_that_alone(crash):
-    before = crash.revised.ended()
+@pytest.mark.parametrize("name", ["last", "early"])
+def test_a_response_whose_model_says_something_else_gives_that_alone(crash, name):
+    before = crash.revised[name].ended()
     path = f"/v1/responses/{before[0]['response']['id']}"
     query = {"stream": "true", "starting_after": before[-1]["sequence_number"]}
-    events = Reader(crash.server, "GET", path, params=query).ended()
+    events = before + Reader(crash.server, "GET", path, params=query).ended()
     done = [each["text"] for each in events if each["type"] == "response.output_text.done"]
-    [message] = crash.server.http.get(path).json()["output"]
-    assert done == [message["content"][0]["text"]] == ["The reply is 42."]
+    deltas = [each["delta"] for each in events if each["type"] == "response.output_text.delta"]
+    items = crash.server.http.get(path).json()["output"]
+    assert done == [each["content"][0]["text"] for each in items if each["type"] == "message"]
+    assert "".join(deltas) == "".join(done) == "The reply is 42."
+    assert Reader(crash.server, "GET", path, params={"stream": "true"}).ended() == events
 
 
 def test_a_task_goes_on(crash):

@@ -4,8 +4,6 @@ import asyncio
 import json
 import secrets
 import zlib
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import replace
 
 import httpx2
@@ -285,20 +283,6 @@ async def test_a_repeatable_step_that_the_turn_failed_of_runs_again(job):
         await job.attempt(lambda: current_turn().step("fetch", fetch))
     record = await job.attempt(lambda: current_turn().step("fetch", fetch))
     assert (record.text, job.sent) == ("7", [])
-
-
-@pytest.mark.parametrize("has_thread", [False, True])
-async def test_a_tool_that_would_wait_for_the_loop_which_it_blocks_is_refused(job, has_thread):
-    async def agent():
-        def call():
-            return waiting.blocking(job.tool("pay"))
-
-        with ThreadPoolExecutor() as pool:
-            return pool.submit(copy_context().run, call).result() if has_thread else call()
-
-    with pytest.raises(ApiError, match="pay was called in a way that blocks the event loop"):
-        await job.attempt(agent)
-    assert job.runs == []
 
 
 async def test_what_cannot_be_stored_is_not_lost_in_silence(job):

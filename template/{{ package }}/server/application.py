@@ -115,7 +115,7 @@ def create_app(
     if settings.user_daily_tokens:
         server.add(Budget(settings.user_daily_tokens, server.sessions.values), app)
     if before_turn or after_turn:
-        server.add(Hooks(before_turn, after_turn), app)
+        server.add(Hooks(before_turn, after_turn, server.turns.roster), app)
     boundary.install(app)
     return app
 

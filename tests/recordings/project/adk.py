@@ -15,7 +15,7 @@ async def keep(label: str, tool_context: ToolContext) -> str:
     kit.RUNS.append(label)
     state = tool_context.state
     state["kept"], state["user:last"] = [*state.get("kept", []), label], label
-    state["temp:seen"] = state.get("temp:seen", "") + label
+    state["temp:seen"] = state.get("temp:seen", "") + state["temp:basket"].add(label)
     return f"{state['temp:seen']} {await tool_context.save_artifact('kept', Part(text=label))}"
 
 
@@ -57,4 +57,10 @@ AGENTS = {
     "workflow": workflow,
     "approval": lambda: agent("payer", FunctionTool(kit.spend, require_confirmation=True)),
 }
-OPTIONS = {}
+
+
+async def context(turn):
+    return {"temp:basket": kit.Basket()}
+
+
+OPTIONS = {"context": context}

@@ -70,6 +70,17 @@ async def spend(label: str) -> str:
     return write(label)
 
 
+class Basket:
+    """What `context=` makes."""
+
+    def __init__(self):
+        self.labels = []
+
+    def add(self, label):
+        self.labels.append(label)
+        return f"The basket has {self.labels}."
+
+
 async def stamp():
     """For a hook or a node."""
     return await current_turn().step("stamp", lambda: RUNS.append("stamp") or {"at": 7})

@@ -21,7 +21,7 @@ async def keep(label: str, runtime: ToolRuntime) -> Command:
     """Write to the graph's state."""
     kit.RUNS.append(label)
     kept = [label] if label == "first" else Overwrite([label, *runtime.state["kept"]])
-    result = ToolMessage("Kept.", tool_call_id=runtime.tool_call_id)
+    result = ToolMessage(runtime.context.add(label), tool_call_id=runtime.tool_call_id)
     return Command(update={"kept": kept, "messages": [result]})
 
 
@@ -77,18 +77,22 @@ def workflow():
 
 
 def other():
-    """A graph that runs on a thread, then a tool that pauses from inside."""
+    """A graph that runs on a thread, a tool that blocks the loop, then a tool that pauses from inside."""
     inner = agent("threaded")
 
     def on_thread(state):
         inner.invoke({"messages": ["Go"]})
+
+    async def on_loop(state):
+        return {"messages": [tool(kit.block).invoke({"label": "on the loop"})]}
 
     @tool
     def ask(label: str) -> str:
         """Ask the user."""
         return interrupt("Sure?")
 
-    graph = StateGraph(MessagesState).add_sequence([on_thread, ("asker", agent("asker", ask))])
+    asker = "asker", agent("asker", ask)
+    graph = StateGraph(MessagesState).add_sequence([on_thread, on_loop, asker])
     return graph.add_edge(START, "on_thread").compile()
 
 
@@ -101,4 +105,4 @@ AGENTS = {
         "payer", kit.spend, middleware=[HumanInTheLoopMiddleware({"spend": True})]
     ),
 }
-OPTIONS = {}
+OPTIONS = {"context": lambda turn: kit.Basket()}

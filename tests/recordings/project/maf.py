@@ -18,7 +18,7 @@ async def keep(label: str, ctx: FunctionInvocationContext) -> str:
     """Write to the session's state."""
     kit.RUNS.append(label)
     ctx.session.state.setdefault("kept", []).append(label)
-    return str(ctx.session.state["kept"])
+    return str(ctx.session.state["kept"]) + ctx.kwargs["context"].add(label)
 
 
 def agent(role, *tools):
@@ -63,4 +63,4 @@ AGENTS = {
     "workflow": workflow,
     "approval": lambda: agent("payer", tool(kit.spend, approval_mode="always_require")),
 }
-OPTIONS = {}
+OPTIONS = {"context": lambda turn: kit.Basket()}

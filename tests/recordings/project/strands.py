@@ -12,8 +12,9 @@ async def keep(label: str, tool_context: ToolContext) -> str:
     kit.RUNS.append(label)
     state = tool_context.agent.state
     state.set("kept", [*(state.get("kept") or []), label])
-    tool_context.invocation_state["seen"] = tool_context.invocation_state.get("seen", "") + label
-    return tool_context.invocation_state["seen"]
+    given = tool_context.invocation_state
+    given["seen"], given["count"] = given.get("seen", "") + label, given["count"] + 1
+    return f"{given['seen']} {given['count']} {given['basket'].add(label)}"
 
 
 def agent(role, *tools, **options):
@@ -56,4 +57,4 @@ AGENTS = {
         "payer", tool(kit.spend), interventions=[HumanInTheLoop(allowed_tools=["*", "!spend"])]
     ),
 }
-OPTIONS = {}
+OPTIONS = {"context": lambda turn: {"basket": kit.Basket(), "count": 0}}

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from ..core.context import TurnContext
+from ..core.context import TurnContext, current_turn
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage, ToolCall
 from ..providers.calls import ModelCall, ModelCalls
@@ -112,6 +112,11 @@ class Run:
         the function `kind` in this framework's file in turns/recordings/bridges."""
         recorder = self.model_calls.steps.recorder
         return recorder.around(kind, runs, *facts) if recorder else runs
+
+    def owners_context(self, make: Callable[[TurnContext], Any]) -> Any:
+        """What `context=` makes for this turn. Tools may write to it."""
+        recorder, turn = self.model_calls.steps.recorder, current_turn()
+        return recorder.contexts.made_by(make, turn) if recorder else make(turn)
 
     def expose(self, **parts: Any) -> None:
         """To that file: objects of this turn that tools write to."""

@@ -6,6 +6,8 @@ from .formats import Record
 
 SPEAKERS = "speakers"
 """In a record's notes: each name, and how many characters of the text came before it."""
+TENTATIVE = "tentative"
+"""In a record's notes: its model calls could be cut off and made again, with other words."""
 
 
 def outline(record: Record) -> dict[str, Any]:

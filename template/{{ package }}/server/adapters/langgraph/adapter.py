@@ -161,7 +161,7 @@ class LangGraphAdapter:
 
     def _scope(self, run: Run) -> Scope:
         turn = current_turn()
-        context = self._context(turn) if self._context else None
+        context = run.owners_context(self._context) if self._context else None
         given = configurable.values(turn, context, self._graph)
         return Scope(run, self._stores, context, given, self._judged, self._agents)
 

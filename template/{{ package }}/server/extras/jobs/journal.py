@@ -50,6 +50,7 @@ class JobJournal(SharedJournal):
         self.job: Job | None = None
         self.steps: list[bytes] = []
         """Those of earlier runs."""
+        self.is_rerun = False
         self.runs = 0
         """How many have failed here."""
         self.unanswered: set[Step] = set()
@@ -71,6 +72,8 @@ class JobJournal(SharedJournal):
                 sent += decode(Batch, parts.get(name)).events
         deaths = attempt.deaths + (saved.HANDED_OVER not in head.tags)
         self._attempt = attempt.model_copy(update={"deaths": deaths})
+        head.tag(saved.HANDED_OVER, on=False)
+        await self._session.annotate(running=self._attempt)  # before any of the owner's code runs
         # A reader elsewhere has asked for events once, and of the other process.
         self.title, self._written, self._joined = head.title, len(sent), True
         self.turn.adopt(self._attempt, opening, sent)
@@ -100,6 +103,7 @@ class JobJournal(SharedJournal):
             turn.lack_token()
         self.job, self.steps = job, await saved.read_steps(session)
         self._ending, self.unanswered = await job.rewind(self._session), set()
+        self.is_rerun = True
         turn.start_over()
         return job.request
 
@@ -117,8 +121,6 @@ class JobJournal(SharedJournal):
             self._session.head.tag(saved.RUNNING)
             await super().open(prepared)
         elif not self._task:
-            self._session.head.tag(saved.HANDED_OVER, on=False)
-            await self._session.annotate(running=self._attempt)
             self._task = asyncio.create_task(self._serve())
         self.turn.is_saved, self.turn.on_follow = True, self._hurry
         if self.turn.is_followed:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...core.steps import Step
+from ...sessions.outline import TENTATIVE
 from ...sessions.views import HeldSession
 from ...turns.recordings.log import StepLog
 from ...turns.turn import HandedOverError
@@ -21,8 +22,10 @@ class JobRun(Feature):
 
     def join(self, prepared: Prepared) -> Prepared:
         journal = self._journal
+        prepared.request.notes[TENTATIVE] = journal.turn.record.notes[TENTATIVE] = True
         journal.note(prepared)
         log = StepLog(prepared, journal.steps, partial(journal.save_step, self._run))
+        log.is_rerun = journal.is_rerun
         # First, since protocols' features read the events that its `before_commit` settles.
         return replace(prepared, features=[self, log, *prepared.features])
 

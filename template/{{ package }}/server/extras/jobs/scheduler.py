@@ -43,12 +43,13 @@ class JobScheduler(SharedScheduler):
         assert journal
         return await journal.plan(session)
 
-    def take_over(self, key: Key) -> None:
+    def take_over(self, key: Key) -> Turn | None:
         """It comes to nothing if there is no room here, or another process is quicker."""
-        if not self._refusal(key):
-            turn = JobTurn(Caller(key.user), key.session_id, secrets.token_hex(8), self._settings)
-            turn.is_takeover = turn.is_saved = True
-            self._launch(turn, self.plan_again)
+        if self._refusal(key):
+            return None
+        turn = JobTurn(Caller(key.user), key.session_id, secrets.token_hex(8), self._settings)
+        turn.is_takeover = turn.is_saved = True
+        return self._launch(turn, self.plan_again)
 
     async def cancel(self, key: Key, number: int | None = None) -> bool:
         """A job may be between two processes, or its own may die before it has stopped."""
@@ -120,6 +121,7 @@ class JobScheduler(SharedScheduler):
         if turn.is_takeover:
             if not session.head.running:
                 raise HandedOverError
+            turn.agent = self.roster.owner(session.head)
             await journal.adopt(session.head.running)
         while True:
             try:

@@ -10,8 +10,10 @@ from ...sessions.lists import Tagged
 from ...stores.contract import Key
 from ...stores.shared import SharedStore
 from ...turns.journal import note_interrupted
+from ...turns.turn import Turn
 from ...web.server import Server
 from . import saved
+from .journal import MAX_DEATHS
 from .scheduler import JobScheduler
 
 logger = logging.getLogger(__name__)
@@ -20,6 +22,8 @@ GRACE_SECONDS = 2.0
 """After a lease has lapsed, for a holder that is only slow."""
 RECOVERY_SECONDS = 5.0
 """Every lease lapses in an outage, and living holders renew theirs this soon after it."""
+TRIAL_SECONDS = 60.0
+"""A job that has run for so long is not what killed its processes."""
 PAGE = 500
 
 
@@ -28,6 +32,8 @@ class Sweeper:
         self._server, self._turns, self._store = server, turns, store
         self._held_until: dict[Key, float] = {}
         """So that a living job costs one question for each lease's length."""
+        self._on_trial: Turn | None = None
+        self._trial_ends = 0.0
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -56,9 +62,17 @@ class Sweeper:
             if time.monotonic() < until:
                 self._held_until[key] = until
             elif head.running and head.running.is_resumable:
-                self._turns.take_over(key)
+                self._take_over(key, head.running.deaths + (saved.HANDED_OVER not in head.tags))
             else:
                 await self._unlist(key)
+
+    def _take_over(self, key: Key, deaths: int) -> None:
+        """Jobs that die together have their last runs in turn, so only the cause is given up."""
+        if deaths != MAX_DEATHS - 1:
+            self._turns.take_over(key)
+        elif not self._on_trial or self._on_trial.done or time.monotonic() > self._trial_ends:
+            self._on_trial = self._turns.take_over(key)
+            self._trial_ends = time.monotonic() + TRIAL_SECONDS
 
     async def _jobs(self) -> AsyncIterator[Tagged]:
         before = None

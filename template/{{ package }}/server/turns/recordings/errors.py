@@ -35,9 +35,8 @@ def not_kept(name: str) -> DivergedError:
     )
 
 
-def blocks_loop(name: str) -> ApiError:
-    return ApiError(
-        "turn_failed",
-        f"{name} was called in a way that blocks the event loop, so a job cannot note that it "
-        f"starts. Await it, or call it from a plain function. {REPEATABLE}",
+def blocks_loop(name: str) -> DivergedError:
+    return DivergedError(
+        f"{name} may have run, since it is called in a way that blocks the event loop, which "
+        f"saves the steps. Await it, or call it from a plain function. {REPEATABLE}"
     )

@@ -18,6 +18,7 @@ from ...providers.exchange import Exchange
 from ...sessions.views import HeldSession
 from ..values import Feature, Finished, Prepared
 from . import bridges
+from .contexts import Contexts
 from .entries import Entries, Json, Recorded, Save
 from .errors import CutOffError
 from .models import Tape, restore_summary
@@ -27,6 +28,10 @@ from .writes import Watch, Writes
 
 LEFT_OUT = (
     "The agent changed during this turn. These tools ran, and its reply does not show it: {}."
+)
+DOUBLED = (
+    "These repeatable tools were interrupted and ran again. What they first wrote to the state may "
+    "have been saved with a parallel call, and so be there twice: {}."
 )
 
 
@@ -50,6 +55,12 @@ class StepLog(Feature, Recorder):
         self.entries = Entries(prepared.turn, saved, save)
         self.order = Order(self.entries, self._may_repeat, self.check, self.fail)
         self.writes = Writes()
+        self.contexts = Contexts()
+        self.is_rerun = bool(saved)
+        """Set it also if an earlier run has saved nothing."""
+        self.old_calls, self.new_calls = set[str](), set[str]()
+        """The ids of those that replayed replies ask for, and replies that this run has saved."""
+        self.doubled: set[str] = set()
         self.running: set[Take] = set()
         self.parts: dict[str, Any] = {}
         """The adapter's, for its bridge."""
@@ -62,6 +73,7 @@ class StepLog(Feature, Recorder):
     def begin(self, prepared: Prepared, run: Run, context: TurnContext) -> TurnContext:
         """The agent is about to run. Returns what it gets as `current_turn()`."""
         self.run, self.context = run, context
+        self.contexts.add("request", context.context)
         for aside in self.entries.asides:
             restore_summary(run.model_calls, aside)
 
@@ -85,7 +97,7 @@ class StepLog(Feature, Recorder):
     def tool(self, call: ToolCall, *watches: Watch, pauses: Any = (), kind: str = "tool") -> Take:
         """`pauses` are the exceptions with which a tool waits for the user."""
         own = Watch.of(self.context.state), Watch.of(self.context.shared)
-        return self.take(kind, call, [*own, *watches], pauses)
+        return self.take(kind, call, [*own, *watches, self.contexts.watch], pauses)
 
     def take(self, kind: str, call: ToolCall, watches: list[Watch], pauses: Any) -> Take:
         return Take(self, kind, call, watches, pauses)
@@ -116,6 +128,8 @@ class StepLog(Feature, Recorder):
         await self.entries.saved()
         if names := sorted({step.name for step in self.order.left_out()}):
             finished.record.warnings.append(LEFT_OUT.format(", ".join(names)))
+        if self.doubled:
+            finished.record.warnings.append(DOUBLED.format(", ".join(sorted(self.doubled))))
 
     async def _once(self, name: str, function: Callable[[], Awaitable[Any]]) -> Any:
         async with self.tool(ToolCall("", name, {}), kind="step") as take:

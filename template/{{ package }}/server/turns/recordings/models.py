@@ -49,6 +49,7 @@ class Tape:
             acts(body) and not log.is_repeatable(ToolCall("", HOSTED, {}))
         )
         self._hosted: int | None = None
+        self._asks_for: list[str] = []
         self._recorded: Recorded | None = None
         self._attempts = 0
         self._spoke_at = 0
@@ -69,6 +70,8 @@ class Tape:
             await self._begin()
         elif not recorded:
             await self._log.entries.saved()
+            if self._asks_for and self._log.entries.home.goes_on:
+                self._log.new_calls.update(self._asks_for)
         elif self._has_ended and recorded.kind == "model":
             await order.reach(recorded.end)
             order.leave(recorded.moments)
@@ -109,10 +112,11 @@ class Tape:
             if self._hosted and self._was_refused:
                 self._log.entries.add(dropped=[self._hosted])
         else:
+            self._asks_for = [call.id for call in answer.calls.values() if call.id]
             self._save(
                 "model",
                 bytes(self._raw),
-                ids=[call.id for call in answer.calls.values() if call.id],
+                ids=self._asks_for,
                 usage=asdict(answer.usage),
                 reasoning={k: v for k, v in _reasoning(calls).items() if k not in kept},
                 **(self._remedies() if self._attempts > 1 else {}),
@@ -129,6 +133,7 @@ class Tape:
             await log.order.reach(found.start)
             log.order.leave([found.start])
             self.call.known_ids = found.outcome["ids"]
+            log.old_calls.update(found.outcome["ids"])
         else:
             failure = log.order.claim("failure", step.name, self._parent, self._likeness)
             may_matter = failure and log.order.has_later(failure.start)

@@ -54,6 +54,11 @@ class Order:
             steps = dict.fromkeys(self._pending.values())
         return [step for step in steps if step.kind != "model" and not self._is_repeatable(step)]
 
+    def has_earlier_tool(self, moment: int) -> bool:
+        with self._lock:
+            earlier = takewhile(lambda it: it[0] < moment, self._pending.items())
+            return any(step.kind != "model" for _, step in earlier)
+
     def has_later(self, moment: int) -> bool:
         with self._lock:
             return next(reversed(self._pending), 0) > moment

@@ -12,7 +12,7 @@ from ...core.memory import Item, Memory, Namespace
 from .entries import Json, Recorded, digest
 from .errors import MAY_HAVE_RUN, blocks_loop, not_kept
 from .values import is_whole, pack, pack_error, unpack, unpack_error
-from .writes import Watch
+from .writes import Watch, additions
 
 if TYPE_CHECKING:
     from .log import StepLog
@@ -49,6 +49,8 @@ class Take:
         self._step = log.run.tool_calls.step(call.id)
         self._names: list[str] = []
         self._is_recorded = True
+        self._beside: set[str] = set()
+        """What others' saved writes have added since an earlier run of it began."""
 
     @property
     def outers(self) -> list["Take"]:
@@ -57,21 +59,21 @@ class Take:
 
     async def __aenter__(self) -> Self:
         log, call = self.log, self._call
-        if not log.entries.home.goes_on:
+        if blocks := not log.entries.home.goes_on:
             repeats = [log.is_repeatable(each._call) for each in self.outers]
-            if not repeats[0] and all(repeats[1:]):  # or one around it is never entered again
-                raise log.fail(blocks_loop(call.tool))
-            self._is_recorded = False
-            return self
+            if repeats[0] or not all(repeats[1:]):  # or one around it is never entered again
+                return self
         parent, digested = self._outer.start if self._outer else None, digest(call.arguments)
 
         def likeness(other: Recorded) -> int:  # some providers' calls get a new id in each run
             return 2 * (bool(call.id) and other.id == call.id) + (other.digest == digested)
 
         found = log.order.claim(self._kind, call.tool, parent, likeness)
+        if blocks and found and log.order.has_earlier_tool(found.start):  # for which it cannot wait
+            raise log.fail(not_kept(call.tool))
         outcome = await self._replay(found) if found else None
         if not found or found.is_dropped:
-            outcome = await self._begin(parent, digested)
+            outcome = await self._begin(parent, digested, self._if_unsaved() if blocks else None)
         log.check()
         if outcome is None:
             INSIDE.set(self)
@@ -94,7 +96,17 @@ class Take:
             ending = {"raised": pack_error(error)} if error else {"result": pack(self.result)}
             await self._end(ending)
 
-    async def _begin(self, parent: int | None, digested: str) -> Json | None:
+    def _if_unsaved(self) -> Json | None:
+        """A tool that blocks the event loop runs before its start is saved. So an earlier run may
+        have run it and left no record, unless the reply that asks for it is new."""
+        log, call = self.log, self._call
+        if not log.is_rerun or call.id in log.new_calls - log.old_calls:
+            return None
+        if call.id in log.old_calls or call.id in log.run.answers:
+            return {"text": MAY_HAVE_RUN}
+        raise log.fail(blocks_loop(call.tool))
+
+    async def _begin(self, parent: int | None, digested: str, given: Json | None) -> Json | None:
         log, entries = self.log, self.log.entries
         await log.order.reach()
         log.check()
@@ -111,7 +123,7 @@ class Take:
                 facts={"is_alone": is_alone, "watches": names},
             )
         await entries.saved()
-        if given := log.outcome_for(self._call, self._step):
+        if given := given or log.outcome_for(self._call, self._step):
             self._redo(names, given)
             await self._end(given)
         return given
@@ -165,6 +177,7 @@ class Take:
         elif found.end is None and not (runs and found.children):
             await order.reach()  # or an earlier step's writes might undo its own
         if runs:
+            self._beside = self._added_since(found)
             return None
         if self._step:
             self._step.replayed = True
@@ -173,6 +186,15 @@ class Take:
             return outcome
         log.running.discard(self)
         return found.outcome
+
+    def _added_since(self, found: Recorded) -> set[str]:
+        own = found.family()
+        return {
+            each
+            for step in self.log.entries.steps.values()
+            if step.end and step.end > found.start and step not in own
+            for each in additions(step.facts.get("watches", ()), step.outcome.get("writes", ()))
+        }
 
     async def _end(self, outcome: Json) -> None:
         log, entries = self.log, self.log.entries
@@ -187,6 +209,9 @@ class Take:
                     entries.moment(),
                     {"writes": writes, "effects": self.effects} | outcome,
                 )
+                if self._beside and self._beside & additions(self._names, writes):
+                    outcome["doubled"] = True
+                    log.doubled.add(self._call.tool)
             log.running.discard(self)
             entries.add(ends=self.start, at=at, outcome=outcome)
         if self._step:
@@ -201,6 +226,8 @@ class Take:
     def _give(self, outcome: Json) -> None:
         self.runs, self.text = False, outcome.get("text")
         self.is_error, self.asks = outcome.get("is_error", True), outcome.get("asks")
+        if outcome.get("doubled"):
+            self.log.doubled.add(self._call.tool)
         if self._step:
             self._step.outcome = outcome
         if "raised" in outcome:

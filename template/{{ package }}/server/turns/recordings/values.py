@@ -21,20 +21,23 @@ COLLECTIONS = {tuple, set, frozenset}
 MAX_DEPTH = 100
 
 
-def pack(value: Any, depth: int = 0) -> Any:
-    """A copy. Another thread may be changing the value."""
+def pack(value: Any, outers: tuple[int, ...] = ()) -> Any:
+    """A copy. Another thread may be changing the value. `outers` are the ids of what holds it."""
     kind = type(value)
     if kind in SCALARS:
         return value
-    if depth < MAX_DEPTH:
+    if len(outers) < MAX_DEPTH and id(value) not in outers:
+        outers = (*outers, id(value))
         if kind is list:
-            return [v if type(v) in SCALARS else pack(v, depth + 1) for v in [*value]]
+            return [v if type(v) in SCALARS else pack(v, outers) for v in [*value]]
         if kind is dict and all(type(key) is str and key[:1] != "$" for key in [*value]):
-            return {k: pack(v, depth + 1) for k, v in value.copy().items()}
+            return {k: pack(v, outers) for k, v in value.copy().items()}
         with suppress(Exception):  # of the owner's validators, serializers or `==`
-            return {"$class": _name(kind), "of": _contents(value, depth + 1)}
-    has_fields = isinstance(value, BaseModel) or is_dataclass(value)
-    return {OPAQUE: zlib.crc32(ascii(value).encode()) if has_fields else id(value)}
+            return {"$class": _name(kind), "of": _contents(value, outers)}
+    with suppress(Exception):  # of the owner's `__repr__`
+        if isinstance(value, BaseModel) or is_dataclass(value):
+            return {OPAQUE: zlib.crc32(ascii(value).encode())}
+    return {OPAQUE: id(value)}
 
 
 def unpack(packed: Any) -> Any:
@@ -98,15 +101,15 @@ def unpack_error(packed: dict[str, Any]) -> Exception:
     return Exception(packed["text"])
 
 
-def _contents(value: Any, depth: int) -> Any:
+def _contents(value: Any, outers: tuple[int, ...]) -> Any:
     if _class(_name(kind := type(value))) is not kind:
         raise LookupError("its class has no path")
     if kind is bytes:
         return base64.b64encode(value).decode()
     if kind is dict or kind in COLLECTIONS:
-        return pack([[*item] for item in value.items()] if kind is dict else [*value], depth)
+        return pack([[*item] for item in value.items()] if kind is dict else [*value], outers)
     if _exports(kind):
-        return pack(value.to_dict(), depth)
+        return pack(value.to_dict(), outers)
     text = _adapter(kind).dump_json(value, by_alias=True, warnings=False).decode()
     if _adapter(kind).validate_json(text) != value:
         raise ValueError("it would come back as something else")

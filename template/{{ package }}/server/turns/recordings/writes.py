@@ -5,7 +5,7 @@ before it ended, and changes must be made again in that order.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +46,10 @@ class Watch:
 class _Picture:
     def __init__(self, watch: Watch) -> None:
         self.watch = watch
-        self.objects = watch.read().copy()
+        try:
+            self.objects = watch.read().copy()
+        except Exception:  # which must fail only a replay
+            self.objects = {"": object()}
         self.packed = {key: pack(value) for key, value in self.objects.items()}
 
 
@@ -87,6 +90,23 @@ class Writes:
                 _lay(values := picture.watch.read(), picture.packed, changes)
                 picture.watch.write(values, changes.keys())
                 picture.objects = picture.watch.read().copy()
+
+
+def additions(names: Iterable[str], changes: Iterable[Change]) -> set[str]:
+    """The places of those that add up if made twice: a number, a text, or an item of a list."""
+    found = set[str]()
+    for name, change in zip(names, changes, strict=False):
+        for key, each in (change or {}).items():
+            place, new = f"{name}/{key}", each and each.get("set", each.get("splice", [None])[-1])
+            if each and "in" in each:
+                found |= additions([place], [each["in"]])
+            elif isinstance(new, dict):
+                found |= additions([place], [{k: {"set": v} for k, v in new.items()}])
+            elif isinstance(new, list):
+                found |= {f"{place}/{item!r}" for item in new}
+            elif type(new) in (int, float, str):
+                found.add(place)
+    return found
 
 
 def _changes(old: _Picture, new: _Picture) -> Json:

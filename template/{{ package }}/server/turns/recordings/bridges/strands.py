@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from strands import Agent, ToolContext
@@ -38,7 +39,7 @@ async def tool(
     helpers: Json = log.parts.setdefault("helpers", {})
     watches = (
         _state_of(agent),
-        Watch.part_of(context.invocation_state, lambda key: _is_a_tools(log, key)),
+        Watch.part_of(context.invocation_state, partial(_is_a_tools, log, context)),
         Watch(id(helpers), lambda: helpers),
     )
     tools, before = set(agent.tool_names), dict(helpers)
@@ -79,8 +80,9 @@ def _failure(error: Exception | None) -> Json | None:
     return pack_error(error) if error and not tool_calls.explains_itself(error) else None
 
 
-def _is_a_tools(log: StepLog, key: str) -> bool:
-    return not (key in OF_THE_LOOP or key in log.parts["given"] or key.startswith(PREFIXES))
+def _is_a_tools(log: StepLog, context: ExecuteToolContext, key: str) -> bool:
+    is_as_given = log.parts["given"].get(key, log) is context.invocation_state.get(key)
+    return not (key in OF_THE_LOOP or is_as_given or key.startswith(PREFIXES))
 
 
 def _state_of(agent: Any) -> Watch:
