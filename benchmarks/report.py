@@ -73,6 +73,7 @@ def draw_servers(results: Sequence[Result], path: Path) -> None:
     panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):
         shown = [result for result in results if result.measure == measure]
+        shown.sort(key=lambda each: SERVERS.index(each.subject))
         names = [each.subject.strip("`") for each in shown]
         colours = ["silver" if each.subject in PEERS else "tab:blue" for each in shown]
         bars = axes.barh(names, [each.value for each in shown], color=colours)

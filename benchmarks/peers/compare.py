@@ -53,7 +53,7 @@ def converse(contender: Contender) -> list[float]:
 
 
 def _turn_milliseconds(contenders: Sequence[Contender], size: Size) -> dict[str, float]:
-    seconds = defaultdict(list)
+    seconds: dict[str, list[float]] = defaultdict(list)
     for contender in _alternating(contenders, 1 + size.sessions):
         seconds[contender.name] += converse(contender)
     return {name: 1000 * median(each[TURNS:]) for name, each in seconds.items()}  # once warm

@@ -126,7 +126,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 def _serving(name: str, setup: Setup, folder: Path, variables: Variables) -> Iterator[Contender]:
     port, log, pids = free_port(), folder / "server.log", []
     program, *arguments = setup.command.format(port=port).split()
-    command = [_install(setup.packages) / "bin" / program, *arguments]
+    command = [str(_install(setup.packages) / "bin" / program), *arguments]
     with ExitStack() as stack:
         if setup.on_postgres:
             stack.callback((database := Postgres()).remove)

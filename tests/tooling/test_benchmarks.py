@@ -57,7 +57,7 @@ def test_no_key_of_the_user_reaches_a_peer(monkeypatch):
 def test_every_result_is_published_once_and_a_miss_is_named(tmp_path):
     page = shutil.copy(ROOT / "docs/benchmarks.md", tmp_path / "benchmarks.md")
     figures = dict(zip(report.SERVERS, [40.0, 60.0, 200.0, 100.0, 300.0], strict=True))
-    results = list(against_best("CPU", figures, dict.fromkeys(figures, "ms"), 0.5))
+    results = list(against_best("CPU", figures, dict.fromkeys(figures, "ms"), 0.5))[::-1]
     results += [Result(f"Of {name}", name, 1, 2, "") for name in ("adk", "redis", "a new subject")]
     for _ in range(2):
         report.publish(results, page)
