@@ -40,7 +40,7 @@ def import_features() -> None:
             import_module(".".join(("app.server", *path.relative_to(SERVER).with_suffix("").parts)))
 
 
-def subclasses(base: type) -> Iterator[Any]:
+def subclasses(base: type[Any]) -> Iterator[Any]:
     for kind in sorted(base.__subclasses__(), key=lambda it: (bool(answer_of(it)), it.__module__)):
         yield kind
         yield from subclasses(kind)

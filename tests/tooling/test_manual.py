@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from app.server.core.settings import Settings
 from tests.harness import ROOT, render
-from tests.harness.projects import clean_environment
+from tests.harness.projects import FRAMEWORKS, clean_environment
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -51,7 +51,7 @@ def anchors(page):
 
 
 def broken_links(page):
-    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+    for link in re.findall(r"\]\((?!https?:)([^) ]+)", page.read_text()):
         name, _, anchor = link.partition("#")
         target = page.parent / name if name else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
@@ -75,6 +75,15 @@ def test_each_promise_names_tests_that_exist():
     named = re.findall(r"`(test_\w+)`", text("reference/promises.md"))
     assert len(named) > 13
     assert [name for name in named if f"def {name}(" not in source] == []
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_frameworks_page_quotes_its_starter(framework):
+    page = f"reference/frameworks/{framework}.md"
+    files = [ROOT / "template/_starters" / framework / name for name in ("agent.py", "tools.py")]
+    starter = "".join(file.read_text() for file in files)
+    [gate] = re.findall(r"asks for approval with `(.+?)`", text(page))
+    assert gate in starter and blocks(page, "python")[0] in starter
 
 
 def tables(*arguments):
