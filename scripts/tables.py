@@ -18,6 +18,7 @@ from fastapi import FastAPI
 
 from app.server import application, project
 from app.server.core.errors import STATUS
+from app.server.core.project import Project
 from app.server.core.settings import MIB, EnvSettings, Settings
 from app.server.turns.values import Feature
 from app.server.turns.watching import Coordination
@@ -33,11 +34,11 @@ class Row(NamedTuple):
     meaning: str = ""
 
 
-def import_features() -> None:
-    """And settings, but no other file: it may need a framework."""
+def modules_with(pattern: str) -> Iterator[str]:
+    """Not all can be imported here, since some need a framework."""
     for path in sorted(SERVER.rglob("*.py")):
-        if re.search(r"^class \w+\(\w*(Feature|Settings)\)", path.read_text("utf-8"), re.M):
-            import_module(".".join(("app.server", *path.relative_to(SERVER).with_suffix("").parts)))
+        if re.search(pattern, path.read_text("utf-8"), re.M):
+            yield ".".join(("app.server", *path.relative_to(SERVER).with_suffix("").parts))
 
 
 def subclasses(base: type[Any]) -> Iterator[Any]:
@@ -56,6 +57,7 @@ def routes() -> Iterator[Row]:
     # In place, project.py has no answers. Nothing is started, so nothing needs to be built.
     project.store = project.adapter = project.features = lambda *_: []
     project.COORDINATION = Coordination()
+    project.PROJECT = Project(has_cases=True)
     core = application.create_app(None, settings=Settings.model_construct())
     apps = [("", core)]
     for kind in subclasses(Feature):
@@ -64,6 +66,8 @@ def routes() -> Iterator[Row]:
             app.state.server = core.state.server
             kind(core.state.server).routes(app)
             apps.append((answer_of(kind), app))
+    for module in set(modules_with(r"= APIRouter\(")) - sys.modules.keys():
+        sys.exit(f"No feature added the routes of {module}. Turn them on in scripts/tables.py.")
     found: dict[str, Row] = {}
     for answer, app in apps:
         paths = app.openapi()["paths"]
@@ -130,7 +134,8 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="print a diff, and change nothing")
     parser.add_argument("folder", nargs="?", type=Path, default=ROOT / "docs/reference")
     options = parser.parse_args()
-    import_features()
+    for module in modules_with(r"^class \w+\(\w*(Feature|Settings)\)"):
+        import_module(module)
     problems = []
     for name in SOURCES:
         page = options.folder / f"{name}.md"
