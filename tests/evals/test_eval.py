@@ -233,7 +233,9 @@ def test_structured_output_is_compared_by_field(model, tmp_path):
     form = "from pydantic import BaseModel\nclass Place(BaseModel):\n    city: str\n    size: int\n"
     project = render("strands", "sqlite", extras=EXTRAS)
     project = project.edited("app/agent.py", "def build_agent", f"{form}def build_agent")
-    project = project.edited("app/agent.py", "tools=[", "structured_output_model=Place, tools=[")
+    project = project.edited(
+        "app/agent.py", "model=get", "structured_output_model=Place, model=get"
+    )
     model.replies["where"] = lambda _: say("", Call("Place", {"city": "Oslo", "size": 3}))
     cases = {it: {"prompt": "where", "expect": {"output": {"city": it}}} for it in ("Oslo", "Rome")}
     write_cases(project, cases)

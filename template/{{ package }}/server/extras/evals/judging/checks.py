@@ -173,7 +173,7 @@ def _prompt(turn: CaseTurn) -> str:
     fields = {"input", "approvals", "client_results", "instructions"}
     more = turn.model_dump(mode="json", include=fields, exclude_defaults=True)
     files = [f"[attached {file.name}] {file.text or ''}" for file in turn.files]
-    return "\n".join(filter(None, [turn.prompt, *files, more and shown(more)]))
+    return "\n".join(filter(None, [turn.prompt, *files, shown(more) if more else ""]))
 
 
 def holds(given: Any, wanted: Any) -> bool:

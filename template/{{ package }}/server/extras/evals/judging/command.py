@@ -103,7 +103,7 @@ def _answer(turn: PlayedTurn) -> Answer:
         calls=[Call(tool=call.tool, arguments=call.arguments) for call in turn.calls],
         results=[f"{Call(tool=it.tool, arguments=it.arguments)}: {it.result}" for it in ran],
         unheld=[Call(tool=call.tool, arguments=call.arguments) for call in turn.unheld],
-        error=turn.error and f"{turn.error.code}: {turn.error.message}",
+        error=f"{turn.error.code}: {turn.error.message}" if turn.error else None,
     )
 
 
