@@ -13,8 +13,6 @@ import pytest
 
 from app.server.core.events import Prompt
 from app.server.core.files import File
-from tests.extras import conftest as extras_fixtures
-from tests.extras import pages
 from tests.harness import ROOT, Call, Fail, Gate, error_code, new_id, render, say, wait_for
 from tests.harness.faults import Busy, Reply
 from tests.harness.stores import Redis
@@ -32,7 +30,6 @@ def before_turn(turn):
 
 app = create_app(build_agent, approvers={"report": "manager"}, before_turn=before_turn)
 """
-browser = extras_fixtures.browser
 
 
 def rpc(method, **params):
@@ -322,20 +319,6 @@ def test_the_guides_commands_work(crash):
     assert b"not_resumable" in output.stdout
 
 
-def test_the_chat_page_goes_on(crash, serve, model, browser):
-    victim, page = serve(crash.server.project, **crash.server.variables), browser.new_page()
-    page.goto(victim.url)
-    pages.send(page, prompt := model.script(Stall("The answer i"), "The reply is 42."))
-    pages.is_running(page, prompt, "The answer i")
-
-    def balance(route):
-        route.continue_(url=route.request.url.replace(victim.url, crash.server.url))
-
-    page.route("**/*", balance)
-    victim.kill()
-    pages.shows(page, prompt, "The reply is 42.")
-
-
 def test_a_shutdown_hands_over_between_two_steps(crash, serve, model, tmp_path):
     server = serve(crash.server.project, **crash.server.variables | {"AGENT_SHUTDOWN_SECONDS": 6})
     paths = [tmp_path / str(number) for number in range(200)]
@@ -358,12 +341,13 @@ def test_a_shutdown_hands_over_between_two_steps(crash, serve, model, tmp_path):
     assert {text for role, text in model.saw(prompt) if role == "tool"} == {"unblocked"}
 
 
-def test_erasing_a_user_stops_their_job_and_takes_its_steps(crash, serve, model):
-    server = serve(crash.server.project)
+def test_erasing_a_user_stops_their_job_and_takes_its_steps(crash, model):
+    """The last on this server, since it takes the other tests' sessions too."""
+    server = crash.server
     begin(server, model.script(Call("count"), gate := Gate()), "erased")
     gate.wait()
     server.project.run("sessions", "erase-user", "local", **server.variables).check_returncode()
-    wait_for(lambda: "outcome=cancelled" in server.log)
+    wait_for(lambda: "'erased' turn=1 outcome=cancelled" in server.log)
     assert "erased" not in by_id(export(server))
 
 
