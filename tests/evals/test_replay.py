@@ -61,8 +61,9 @@ def converse(server, model, paid):
 
     files = [upload("a.png", png()), upload("b.txt", "Žluť\r\nno: 12:30".encode())]
     both = [Call("add_note", {"text": "buy milk"}), Call("whoami")]
-    ask("notes", say("On it.", *both), "Noted.", context={"plan": "pro"}, files=files)
+    ask("notes", say("On it.", *both), "Noted.", context={"plan": "pro"})
     ask("notes", Call("list_notes"), "One:\n  - milk ")
+    ask("denied", "Seen.", agent="notes", files=files)
     answer("notes", ask("notes", Call("clear_notes"), "Gone."), approved=True)
     paused = ask("denied", Call("clear_notes"), "Kept.", agent="notes")
     answer("denied", paused, "notes", approved=False, reason="Not yet")
@@ -132,7 +133,9 @@ def test_a_case_holds_the_conversation_and_nobodys_name_or_key(saved):
     for private in (ANA, BO, *KEYS.values(), *saved.sessions.values()):
         assert private not in text
     first, second, *_ = yaml.safe_load((saved.folder / "notes.yaml").read_text())["turns"]
-    assert base64.b64decode(first["files"][0]["base64"]).startswith(b"\x89PNG")
+    image, note = yaml.safe_load((saved.folder / "denied.yaml").read_text())["turns"][0]["files"]
+    assert base64.b64decode(image["base64"]).startswith(b"\x89PNG")
+    assert note["text"] == "Žluť\r\nno: 12:30"
     assert (first["steps"][0]["says"], second["output"]) == ("On it.", "One:\n  - milk ")
     assert "add_note" in first["steps"][0]["tools"] and "tools" not in second["steps"][0]
 
@@ -166,5 +169,5 @@ def test_a_change_is_shown_once_and_real_tools_run_only_when_asked(saved):
     verdicts = json.loads((project.path / "out.json").read_text())
     same = {name for name, (status, _) in verdicts.items() if status == "same"}
     assert same == saved.sessions.keys() - {"notes", "denied"}, done.stdout
-    refunds = [json.loads(line)[0] for line in (project.path / "paid").read_text().splitlines()]
-    assert refunds.count(5) == 2
+    paid = (saved.project.path / "paid").read_text().splitlines()
+    assert [json.loads(line)[0] for line in paid].count(5) == 2
