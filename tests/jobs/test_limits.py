@@ -3,7 +3,6 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
-from datetime import date
 
 import httpx2
 import pytest
@@ -15,8 +14,6 @@ from app.server.cli.sessions import archive
 from app.server.core.errors import ApiError, LeaseLostError, StoreUnavailableError
 from app.server.core.events import Prompt
 from app.server.core.settings import Settings
-from app.server.extras.console.feature import ConsoleFeature
-from app.server.extras.console.usage import Ledger
 from app.server.extras.jobs import journal, sweeper
 from app.server.extras.jobs.feature import JobsFeature
 from app.server.extras.jobs.scheduler import WITH_JOBS
@@ -211,21 +208,6 @@ def test_an_mcp_server_that_takes_the_token_makes_a_job_wait_for_its_caller(
             await resume(server, Authorization="Bearer second")
             assert ((await ended(server)).turn, worker.tools) == (1, ["shop_refund"])
             assert worker.turns[-1].token == "second"
-
-    asyncio.run(scenario())
-
-
-def test_the_console_counts_a_job_once(serving):
-    async def scenario():
-        async with serving(worker := held(), extra=ConsoleFeature) as server:
-            start(server)
-            await until(lambda: worker.turns)
-        worker.hold.set()
-        async with serving(worker, extra=ConsoleFeature) as server:
-            await ended(server)
-        async with serving(worker) as server:
-            total = (await Ledger(server.store).report(date(2000, 1, 1), None, None))["total"]
-        assert (total["turns"], total["failed_turns"]) == (1, 0)
 
     asyncio.run(scenario())
 

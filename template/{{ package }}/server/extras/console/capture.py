@@ -48,6 +48,7 @@ class Capture(Feature):
         self._chunks: list[bytes] = []
         self._numbers: dict[int, int] = {}
         self._given: int | None = None
+        self._uncounted: list[StoredStep] = []
         self._size = 0
         self._lock = Lock()
 
@@ -63,6 +64,8 @@ class Capture(Feature):
         with self._lock, harmless():
             earlier = self._steps.get(step.id)
             self._steps[step.id] = stored = _outline(step)
+            if step.kind == "model" and not (step.replayed or isinstance(earlier, StoredStep)):
+                self._uncounted.append(stored)
             if self._mask and self._size <= MOST_BYTES:
                 asked = earlier.request if isinstance(earlier, StoredStep) else None
                 stored.request = self._request(step, self._mask) if asked is None else asked
@@ -82,6 +85,12 @@ class Capture(Feature):
             self.after_step(step)
         with self._lock:
             return [step for step in self._steps.values() if isinstance(step, StoredStep)]
+
+    def uncounted(self) -> list[StoredStep]:
+        """Each model call that this run has made and ended, once."""
+        with self._lock:
+            calls, self._uncounted = self._uncounted, []
+        return calls
 
     def fill(self, trace: Trace, pool: Pool, prompt: str | None = None) -> None:
         """With the steps, and the chunks that `pool` lacks."""

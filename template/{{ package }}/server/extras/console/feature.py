@@ -62,7 +62,7 @@ class ConsoleFeature(Feature):
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
         sweeper = Sweeper(self._server.sessions, self._lifetime)
-        tasks = [asyncio.create_task(each.run()) for each in (sweeper, self._ledger)]
+        tasks = [*map(asyncio.create_task, (sweeper.run(), self._ledger.run(self._count_so_far)))]
         try:
             yield
         finally:
@@ -175,11 +175,17 @@ class ConsoleFeature(Feature):
             self._count(turn, recording, has_ended=not turn.handed_over)
 
     def _count(self, turn: Turn, recording: _Recording, has_ended: bool) -> None:
-        steps = recording.capture.steps()
-        calls = [step for step in steps if step.kind == "model" and not step.replayed]
-        session = turn.key if recording.saves else None
+        recording.capture.steps()  # which ends those that were cut off
+        session, calls = turn.key if recording.saves else None, recording.capture.uncounted()
         spent = Spent(turn.agent, session, bool(turn.error), calls, has_ended)
         self._ledger.add(turn.key.user, spent)
+
+    def _count_so_far(self) -> None:
+        """A long turn's process may be killed, and whoever replays its calls does not count them."""
+        for turn, recording in self._recordings.items():
+            if turn.background and (calls := recording.capture.uncounted()):
+                session = turn.key if recording.saves else None
+                self._ledger.add(turn.key.user, Spent(turn.agent, session, False, calls, False))
 
 
 async def _read_pool(session: HeldSession, turn: int, known: Pool) -> Pool:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import partial
@@ -38,7 +38,7 @@ class Spent:
     has_failed: bool
     calls: Sequence[StoredStep]
     has_ended: bool = True
-    """False if another run of it follows."""
+    """False if it runs on, here or elsewhere."""
 
 
 class Ledger(Dependent):
@@ -50,10 +50,11 @@ class Ledger(Dependent):
     def add(self, user: str, spent: Spent) -> None:
         self._waiting[datetime.now(UTC).date().isoformat(), user].append(spent)
 
-    async def run(self) -> None:
-        """Until cancelled."""
+    async def run(self, collect: Callable[[], None]) -> None:
+        """Until cancelled. `collect` may add more before each batch."""
         while True:
             await asyncio.sleep(FLUSH_SECONDS)
+            collect()
             await asyncio.shield(self.flush())
 
     async def flush(self) -> None:
