@@ -58,6 +58,8 @@ def test_no_difference_and_no_tool_runs(framework):
     subprocess.run([project.python, "-c", SAVE], cwd=project.path, env=environment, check=True)
     assert sales.read_text().split() == ["mcp"]
 
+    if framework == "openai-agents":  # its model is a class that asks no provider
+        (project.path / "tests/cases/other.yaml").unlink()
     (project.path / "shop.py").write_text("open('started', 'w')")
     done, count = project.run("replay"), len([*project.path.glob("tests/cases/*")])
     assert done.stdout == f"{count} same\nran []\n", done.stdout + done.stderr

@@ -80,7 +80,10 @@ def test_on_a_terminal_it_asks_what_the_flags_left_open(template, tmp_path):
     ("arguments", "message"),
     [
         ("--framework langraph", "strands, openai-agents, adk, langgraph, autogen, maf"),
-        ("--extras jwt,mpc", "chat-page, console, documents, evals, jobs, jwt, mcp, memory, summaries, telemetry"),
+        (
+            "--extras jwt,mpc",
+            "chat-page, console, documents, evals, jobs, jwt, mcp, memory, summaries, telemetry",
+        ),
         ("--defaults --framework autogen --provider gemini", "thought signatures"),
         ("--defaults --name=", "Give the project a name"),
         ("--defaults --name " + os.fsdecode(b"\xff"), "project_name"),

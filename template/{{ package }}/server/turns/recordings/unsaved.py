@@ -14,6 +14,7 @@ from .writes import Watch
 class UnsavedLog(StepLog):
     def __init__(self, prepared: Prepared) -> None:
         super().__init__(prepared, (), None)
+        self.writes.may_lack = True
 
     def is_repeatable(self, call: ToolCall) -> bool:
         """The turn is never run again, so it need not fail to prevent that."""

@@ -58,6 +58,8 @@ class Writes:
 
     def __init__(self) -> None:
         self._pictures: dict[str, _Picture] = {}
+        self.may_lack = False
+        """Whether a change may be to a value that is not there, as one from another session."""
 
     def forget(self) -> None:
         """No tool runs. So what has changed since was done by code that will do it again."""
@@ -86,7 +88,7 @@ class Writes:
         """A name that is not watched is that of a helper which is not run again."""
         for name, changes in zip(names, writes, strict=False):
             if changes and (picture := self._pictures.get(name)):
-                picture.packed = _changed(picture.packed, {"in": changes})
+                picture.packed = _changed(picture.packed, {"in": changes}, self.may_lack)
                 _lay(values := picture.watch.read(), picture.packed, changes)
                 picture.watch.write(values, changes.keys())
                 picture.objects = picture.watch.read().copy()
@@ -143,13 +145,16 @@ def _in_common(one: Any, other: Any) -> int:
     return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
 
 
-def _changed(old: Any, change: Json) -> Any:
+def _changed(old: Any, change: Json, may_lack: bool) -> Any:
     if "set" in change:
         return change["set"]
+    if old is None and may_lack:
+        old = change["splice"][2][:0] if "splice" in change else {}
     if "splice" in change:
         start, end, middle = change["splice"]
         return old[:start] + middle + old[len(old) - end :]
-    new = old | {key: _changed(old.get(key), each) for key, each in change["in"].items() if each}
+    inner = change["in"].items()
+    new = old | {key: _changed(old.get(key), each, may_lack) for key, each in inner if each}
     return {key: value for key, value in new.items() if change["in"].get(key, True)}
 
 
