@@ -1,8 +1,10 @@
 """`agent cases add`, `agent replay` and `agent eval`, which come with the extra `evals`."""
 
 import asyncio
+import io
 import logging
 import re
+import sys
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -80,6 +82,8 @@ def replay(
 
     take_process()
     logging.disable(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may have a legacy code page
     try:
         verdicts = asyncio.run(replaying.replay(FOLDER, names or (), accept, run_tools))
     except (CaseError, StartupError) as error:
