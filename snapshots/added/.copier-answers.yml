@@ -3,6 +3,7 @@ _src_path: copier-agent-server
 agent: helpdesk.support:agent billing=helpdesk.billing:build
 extras:
 - chat-page
+- console
 framework: strands
 model: gpt-5.4-mini
 package: app

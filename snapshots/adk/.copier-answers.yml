@@ -4,6 +4,7 @@ agent: ''
 extras:
 - chat-page
 - documents
+- jobs
 - memory
 framework: adk
 model: gemini-flash-latest

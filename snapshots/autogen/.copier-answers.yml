@@ -2,6 +2,7 @@
 _src_path: copier-agent-server
 agent: ''
 extras:
+- evals
 - memory
 framework: autogen
 model: gpt-5.4-mini

@@ -3,6 +3,7 @@ _src_path: copier-agent-server
 agent: ''
 extras:
 - chat-page
+- console
 framework: strands
 model: gpt-5.4-mini
 package: app

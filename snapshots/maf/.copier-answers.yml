@@ -3,6 +3,8 @@ _src_path: copier-agent-server
 agent: ''
 extras:
 - chat-page
+- console
+- jobs
 - jwt
 - mcp
 - memory

@@ -16,6 +16,8 @@ COPY app app
 RUN python -m compileall -q app && chmod -R a+rX app
 RUN mkdir data && chown 10001 data
 VOLUME /srv/agent/data
+# Where a platform gives it no volume that lasts, start-up stops, so that no session is lost.
+ENV AGENT_SQLITE_NEEDS_VOLUME=true
 USER 10001
 EXPOSE 8080
 HEALTHCHECK --start-period=60s CMD ["python", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.getenv('PORT') or 8080)); c.request('GET', '/ping'); assert c.getresponse().status == 200"]

@@ -2,6 +2,7 @@
 _src_path: copier-agent-server
 agent: ''
 extras:
+- jobs
 - mcp
 - memory
 - summaries

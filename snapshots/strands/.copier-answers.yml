@@ -2,6 +2,8 @@
 _src_path: copier-agent-server
 agent: ''
 extras:
+- console
+- evals
 - jwt
 - memory
 framework: strands

@@ -45,12 +45,18 @@ def store(settings: Settings, cache: Cache[Any]) -> Store:
 
 def dependents(settings: Settings, store: Store) -> list[Dependent]:
     """What a delete needs of the features, for `agent sessions`, which makes no server."""
-    return []
+    from .extras.console.usage import Ledger
+
+    return [
+        Ledger(store),
+    ]
 
 
 def features(server: Server) -> list[Feature]:
     from .extras.chat_page.feature import ChatPageFeature
+    from .extras.console.feature import ConsoleFeature
 
     return [
         ChatPageFeature(server),
+        ConsoleFeature(server),
     ]

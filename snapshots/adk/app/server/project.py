@@ -10,10 +10,10 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
+from .extras.jobs.scheduler import WITH_JOBS
 from .sessions.repository import Dependent
 from .stores.cache import Cache
 from .stores.contract import Store
-from .turns.replicas import ACROSS_REPLICAS
 from .turns.values import Feature
 from .web.server import Server
 
@@ -25,7 +25,7 @@ PROJECT = Project(
     durable=True,
     guest=False,
 )  # fmt: skip
-COORDINATION = ACROSS_REPLICAS
+COORDINATION = WITH_JOBS
 
 
 def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
@@ -60,6 +60,7 @@ def features(server: Server) -> list[Feature]:
     from .conversations.pointers import Pointers
     from .extras.chat_page.feature import ChatPageFeature
     from .extras.documents.feature import DocumentsFeature
+    from .extras.jobs.feature import JobsFeature
     from .extras.memory.feature import MemoryFeature
     from .protocols.chat_completions.routes import ChatCompletionsFeature
 
@@ -68,5 +69,6 @@ def features(server: Server) -> list[Feature]:
         ChatCompletionsFeature(server),
         ChatPageFeature(server),
         DocumentsFeature(server),
+        JobsFeature(server),
         MemoryFeature(server),
     ]

@@ -23,6 +23,7 @@ PROJECT = Project(
     provider="openai",
     durable=False,
     guest=False,
+    has_cases=True,
 )  # fmt: skip
 COORDINATION = Coordination()
 
@@ -37,14 +38,17 @@ def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
 
 
 def store(settings: Settings, cache: Cache[Any]) -> Store:
+    from .stores import deltas
     from .stores.memory.store import MemoryStore
 
-    return MemoryStore(settings, cache)
+    return MemoryStore(settings, cache, deltas.make)
 
 
 def features(server: Server) -> list[Feature]:
+    from .extras.evals.feature import EvalsFeature
     from .extras.memory.feature import MemoryFeature
 
     return [
+        EvalsFeature(server),
         MemoryFeature(server),
     ]

@@ -4,7 +4,8 @@ from .application import create_app, model_name, run_turn
 from .core.context import Caller, current_turn
 from .core.errors import ApiError, GuardrailError, ToolError
 from .core.settings import Settings, load_settings, require_env
-from .web.auth import current_caller
+from .turns.policies.hooks import TurnInfo
+from .web.auth import current_caller, require_role
 from .web.mounting import mount
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "GuardrailError",
     "Settings",
     "ToolError",
+    "TurnInfo",
     "create_app",
     "current_caller",
     "current_turn",
@@ -20,5 +22,6 @@ __all__ = [
     "model_name",
     "mount",
     "require_env",
+    "require_role",
     "run_turn",
 ]

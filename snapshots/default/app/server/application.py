@@ -2,7 +2,7 @@
 
 import secrets
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from . import project
+from .adapters.approvers import Approvers, Rule
 from .adapters.contract import Setup
 from .core import logs, process
 from .core.context import CURRENT, LOCAL_USER, Caller, TurnContext
@@ -20,12 +21,17 @@ from .sessions import transcript
 from .stores.cache import Cache
 from .stores.contract import Key, Store, is_valid_id
 from .turns.agent import ONLY_AGENT
+from .turns.policies.authority import Authority
+from .turns.policies.budget import Budget
+from .turns.policies.hooks import AfterTurn, BeforeTurn, Hooks
+from .turns.rewinding import Rewinding
 from .turns.roster import check_names
 from .turns.values import Feature
 from .web import boundary
 from .web.auth import Authenticator
 from .web.requests import checked_session_id, validate
 from .web.routes import health, invocations, sessions
+from .web.routes.approvals import Inbox
 from .web.routes.schemas import Invocation
 from .web.server import Server
 
@@ -36,12 +42,13 @@ UNTRACED = ("/ping", "/readiness", "/metrics")
 class _OwnersHooks(Feature):
     around_serving: Callable[[], AbstractAsyncContextManager[object]]
     context: Callable[[TurnContext], Any] | None
+    repeatable: Collection[str]
 
     def lifespan(self) -> AbstractAsyncContextManager[object]:
         return self.around_serving()
 
     def setup(self, setup: Setup) -> Setup:
-        return replace(setup, context=self.context)
+        return replace(setup, context=self.context, repeatable=self.repeatable)
 
 
 def create_app(
@@ -52,6 +59,10 @@ def create_app(
     authenticate: Authenticator | None = None,
     context: Callable[[TurnContext], Any] | None = None,
     store: Store | None = None,
+    repeatable: Collection[str] = (),
+    approvers: Mapping[str, Rule] | None = None,
+    before_turn: BeforeTurn | None = None,
+    after_turn: AfterTurn | None = None,
 ) -> FastAPI:
     """Serve the agent that `build_agent` returns, or several as `{name: builder}`, of which the
     first is the default. Nothing connects until start-up.
@@ -59,7 +70,12 @@ def create_app(
     `lifespan` is entered before the agent is built and left after the last turn has ended.
     `authenticate` takes the place of AGENT_AUTH. `context` makes the framework's own context
     object for each turn, from `current_turn()`. `store` takes the place of the project's, and is
-    opened and closed with the server.
+    opened and closed with the server. `repeatable` names the tools and steps that a resumed job
+    may run again if one was cut off.
+
+    `approvers` gives, by a tool's name, the role that must approve its calls, or a function of the
+    arguments that gives a role or None. `before_turn(turn)` may refuse one with an ApiError, and
+    `after_turn(turn, reply)` hears how each that it let in has ended.
     """
     settings = settings or load_settings(Settings)
     logs.keep_own_quiet(settings.log_level if "log_level" in settings.model_fields_set else None)
@@ -89,9 +105,17 @@ def create_app(
     app.state.server = server
     for routes in (invocations, health, sessions):
         app.include_router(routes.router)
-    for feature in project.features(server):
+    for feature in (Rewinding(settings), *project.features(server)):
         server.add(feature, app)
-    server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context), app)
+    repeatable = [repeatable] if isinstance(repeatable, str) else repeatable
+    server.add(_OwnersHooks(partial(lifespan or nullcontext, app), context, repeatable), app)
+    rules, is_local = Approvers(approvers), settings.auth is None and authenticate is None
+    server.add(Authority(rules, server.turns, server.features, is_local), app)
+    server.add(Inbox(server, rules), app)
+    if settings.user_daily_tokens:
+        server.add(Budget(settings.user_daily_tokens, server.sessions.values), app)
+    if before_turn or after_turn:
+        server.add(Hooks(before_turn, after_turn, server.turns.roster), app)
     boundary.install(app)
     return app
 
@@ -118,6 +142,7 @@ async def run_turn(
     files: list[dict[str, Any]] | None = None,
     approvals: list[dict[str, Any]] | None = None,
     expect_turn: int | None = None,
+    from_turn: int | None = None,
     agent: str | None = None,
     input: dict[str, Any] | None = None,
     background: bool = False,
@@ -133,7 +158,7 @@ async def run_turn(
     """
     server: Server = app.state.server
     fields = {"context": context, "approvals": approvals, "expect_turn": expect_turn}
-    said = {"prompt": prompt, "input": input, "files": files}
+    said = {"prompt": prompt, "input": input, "files": files, "from_turn": from_turn}
     body = validate(Invocation, {**fields, **said, "agent": agent, "background": background})
     with process.inside():
         request = await invocations.turn_request(

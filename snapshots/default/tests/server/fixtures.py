@@ -15,6 +15,7 @@ from .model import Model
 from .subject import PACKAGE, ApiError, Caller, MemoryStore, Prompt, example, go_offline
 
 MODEL = Model()
+OUTER_ENVIRONMENT = dict(os.environ)
 REMOVED = (
     *("AGENT_", "AGENTSERVER_", "PORT", "WEB_CONCURRENCY", "OTEL_", "LANGSMITH_", "LANGCHAIN_"),
     *("OPENAI_", "AZURE_", "ANTHROPIC_", "AWS_", "GOOGLE_", "GEMINI_"),

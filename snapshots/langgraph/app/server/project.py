@@ -10,10 +10,10 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
+from .extras.jobs.scheduler import WITH_JOBS
 from .sessions.repository import Dependent
 from .stores.cache import Cache
 from .stores.contract import Store
-from .turns.replicas import ACROSS_REPLICAS
 from .turns.values import Feature
 from .web.server import Server
 
@@ -25,7 +25,7 @@ PROJECT = Project(
     durable=True,
     guest=False,
 )  # fmt: skip
-COORDINATION = ACROSS_REPLICAS
+COORDINATION = WITH_JOBS
 
 
 def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
@@ -58,6 +58,7 @@ def dependents(settings: Settings, store: Store) -> list[Dependent]:
 
 def features(server: Server) -> list[Feature]:
     from .conversations.pointers import Pointers
+    from .extras.jobs.feature import JobsFeature
     from .extras.memory.feature import MemoryFeature
     from .extras.telemetry.feature import TelemetryFeature
     from .protocols.ag_ui.routes import AgUiFeature
@@ -67,6 +68,7 @@ def features(server: Server) -> list[Feature]:
         Pointers(server.store),
         AgUiFeature(server),
         ResponsesFeature(server),
+        JobsFeature(server),
         MemoryFeature(server),
         TelemetryFeature(server),
     ]

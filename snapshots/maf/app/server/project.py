@@ -10,10 +10,10 @@ from .adapters.contract import Adapter, Setup
 from .core.patches import verify
 from .core.project import Project
 from .core.settings import Settings
+from .extras.jobs.scheduler import WITH_JOBS
 from .sessions.repository import Dependent
 from .stores.cache import Cache
 from .stores.contract import Store
-from .turns.replicas import ACROSS_REPLICAS
 from .turns.values import Feature
 from .web.server import Server
 
@@ -25,7 +25,7 @@ PROJECT = Project(
     durable=True,
     guest=False,
 )  # fmt: skip
-COORDINATION = ACROSS_REPLICAS
+COORDINATION = WITH_JOBS
 
 
 def adapter(build_agent: Callable[[], Any], setup: Setup) -> Adapter:
@@ -46,16 +46,20 @@ def store(settings: Settings, cache: Cache[Any]) -> Store:
 def dependents(settings: Settings, store: Store) -> list[Dependent]:
     """What a delete needs of the features, for `agent sessions`, which makes no server."""
     from .core.settings import load_settings
+    from .extras.console.usage import Ledger
     from .extras.memory.items import Limits
     from .extras.memory.storage import Storage
 
     return [
+        Ledger(store),
         Storage(settings, load_settings(Limits), store),
     ]
 
 
 def features(server: Server) -> list[Feature]:
     from .extras.chat_page.feature import ChatPageFeature
+    from .extras.console.feature import ConsoleFeature
+    from .extras.jobs.feature import JobsFeature
     from .extras.jwt.feature import JwtFeature
     from .extras.mcp.feature import McpFeature
     from .extras.memory.feature import MemoryFeature
@@ -65,6 +69,8 @@ def features(server: Server) -> list[Feature]:
     return [
         A2aFeature(server),
         ChatPageFeature(server),
+        ConsoleFeature(server),
+        JobsFeature(server),
         JwtFeature(server),
         McpFeature(server),
         MemoryFeature(server),

@@ -24,6 +24,7 @@ PROJECT = Project(
     provider="bedrock",
     durable=True,
     guest=False,
+    has_cases=True,
 )  # fmt: skip
 COORDINATION = Coordination()
 
@@ -47,17 +48,21 @@ def dependents(settings: Settings, store: Store) -> list[Dependent]:
     """What a delete needs of the features, for `agent sessions`, which makes no server."""
     from .conversations.pointers import Pointers
     from .core.settings import load_settings
+    from .extras.console.usage import Ledger
     from .extras.memory.items import Limits
     from .extras.memory.storage import Storage
 
     return [
         Pointers(store),
+        Ledger(store),
         Storage(settings, load_settings(Limits), store),
     ]
 
 
 def features(server: Server) -> list[Feature]:
     from .conversations.pointers import Pointers
+    from .extras.console.feature import ConsoleFeature
+    from .extras.evals.feature import EvalsFeature
     from .extras.jwt.feature import JwtFeature
     from .extras.memory.feature import MemoryFeature
     from .protocols.ag_ui.routes import AgUiFeature
@@ -65,6 +70,8 @@ def features(server: Server) -> list[Feature]:
     return [
         Pointers(server.store),
         AgUiFeature(server),
+        ConsoleFeature(server),
+        EvalsFeature(server),
         JwtFeature(server),
         MemoryFeature(server),
     ]

@@ -1,15 +1,16 @@
 """The contract between the turn loop and a framework."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from ..core.context import TurnContext
+from ..core.context import TurnContext, current_turn
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage, ToolCall
 from ..providers.calls import ModelCall, ModelCalls
 from ..window.window import last_turns
+from .approvers import NO_APPROVERS, Approvers
 from .reply import Reply
 from .tool_calls import ToolCalls
 
@@ -37,8 +38,11 @@ class Setup:
     """The owner's way to make the framework's context object, to be called for each turn."""
     memory: Any = None
     """The extra `memory`'s bridge to this framework's own interfaces, if the project has it."""
+    approvers: Approvers = NO_APPROVERS
     finished_builds: Sequence[Any] = ()
     """For its `Builder`: the agents that were awaited or entered on its behalf."""
+    repeatable: Collection[str] = ()
+    """The names of the tools and steps that a resumed job may run again, if one was cut off."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,23 @@ class Run:
         A `helper` is anything but an agent that holds the conversation: a tool's agent, a guard,
         a selector, a summariser. When in doubt, it is one, and then cannot cost any history.
         """
-        return self.model_calls.begin(agent, helper, self.tool_calls.around())
+        return self.model_calls.begin(agent, helper, self.tool_calls.step(self.tool_calls.around()))
+
+    def recorded(self, kind: str, runs: Any, *facts: Any) -> Any:
+        """`runs`, which runs a tool's own code. If the turn's steps are recorded, it goes through
+        the function `kind` in this framework's file in turns/recordings/bridges."""
+        recorder = self.model_calls.steps.recorder
+        return recorder.around(kind, runs, *facts) if recorder else runs
+
+    def owners_context(self, make: Callable[[TurnContext], Any]) -> Any:
+        """What `context=` makes for this turn. Tools may write to it."""
+        recorder, turn = self.model_calls.steps.recorder, current_turn()
+        return recorder.contexts.made_by(make, turn) if recorder else make(turn)
+
+    def expose(self, **parts: Any) -> None:
+        """To that file: objects of this turn that tools write to."""
+        if recorder := self.model_calls.steps.recorder:
+            recorder.parts.update(parts)
 
     def instructed(self, own: str | None) -> str:
         """The agent's instructions, then the turn's."""
@@ -145,6 +165,8 @@ class Adapter(Protocol):
 
         Make every model call under `run.model_call` and pass every tool call through
         `run.tool_calls`, helpers' too, and tell `run.reply` what the user is to see.
+
+        Pause for approval, in place of `tool_calls.before`, at a call that `tool_calls.must_ask`.
 
         Raise if the turn did not finish; its state is not saved, and nothing needs undoing. Raise
         UnreadableStateError, before any event, if `run.state` does not fit the agent. When

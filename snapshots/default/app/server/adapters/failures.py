@@ -5,12 +5,14 @@ import re
 from typing import Any
 
 from ..core.errors import ApiError, causes
+from ..providers.exchange import BROKEN_OFF
 from ..providers.refusals import UnexplainedError, as_error, classify
 
 logger = logging.getLogger(__name__)
 
 # Gemini reports a bad key as HTTP 400, and AWS clients find out before they send anything.
 BAD_KEY = re.compile(r"API.key.(not valid|invalid)|(locate|resolve|No) ?credentials", re.I)
+UNREACHABLE = re.compile("Connect|Timeout|RemoteProtocol|^ReadError")
 REFUSALS = {
     401: "the model provider got no valid API key or credentials. Check the provider's variables",
     403: "the model provider denied access. Check the API key and its permissions",
@@ -24,6 +26,17 @@ WRONG_API = (
 )
 # An error's code and param are names. Anything else there might quote the request.
 NAME = re.compile(r"[A-Za-z_][\w.\[\]]{0,63}", re.ASCII)
+
+
+class ProviderDownError(ApiError):
+    """The provider failed or could not be reached, so the same request may work later."""
+
+
+def is_outage(error: ApiError) -> bool:
+    if isinstance(error, UnexplainedError):
+        return False
+    is_down = isinstance(error, ProviderDownError) or error.message == BROKEN_OFF
+    return is_down or error.code == "provider_busy"
 
 
 def turn_failure(error: BaseException, of_model_call: ApiError | None) -> ApiError:
@@ -41,6 +54,8 @@ def turn_failure(error: BaseException, of_model_call: ApiError | None) -> ApiErr
     reason = _reason(chain, status, text) + next(filter(None, map(_labels, chain)), "")
     logger.error("the agent failed: %s", reason, exc_info=error)
     kind = UnexplainedError if status and classify(status, text) == "invalid" else ApiError
+    if (status == 408 or status >= 500) if status else _is_unreachable(chain):
+        kind = ProviderDownError
     return kind("turn_failed", f"The turn failed and was not saved: {reason}.")
 
 
@@ -53,9 +68,13 @@ def _reason(chain: list[BaseException], status: int | None, text: str) -> str:
         return REFUSALS[401]
     if status:
         return f"the model provider answered HTTP {status}"
-    if any(re.search("Connect|Timeout", type(cause).__name__) for cause in chain):
+    if _is_unreachable(chain):
         return "the model provider could not be reached. Check its base URL, then try again"
     return f"the agent raised {type(chain[0]).__name__}. The server's log says where"
+
+
+def _is_unreachable(chain: list[BaseException]) -> bool:
+    return any(UNREACHABLE.search(type(cause).__name__) for cause in chain)
 
 
 def _labels(error: BaseException) -> str:

@@ -184,6 +184,16 @@ class Reply:
             found += [Text(text)] if is_text else events
         return found
 
+    def speakers(self) -> list[tuple[str, int]]:
+        """Each with the length of the text before it."""
+        found, length = [], 0
+        for event in self._events():
+            if isinstance(event, Speaker):
+                found.append((event.name, length))
+            elif isinstance(event, Text):
+                length += len(event.text)
+        return found
+
     def _events(self) -> Iterable[Recorded | Speaker]:
         speaker = None
         for item in self._items:

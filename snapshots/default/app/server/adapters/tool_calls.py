@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from ..core.events import Answers, Decision, ToolCall
+from ..core.events import Answers, Decision, ReviewedCall, ToolCall
 from ..core.steps import Step, Steps
 from ..window.messages import UNFINISHED
+from .approvers import NO_APPROVERS, UNAPPROVED, Approvers
 
 DENIED = "The user denied this tool call."
 TOOL_GONE = "Error: this tool no longer exists."
@@ -26,7 +27,12 @@ class ToolCalls:
         asked: Iterable[ToolCall],
         spent: dict[str, str] | None = None,
         steps: Steps | None = None,
+        approvers: Approvers = NO_APPROVERS,
     ) -> None:
+        self.approvers, asked = approvers, list(asked)
+        self._granted = {c.id: c for c in asked if isinstance(c, ReviewedCall) and c.approved}
+        """Each is good for one start. It may be of an earlier pause, if the call paused again."""
+        self._approved_by: dict[str, str | None] = {}
         self._steps = steps or Steps()
         self.spent = {} if spent is None else spent
         self.started: set[str] = set()
@@ -42,6 +48,23 @@ class ToolCalls:
     @property
     def is_running_approved(self) -> bool:
         return bool(self._running)
+
+    def must_ask(self, call: ToolCall) -> bool:
+        """Whether `before` would refuse it, for want of an approval that needs a role."""
+        name, asked = f"{call.tool} {call.id}", self._waiting.get(call.id)
+        if (asked and asked.tool == call.tool) or name in self._denied or name in self.spent:
+            return False
+        return not self._is_granted(call) and self.approvers.objection(call) == UNAPPROVED
+
+    def _is_granted(self, call: ToolCall) -> bool:
+        granted = self._granted.get(call.id)
+        return bool(granted and (granted.tool, granted.arguments) == (call.tool, call.arguments))
+
+    def approver(self, requester: str) -> str | None:
+        """Of the call that this code runs for. Among several that may be it, none is guessed."""
+        running = [*self._open]
+        call_id = self.around() or (running[0] if len(running) == 1 else "")
+        return self._approved_by.get(call_id) or (requester if call_id in self._running else None)
 
     def before(self, call: ToolCall) -> ToolCall | str:
         """The call to run, with the arguments to run it on, or else the result to give instead."""
@@ -59,8 +82,15 @@ class ToolCalls:
             return (self.spent | self._denied)[name]
         elif self.is_closed:
             return NOT_STARTED
+        if self._is_granted(call):
+            self._approved_by[call.id] = self._granted.pop(call.id).decided_by
+        elif objection := self.approvers.objection(call):
+            if self._running.get(call.id) == name:
+                self.after(call.id, objection)
+            return objection
         if not call.tool.endswith(UNFINISHED):
-            self._open[call.id] = step = self._steps.begin("tool", call.tool, call.id)
+            outer = None if self.around() == call.id else self.step(self.around())
+            step = self._open[call.id] = self._steps.begin("tool", call.tool, call.id, False, outer)
             if isinstance(given := self._steps.answer(step, call.arguments), str):
                 self.after(call.id, given)
                 return given
@@ -72,6 +102,15 @@ class ToolCalls:
         """The id of the call that this code is known to run for, if any."""
         return _CALL.get() if _CALL.get() in self._open else ""
 
+    def step(self, call_id: str) -> Step | None:
+        """That of a call which is running."""
+        return self._open.get(call_id)
+
+    def end_steps(self) -> None:
+        """Of the calls that have paused, or that the turn's failure has cut off."""
+        for step in [*self._open.values()]:
+            self._steps.end(step)
+
     def current(self) -> str:
         """The id of the call that this code runs for. Some frameworks' hooks have a context of
         their own, and then the latest call that has not ended is the best guess."""
@@ -82,12 +121,16 @@ class ToolCalls:
         if step := self._open.pop(call_id, None):
             step.reply = result
             self._steps.end(step)
+        self._approved_by.pop(call_id, None)
         if name := self._running.pop(call_id, None):
             self.spent[name] = self.ended[call_id] = result
 
 
 def denial(decision: Decision) -> str:
-    return f"{DENIED} Their reason: {decision.reason}" if decision.reason else DENIED
+    text = DENIED
+    if decision.role:
+        text += f" That is another user than the one who asked, with the role {decision.role}."
+    return f"{text} Their reason: {decision.reason}" if decision.reason else text
 
 
 def acknowledgement(decision: Decision) -> str:

@@ -23,6 +23,8 @@ def tool_failure(
 
 def is_correction(error: BaseException) -> bool:
     """Whether the owner wrote its text, to say what is wrong with a call."""
+    if "is_correction" in vars(error):  # one that is replayed has no traceback
+        return bool(vars(error)["is_correction"])
     kind = type(error)
     if kind.__module__ == "builtins":
         is_fitting = isinstance(error, MISTAKES)

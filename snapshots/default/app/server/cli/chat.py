@@ -69,7 +69,7 @@ class Chat:
         return None
 
     def _session(self, http: httpx2.Client) -> dict[str, Any]:
-        response = http.get(self._path)
+        response = http.get(self._path, params={"limit": 1})
         return {} if response.status_code == 404 else response.raise_for_status().json()
 
     def _catch_up(self, http: httpx2.Client) -> None:
@@ -79,9 +79,16 @@ class Chat:
         self._turn, self._approvals = session.get("turn", 0), session.get("approvals", [])
         self._running = session.get("running")
 
-    def _next_request(self, http: httpx2.Client) -> dict[str, Any]:
-        if self._approvals:
-            return {"approvals": [respond(approval) for approval in self._approvals]}
+    def _next_request(self, http: httpx2.Client) -> dict[str, Any] | None:
+        """None if someone else's answer has begun a turn."""
+        while self._approvals:
+            if answers := [*filter(None, map(respond, self._approvals))]:
+                return {"approvals": answers}
+            paused = self._turn
+            self._catch_up(http)
+            if self._turn != paused or not self._approvals:
+                self._turn, self._running = paused, self._running or {"prompt": None}
+                return None
         return read_prompt(self._files, lambda folder: save_files(http, self._path, folder))
 
     def _exchange(self, http: httpx2.Client, request: dict[str, Any] | None) -> None:
@@ -90,9 +97,9 @@ class Chat:
         self._printer, self._last_id, self._ended = Printer(), "", False
         try:
             if request:
-                was_mistaken = self._send(http, request) == 400
-            elif self._running:
-                show(f"Joining the turn that is running: {self._running['prompt'] or ''}", "yellow")
+                was_mistaken = self._send(http, request) in (400, 403)
+            elif self._running and (prompt := self._running["prompt"]):
+                show(f"Joining the turn that is running: {prompt}", "yellow")
             if not self._ended:
                 self._rejoin(http)
         except KeyboardInterrupt:
@@ -102,7 +109,7 @@ class Chat:
             self._catch_up(http)
             # A pause that cannot be resumed must not be asked forever.
             if request and "approvals" in request and not was_mistaken:
-                self._approvals = []
+                self._approvals = [each for each in self._approvals if each.get("role")]
         elif request and "files" in request:
             self._files.clear()
         self._running = None
@@ -147,7 +154,7 @@ class Chat:
             failures += 1
 
     def _has_begun(self, http: httpx2.Client) -> bool:
-        response = http.get(self._path)
+        response = http.get(self._path, params={"limit": 1})
         if not response.is_success:
             return response.status_code != 404
         session = response.json()

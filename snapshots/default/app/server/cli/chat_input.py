@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..adapters.contract import QUESTION
 from ..core.files import File
 from .chat_output import CONTROL_CHARACTERS, as_text, show, signature
 
@@ -53,17 +54,24 @@ def _read(label: str, blank: str = "") -> str:
     return line.encode(errors="replace").decode() if line.strip() else blank
 
 
-def respond(pause: dict[str, Any]) -> dict[str, Any]:
+def respond(pause: dict[str, Any]) -> dict[str, Any] | None:
+    """None leaves it to someone with its role."""
     ask = _answer if pause.get("kind") == "question" else _decide
     while True:
         try:
-            return {"id": pause["id"], **ask(pause)}
+            return (said := ask(pause)) and {"id": pause["id"], **said}
         except ValueError as error:
             show(f"That cannot be sent: {error}.", "red")
 
 
-def _decide(approval: dict[str, Any]) -> dict[str, Any]:
-    line = _read(f"Allow {signature(approval)}? [y / N [reason] / e to edit]: ", blank="n")
+def _decide(approval: dict[str, Any]) -> dict[str, Any] | None:
+    if role := approval.get("role"):
+        show(f"{signature(approval)} waits for someone with the role {role}.", "cyan")
+        line = _read("[Enter to look again / n to withdraw / y if you may]: ", blank=" ")
+        if line.isspace():
+            return None
+    else:
+        line = _read(f"Allow {signature(approval)}? [y / N [reason] / e to edit]: ", blank="n")
     word, _, rest = line.strip().partition(" ")
     word, rest = word.lower().rstrip(",:."), rest.strip()
     if word in ("e", "edit"):
@@ -77,9 +85,12 @@ def _decide(approval: dict[str, Any]) -> dict[str, Any]:
 
 def _answer(pause: dict[str, Any]) -> dict[str, Any]:
     show(as_text(pause["question"]), "cyan")
-    line = _read("answer (text, y/n, or /json and a value)> ").strip()
-    if line.lower() in YES_OR_NO:  # code that asks for a yes or no would take any text as a yes
-        return {"approved": YES_OR_NO[line.lower()]}
+    line = _read("answer (text, y/n, /json and a value, or /deny)> ").strip()
+    said = YES_OR_NO.get(line.lower())  # code that asks for a yes or no takes any text as a yes
+    if said is False and pause["tool"] != QUESTION:  # a denied call would never hear it
+        return {"answer": False}
+    if said is not None or line.lower() == "/deny":
+        return {"approved": bool(said)}
     if line.startswith(("/json", "{")):
         return {"answer": _json(line.removeprefix("/json"))}
     return {"answer": line}

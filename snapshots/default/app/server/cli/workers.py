@@ -9,6 +9,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from socket import socket
+from types import ModuleType
 from typing import Any
 
 import uvicorn
@@ -25,6 +26,8 @@ SDKS = {"anthropic", "botocore", "google.genai", "litellm", "openai"}
 APP = f"{PACKAGE}.main:app"
 NOT_SOURCE = {"node_modules", "site-packages", "__pycache__"}
 OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
+NOT_YET_RUN: list[ModuleType] = []
+"""The owner's packages around the server, outermost first: see `__main__.py`."""
 
 
 def take_process() -> Settings:
@@ -36,8 +39,9 @@ def take_process() -> Settings:
     if unseen and "." in PACKAGE and SDKS & sys.modules.keys():
         logger.warning(
             "your package's __init__.py ran before .env was read, so a client that it made did not "
-            "see %s. Load the file first, with load_dotenv() there or uv run --env-file .env",
+            "see %s. Load the file first, with load_dotenv() there, or start with: python %s serve",
             ", ".join(sorted(unseen)),
+            SERVER.parent,
         )
     if "_AGENT_SCRIPTED_MODEL" in os.environ:  # a worker of `serve --demo`
         from ...demo.offline import divert
@@ -51,6 +55,7 @@ def run(**options: Any) -> None:
         config = uvicorn.Config(APP, **options)
         return Reload(config, partial(_serve_anew, config), [config.bind_socket()]).run()
     if (options["workers"] or int(os.environ.get("WEB_CONCURRENCY", 1))) == 1:
+        _run_packages()
         return uvicorn.run(APP, **options)
     config = uvicorn.Config(f"{__name__}:load_app", factory=True, **options)
     supervisor = Multiprocess(config, sockets=[config.bind_socket()])
@@ -63,6 +68,7 @@ def load_app() -> Any:
     """A worker that ends with any other status is started again, without end."""
     try:
         take_process()
+        _run_packages()
         return import_module(".main", PACKAGE).app
     except SystemExit as error:
         print(error, file=sys.stderr)
@@ -73,7 +79,14 @@ def load_app() -> Any:
 
 def _serve_anew(config: uvicorn.Config, sockets: list[socket] | None) -> None:
     take_process()
+    _run_packages()
     uvicorn.Server(config).run(sockets)
+
+
+def _run_packages() -> None:
+    while NOT_YET_RUN:
+        spec: Any = (package := NOT_YET_RUN.pop(0)).__spec__
+        spec.loader.exec_module(package)
 
 
 class Reload(StatReload):

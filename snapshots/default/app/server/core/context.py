@@ -1,7 +1,10 @@
 """Who is calling, and what a tool can learn about the turn that called it."""
 
+import asyncio
+import inspect
+import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -20,6 +23,10 @@ LOCAL_USER = "local"
 class Caller:
     user: str
     token: str | None = field(default=None, repr=False)
+    roles: Set[str] = frozenset()
+
+    def need_token(self) -> None:
+        """Raises if the caller sent a token, and this process does not have it."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,7 @@ class TurnContext:
     """JSON values saved with the session, for frameworks that have no session state."""
     shared: dict[str, Any]
     """JSON values saved with the session and published to AG-UI clients."""
-    token: str | None = field(repr=False)
-    """The caller's bearer token, for calling other services in their name."""
+    _token: str | None = field(repr=False)
     files: Sequence[File] = field(default=(), repr=False)
     """Those sent with the prompt, each with its `name`, `media_type` and `data`."""
     progress: Callable[[str], None] = field(default=lambda message: None, repr=False)
@@ -42,6 +48,33 @@ class TurnContext:
     """The name of the agent that the turn was sent to."""
     _attach: Callable[[File], None] = field(default=lambda file: None, repr=False)
     _memory: Memory | ApiError | None = field(default=None, repr=False)
+    _approver: Callable[[], str | None] = field(default=lambda: None, repr=False)
+    _once: Callable[[str, Callable[[], Awaitable[Any]]], Awaitable[Any]] = field(
+        default=lambda name, run: run(), repr=False
+    )
+    _need_token: Callable[[], None] = field(default=lambda: None, repr=False)
+
+    @property
+    def token(self) -> str | None:
+        """The caller's bearer token, for calling other services in their name."""
+        self._need_token()
+        return self._token
+
+    async def step(self, name: str, function: Callable[[], Any]) -> Any:
+        """Run a plain or async function, and give its result, which must be JSON. A job that is
+        resumed gets that result again, and does not run the function a second time."""
+
+        async def run() -> Any:
+            is_async = inspect.iscoroutinefunction(function)
+            result = function() if is_async else await asyncio.to_thread(function)
+            return json.loads(json.dumps(await result if inspect.isawaitable(result) else result))
+
+        return await self._once(name, run)
+
+    @property
+    def approver(self) -> str | None:
+        """In a tool: the user who approved this call. None if it needed no approval."""
+        return self._approver()
 
     def attach(self, name: str, data: bytes | str, media_type: str | None = None) -> str:
         """Give the user a file to download. Returns text for the tool's result, which tells the

@@ -26,6 +26,7 @@ STATUS = {
     "unsupported_media_type": 415,
     "guardrail_tripped": 422,
     "busy": 429,
+    "budget_exceeded": 429,
     "provider_busy": 429,
     "internal_error": 500,
     "session_corrupt": 500,

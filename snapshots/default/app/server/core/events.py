@@ -23,6 +23,15 @@ class ToolCall:
     type: Literal["tool_call"] = "tool_call"
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReviewedCall(ToolCall):
+    """One that needs the approval of someone with a role."""
+
+    role: str
+    decided_by: str | None = None
+    approved: bool = False
+
+
 @dataclass(frozen=True)
 class ToolResult:
     id: str
@@ -102,6 +111,9 @@ class Decision:
     arguments: dict[str, Any] | None = None
     reason: str | None = None
     answer: Any = None
+    by: str | None = None
+    """With `role`: who decided a call that needs one. Only the server sets these two."""
+    role: str | None = None
 
     @property
     def value(self) -> Any:

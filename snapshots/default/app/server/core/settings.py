@@ -36,6 +36,18 @@ def _origins(value: Any) -> Any:
     return origins
 
 
+def _roles(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    roles: dict[str, set[str]] = {}
+    for entry in _names(value):
+        user, _, role = (part.strip() for part in entry.rpartition(":"))  # a user may have colons
+        if not (user and role):
+            raise ValueError("list user:role,user:role")
+        roles.setdefault(user, set()).add(role)
+    return roles
+
+
 def _prefix(value: str) -> str:
     if not PLAIN_PATH.fullmatch(path := f"/{value.strip('/')}".rstrip("/")):
         raise ValueError("give only a path, such as /bot")
@@ -85,6 +97,7 @@ class Settings(EnvSettings):
     history_tokens: Count | None = None
     max_tool_result_bytes: Count | None = None
     max_turn_tokens: Count | None = None
+    user_daily_tokens: Count | None = None
     prompt_cache: bool = True
     checkpoint_turns: int = Field(default=10, ge=0)
     max_body_bytes: Count = 10 * MIB
@@ -110,6 +123,7 @@ class Settings(EnvSettings):
     auth: Annotated[Literal["none", "api-key", "jwt", "header"] | None, Word] = None
     api_keys: SecretStr | None = None
     gateways: Annotated[list[str], NoDecode, BeforeValidator(_names)] = []
+    roles: Annotated[dict[str, set[str]], NoDecode, BeforeValidator(_roles)] = {}
     user_header: str | None = None
     cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_origins)] = []
 

@@ -32,9 +32,26 @@ class Step:
     request: Any = None
     """A tool's arguments, or the JSON that the model was last sent."""
     reply: Response | str | None = None
-    """None if it failed, or went by in a format that is not read."""
+    """None if it failed or paused, or went by in a format that is not read."""
     usage: Usage = field(default_factory=Usage)
     seconds: float | None = None
+    parent: str = ""
+    """The id of the tool step that it ran inside."""
+    replayed: bool = False
+    """An earlier run of the turn did the work, and paid for it."""
+    call_id: str = ""
+    outcome: dict[str, Any] | None = None
+    """In a recorded turn, as JSON: a tool's own result, and all that it wrote."""
+    url: str = ""
+    wire: str = ""
+    """The module in providers/wires/ that reads its request and reply."""
+    model: str = ""
+    left_out: int = 0
+    """How many of the session's earlier turns the model did not get."""
+    cuts: Sequence[str] = ()
+    """In words, what it did without because its provider refused more."""
+    refusals: list[tuple[int, str]] = field(default_factory=list)
+    """The status and text of each attempt that failed. A text may quote a key."""
 
 
 class StepHooks:
@@ -50,6 +67,10 @@ class StepHooks:
     def after_step(self, step: Step) -> None: ...
 
 
+class Recorder:
+    """Marks the feature that replays and records a turn's steps: `StepLog`, in turns/recordings."""
+
+
 class Steps:
     """One turn's. Any thread may use it."""
 
@@ -57,19 +78,26 @@ class Steps:
         self._hooks = list(hooks)
         self._counts: Counter[str] = Counter()
         self._lock = Lock()
+        self.recorder: Any = next((h for h in hooks if isinstance(h, Recorder)), None)
         self.keeps_replies = any(type(h).after_step is not StepHooks.after_step for h in hooks)
 
     def watch(self, hooks: StepHooks) -> None:
         self._hooks.append(hooks)
 
     def begin(
-        self, kind: Literal["model", "tool"], name: str, place: str, is_helper: bool = False
+        self,
+        kind: Literal["model", "tool"],
+        name: str,
+        place: str,
+        is_helper: bool = False,
+        parent: Step | None = None,
     ) -> Step:
         """`place` is the tool call's own id, or that of the one in which a model is asked."""
         key = f"{place}/{kind}/{name}"
         with self._lock:
             self._counts[key] += 1
             step = Step(f"{key}/{self._counts[key]}", kind, name, is_helper)
+        step.parent, step.call_id = parent.id if parent else "", place if kind == "tool" else ""
         for hooks in self._hooks:
             hooks.before_step(step)
         return step

@@ -56,27 +56,28 @@ class ModelCalls:
         self.cut_calls = 0
         self.consents: set[str] = set()
         """Approvals of the provider's own tools that it may have acted on."""
+        self.made = 0
         self._session = session
-        self._count = 0
 
     @property
     def cache_key(self) -> str:
         return hashlib.sha256(json.dumps(self._session).encode()).hexdigest()[:32]
 
-    def begin(self, agent: str, is_helper: bool, parent: str = "") -> "ModelCall":
+    def begin(self, agent: str, is_helper: bool, parent: Step | None = None) -> "ModelCall":
         """Raises if the turn may make no more."""
-        self._count += 1
+        self.made += 1
         if not self.refusal and (refusal := self._over_limit()):
             self.refusal = refusal
             self.stop(refusal)
         if self.refusal:
             raise ApiError(self.refusal.code, self.refusal.message)
         self.failure = None
-        return ModelCall(self, self.steps.begin("model", agent, parent, is_helper))
+        place = parent.call_id if parent else ""
+        return ModelCall(self, self.steps.begin("model", agent, place, is_helper, parent))
 
     def _over_limit(self) -> ApiError | None:
         tokens = self.settings.max_turn_tokens
-        if self._count > self.limit:
+        if self.made > self.limit:
             message = f"The turn needed more than {self.limit} model calls ({self._limit_name})."
             return ApiError("model_call_limit", message)
         if tokens and self.usage.input_tokens + self.usage.output_tokens > tokens:
@@ -95,7 +96,13 @@ class ModelCall:
         self.calls, self.step = calls, step
         self.signers: dict[str, object] = {}
         """By the signature that each made, for providers that sign a request's body."""
-        self._was_read = self._is_over = False
+        self.answer: Answer | None = None
+        """The latest that the provider has given in full."""
+        self.known_ids: Sequence[str] = ()
+        """For a replayed answer: those that its calls were given the first time."""
+        self.tape: Any = None
+        """In a recorded turn: the exchange that holds a reply until it is saved, or is due."""
+        self._is_over = False
 
     def __enter__(self) -> Self:
         self._token = _TICKET.set(self)
@@ -130,6 +137,15 @@ class ModelCall:
             if isinstance(iterator, AsyncGenerator):
                 await iterator.aclose()
 
+    async def wait(self) -> None:
+        """Before each attempt, and before the framework gets the end of a reply."""
+        if self.tape:
+            await self.tape.wait()
+
+    def block(self) -> None:
+        if self.tape:
+            self.tape.block()
+
     def check_files(self, media_types: Collection[str]) -> None:
         """Raises if the call's format cannot carry a file of the prompt's. Others are left out."""
         calls, turn = self.calls, self.calls.window.turns[-1]
@@ -144,7 +160,7 @@ class ModelCall:
 
     def count(self, input_tokens: int, output_tokens: int) -> None:
         """The framework's own figures, for a call that went by in a format that is not read."""
-        if self._was_read:
+        if self.answer:
             return
         self._add(Usage(input_tokens, output_tokens))
         if self.step.is_helper or self.calls.failure:
@@ -157,7 +173,7 @@ class ModelCall:
     def answered(self, answer: Answer, warnings: set[str]) -> None:
         """The provider's reply has ended, and the framework is about to get the last of it."""
         calls = self.calls
-        self._was_read, self._is_over = True, not answer.paused
+        self.answer, self._is_over = answer, not answer.paused
         self._add(answer.usage)
         calls.failure = None
         if answer.reasoning and (answer.has_calls or not self.step.is_helper):

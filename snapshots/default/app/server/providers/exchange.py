@@ -5,11 +5,13 @@ are held until its end, when it is known whether the model finished them.
 """
 
 import json
+import re
 import secrets
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import takewhile
+from urllib.parse import unquote
 
 from pydantic_core import to_json
 
@@ -32,7 +34,13 @@ BROKEN_OFF = "The turn failed and was not saved: the model's reply broke off. Tr
 NOT_REPEATED = (
     "The model call failed, and was not repeated since the provider may have run the approved tool."
 )
+MAY_HAVE_ACTED = (
+    "The model call failed, and was not repeated since the provider may have run a tool of its own."
+)
+ACTING = ("mcp", "code_interpreter", "code_execution", "shell")
+"""How the types of a provider's tools begin, if they do more than search."""
 ANSWERS = ("_response", "_output")
+MODEL_IN_URL = re.compile(r"/(?:models?|deployments)/([^/]+)[:/][^/:]")
 
 
 class Exchange:
@@ -46,8 +54,10 @@ class Exchange:
         self.request = ModelRequest(
             wire, body, window, media, settings.max_tool_result_bytes, call.step.is_helper, url
         )
-        self._streams = bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
-        self._consents = _consents(body)
+        self._streams, self._consents = streams(url, body), consents(body)
+        named = MODEL_IN_URL.search(url)
+        call.step.model = str(body.get("model") or unquote(named[1] if named else ""))
+        call.step.url, call.step.wire = url, type(wire).__module__.rpartition(".")[2]
         self.remedies = Remedies(self._calls, wire, url, body, self.request, retries)
 
     def attempt(self) -> bytes | Response:
@@ -56,8 +66,12 @@ class Exchange:
             self._calls.failure = ApiError("turn_failed", NOT_REPEATED)
             raise self._calls.failure
         self._calls.consents |= self._consents
-        body = self.remedies.body()
-        if isinstance(given := self._calls.steps.answer(self.call.step, body), Response):
+        body, step, request = self.remedies.body(), self.call.step, self.request
+        if self._calls.steps.keeps_replies:
+            hidden = sum(request.entry(number).form == "hidden" for number in request.earlier)
+            step.left_out = request.window.left + hidden
+            step.cuts = sorted(request.warnings | request.cut.warnings)
+        if isinstance(given := self._calls.steps.answer(step, body), Response):
             return given
         try:
             return to_json(body)
@@ -110,6 +124,7 @@ class Exchange:
         """At a response's end: the rest of it, or the seconds to wait before another attempt."""
         self.feed(b"", ended=True)
         answer, in_stream = self._answer, self.status == 200
+        may_repeat = not (self._sent or self.call.step.replayed)
         if not in_stream or answer.error:
             text = answer.error or self._unread.decode(errors="replace")
             kind = refusals.classify(None if in_stream else self.status, text)
@@ -121,7 +136,7 @@ class Exchange:
             kind, text = "failed" if is_empty else "busy", BROKEN_OFF
         elif answer.filtered and not answer.spoke:
             kind, text = "blocked", "The reply was filtered."
-        elif answer.filtered and not self._sent and self.remedies.after_filtered_text():
+        elif answer.filtered and may_repeat and self.remedies.after_filtered_text():
             return 0
         else:
             rest = self._accept()
@@ -131,7 +146,11 @@ class Exchange:
         has_written = not answer.error and (answer.usage.output_tokens or answer.calls)
         of_prompt = answer.prompt_blocked or not has_written
         refusal = Refusal(kind, text, self.status, self._retry_after, of_prompt)
-        if not self._sent and (wait := self.remedies.choose(refusal)) is not None:
+        self.call.step.refusals.append((self.status, text))
+        is_under_way = kind in ("busy", "failed") or len(self._held) > OPENING_FRAMES
+        may_have_acted = in_stream and is_under_way and not self._sent and acts(self._body)
+        may_repeat = may_repeat and not may_have_acted
+        if may_repeat and (wait := self.remedies.choose(refusal)) is not None:
             return wait
         kind = kind if kind == "busy" else self.remedies.cause or kind
         failure = refusals.as_error(kind, self._retry_after)
@@ -142,7 +161,7 @@ class Exchange:
             failure = unsupported(", ".join(names), "the model provider refused it")
         if kind == "invalid" and refusals.has_many_tools(self._body):
             failure = refusals.UnexplainedError("turn_failed", refusals.MAYBE_TOOLS)
-        self._calls.failure = failure
+        self._calls.failure = ApiError("turn_failed", MAY_HAVE_ACTED) if may_have_acted else failure
         if not in_stream:
             return bytes(self._unread)
         if self._sent:
@@ -172,10 +191,12 @@ class Exchange:
         answer, changed = self._answer, False
         calls = list(answer.calls.values())
         taken = self._calls.window.call_ids | self.request.call_ids if calls else set()
+        known = iter(self.call.known_ids)
         for call in calls:
             before = dict(vars(call))
             if call.id or not self._wire.call_id.fullmatch(""):
-                call.id = distinct(call.id or f"call_{secrets.token_hex(6)}", taken)
+                wanted = call.id or f"call_{secrets.token_hex(6)}"
+                call.id = next(known, None) or distinct(wanted, taken)
                 self._calls.window.call_ids.add(call.id)
             at_limit = answer.finish == "length" and call is calls[-1]
             whole = as_object(call.arguments) is not None and not (at_limit and call.parsed)
@@ -191,7 +212,25 @@ class Exchange:
         return changed
 
 
-def _consents(body: Json) -> set[str]:
+def streams(url: str, body: Json) -> bool:
+    return bool(body.get("stream")) or "stream" in url.rpartition("/")[2].lower()
+
+
+def acts(body: Json) -> bool:
+    """Whether the provider has a tool that it runs itself, unasked."""
+
+    def is_acting(tool: Json) -> bool:
+        kind = str(tool.get("type"))
+        is_gated = kind == "mcp" and tool.get("require_approval", "always") == "always"
+        is_local = (
+            kind == "shell" and (tool.get("environment") or {}).get("type", "local") == "local"
+        )
+        return "mcpServers" in tool or (kind.startswith(ACTING) and not (is_gated or is_local))
+
+    return bool(body.get("mcp_servers")) or any(map(is_acting, body.get("tools") or ()))
+
+
+def consents(body: Json) -> set[str]:
     """The approvals that a request to the Responses API ends with."""
     items = body["input"] if isinstance(body.get("input"), list) else []
     answers = takewhile(lambda item: item.get("type", "").endswith(ANSWERS), reversed(items))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import ref
 
 from ..window.cutter import Cutter
 from ..window.messages import Json
@@ -18,6 +19,9 @@ DOUBTFUL = ("failed", "bad sample", "quota", "tools", "api", "other")
 QUIRKS: dict[str, set[str]] = {}
 """By each address and model that has answered: its wire's dialects, and whether it refuses to be
 asked for caching, or two messages of one role in a row."""
+FAILED: dict[tuple[str, int, int], ref[ModelCalls]] = {}
+"""For histories that clients send: the turn that failed, by its model and the turn before it."""
+MOST_FAILED = 1000
 
 
 class Refusal(NamedTuple):
@@ -82,6 +86,8 @@ class Remedies:
             self._quirks.add(kind)
             return 0
         window, is_doubtful = self._calls.window, kind in DOUBTFUL
+        if is_doubtful and window.is_from_client:
+            window.follows_failure |= self._has_failed_before()
         if is_doubtful and not (window.follows_failure or self._request.follows_guess):
             return None
         if self._send_less(refusal):
@@ -104,6 +110,15 @@ class Remedies:
             self._quirks.discard("cache")
         if self._quirks or self._asks_for_cache:
             QUIRKS.setdefault(self._model, set()).update(self._quirks)
+
+    def _has_failed_before(self) -> bool:
+        """In another turn. It notes this one, in that one's place."""
+        keys = [(self._model, turn.mark, turn.size) for turn in self._calls.window.turns[:-1]]
+        found = [FAILED.pop(key, None) for key in keys]
+        FAILED.update(dict.fromkeys(keys[-1:], ref(self._calls)))
+        for key in list(FAILED)[:-MOST_FAILED]:
+            FAILED.pop(key, None)
+        return any(turn and turn() is not self._calls for turn in found)
 
     def _send_fewer_tokens(self) -> bool:
         """Where no wait has cured a limit on tokens, the request alone may pass it."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..core.steps import Response
 from ..window.messages import as_object
-from .bursts import Arrivals
+from .bursts import Arrivals, BlockingArrivals
 from .calls import ModelCall, ticket
 from .exchange import Exchange
 from .loops import sent_from
@@ -44,7 +44,10 @@ def exchange_for(
     for wire in WIRES:
         if wire.path.search(url) and (body := as_object(read_body())) and wire.takes(body):
             call.check_files(wire.media_types)
-            return (call.calls.exchange or Exchange)(call, wire, url, body, retries)
+            exchange = (call.calls.exchange or Exchange)(call, wire, url, body, retries)
+            if recorder := call.calls.steps.recorder:
+                exchange = call.tape = recorder.tape(exchange, wire, url, body)
+            return exchange
     return None
 
 
@@ -66,6 +69,7 @@ def relay(
 ) -> tuple[Headers, Iterator[bytes], Callable[[], None]]:
     """For blocking clients. `send` gives a status, headers, the body and a way to close it."""
     while True:
+        exchange.call.block()
         if isinstance(body := exchange.attempt(), Response):
             status, headers = 200, {"content-type": body.content_type}
             chunks: Iterator[bytes] = iter([body.body])
@@ -79,9 +83,13 @@ def relay(
             close()
             raise
         if first:
+            if exchange.call.calls.settings.join_text:
+                arrivals = BlockingArrivals(chunks, close)
+                chunks, close = iter(arrivals), arrivals.close
             return passed_on(headers), _rest(exchange, first, chunks), close
         close()
         if isinstance(outcome := exchange.end(), bytes):
+            exchange.call.block()
             return passed_on(headers), iter([outcome]), close
         time.sleep(outcome)
 
@@ -90,6 +98,7 @@ def _rest(exchange: Exchange, first: bytes, chunks: Iterator[bytes]) -> Iterator
     yield first
     yield from filter(None, map(exchange.feed, chunks))
     if isinstance(last := exchange.end(), bytes):
+        exchange.call.block()
         yield last
 
 
@@ -130,12 +139,15 @@ def _hook_sync(httpx: Any) -> None:
 def _hook_async(httpx: Any) -> None:
     original = httpx.AsyncClient.send
 
-    async def rest(exchange: Exchange, first: bytes, chunks: Any) -> AsyncIterator[bytes]:
+    async def rest(exchange: Exchange, first: bytes, chunks: Arrivals) -> AsyncIterator[bytes]:
+        if exchange.call.calls.settings.join_text:
+            chunks.gather()
         yield first
         async for chunk in chunks:
             if ready := exchange.feed(chunk):
                 yield ready
         if isinstance(last := exchange.end(), bytes):
+            await exchange.call.wait()
             yield last
 
     async def close(chunks: Arrivals, sent: Any) -> None:
@@ -146,6 +158,7 @@ def _hook_async(httpx: Any) -> None:
         if not (exchange := _exchange_of(request)):
             return await original(client, request, stream=stream, **options)
         while True:
+            await exchange.call.wait()
             if isinstance(body := exchange.attempt(), Response):
                 kind = {"content-type": body.content_type}
                 sent = httpx.Response(200, headers=kind, content=body.body)
@@ -165,6 +178,8 @@ def _hook_async(httpx: Any) -> None:
             if not isinstance(outcome, int | float):
                 break
             await asyncio.sleep(outcome)
+        if not first:
+            await exchange.call.wait()
         headers = passed_on(sent.headers)
         response = httpx.Response(
             exchange.status, headers=headers, content=outcome, request=request

@@ -6,43 +6,32 @@ heads leave them out.
 
 import hashlib
 import secrets
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
 from ..adapters.contract import QUESTION
 from ..core.errors import ApiError
-from ..core.events import Finish, Recorded, Text, TextMessage, ToolCall, ToolResult, Usage
+from ..core.events import (
+    Finish,
+    Recorded,
+    ReviewedCall,
+    Text,
+    TextMessage,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
+from .chains import Chains
+from .chains import Checkpoint as Checkpoint
 from .envelope import FORMAT, USUAL_FORMAT, seal, unseal
+from .notes import AGENT, TAGS, Noted, Runs, in_runs
 
 WITHHELD = "(This is not shown, since the turn ended before the agent's filters had finished.)"
 REMEMBERED_KEYS = 32
 M = TypeVar("M", bound=BaseModel)
-Runs = list[tuple[int, int]]
-"""Turns in order, as the first and last of each unbroken run."""
-
-
-class Link(BaseModel):
-    """Stored snapshots, of which the first may be a delta on an earlier turn's."""
-
-    base: int = 0
-    size: int = 0
-
-
-class Checkpoint(Link):
-    """A turn that the next can start from. One of no size has no snapshot, only its transcript."""
-
-    previous: int | None = None
-    """The completed turn that this one's exchange began from. Turn 0 is the empty session."""
-    paused: bool = False
-
-
-class Stretch(Link):
-    """Snapshots of turns that are checkpoints no more, each a delta on the one before."""
-
-    turns: Runs
 
 
 class Attempt(BaseModel):
@@ -55,6 +44,14 @@ class Attempt(BaseModel):
     """A background turn's digests of its Idempotency-Key and its request."""
     batches: int = 0
     """Of events, each a part. They are written only once another process has joined."""
+    resumable_until: int = 0
+    """Until then, another process goes on with it if its own dies."""
+    deaths: int = 0
+    """Of the processes that have run it."""
+
+    @property
+    def is_resumable(self) -> bool:
+        return time.time_ns() // 1000 < self.resumable_until
 
     @property
     def part_names(self) -> list[str]:
@@ -83,7 +80,7 @@ class Failure(BaseModel):
         return error
 
 
-class Head(BaseModel):
+class Head(Noted, Chains):
     incarnation: str = Field(default_factory=lambda: secrets.token_hex(8))
     """Tells a re-created session from the one that had its id."""
     turn: int = 0
@@ -92,12 +89,6 @@ class Head(BaseModel):
     title: str = ""
     renamed: bool = False
     updated_at: int = 0
-    size: int = 0
-    checkpoints: dict[int, Checkpoint] = Field(default_factory=lambda: {0: Checkpoint()})
-    stretches: dict[int, Stretch] = Field(default_factory=dict)
-    """By their last turn: those that checkpoints are built on, or that are set aside."""
-    set_aside: list[int] = Field(default_factory=list)
-    """Turns whose snapshots were unreadable, and are kept for repair."""
     erased: Runs = Field(default_factory=list)
     """Turns that their owner deleted. No other descends from one."""
     endings: dict[int, int] = Field(default_factory=dict)
@@ -113,18 +104,12 @@ class Head(BaseModel):
     """Earlier background turns that had an Idempotency-Key."""
     files: dict[str, int] = Field(default_factory=dict)
     """By id, the stored size of each. They are not counted in `size`."""
-    notes: dict[str, Any] = Field(default_factory=dict)
-    """For protocols, each under its own name. Also `agent`, since format 2 drops other fields."""
     apart: bool = False
     """Its agent has been other than the first, which is all that a server of format 2 has."""
 
-    @property
-    def agent(self) -> str:
-        return str(self.notes.get("agent", ""))
-
     def assign(self, agent: str, apart: bool = False) -> None:
         if agent:
-            self.notes, self.apart = self.notes | {"agent": agent}, self.apart or apart
+            self.notes, self.apart = self.notes | {AGENT: agent}, self.apart or apart
 
     def remember(self, key: str, digest: str) -> None:
         """A request with no key may stand in as its own. Those must not push out real keys."""
@@ -132,13 +117,6 @@ class Head(BaseModel):
         alike = [k for k, (d, _) in self.idempotency.items() if (k == d) == (key == digest)]
         for old in alike[:-REMEMBERED_KEYS]:
             del self.idempotency[old]
-
-    @property
-    def fixed_size(self) -> int:
-        """The bytes that dropping every snapshot would leave."""
-        links = self.checkpoints | self.stretches
-        aside = {turn for last in self.set_aside for turn in self.links(last)}
-        return self.size - sum(link.size for turn, link in links.items() if turn not in aside)
 
     @property
     def paused(self) -> bool:
@@ -149,49 +127,22 @@ class Head(BaseModel):
         """Its status while no turn runs."""
         return "paused" if self.paused else "idle"
 
+    @property
+    def tags(self) -> frozenset[str]:
+        """What it is listed under. `agent:` alone is the first agent, from before it had a name."""
+        failed = self.last_error and not self.paused
+        status = "running" if self.running else "failed" if failed else self.label
+        return frozenset([*self.notes.get(TAGS, ()), f"agent:{self.agent}", f"status:{status}"])
+
+    @property
+    def needs_latest(self) -> bool:
+        """A server of format 2 would misread it, or let its user approve what needs a role."""
+        has_role = any(tag.startswith("role:") for tag in self.notes.get(TAGS, ()))
+        return bool(self.endings or self.apart or has_role)
+
     def title_or(self, default: str) -> str:
         """A first turn that failed does not name the session."""
         return self.title if self.title and (self.turn or self.renamed) else default
-
-    def with_fallbacks(self, turns: set[int]) -> set[int]:
-        """A pause whose resume fails falls back to the turn that its exchange began from."""
-        paused = (self.checkpoints[turn] for turn in turns if self.checkpoints[turn].paused)
-        return turns | {checkpoint.previous or 0 for checkpoint in paused}
-
-    def links(self, turn: int) -> dict[int, Link]:
-        """What a turn's snapshot is made from, newest first."""
-        found: dict[int, Link] = {}
-        while turn and (link := self.stretches.get(turn) or self.checkpoints.get(turn)):
-            found[turn], turn = link, link.base
-        return found
-
-    def chain(self, turn: int) -> list[int]:
-        """The turns whose parts make up this one's snapshot, from the whole one on."""
-        chain: list[int] = []
-        for last, link in reversed(self.links(turn).items()):
-            chain += in_runs(link.turns) if isinstance(link, Stretch) else [last]
-        return chain
-
-    def retire(self, turn: int) -> None:
-        """It is a checkpoint no more. Its snapshot stays until a `sweep` finds it unused."""
-        if (old := self.checkpoints.pop(turn)).size:
-            self.stretches[turn] = Stretch(base=old.base, size=old.size, turns=[(turn, turn)])
-
-    def sweep(self) -> list[Stretch]:
-        """Takes out and returns the unused stretches. Joins the others, to keep the head small."""
-        stretches, unused = self.stretches, []
-        uses = Counter(link.base for link in (*self.checkpoints.values(), *stretches.values()))
-        uses.update(self.set_aside)
-        for last in sorted(stretches, reverse=True):
-            if not uses[last]:
-                unused.append(stretches.pop(last))
-                uses[unused[-1].base] -= 1
-        for _, later in sorted(stretches.items()):
-            if later.base in stretches and uses[later.base] == 1:
-                earlier = stretches.pop(later.base)
-                later.turns = as_runs(in_runs(earlier.turns + later.turns))
-                later.base, later.size = earlier.base, earlier.size + later.size
-        return unused
 
     def is_erased(self, turn: int) -> bool:
         return any(first <= turn <= last for first, last in self.erased)
@@ -207,6 +158,7 @@ class Head(BaseModel):
         yield from map(snapshot_name, sorted({*kept, *self.set_aside}))
         yield from map(ending_name, self.endings)
         yield from map(file_name, self.files)
+        yield from self.kept()
 
 
 class Attachment(BaseModel):
@@ -221,7 +173,7 @@ class Attachment(BaseModel):
 class Ending(BaseModel):
     """What became of a pause that no saved turn resumed. The next prompt goes on from it."""
 
-    calls: list[ToolCall]
+    calls: list[ReviewedCall | ToolCall]
     """Those that it left without a result, with any arguments that their approvers wrote."""
     results: dict[str, str]
     withheld: list[str] = Field(default_factory=list)
@@ -245,10 +197,10 @@ class Record(BaseModel):
     files: list[Attachment] = Field(default_factory=list)
     tool_files: list[Attachment] = Field(default_factory=list)
     seed_files: list[Attachment] = Field(default_factory=list)
-    resumed: list[ToolCall] = Field(default_factory=list)
+    resumed: list[ReviewedCall | ToolCall] = Field(default_factory=list)
     """Calls that the turn before left without a result."""
     events: list[Annotated[Recorded, Field(discriminator="type")]] = Field(default_factory=list)
-    approvals: dict[str, ToolCall] = Field(default_factory=dict)
+    approvals: dict[str, ReviewedCall | ToolCall] = Field(default_factory=dict)
     """By approval id, which is the server's own since models may reuse call ids."""
     questions: dict[str, Any] = Field(default_factory=dict)
     """By approval id: what those that are questions ask."""
@@ -297,17 +249,6 @@ class Record(BaseModel):
         return calls
 
 
-def as_runs(turns: Iterable[int]) -> Runs:
-    runs: Runs = []
-    for turn in sorted(turns):
-        runs.append((runs.pop()[0] if runs and runs[-1][1] == turn - 1 else turn, turn))
-    return runs
-
-
-def in_runs(runs: Runs) -> list[int]:
-    return [turn for first, last in runs for turn in range(first, last + 1)]
-
-
 def record_name(turn: int) -> str:
     return f"turn/{turn}"
 
@@ -330,12 +271,14 @@ def digest(text: str) -> str:
 
 
 def describe_call(call: ToolCall, **changes: Any) -> dict[str, Any]:
+    if isinstance(call, ReviewedCall) and call.decided_by:
+        changes["decided_by"] = call.decided_by
     return {"id": call.id, "tool": call.tool, "arguments": call.arguments} | changes
 
 
 def encode(value: BaseModel) -> bytes:
     body = value.model_dump_json(exclude_defaults=isinstance(value, Head)).encode()
-    needs_latest = isinstance(value, Head) and (value.endings or value.apart)
+    needs_latest = isinstance(value, Head) and value.needs_latest
     return seal(body, FORMAT if needs_latest else USUAL_FORMAT)
 
 

@@ -8,6 +8,8 @@ from ..core.errors import ApiError, NoSessionError
 from ..core.settings import Settings
 from ..stores.cache import Cache
 from ..stores.contract import SIGNALS, Key, Lease, Store
+from ..stores.tags import Mark
+from . import lists
 from .leases import Leases, OnLost
 from .values import Values
 from .views import HeldSession, Session, now
@@ -22,6 +24,13 @@ class Dependent:
     async def after_delete(self, key: Key) -> None:
         """For data that leads to the session. It may have been gone for some time."""
 
+    async def after_erase(self, session: HeldSession, attempt: str) -> None:
+        """Turns have been erased (see `head.erased`), or this failed attempt. The caller saves."""
+
+    async def erase_user(self, user: str) -> bool:
+        """For data that is not under the user's own keys. Whether there was any."""
+        return False
+
 
 class Sessions:
     def __init__(
@@ -31,7 +40,7 @@ class Sessions:
         self.cache = cache
         self.values = Values(store)
         self._leases = Leases(settings, store)
-        self._dependents = others
+        self.dependents = others
         self._settings = settings
 
     async def read(self, key: Key) -> Session:
@@ -42,6 +51,12 @@ class Sessions:
     async def find(self, key: Key) -> Session | None:
         head = await self.store.head(key)
         return None if head is None else Session(self.store, self.cache, key, head)
+
+    async def tagged(
+        self, tags: lists.Wanted, limit: int, before: Mark | None = None, user: str | None = None
+    ) -> list[lists.Tagged]:
+        """The sessions of all users, or of one, that have these tags. Last saved first."""
+        return await lists.tagged(self.store, tags, limit, before, user)
 
     @asynccontextmanager
     async def hold(
@@ -76,14 +91,14 @@ class Sessions:
 
     async def discard(self, key: Key) -> bool:
         """Only its head and parts."""
-        for each in self._dependents:
+        for each in self.dependents:
             await each.before_delete(key)
         found = await self.store.delete(key)
         self.cache.pop(key)
         return found
 
     async def forget(self, key: Key) -> None:
-        for each in self._dependents:
+        for each in self.dependents:
             await each.after_delete(key)
 
     @asynccontextmanager

@@ -7,7 +7,9 @@ from typing import Any
 from ..core.errors import ApiError
 from ..core.events import Text, TextMessage, ToolCall, ToolResult
 from .formats import Attachment, Record, describe_call
+from .outline import outline
 from .views import Session
+from .waiting import Waiting, roles_in
 
 TITLE_LENGTH = 80
 
@@ -42,12 +44,15 @@ async def of_session(
     records = path[1:] if len(path) > most else standing_alone(path)
     if records and records[-1].turn == resuming:
         records[-1].ending = None
-    last = [*records, *later][-1:]
+    last, asked = [*records, *later][-1:], []
+    if last and not (resuming or last[0].ending):
+        asked = approvals(last[0], await Waiting.read(session, last[0]))
     fields = {
         "session_id": session.key.session_id,
         "turn": session.head.turn,
         "messages": _as_they_ran(records, later[0].resumed if later else []),
-        "approvals": approvals(last[0]) if last and not (resuming or last[0].ending) else [],
+        "turns": [outline(record) for record in records],
+        "approvals": asked,
     }
     if limit or before:
         fields["next"] = records[0].turn if len(path) > most else None
@@ -61,7 +66,7 @@ def _as_they_ran(records: list[Record], resumed: list[ToolCall]) -> list[dict[st
 
     def amend(ran: list[ToolCall]) -> None:
         for call in ran:
-            calls.get(call.id, {})["arguments"] = call.arguments
+            calls.get(call.id, {}).update(describe_call(call))
 
     for record in records:
         amend(record.resumed)
@@ -111,10 +116,15 @@ def listed(files: list[Attachment]) -> dict[str, Any]:
     return {"files": [file.model_dump() for file in files]} if files else {}
 
 
-def approvals(record: Record) -> list[dict[str, Any]]:
-    found = []
+def approvals(record: Record, waiting: Waiting | None = None) -> list[dict[str, Any]]:
+    """With `waiting`, only those that are still open."""
+    found, roles = [], waiting.roles if waiting else roles_in(record)
     for approval, call in record.approvals.items():
+        if waiting and approval in waiting.decisions:
+            continue
         found.append(describe_call(call, id=approval, kind="approval"))
+        if approval in roles:
+            found[-1]["role"] = roles[approval]
         if record.is_question(approval):
             question = record.questions.get(approval, call.arguments)
             found[-1] |= {"kind": "question", "question": question}

@@ -37,9 +37,10 @@ class Values:
         return parse(await self._store.head(key))
 
     async def update(
-        self, key: Key, change: Callable[[Value | None], Value | None]
+        self, key: Key, change: Callable[[Value | None], Value | None], needed_until: int = 0
     ) -> Value | None:
-        """Atomic across replicas. None deletes, and any other value starts its retention anew.
+        """Atomic across replicas. None deletes, and any other value starts its retention anew:
+        now, or at `needed_until` if that is later.
 
         `change` is called again if another wrote first, so it must do nothing else.
         """
@@ -47,7 +48,7 @@ class Values:
             pauses = backoff(PATIENCE_SECONDS, "Other servers keep writing the same data.")
             old = await self._store.head(key)
             while True:
-                value, at = change(parse(old)), now()
+                value, at = change(parse(old)), max(now(), needed_until)
                 new = None if value is None else encode(StoredValue(notes=value, updated_at=at))
                 if old == new or await self._store.swap(key, old, new, at):
                     return value

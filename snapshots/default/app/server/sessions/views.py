@@ -13,6 +13,7 @@ from ..core.errors import ApiError, InterruptedTurnError, NoSessionError, Sessio
 from ..core.settings import Settings
 from ..stores.cache import Cache
 from ..stores.contract import Change, Key, Lease, Store
+from ..stores.tags import joined
 from ..window.messages import Media
 from .formats import (
     Ending,
@@ -23,10 +24,10 @@ from .formats import (
     encode,
     ending_name,
     file_name,
-    in_runs,
     record_name,
     snapshot_name,
 )
+from .notes import in_runs
 
 EXPIRED = "Older turns of this session have expired from its store, and are left out."
 
@@ -70,6 +71,8 @@ class Session:
         """Show the turn that the head names as one whose process died. Nothing is written."""
         if attempt := self.head.running:
             begun = (await self.parts(attempt.part_names[:1])).values()
+            if begun and attempt.is_resumable:  # an imported one has no such part
+                return
             notes = {}
             with suppress(ApiError):  # a damaged one must not hold up the next turn
                 notes = decode(Record, next(iter(begun), None)).notes
@@ -138,6 +141,7 @@ class HeldSession(Session):
         self._attempts = set(self.head.running.part_names) if self.head.running else set()
         self._drop: list[str] = []
         self._put: dict[str, bytes] = {}
+        self._kept: dict[str, bytes | None] = {}
 
     @property
     def max_bytes(self) -> int:
@@ -151,6 +155,18 @@ class HeldSession(Session):
         """It is written with the next `save`."""
         self.head.files[file_id] = len(stored)
         self._put[file_name(file_id)] = stored
+
+    def keep(self, name: str, data: bytes) -> None:
+        """A feature's part, for the next `save` or `annotate`. It takes none of the session's room.
+
+        So the memory store may drop it, as AgentCore Memory does any old part.
+        """
+        self.head.note_kept(name, on=True)
+        self._kept[name] = data
+
+    def discard(self, name: str) -> None:
+        self.head.note_kept(name, on=False)
+        self._kept[name] = None
 
     def end_pause(self, turn: int, ending: Ending) -> None:
         """With the next `save`, the turn waits no more, and a prompt can follow it."""
@@ -167,7 +183,9 @@ class HeldSession(Session):
         """Forget what has been changed since the last write."""
         if self._stored is not None:
             vars(self.head).update(vars(decode(Head, self._stored)))
-        self._drop, self._put = [], {}
+        else:
+            self.head.adopt(Head())
+        self._drop, self._put, self._kept = [], {}, {}
 
     def drop(self, name: str, size: int = 0) -> None:
         """A part goes with the next `save`. `size` is its share of the head's."""
@@ -219,7 +237,7 @@ class HeldSession(Session):
         flush: bool = True,
         **fields: Any,
     ) -> None:
-        """Write these fields and the agent, and nothing else that a running turn has changed."""
+        """Write these fields, the agent, tags and features' parts, and no other change."""
         async with self._writing:
             if self.released:
                 return
@@ -227,6 +245,7 @@ class HeldSession(Session):
             stored = new if self._stored is None else decode(Head, self._stored)
             head = stored.model_copy(update=fields)
             head.assign(self.head.agent, self.head.apart)
+            head.adopt(self.head)
             change = replace(self._change(head, put or {}, []), flush=flush)
             added = sum(map(len, change.put.values())) + len(change.head)
             if head.size + sum(head.files.values()) + added > self._capacity:
@@ -237,10 +256,18 @@ class HeldSession(Session):
 
     def _change(self, head: Head, put: Mapping[str, bytes], drop: list[str]) -> Change:
         over = self._attempts - set(head.running.part_names if head.running else ())
-        return Change(encode(head), head.updated_at, put, [*drop, *over], label=head.label)
+        return Change(encode(head), head.updated_at, put, [*drop, *over], tags=joined(head.tags))
 
     async def _write(self, change: Change, release: bool) -> None:
+        kept = dict(self._kept)  # more may come during the write
+        if kept:
+            spare = {name: data for name, data in kept.items() if data is not None}
+            drop = [*change.drop, *(kept.keys() - spare.keys())]
+            change = replace(change, put={**change.put, **spare}, drop=drop, spare=spare)
         self.certain = False
         await self.store.commit_surely(self._lease, change, release, record_name(self.head.turn))
         self.certain, self.released, self._stored = True, release, change.head
         self._attempts.difference_update(change.drop)
+        for name, data in kept.items():
+            if name in self._kept and self._kept[name] is data:
+                del self._kept[name]

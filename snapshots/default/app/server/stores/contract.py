@@ -1,10 +1,11 @@
 """The contract between sessions and their storage."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 from ..core.errors import ApiError
+from .tags import IN_DOUBT, Filed, Query
 
 SESSIONS = "sessions"
 POINTERS, SIGNALS = "pointers", "signals"
@@ -64,8 +65,10 @@ class Change:
     drop: Sequence[str] = ()
     flush: bool = True
     """False if a crash of the storage may undo it, which spares a wait for the disk."""
-    label: str = ""
-    """What a session is listed under, until its next change."""
+    tags: str = IN_DOUBT
+    """What a session is listed under until its next change, `joined`."""
+    spare: Collection[str] = ()
+    """Those of `put` that a store may drop, rather than lose the session for its size."""
 
 
 class Listed(NamedTuple):
@@ -134,16 +137,21 @@ class Store(Protocol):
         """Those of the named parts that exist. There may be thousands of names."""
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
-        """A user's keys in a space by falling (updated_at, session_id), starting below `before`.
+        """A user's keys in a space by falling (updated_at, session_id), starting below `before`."""
 
-        With a label, the sessions that have it, and any whose label is in doubt: those that are
-        leased, and those that were last written with none, as by an older server.
-        """
+    async def tagged(self, query: Query) -> list[Filed]:
+        """Sessions whose tags fit or are in doubt, by falling mark: the first `limit`, or all."""
 
     async def expire(self, before: int, limit: int) -> int:
         """Erase up to `limit` unleased keys last written before a time. Returns how many."""
+
+    def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
+        """Every key of every user, in an order that writes do not disturb.
+
+        With `unwritten`, also those that are only leased.
+        """
 
     # A store inherits the rest.
 
@@ -155,13 +163,17 @@ class Store(Protocol):
         """`commit`, even if a reply is lost. `proof` names a part that is never rewritten."""
         await self.commit(lease, change, release=release)
 
-    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
-        """Settle the labels of those that are in doubt, unleased, and still as they were listed."""
+    async def retag(self, tags: Mapping[Filed, str]) -> None:
+        """Settle the tags of those whose heads are still as they were listed."""
         return
 
     async def abandoned_at(self, key: Key) -> float | None:
         """When the lease ran out, or 0 if no other process has it. None if its holder lives."""
         return 0
+
+    async def erase_remains(self, user: str) -> None:
+        """Erase what deleting all of a user's `keys` has left of them, and `scrub`."""
+        return
 
     async def scrub(self) -> None:
         """Take what is deleted out of any files that are ours. Too slow for every turn."""

@@ -1,24 +1,13 @@
 """What the stores that outlive their process have in common."""
 
-from collections.abc import AsyncIterator
 from typing import ClassVar, Protocol
 
 from ..core.errors import LeaseLostError, StoreUnavailableError
-from .contract import Change, Key, Lease, Store
+from .contract import Change, Lease, Store
 
 
 class DurableStore(Store, Protocol):
     durable: ClassVar[bool] = True
-
-    def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
-        """Every key of every user, in an order that writes do not disturb.
-
-        With `unwritten`, also those that are only leased.
-        """
-
-    async def erase_remains(self, user: str) -> None:
-        """Erase what deleting all of a user's `keys` has left of them, and `scrub`."""
-        return
 
     async def commit_surely(self, lease: Lease, change: Change, release: bool, proof: str) -> None:
         try:

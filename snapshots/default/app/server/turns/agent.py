@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 from contextvars import copy_context
 from typing import Any
 
 from ..adapters import builders
+from ..adapters.approvers import NO_APPROVERS
 from ..adapters.contract import RUN, Adapter, ExternalTool, Outcome, Run, Setup
 from ..adapters.failures import turn_failure
 from ..adapters.reply import Reply
@@ -30,6 +31,8 @@ class Agent:
         self, name: str, make_adapter: MakeAdapter, settings: Settings, project: Project
     ) -> None:
         self.name, self.settings, self.project = name, settings, project
+        self.repeatable: Collection[str] = ()
+        self.approvers = NO_APPROVERS
         self._make_adapter = make_adapter
         self._opens = False
         """Whether its builder is awaited or entered."""
@@ -38,6 +41,8 @@ class Agent:
 
     async def open(self, setup: Setup, until_shutdown: AsyncExitStack) -> None:
         """A script starts the server for each turn. What a builder opened lasts for one start."""
+        self.repeatable = setup.repeatable
+        self.approvers = setup.approvers
         if self._opens or not hasattr(self, "adapter"):
             self.adapter, self._opens = await builders.start(
                 self._make_adapter, setup, until_shutdown

@@ -1,20 +1,24 @@
 """Matches a request with what a paused turn is waiting for."""
 
 import secrets
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..adapters.contract import Outcome
 from ..adapters.reply import encodable
 from ..core.errors import ApiError
-from ..core.events import Answers, Prompt, ToolCall
+from ..core.events import Answers, Decision, Prompt, ReviewedCall, ToolCall
 from ..sessions.formats import Head, Record
 from .values import TurnRequest
 
 REMEMBERED_APPROVALS = 64  # an older one is still refused, as unknown
 NOT_RUN = "The client did not run this tool."
 Schemas = Callable[[str], dict[str, Any] | None]
+
+
+class UsedError(ApiError):
+    def __init__(self) -> None:
+        super().__init__("approval_used", "This approval was already answered. Send a new prompt.")
 
 
 def pause(record: Record, outcome: Outcome, client_tools: set[str]) -> None:
@@ -31,7 +35,16 @@ def pause(record: Record, outcome: Outcome, client_tools: set[str]) -> None:
 
 def refuse_used(head: Head, given: Prompt | Answers) -> None:
     if isinstance(given, Answers) and given.decisions.keys() & head.used_approvals:
-        raise ApiError("approval_used", "This approval was already answered. Send a new prompt.")
+        raise UsedError
+
+
+def refuse_unknown(paused: Record, given: Answers) -> None:
+    client_calls = {call.id for call in paused.client_calls}
+    if given.decisions.keys() - paused.approvals.keys() or given.results.keys() - client_calls:
+        raise ApiError(
+            "approval_unknown",
+            "The session is not waiting for this answer. GET /sessions/{id} lists its approvals.",
+        )
 
 
 def match(paused: Record, request: TurnRequest) -> Prompt | Answers:
@@ -44,11 +57,7 @@ def match(paused: Record, request: TurnRequest) -> Prompt | Answers:
         return given
     decisions, results = given.decisions, given.results
     client_calls = {call.id for call in paused.client_calls}
-    if decisions.keys() - paused.approvals.keys() or results.keys() - client_calls:
-        raise ApiError(
-            "approval_unknown",
-            "The session is not waiting for this answer. GET /sessions/{id} lists its approvals.",
-        )
+    refuse_unknown(paused, given)
     if decisions and not (results or request.client_tools):  # as on /invocations
         results = dict.fromkeys(client_calls, NOT_RUN)
     _require((paused.approvals.keys() - decisions.keys()) | (client_calls - results.keys()))
@@ -56,18 +65,34 @@ def match(paused: Record, request: TurnRequest) -> Prompt | Answers:
 
 
 def resumed(paused: Record, answers: Answers) -> list[ToolCall]:
-    """The calls that have no result yet, with any arguments that their approvers wrote."""
-    edits = {name: said.arguments for name, said in answers.decisions.items()}
-    return [
-        call if (edit := edits.get(call.id)) is None else replace(call, arguments=edit)
-        for call, result in paused.calls()
-        if result is None
+    """The calls that have no result yet, as their approvers left them."""
+    waiting = (call for call, result in paused.calls() if result is None)
+    return [_as_decided(call, answers.decisions.get(call.id)) for call in waiting]
+
+
+def _as_decided(call: ToolCall, said: Decision | None) -> ToolCall:
+    """One that pauses again keeps a role's approval, but only for the same arguments."""
+    if not said or (said.approved and not said.by and said.arguments in (None, call.arguments)):
+        return call
+    fields = call.id, call.tool, call.arguments if said.arguments is None else said.arguments
+    if not said.by:
+        return ToolCall(*fields)
+    return ReviewedCall(*fields, role=said.role or "", decided_by=said.by, approved=said.approved)
+
+
+def still_waiting(paused: Record, missing: Iterable[str], roles: Mapping[str, str]) -> str:
+    """Why a pause that needs a role takes no prompt."""
+    lines = [
+        f"`{paused.approvals[name].tool}` waits for "
+        + (f"someone with the role {roles[name]}." if name in roles else f"your answer ({name}).")
+        for name in missing
     ]
+    return " ".join([*lines, "The prompt `deny` withdraws all of it."])
 
 
-def check_edits(paused: Record, answers: Answers, schemas: Schemas) -> None:
-    for approval, call in paused.approvals.items():
-        decision, is_question = answers.decisions[call.id], paused.is_question(approval)
+def check_edits(paused: Record, decisions: Mapping[str, Decision], schemas: Schemas) -> None:
+    for approval, decision in decisions.items():
+        call, is_question = paused.approvals[approval], paused.is_question(approval)
         if decision.answer is not None and not is_question:
             raise _invalid(approval, "is no question. Send `approved`, with no `answer`")
         if decision.arguments is not None:

@@ -40,7 +40,8 @@ def check(session: HeldSession, request: TurnRequest, parent: int, settings: Set
         raise ApiError(
             "rewind_unavailable",
             "The session cannot go back to that point: it keeps its last "
-            f"{settings.checkpoint_turns} turns (AGENT_CHECKPOINT_TURNS).",
+            f"{settings.checkpoint_turns} turns (AGENT_CHECKPOINT_TURNS). "
+            "GET /sessions/{id} lists them in `from_turns`.",
         )
     prompt = request.input.text if isinstance(request.input, Prompt) else ""
     if prompt and head.fixed_size + 2 * len(prompt) > session.max_bytes:

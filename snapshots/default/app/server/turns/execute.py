@@ -15,6 +15,7 @@ from ..core.events import Answers
 from ..core.steps import Steps
 from ..providers.calls import ModelCalls
 from ..sessions.formats import WITHHELD, Record, describe_call
+from ..sessions.outline import SPEAKERS
 from ..sessions.views import now
 from . import approvals, shapes
 from .values import Finished, Prepared
@@ -31,7 +32,7 @@ def new_run(prepared: Prepared) -> Run:
     # Should a framework go back to a settled call, it gets that result and does not run.
     spent = snapshot.spent | {f"{call.tool} {call.id}": text for call, text in origin.settled}
     answers = prepared.input if isinstance(prepared.input, Answers) else Answers()
-    tool_calls = ToolCalls(answers, resumed, spent, steps)
+    tool_calls = ToolCalls(answers, resumed, spent, steps, agent.approvers)
 
     def think(text: str) -> None:
         if settings.show_reasoning:
@@ -81,19 +82,25 @@ async def execute(prepared: Prepared, run: Run) -> Finished:
         context=dict(prepared.request.context),
         state=snapshot.state,
         shared=snapshot.shared,
-        token=turn.caller.token,
+        _token=turn.caller.token,
+        _need_token=turn.caller.need_token,
         files=prepared.files,
         progress=lambda message: run.progress(message, ""),
         agent=agent.name,
         _attach=lambda file: prepared.attachments.attach(file, window),
         _memory=prepared.memory,
+        _approver=lambda: run.tool_calls.approver(turn.key.user),
     )
+    if recorder := run.model_calls.steps.recorder:
+        context = recorder.begin(prepared, run, context)
     try:
         outcome = await agent.run(run, context)
     except BaseException:  # the framework or a blocking tool may still be running
         run.model_calls.refusal = run.model_calls.refusal or turn.error or TurnCancelledError()
         run.tool_calls.is_closed = True
         raise
+    finally:
+        run.tool_calls.end_steps()
     withholds = outcome.waiting and outcome.unfiltered and run.reply.unjudged
     withheld = run.reply.withhold() if withholds else []
     if outcome.questions and any("text" in item for item in withheld):
@@ -132,6 +139,8 @@ def _record(record: Record, run: Run, outcome: Outcome) -> Record:
     for call in outcome.waiting:
         reply.call(call)
     record.events, record.finish_reason = reply.recorded(), calls.finish
+    if speakers := reply.speakers():
+        record.notes = record.notes | {SPEAKERS: speakers}
     record.warnings += sorted(calls.warnings.difference(record.warnings))
     approvals.pause(record, outcome, run.client_tools)
     output = answer if output is None else output

@@ -15,7 +15,7 @@ from ..core.errors import (
     internal_error,
 )
 from ..sessions.leases import RENEW_SECONDS
-from ..sessions.views import HeldSession
+from ..sessions.views import HeldSession, now
 from . import resumes
 from .commit import commit, saving
 from .execute import execute, new_run, started_calls
@@ -40,7 +40,8 @@ class Lifecycle:
         self._settings, self._may_wait = roster.default.settings, may_wait
 
     async def run(self, session: HeldSession, journal: Journal, ask: TurnRequest | Plan) -> None:
-        turn, features = journal.turn, self._features
+        turn = journal.turn
+        features = journal.features = self._features
         timer = self._time_limit(turn)
         prepared = run = resume = error = None
         try:
@@ -50,9 +51,9 @@ class Lifecycle:
             prepared = await prepare(session, turn, request, agent, features)
             if isinstance(prepared, Replay):
                 return turn.replay(prepared.record)
-            run = new_run(prepared)
+            run, journal.features = new_run(prepared), prepared.features
             with turn.uninterrupted():
-                await journal.open(prepared.request)
+                await journal.open(prepared)
                 resume = await resumes.begin(session, prepared, run)
             turn.begin()
             try:
@@ -60,6 +61,7 @@ class Lifecycle:
             except UnreadableStateError as unreadable:
                 resume = None  # nothing has run, even if the next line raises
                 prepared = await self._prepare_again(session, prepared, unreadable)
+                journal.features = prepared.features
                 finished = await execute(prepared, run := new_run(prepared))
             await self._await_store(session, turn)
             if resume:
@@ -69,6 +71,10 @@ class Lifecycle:
         except BaseException as raised:
             turn.seal()  # a late stop must not interrupt what is written next
             error = turn.error or as_api_error(raised, turn.request_id)
+            if journal.goes_on(error):
+                if resume:
+                    await resume.close()
+                raise error from None
             if run and turn.began:
                 error.tool_calls = started_calls(turn.record, run)
             with suppress(ApiError):  # what was saved when it began is true, if less exact
@@ -80,13 +86,14 @@ class Lifecycle:
             raise error from None
         finally:
             timer.cancel()
-            turn.seal()
             await journal.close(error)
 
     def _time_limit(self, turn: Turn) -> asyncio.TimerHandle:
         name = "background_timeout_seconds" if turn.background else "turn_timeout_seconds"
         seconds = getattr(self._settings, name)
         message = f"The turn took over {seconds:g} s (AGENT_{name.upper()}) and was undone."
+        if turn.attempt:  # it has been run before
+            seconds -= (now() - turn.attempt.started_at) / 1e6
         loop = asyncio.get_running_loop()
         return loop.call_later(seconds, turn.stop, ApiError("turn_timeout", message))
 
@@ -95,6 +102,8 @@ class Lifecycle:
     ) -> Prepared:
         """The agent cannot go on from the snapshot. Raises unless its text may stand in."""
         turn, pause = first.turn, first.origin.pause
+        if pause and pause.ending:  # an earlier run has acted on the answers
+            raise error
         if pause and pause.approvals:  # no answer can resume it, so it must not hold up prompts
             with turn.uninterrupted():
                 await resumes.abandon(session, pause, first.origin.snapshot)

@@ -41,6 +41,10 @@ async def prepare(
     except UnreadableStateError as error:
         request = replace(request, input=request.words or request.input)
         origin = await _recovered(session, parent, request, agent, error)
+    features = [*request.features, *features]
+    if origin.pause:
+        for feature in features:
+            request = await feature.review(session, turn, request, origin.pause)
     given = approvals.match(origin.pause or Record(), request)
     if isinstance(given, Prompt):
         agent.adapter.check_input(given)
@@ -69,15 +73,14 @@ async def prepare(
         budget = window.storage_budget(session.max_bytes, head.fixed_size, origin.snapshots.size)
         record.warnings += [DROPPED] if window.begin(given.text, settings, budget) else []
     files = await attachments.load(window, given, request.labelled)
-    features = [*request.features, *features]
     prepared = Prepared(turn, request, agent, given, origin, window, attachments, files, features)
     for feature in features:
         prepared = await feature.prepare(session, prepared)
     tools = [*prepared.tools, *_client_tools(request, origin.pause)]
     if tools:
         agent.adapter.check_tools(tools)
-    if origin.pause and isinstance(given, Answers):
-        approvals.check_edits(origin.pause, given, partial(agent.parameters, tools))
+    if origin.pause and isinstance(said := request.input, Answers):
+        approvals.check_edits(origin.pause, said.decisions, partial(agent.parameters, tools))
     return replace(prepared, tools=tools)
 
 
@@ -110,6 +113,7 @@ async def _window(session: HeldSession, origin: Origin, attachments: Attachments
         window = snapshot.window
     elif snapshot.native is None:
         window.add_text(origin.seed, attachments.sizes)
+        window.is_from_client = True
     else:  # as in format 1
         for record in await session.conversation(origin.turn):
             window.add_text(record.seed, {})

@@ -24,6 +24,8 @@ from .values import Prepared
 logger = logging.getLogger(__name__)
 MAY_HAVE_RUN = "Error: the turn was interrupted, and it is not known whether this call took effect."
 KEPT = " The calls that were answered stay in the conversation, with their results."
+UNWANTED = ("cancelled", "guardrail_tripped")
+"""Nobody may go on with a turn that has ended so."""
 
 
 async def begin(session: HeldSession, prepared: Prepared, run: Run) -> "Resume | None":
@@ -31,7 +33,8 @@ async def begin(session: HeldSession, prepared: Prepared, run: Run) -> "Resume |
     if not (paused := prepared.origin.pause):
         return None
     # Words that answer questions consent to no call, so a failure may leave their pause open.
-    if all(not isinstance(said.answer, bool | None) for said in run.answers.decisions.values()):
+    decisions = run.answers.decisions.values()
+    if not any(said.by or isinstance(said.answer, bool | None) for said in decisions):
         approvals.mark_used(session.head, paused)
         return None
     run.model_calls.steps.watch(resume := Resume(session, prepared, paused, run))
@@ -48,6 +51,9 @@ class Resume(StepHooks):
         self._session, self._paused, self._run = session, paused, run
         self._resumed = prepared.turn.record.resumed
         self._attachments = prepared.attachments
+        self._earlier = paused.ending or Ending(calls=[], results={})
+        """What an earlier run of this turn has saved."""
+        self._is_resumable = bool((attempt := prepared.turn.attempt) and attempt.resumable_until)
         self._live = prepared.origin.snapshot
         self._original = self._live.dump()
         self._used = session.head.used_approvals
@@ -65,12 +71,12 @@ class Resume(StepHooks):
 
     async def complete(self) -> None:
         """The turn is about to be committed, and says itself what became of the calls."""
-        await self._close()
+        await self.close()
         _drop(self._session, self._paused)
 
     async def fail(self, error: ApiError) -> bool:
         """Returns whether what the calls wrote outside the session is to be kept too."""
-        await self._close()
+        await self.close()
         session, paused = self._session, self._paused
         if session.released or not session.certain:
             return False
@@ -79,8 +85,10 @@ class Resume(StepHooks):
             session.head.used_approvals = self._used
             session.head.checkpoints[paused.turn].paused = True
             session.drop_ending(paused.turn)
-        elif any(said.approved for said in self._run.answers.decisions.values()) or (
-            await follows_approval(session, paused)
+        elif (
+            any(said.approved for said in self._run.answers.decisions.values())
+            or (self._is_resumable and error.code not in UNWANTED)
+            or await follows_approval(session, paused)
         ):
             self._note(stopped=True)
             await self._save()
@@ -91,7 +99,7 @@ class Resume(StepHooks):
         await session.save({}, release=False)
         return False
 
-    async def _close(self) -> None:
+    async def close(self) -> None:
         """From here the session has one writer again."""
         self._open = False
         if self._writer:
@@ -103,7 +111,7 @@ class Resume(StepHooks):
         asked = {call.id for name, call in waited.items() if self._paused.is_question(name)}
         # A tool that asks is meant to be entered again. What another answer set off is not.
         is_harmless = self._run.tool_calls.started <= asked and len(waited) == 1
-        return error.code == "invalid_request" and is_harmless
+        return error.code == "invalid_request" and is_harmless and not self._earlier.results
 
     def _ending(self, stopped: bool) -> Ending:
         run, answers = self._run, self._run.answers
@@ -116,11 +124,15 @@ class Resume(StepHooks):
                 results[call.id] = WITHHELD if held else ran
             elif decision and not decision.approved:
                 results[call.id] = denial(decision)
+            elif self._earlier.results.get(call.id, NOT_STARTED) != NOT_STARTED:
+                results[call.id] = self._earlier.results[call.id]
             else:
                 is_known = stopped and decision and call.id not in run.tool_calls.started
                 results[call.id] = NOT_STARTED if is_known else MAY_HAVE_RUN
         withheld = [name for name in results if held and name in told]
+        withheld += [name for name in self._earlier.withheld if name not in withheld]
         files = self._attachments.named_in(results[name] for name in results.keys() - withheld)
+        files += [file for file in self._earlier.files if file not in files]
         return Ending(calls=self._resumed, results=results, withheld=withheld, files=files)
 
     def _note(self, stopped: bool) -> bool:

@@ -30,6 +30,7 @@ class Roster:
 
     def __init__(self, agents: Mapping[str, Agent]) -> None:
         self._agents = agents
+        self.all = [*agents.values()]
         self.default = next(iter(agents.values()))
 
     def check(self, name: object, field: str = "agent", code: str = "invalid_request") -> None:

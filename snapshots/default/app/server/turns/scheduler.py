@@ -16,7 +16,7 @@ from ..sessions.repository import Sessions
 from ..sessions.views import HeldSession
 from ..stores.contract import Key
 from .agent import Agent
-from .journal import Journal
+from .journal import Journal, note_interrupted
 from .lifecycle import Lifecycle, as_api_error
 from .roster import Roster
 from .slots import FULL, Slots
@@ -38,7 +38,7 @@ class Scheduler:
         """When it last went from idle to busy, or back."""
         self._settings = settings = self.roster.default.settings
         self._sessions = sessions
-        self._features = features
+        self.features = features
         self._lifecycle = Lifecycle(self.roster, features, self.may_outlast_outage)
         self._active: dict[Key, list[Turn]] = {}
         self._journals: dict[Key, Journal] = {}
@@ -78,7 +78,12 @@ class Scheduler:
     ) -> Turn:
         if isinstance(ask, TurnRequest):  # a wrong name need not wait for the session
             self.roster.check(ask.agent)
-        turn = Turn(caller, session_id, request_id, self._settings.max_session_bytes, background)
+        return self._launch(self._new_turn(caller, session_id, request_id, background), ask)
+
+    def _new_turn(self, caller: Caller, session_id: str, request_id: str, background: bool) -> Turn:
+        return Turn(caller, session_id, request_id, self._settings.max_session_bytes, background)
+
+    def _launch(self, turn: Turn, ask: TurnRequest | Plan) -> Turn:
         if refusal := self._refusal(turn.key):
             turn.stop(ApiError("busy", f"{refusal}. Try again shortly."))
         else:
@@ -162,7 +167,7 @@ class Scheduler:
         with ExitStack() as observing:
             error = None
             try:
-                for feature in self._features:
+                for feature in self.features:
                     observing.enter_context(feature.around_turn(turn))
                 await self._admit(turn, ask)
             except (Exception, asyncio.CancelledError) as raised:
@@ -177,10 +182,15 @@ class Scheduler:
         turn.allow_stop()
         async with self._hold(turn) as session:
             turn.note_held()
+            with turn.uninterrupted():
+                await note_interrupted(self._sessions, self.features, session)
             # Under the lease, so that it keeps its place and any replica can cancel it.
             await self._slots.wait(turn.key, self._settings.turn_timeout_seconds)
-            journal = self._journals[turn.key] = self._journal_type(self._sessions, session, turn)
-            await self._lifecycle.run(session, journal, ask)
+            await self._conduct(session, turn, ask)
+
+    async def _conduct(self, session: HeldSession, turn: Turn, ask: TurnRequest | Plan) -> None:
+        journal = self._journals[turn.key] = self._journal_type(self._sessions, session, turn)
+        await self._lifecycle.run(session, journal, ask)
 
     @asynccontextmanager
     async def _hold(self, turn: Turn) -> AsyncIterator[HeldSession]:

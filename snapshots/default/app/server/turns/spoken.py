@@ -9,9 +9,10 @@ from textwrap import indent
 
 from ..core.context import Caller
 from ..core.errors import UnreadableStateError
-from ..core.events import Answers, Decision, Prompt
+from ..core.events import Answers, Decision, Prompt, ToolCall
 from ..sessions.formats import Record
 from ..sessions.views import Session
+from ..sessions.waiting import Waiting, roles_in
 from .approvals import NOT_RUN
 from .scheduler import Scheduler
 from .values import TurnRequest
@@ -24,9 +25,11 @@ DENIALS = 3
 
 def question(record: Record) -> str:
     """What follows the reply's own text. Empty unless the turn waits for a person."""
-    lines = []
+    lines, roles = [], roles_in(record)
     for approval, call in record.approvals.items():
-        if record.is_question(approval):
+        if role := roles.get(approval):
+            lines.append(f"{waits_for(call, role)} Its arguments:\n{_shown(call.arguments)}")
+        elif record.is_question(approval):
             asked = record.questions.get(approval, call.arguments)
             lines.append(asked if isinstance(asked, str) else _shown(asked))
         else:
@@ -35,7 +38,13 @@ def question(record: Record) -> str:
         return ""
     is_open = all(map(record.is_question, record.approvals))
     how = "Reply with your answer, or `deny`." if is_open else "Reply `approve` or `deny`."
+    if len(roles) == len(lines):
+        how = "Reply `deny` to withdraw it."
     return "\n\n".join([""] * bool(record.text) + [*lines, how])
+
+
+def waits_for(call: ToolCall, role: str) -> str:
+    return f"`{call.tool}` waits for the approval of someone else, with the role {role}."
 
 
 def is_answer(prompt: Prompt) -> bool:
@@ -72,7 +81,8 @@ async def heard(
     # A prompt that will be refused must not cost the pause.
     turns.roster.of(session, request.agent).adapter.check_input(prompt)
     for _ in range(DENIALS):
-        if not paused.approvals:
+        # Its user may only be asking how it stands, so that is refused, and withdraws nothing.
+        if not paused.approvals or (await Waiting.read(session, paused)).roles:
             break
         denial = Answers(dict.fromkeys(paused.approvals, Decision(False, reason=PASSED_OVER)))
         ask = TurnRequest(denial, request.context, request.instructions, parent=request.parent)

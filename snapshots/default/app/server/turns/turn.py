@@ -19,6 +19,12 @@ from .feed import Feed
 from .progress import Throttle
 
 
+class HandedOverError(ApiError):
+    def __init__(self) -> None:
+        message = "The turn goes on in another process, or after a restart. Join it again."
+        super().__init__("shutting_down", message)
+
+
 class Turn:
     def __init__(
         self, caller: Caller, session_id: str, request_id: str, max_bytes: int, background: bool
@@ -47,7 +53,14 @@ class Turn:
         return self._ended.is_set()
 
     @property
+    def handed_over(self) -> bool:
+        """It is over in this process only, so there is no ending to report."""
+        return isinstance(self.error, HandedOverError)
+
+    @property
     def outcome(self) -> str:
+        if self.handed_over:
+            return "handed_over"
         if self.error:
             return self.error.code
         return "replayed" if self.replayed else "paused" if self.record.paused else "completed"
@@ -131,7 +144,7 @@ class Turn:
             if self._room < 0:
                 self.stop(SessionFullError())
 
-    def on_loop(self, act: Callable[[Any], None], value: object) -> None:
+    def on_loop(self, act: Callable[[Any], object], value: object) -> None:
         """From any thread."""
         if threading.get_ident() == self._thread:
             act(value)

@@ -12,7 +12,7 @@ from ..core.events import Answers, Prompt, TextMessage
 from ..core.files import Converter, File
 from ..core.memory import Memory
 from ..core.steps import StepHooks
-from ..sessions.formats import Head, Record
+from ..sessions.formats import Failure, Head, Record
 from ..sessions.repository import Dependent
 from ..sessions.snapshots import Snapshot
 from ..sessions.views import HeldSession, Session
@@ -43,10 +43,13 @@ class TurnRequest:
     save: bool = True
     notes: dict[str, Any] = field(default_factory=dict)
     """A protocol's own facts, saved in the turn's record."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """JSON that a protocol's feature needs during this turn, each under its own name."""
     words: Prompt | None = None
     """The message that was taken for the answers. It is the input if their pause is unreadable."""
     features: Sequence["Feature"] = ()
-    """For this turn alone, ahead of the server's."""
+    """For this turn alone, ahead of the server's. A background turn has a `memo` instead, since
+    another process may go on with it."""
     agent: str | None = None
     """None is the session's, or for a new one the default."""
     is_named: bool = True
@@ -124,6 +127,16 @@ class Feature(StepHooks, Dependent):
         """In the turn's task, from its arrival. It has ended when this is left."""
         return nullcontext()
 
+    def added_tools(self) -> Sequence[ExternalTool]:
+        """Those that it adds to every turn, as far as they are known between turns."""
+        return ()
+
+    async def review(
+        self, session: HeldSession, turn: Turn, request: TurnRequest, paused: Record
+    ) -> TurnRequest:
+        """A request meets a pause. The one that it returns must answer all that is waiting."""
+        return request
+
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         """It may add a feature that holds what it needs for this one turn. It is called again,
         on a fresh `prepared`, if the turn has to begin anew from the session's text."""
@@ -139,3 +152,9 @@ class Feature(StepHooks, Dependent):
     def around_save(self, session: HeldSession) -> AbstractAsyncContextManager[object]:
         """For writes elsewhere that must count if and only if the session's does."""
         return nullcontext()
+
+    async def before_failure(
+        self, session: HeldSession, turn: Turn | None, failure: Failure
+    ) -> bool | None:
+        """A tag, note or part that it sets goes with the write that notes the failure. `turn` is
+        None if its process died. True keeps a session whose first turn this was."""

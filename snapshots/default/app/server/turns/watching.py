@@ -12,6 +12,7 @@ from ..sessions.repository import Sessions
 from ..sessions.views import Session
 from ..stores.contract import Key
 from . import shapes
+from .journal import note_interrupted
 from .scheduler import Scheduler
 
 POLL_SECONDS = 0.05
@@ -100,9 +101,8 @@ class Watcher:
     async def _settle(self, key: Key, attempt: Attempt) -> Session | None:
         """Note that a turn which the head names, and this process lacks, was interrupted."""
         async with self._sessions.hold_if_free(key) as held:
-            failure = held.head.last_error if held else None
-            if held and failure and failure.attempt.id == attempt.id:
-                await held.annotate(release=True, running=None, last_error=failure)
+            if held:
+                await note_interrupted(self._sessions, self._turns.features, held, release=True)
         return await self._sessions.find(key)
 
     async def _elsewhere(self, session: Session, attempt: Attempt) -> Followed | None:

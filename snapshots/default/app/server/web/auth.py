@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from fastapi import Request
 
@@ -18,6 +19,26 @@ Authenticator = Callable[[Request], Awaitable[Caller]]
 """Names the caller, or raises ApiError("unauthenticated", ...)."""
 USER_HEADERS = ("X-User-Id", "X-OpenWebUI-User-Id")
 FORWARDING = re.compile(r"x-forwarded-.*|forwarded|x-real-ip|via")
+
+
+class _EveryRole(frozenset[str]):
+    def __contains__(self, role: object) -> bool:
+        return True
+
+
+EVERY_ROLE = _EveryRole()
+"""The local user's, while AGENT_AUTH is unset."""
+
+
+async def require_role(request: Request, role: str) -> Caller:
+    """Like `current_caller`, but raises `forbidden` unless the caller has this role."""
+    return check_role(await current_caller(request), role)
+
+
+def check_role(caller: Caller, role: str) -> Caller:
+    if role not in caller.roles:
+        raise ApiError("forbidden", f"This needs the role {role!r}, which you do not have.")
+    return caller
 
 
 async def current_caller(request: Request) -> Caller:
@@ -42,7 +63,7 @@ async def authenticated(request: Request) -> Caller:
             raise ApiError("unauthenticated", "The gateway named more than one user.")
         if any(users):
             return person(request, caller, users.pop())
-    return _checked(caller)
+    return _completed(caller, server.settings)
 
 
 def not_started() -> ApiError:
@@ -55,19 +76,25 @@ def not_started() -> ApiError:
 
 def person(request: Request, caller: Caller, named: object = None) -> Caller:
     """A gateway never acts for itself, or all of its users would be one."""
-    if caller.user not in request.app.state.server.settings.gateways:
+    settings = request.app.state.server.settings
+    if caller.user not in settings.gateways:
         return caller
     if not (named and isinstance(named, str)):
         raise ApiError("unauthenticated", f"A gateway must name its user in {USER_HEADERS[0]}.")
     if "{{" in named:
         raise ApiError("unauthenticated", "The gateway sent a placeholder in place of its user.")
     # No API key's user has a colon, so a gateway reaches only users of its own.
-    return _checked(Caller(f"{caller.user}:{named}", caller.token))
+    return _completed(Caller(f"{caller.user}:{named}", caller.token), settings)
 
 
-def _checked(caller: Caller) -> Caller:
+def _completed(caller: Caller, settings: Settings) -> Caller:
+    """With the roles that AGENT_ROLES adds. None goes to `local`, who may be anyone."""
     if not is_valid_id(caller.user):
         raise ApiError("unauthenticated", "A user must be 1 to 256 printable characters.")
+    if isinstance(caller.roles, str):  # in which `in` would find parts of a name
+        caller = replace(caller, roles={caller.roles})
+    if caller.user != LOCAL_USER and (listed := settings.roles.get(caller.user)):
+        return replace(caller, roles={*caller.roles, *listed})
     return caller
 
 
@@ -115,7 +142,7 @@ async def _loopback_only(request: Request) -> Caller:
             "This server answers only local callers until AGENT_AUTH is set to api-key, jwt, "
             "header or none.",
         )
-    return await _anyone(request)
+    return Caller(LOCAL_USER, bearer_token(request), EVERY_ROLE)
 
 
 def _api_keys(settings: Settings) -> Authenticator:

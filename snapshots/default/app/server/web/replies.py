@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from ..core.errors import ApiError, TurnCancelledError
-from ..turns.turn import Turn
+from ..turns.turn import HandedOverError, Turn
 
 KEEPALIVE = b": keep-alive\n\n"
 STALLED_SECONDS = 60
@@ -77,7 +77,8 @@ class EventStream(Response):
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with attached(Request(scope, receive), self._turn), suppress(OSError):  # or TimeoutError
+        # These break the connection, which tells a client to join again. A timeout is an OSError.
+        with attached(Request(scope, receive), self._turn), suppress(OSError, HandedOverError):
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             unsent = b""
             async with aclosing(self._frames):

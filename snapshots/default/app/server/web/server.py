@@ -16,6 +16,7 @@ from ..core.context import CURRENT
 from ..core.project import Project
 from ..core.settings import Settings, name_those_in_env_file
 from ..providers import sdks
+from ..sessions import lists
 from ..sessions.repository import Sessions
 from ..sessions.retention import expire_idle
 from ..stores.cache import Cache
@@ -52,6 +53,8 @@ class Server:
         self.is_guest = self.project.guest
         """Whether it is part of someone else's program."""
         self.is_serving = False
+        self.is_for_one_turn = False
+        """Whether it was started by a script's `run_turn`, and not by its lifespan."""
         self._is_ready = False
         self._starting = asyncio.Lock()
         self._starter: object = None
@@ -66,8 +69,8 @@ class Server:
         feature.routes(app)
 
     @asynccontextmanager
-    async def _running(self) -> AsyncIterator[None]:
-        stack = AsyncExitStack()
+    async def _running(self, for_one_turn: bool = False) -> AsyncIterator[None]:
+        stack, self.is_for_one_turn = AsyncExitStack(), for_one_turn
         try:
             with process.inside():
                 await self._start(stack)
@@ -101,6 +104,8 @@ class Server:
             self._is_ready = True
         if seconds := self.settings.retention_seconds:
             stack.callback(asyncio.create_task(expire_idle(self.store, seconds)).cancel)
+        if self.store.shared:
+            stack.callback(asyncio.create_task(lists.settle(self.store)).cancel)
         self.turns.open()
         stack.push_async_callback(self.turns.drain)
 
@@ -131,7 +136,7 @@ class Server:
                 raise RuntimeError("run_turn() cannot run while the server starts or stops")
             async with self._starting:
                 if not self.is_serving:  # or it was a lifespan that this waited for
-                    async with self._running():
+                    async with self._running(for_one_turn=True):
                         yield
                     return
         yield

@@ -66,6 +66,8 @@ class Window(BaseModel):
     model: str = Field(default="", exclude=True)
     follows_block: bool = Field(default=False, exclude=True)
     """A filter refused the turn before this one."""
+    is_from_client: bool = Field(default=False, exclude=True)
+    """The client sent these turns, so no session may be there to note that they failed."""
     follows_failure: bool = Field(default=False, exclude=True)
     follows_throttling: bool = Field(default=False, exclude=True)
     """Long enough ago for a minute's allowance to be whole again."""

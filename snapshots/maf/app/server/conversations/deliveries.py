@@ -9,10 +9,11 @@ from ..core.errors import ApiError
 from ..core.events import Answers, Decision, Prompt
 from ..sessions.formats import Record, digest
 from ..sessions.views import HeldSession, Session
+from ..sessions.waiting import Waiting
 from ..stores.contract import Key
-from ..turns import spoken
+from ..turns import approvals, spoken
 from ..turns.background import start_in_background
-from ..turns.values import Feature, Finished, TurnRequest
+from ..turns.values import Finished, TurnRequest
 from .addresses import Address
 from .retries import Sent
 from .service import Service
@@ -55,7 +56,7 @@ def is_anonymous(service: Service, caller: Caller) -> bool:
     return service.settings.auth == "none" and caller.user == LOCAL_USER
 
 
-class Delivery(Feature):
+class Delivery:
     def __init__(self, service: Service, caller: Caller, request_id: str, letter: Letter) -> None:
         self._service, self._caller, self._request_id = service, caller, request_id
         self._letter, self._sent = letter, Sent(letter.digest, digest(f"{NOTES} {letter.digest}"))
@@ -65,7 +66,6 @@ class Delivery(Feature):
             letter.decisions or letter.said,
             context=letter.context,
             idempotency=self._sent.idempotency,
-            features=[self],
             agent=letter.agent,
         )
 
@@ -141,6 +141,8 @@ class Delivery(Feature):
         paused, said = exchange.records[-1], self._letter.said
         if given := self._letter.answers(paused):
             return given
+        if context and (roles := (await Waiting.read(context.session, paused)).roles):
+            raise ApiError("approval_pending", approvals.still_waiting(paused, roles, roles))
         if said.files:
             raise ApiError(
                 "invalid_request",
@@ -152,13 +154,19 @@ class Delivery(Feature):
     async def _plan(self, session: Session) -> TurnRequest:
         task = self._task or Address.new(self._key, session.head.turn + 1, PREFIX)
         noted = {"task": task.id, "message": self._letter.id}
-        return replace(self._request, notes={NOTES: noted})
+        memo = {"is_new": not self._task, "said": self._letter.said.typed}
+        memo["has_more"] = bool(self._letter.decisions) and self._letter.parts > 1
+        return replace(self._request, notes={NOTES: noted}, memo={NOTES: memo})
 
-    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
-        record, notes = finished.record, session.head.notes
-        if not self._task:
-            notes[SAVED] = notes.get(SAVED, 0) + 1
-        if record.prompt is None:  # not sooner, since a failure's notes go into the head
-            facts(record)["said"] = self._letter.said.typed
-        if self._letter.decisions and self._letter.parts > 1:
-            record.warnings.append(IGNORED)
+
+def note_delivery(session: HeldSession, finished: Finished) -> None:
+    """Before any turn is committed."""
+    if not (memo := finished.prepared.request.memo.get(NOTES)):
+        return
+    record, notes = finished.record, session.head.notes
+    if memo["is_new"]:
+        notes[SAVED] = notes.get(SAVED, 0) + 1
+    if record.prompt is None:  # not sooner, since a failure's notes go into the head
+        facts(record)["said"] = memo["said"]
+    if memo["has_more"]:
+        record.warnings.append(IGNORED)

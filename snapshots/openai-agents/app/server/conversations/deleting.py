@@ -9,8 +9,9 @@ from ..sessions.erasure import erase, retitle
 from ..sessions.formats import Record
 from ..sessions.views import HeldSession
 from ..stores.contract import POINTERS, Key
+from ..turns.journal import UNSAVED
 from .addresses import Address
-from .responses import DELETED, NOTES, OWN_ID, cancel, facts, saved
+from .responses import DELETED, NOTES, OWN_ID, cancel, facts, saved, sequels
 from .service import Service
 
 # Long enough for a turn that has just ended to let go of its session.
@@ -25,6 +26,8 @@ async def delete(service: Service, address: Address) -> None:
             await _forget_failure(session, address)
         else:
             await _erase(session, address)
+        for each in service.sessions.dependents:
+            await each.after_erase(session, turn.record.attempt if turn.error else "")
         if _is_empty(session, turn.record, failed=bool(turn.error)):
             await service.sessions.delete(address.key)
         else:
@@ -49,9 +52,9 @@ async def _held(service: Service, key: Key) -> AsyncIterator[HeldSession]:
 
 async def _erase(session: HeldSession, address: Address) -> None:
     """Its text stays for as long as a later turn is built on it."""
-    await saved(session, address)
+    later = await sequels(session, await saved(session, address))
     head = session.head
-    deleted = [*head.notes.get(NOTES, ()), address.turn]
+    deleted = [*head.notes.get(NOTES, ()), address.turn, *(each.turn for each in later)]
     # A client's key outlives the response, or sending it again would run the turn again.
     keys = {key: answer for key, answer in head.idempotency.items() if key != answer[0]}
     await erase(session, deleted)
@@ -65,6 +68,8 @@ async def _forget_failure(session: HeldSession, address: Address) -> None:
     failure = head.last_error
     if failure and (noted := failure.notes.get(NOTES, {})).get("id") == address.id:
         failure.tool_calls, noted["echo"] = [], {}
+        for name in head.kept(UNSAVED):
+            session.discard(name)
     await retitle(session, head.notes.get(NOTES, ()))
 
 

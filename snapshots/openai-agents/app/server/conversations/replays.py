@@ -10,9 +10,10 @@ from ..core.errors import ApiError, NoSessionError
 from ..core.events import Answers
 from ..sessions.formats import Record, digest
 from ..sessions.views import HeldSession, Session
+from ..sessions.waiting import roles_in
 from ..stores.contract import Key
 from .addresses import Address
-from .responses import facts, is_deleted, readable
+from .responses import facts, is_deleted, readable, sequels
 from .retries import Sent
 from .service import Service
 from .words import Words, is_opening
@@ -84,6 +85,9 @@ class Replays:
             origin = origin if origin and origin.record.ending else None
         if origin:
             fits = origin.is_kept and origin.record.waits != has_prompt
+            # To begin its exchange again would ask staff for the same thing twice.
+            is_with_staff = origin.is_kept and roles_in(origin.record)
+            fits = fits or bool(is_with_staff or await sequels(origin.session, origin.record))
             # A second answer to an approval is refused there, and must never run as text.
             if fits or answers.decisions or self.sent.ran_in(origin.session.head):
                 return Placed(origin)
@@ -93,13 +97,6 @@ class Replays:
             before = before if before and before.is_kept and not before.record.waits else None
         again = bool(is_pause or before)
         return Placed(before, again, again or bool(origin or given.stem))
-
-    async def remember(self, session: HeldSession, record: Record, moves: list[str]) -> None:
-        """Let a later request find this turn by its words."""
-        if self.words and not record.paused:
-            replies = [(moves.pop() if len(moves) % 2 == 0 else "") + record.text]
-            self.words.note(session.head, record, moves, replies)
-            await self.words.point(session.key.session_id, moves, replies)
 
     async def read(self, stems: Sequence[str]) -> dict[str, Origin]:
         wanted: dict[Key, set[int]] = {}
@@ -132,6 +129,14 @@ class Replays:
             return False
         session = await self.service.sessions.find(address.key)
         return bool(session and not is_deleted(session, address.turn))
+
+
+async def remember(words: Words, session: HeldSession, record: Record, moves: list[str]) -> None:
+    """Let a later request find this turn by its words."""
+    if not record.paused:
+        replies = [(moves.pop() if len(moves) % 2 == 0 else "") + record.text]
+        words.note(session.head, record, moves, replies)
+        await words.point(session.key.session_id, moves, replies)
 
 
 def fingerprint(said: Sequence[Said]) -> str:

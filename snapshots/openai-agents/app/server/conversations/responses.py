@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.errors import ApiError, NoSessionError
+from ..core.events import ReviewedCall
 from ..sessions.formats import Checkpoint, Head, Record
 from ..sessions.repository import Sessions
 from ..sessions.views import Session
@@ -92,6 +93,17 @@ async def save_alias(sessions: Sessions, name: str, target: Address) -> None:
     await sessions.values.update(Key(target.key.user, name, POINTERS), lambda _: value)
 
 
+async def sequels(session: Session, record: Record) -> list[Record]:
+    """The turns with which staff have taken a pause on. They are no responses, and have no ids."""
+    found: list[Record] = []
+    if record.approvals:
+        for later in await readable(session, range(record.turn + 1, session.head.turn + 1)):
+            is_decided = any(isinstance(call, ReviewedCall) for call in later.resumed)
+            if later.parent == [record, *found][-1].turn and is_decided and not facts(later):
+                found.append(later)
+    return found
+
+
 async def link(
     session: Session, sent: Sent, previous: Address | None, in_conversation: bool
 ) -> Link | None:
@@ -103,9 +115,10 @@ async def link(
         return None
     parent, is_chain = Record(), not in_conversation
     if previous:
-        parent = await saved(session, previous)
+        named = await saved(session, previous)
+        parent = [named, *await sequels(session, named)][-1]
         if head.tip:
-            [newest] = [parent] if parent.turn == head.tip else await session.records([head.tip])
+            [newest] = [named] if parent.turn == head.tip else await session.records([head.tip])
             is_chain = bool(facts(newest).get("chain"))
     elif in_conversation and head.tip:
         [parent] = await session.records([head.tip])

@@ -3,16 +3,14 @@
 from collections.abc import Collection, Iterable
 
 from . import transcript
+from .chains import Checkpoint, Stretch
 from .formats import (
-    Checkpoint,
     Record,
-    Stretch,
-    as_runs,
     file_name,
-    in_runs,
     record_name,
     snapshot_name,
 )
+from .notes import as_runs, in_runs
 from .views import HeldSession
 
 

@@ -52,6 +52,7 @@ class AdkAdapter:
         if not isinstance(root, BaseNode):
             raise StartupError("The App's root_agent must be an ADK Agent or Workflow.")
         checks.refuse_unsupported(root, has_memory=setup.memory is not None)
+        checks.refuse_ungated(root, setup.approvers)
         self._root = root
         self._bridge, self._context = setup.memory, setup.context
         self._credentials = lru_cache(MOST_USERS)(lambda *_: InMemoryCredentialService())
@@ -93,6 +94,7 @@ class AdkAdapter:
         history = History(run, self._app.name, self._root, list(self._members), user)
         await history.give(self._context)
         run.keep_state(history.with_data)
+        run.expose(artifacts=history.artifacts)
         session = history.session
         helpers = Helpers({} if isinstance(run.input, Prompt) else run.state.get("finished", {}))
         scope = Scope(run, helpers, bool(self.filters))

@@ -6,10 +6,11 @@ from google.adk.agents import LlmAgent
 from google.adk.sessions import State
 from google.adk.tools.load_memory_tool import LoadMemoryTool
 from google.adk.tools.preload_memory_tool import PreloadMemoryTool
-from google.adk.workflow import BaseNode
+from google.adk.workflow import BaseNode, FunctionNode
 
 from ...core.errors import StartupError
 from ...core.memory import NO_MEMORY
+from ..approvers import Approvers
 from ..inspection import fixed_history
 from .agents import everyone, guests, participants, tools_of
 from .services import NO_APP_STATE
@@ -54,6 +55,20 @@ def refuse_unsupported(root: BaseNode, has_memory: bool) -> None:
         for tool in tools_of(node):
             if isinstance(tool, LoadMemoryTool | PreloadMemoryTool) and not has_memory:
                 raise StartupError(f"{node.name} has the tool {tool.name}. {NO_MEMORY}")
+
+
+def ungated(node: BaseNode, approvers: Approvers) -> str | None:
+    """No plugin sees a workflow's function, so only ADK can stop before one."""
+    is_named = isinstance(node, FunctionNode) and node.name in approvers.rules
+    if is_named and getattr(node, "require_confirmation", None) is not True:
+        return f"approvers names the step {node.name}. Give it require_confirmation=True."
+    return None
+
+
+def refuse_ungated(root: BaseNode, approvers: Approvers) -> None:
+    for node in everyone(root):
+        if problem := ungated(node, approvers):
+            raise StartupError(problem)
 
 
 def _refuse_approvals(node: BaseNode, reason: str | None) -> None:

@@ -5,6 +5,7 @@ a workflow it drops the approved call too.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents.invocation_context import InvocationContext
@@ -13,12 +14,27 @@ from google.adk.runners import Runner
 from google.adk.sessions import Session
 from google.adk.workflow import BaseNode
 
+from ..contract import RUN
+
+RERUNS = "rerun_on_resume"
+
 
 def make_resumable(app: App, nodes: Iterable[BaseNode]) -> None:
-    for group in filter(_is_group, nodes):
+    if any(map(_is_group, nodes)):
         app.resumability_config = ResumabilityConfig(is_resumable=True)
-        if getattr(group, "sub_agents", None):
-            group.rerun_on_resume = True
+        setattr(BaseAgent, RERUNS, _RerunsInTurns())
+
+
+class _RerunsInTurns:
+    """The application's own runs of a group keep its setting."""
+
+    def __get__(self, agent: BaseAgent | None, kind: type | None = None) -> Any:
+        if agent is None:  # Pydantic would take it for a subclass's default
+            raise AttributeError(RERUNS)
+        return vars(agent)[RERUNS] or bool(RUN.get() and _is_group(agent) and agent.sub_agents)
+
+    def __set__(self, agent: BaseAgent, value: bool) -> None:
+        vars(agent)[RERUNS] = value
 
 
 class GroupRunner(Runner):

@@ -106,7 +106,8 @@ class Resumption:
         elif (payload := pause.payload if said.answer is None else said.answer) is None:
             self._respond(event, call.id, call.name, confirmed=said.approved)
         else:
-            self._respond(event, call.id, call.name, confirmed=said.approved, payload=payload)
+            agrees = said.approved and said.answer is not False
+            self._respond(event, call.id, call.name, confirmed=agrees, payload=payload)
 
     def _answer(self, event: Event, call: FunctionCall, pause: Pause, said: Decision) -> None:
         value, shown = said.value, acknowledgement(said)

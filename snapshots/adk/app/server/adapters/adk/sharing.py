@@ -12,8 +12,9 @@ from google.adk.artifacts import InMemoryArtifactService
 from google.adk.memory import InMemoryMemoryService
 from google.adk.sessions import InMemorySessionService, State
 
-from ...core.context import CURRENT, LOCAL_USER, TurnContext
+from ...core.context import LOCAL_USER
 from ...core.errors import ApiError
+from .. import threads
 from .services import refuse
 
 WRITES = "create_session append_event save_artifact add_session_to_memory add_events_to_memory"
@@ -23,6 +24,7 @@ Method = Callable[..., Awaitable[Any]]
 
 @cache
 def guard_services() -> None:
+    threads.follow_work()
     for service in (InMemorySessionService, InMemoryMemoryService, InMemoryArtifactService):
         for name in vars(service).keys() & {*WRITES.split(), *READS.split()}:
             setattr(service, name, _guarded(getattr(service, name), name in WRITES.split()))
@@ -31,16 +33,15 @@ def guard_services() -> None:
 def _guarded(method: Method, writes: bool) -> Method:
     @wraps(method)
     async def guarded(service: Any, *args: Any, **options: Any) -> Any:
-        if turn := CURRENT.get(None):
-            _check(
-                service, dict(zip(("session", "event"), args, strict=False)) | options, turn, writes
-            )
+        if turn := threads.turn_served():
+            given = dict(zip(("session", "event"), args, strict=False)) | options
+            _check(service, given, *turn, writes)
         return await method(service, *args, **options)
 
     return guarded
 
 
-def _check(service: Any, given: dict[str, Any], turn: TurnContext, writes: bool) -> None:
+def _check(service: Any, given: dict[str, Any], user: str, session_id: str, writes: bool) -> None:
     if session := given.get("session"):
         given |= {
             "app_name": session.app_name,
@@ -50,9 +51,9 @@ def _check(service: Any, given: dict[str, Any], turn: TurnContext, writes: bool)
     of_user = (given.get("app_name"), given.get("user_id"))
     of_session = (*of_user, given.get("session_id"))
     # Where callers are not told apart, each session may be another person's.
-    mine = {of_user: turn.user, of_session: turn.user}
-    if turn.user == LOCAL_USER:
-        mine[of_session] = f"{turn.user}/{turn.session_id}"
+    mine = {of_user: user, of_session: user}
+    if user == LOCAL_USER:
+        mine[of_session] = f"{user}/{session_id}"
     owners = vars(service).setdefault("agent_server_owners", {})
     if any(owners.get(place, owner) != owner for place, owner in mine.items()):
         refuse(

@@ -78,7 +78,7 @@ class History(BaseSessionService):
 
     async def give(self, context: Callable[[TurnContext], Any] | None) -> None:
         """A value is set where the state lacks its key, or the function gave another last time."""
-        made = context(current_turn()) if context else {}
+        made = self._run.owners_context(context) if context else {}
         made = await made if inspect.isawaitable(made) else made
         if not isinstance(made, Mapping):
             raise ApiError("turn_failed", "With ADK, `context=` must give a dict of state values.")

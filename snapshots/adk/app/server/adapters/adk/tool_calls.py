@@ -24,7 +24,7 @@ from ...window.messages import as_object
 from ..contract import RUN
 from ..tool_calls import DENIED, as_call
 from ..tool_errors import tool_failure
-from . import tools
+from . import checks, tools
 from .scope import Scope
 from .stored import plain, result_shown
 
@@ -48,9 +48,11 @@ class FirstToolHooks(_Hooks):
             self._scope.helpers.watch(tool_context)
             if (result := self._scope.helpers.earlier_result(tool.name, tool_context)) is not None:
                 return result
-        verdict = self._run.tool_calls.before(
-            as_call(_id(tool, tool_context), tool.name, tool_args)
-        )
+        call = as_call(_id(tool, tool_context), tool.name, tool_args)
+        if self._run.tool_calls.must_ask(call) and tools.in_session(tool_context):
+            tool_context.request_confirmation()
+            return {"error": "This tool call requires confirmation."}
+        verdict = self._run.tool_calls.before(call)
         if isinstance(verdict, str):
             return _as_result(verdict)
         if verdict.arguments is not tool_args:
@@ -161,6 +163,8 @@ async def _run_function(
 ) -> Items:
     """A workflow's gated function is a tool call that no plugin sees."""
     run, call_id = RUN.get(), confirmation_interrupt_id(ctx.node_path)
+    if run and (problem := checks.ungated(node, run.tool_calls.approvers)):
+        raise ApiError("turn_failed", problem)
     answer = ctx.resume_inputs.get(call_id) if node.require_confirmation else None
     if run and answer and parse_tool_confirmation(answer).confirmed:
         # One that was approved earlier has paused again inside, and is meant to be entered anew.
@@ -177,6 +181,7 @@ async def _run_function(
                     bound[name] = node._coerce_param(name, value, node._type_hints.get(name, Any))
             node = node.model_copy()
             vars(node)["_bind_parameters"] = lambda *_: bound
+    original = run.recorded("node", original) if run else original
     async with aclosing(original(node, ctx=ctx, node_input=node_input)) as items:
         async for item in items:
             yield item

@@ -58,7 +58,8 @@ def register(agent: LlmAgent, tools: list[ExternalTool]) -> None:
     """
     if not tools or any(isinstance(tool, ServerTools) for tool in agent.tools):
         return
-    gated = any(tool.needs_approval for tool in tools)
+    with_role = run.tool_calls.approvers.rules if (run := RUN.get()) else {}
+    gated = any(tool.needs_approval or tool.name in with_role for tool in tools)
     if gated or (agent.output_schema and "gemini" in agent.canonical_model.model):
         agent.tools = [*agent.tools, ServerTools()]
 

@@ -4,10 +4,10 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from ...conversations.retries import Retries
-from ...conversations.rewinding import Rewinding
 from ...core.errors import ApiError
 from ...core.settings import EnvSettings, load_settings
 from ...turns.reading import Reader
+from ...turns.values import Feature
 from ...turns.watching import Ended
 from ...web.auth import authenticated
 from ...web.replies import EventStream, attached, session_header
@@ -28,9 +28,8 @@ class ChatSettings(EnvSettings):
     chat_client_tools: bool = False
 
 
-class ChatCompletionsFeature(Rewinding):
+class ChatCompletionsFeature(Feature):
     def __init__(self, server: Server) -> None:
-        super().__init__(server.settings)
         self._settings, self._retries = load_settings(ChatSettings), Retries(server)
 
     def routes(self, app: FastAPI) -> None:

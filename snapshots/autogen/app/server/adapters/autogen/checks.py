@@ -44,6 +44,12 @@ def examine(build_agent: Callable[[], Node], setup: Setup) -> tuple[Node, dict[i
             raise StartupError(f"{type(node).__name__} {node.name!r} cannot be served. {reason}")
         for client in inspection.walk(node, lambda o: held(o, ChatCompletionClient).values()):
             safe_client(client)  # which refuses one that has no safe address
+        if any(isinstance(memory, ListMemory) for memory in memories(node)):
+            logger.warning(
+                "the model of %s sees its ListMemory once, as it is now. Bare AutoGen would also "
+                "leave a copy in the history for each earlier turn",
+                node.name,
+            )
         if isinstance(node, UserProxyAgent) and _has_own_input(node):
             logger.warning("%s asks the client, so its input_func is not called", node.name)
     return root, shared

@@ -25,6 +25,7 @@ from autogen_core.tools import BaseTool, FunctionTool
 
 from ...core.patches import verify
 from .. import inspection
+from ..threads import follow_work
 from ..tool_errors import tool_failure
 from .agents import context_of, is_custom, is_gated
 from .model_calls import streaming_with_ticket, with_ticket
@@ -32,7 +33,7 @@ from .patches import MCP, OPTIONAL
 from .pauses import run_assistant, run_user_proxy
 from .rewinding import once, with_earlier_ids
 from .scope import APPROVED
-from .sharing import before_own_use, claim, keep_to_one_user
+from .sharing import claim, keep_to_one_user, outside_turn
 from .teams import run_team
 from .turn_agents import AGENTS
 
@@ -41,6 +42,7 @@ Method = Callable[..., Any]
 
 @cache
 def install() -> None:
+    follow_work()
     _wrap(BaseChatAgent, "__init__", _noting)
     _wrap(BaseChatAgent, "run", _on_own_copy)
     _wrap(BaseChatAgent, "run_stream", _streaming)
@@ -168,7 +170,7 @@ def _hiding(method: Method) -> Method:
 def _signed_context(agent: Any) -> Any:
     """The turn's copy of an agent takes an `await` to load, so the context's methods find it."""
     if not (agents := AGENTS.get()):
-        before_own_use(agent)
+        agent = outside_turn(agent)
     if not (agents and (agent in agents.scope.places or id(agent) in agents.copies.made)):
         vars(agent._model_context)["of_agent"] = agent
     return agent._model_context
@@ -192,7 +194,7 @@ def _on_own_copy(method: Method, erases: bool = False) -> Method:
             if erases and (place.resume is not None or place.repeat):
                 return None  # code that starts again after a pause has done this before
         else:
-            before_own_use(node)
+            node = outside_turn(node)
         return await method(node, *arguments, **options)
 
     return call
@@ -207,7 +209,7 @@ def _streaming(method: Method, run: Method | None = None) -> Method:
         if agents := AGENTS.get():
             node = await agents.find(node)
         else:
-            before_own_use(node)
+            node = outside_turn(node)
         if agents and run:
             items = once(agents.scope, node, run(agents.scope, method, node, *arguments, **options))
         else:

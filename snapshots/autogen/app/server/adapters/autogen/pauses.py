@@ -68,7 +68,7 @@ async def run_assistant(
             elif is_a(message, ToolCallRequestEvent):
                 pause = {"rounds": rounds, "usage": asdict(message.models_usage)}
                 calls = [as_call(c.id, c.name, c.arguments) for c in message.content]
-                waiting = [call for call in calls if call.tool in bench.pausing]
+                waiting = [call for call in calls if bench.waits_at(call)]
                 if waiting and not replaying:
                     scope.beside += calls if place.in_chat else ()
                     raise scope.wait_for(agent, waiting, pause | {"said": dump(said)})

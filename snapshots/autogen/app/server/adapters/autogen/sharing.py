@@ -4,7 +4,7 @@ and keeps users apart in the memories and model contexts that start-up cannot se
 import asyncio
 import copy
 import gc
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -20,7 +20,9 @@ from autogen_core.model_context import ChatCompletionContext
 from autogen_core.tools import StaticWorkbench
 
 from ...core.context import current_turn
+from ...core.errors import ToolError
 from ...core.memory import NO_MEMORY
+from .. import threads
 from . import shared_memory
 from .agents import SCALARS, context_of, in_all_sessions, is_a
 from .scope import Scope
@@ -36,6 +38,10 @@ class Unused:
     """An agent's attributes before anything ran it. It stays on the agent."""
 
     attributes: dict[str, Any]
+    holder: Hashable = None
+    """The `threads.party` whose conversation the agent itself has."""
+    stand_in: Any = None
+    """What the application runs, if a turn came first."""
 
 
 def note_unused(node: Any, kinds: tuple[type, ...] = STATEFUL) -> None:
@@ -46,16 +52,27 @@ def note_unused(node: Any, kinds: tuple[type, ...] = STATEFUL) -> None:
 def note_lasting() -> None:
     for found in gc.get_objects():  # a tool's body may be all that knows of it
         if not {BaseChatAgent, BaseGroupChat}.isdisjoint(type(found).__mro__):
+            unused = vars(found).get("before_any_turn")
+            if unused and unused.holder is threads.APPLICATION and id(found) not in _lasting:
+                del found.before_any_turn  # it was being filled, for every turn
             _lasting[id(found)] = found
 
 
-def before_own_use(node: Any) -> None:
-    """No turn may start from a conversation that the owner's own code holds with the agent.
+def outside_turn(node: Any) -> Any:
+    """What runs in its place. Turns and the owner's own code see none of each other's words.
 
     Its memories are not copied, since a turn has yet to `claim` them.
     """
-    if id(node) in _lasting:
-        note_unused(node, (ChatCompletionContext, TerminationCondition))
+    note_unused(node, (ChatCompletionContext, TerminationCondition))
+    unused, party = node.before_any_turn, threads.party() or threads.APPLICATION
+    is_everyones = id(node) in _lasting
+    unused.holder = unused.holder or (threads.APPLICATION if is_everyones else party)
+    if unused.holder == party:
+        return node
+    if party is not threads.APPLICATION:
+        raise ToolError(threads.IN_THREAD)
+    unused.stand_in = unused.stand_in or Copies(()).own(node)
+    return unused.stand_in
 
 
 class Copies:
@@ -75,8 +92,10 @@ class Copies:
         mine = node if is_new else copy.copy(node)
         self._own[id(node)] = self._own[id(mine)] = node, mine
         if is_new:
+            node.before_any_turn.holder = threads.party()
             vars(mine).update(self._unshare(vars(node)))
             return mine
+        mine.before_any_turn = Unused(node.before_any_turn.attributes, threads.party())
         vars(mine).update(_copy(node.before_any_turn.attributes, self.own))
         if context := context_of(node):  # the owner's code may hold it
             vars(context)["of_agent"] = node

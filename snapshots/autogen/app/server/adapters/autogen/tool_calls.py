@@ -58,10 +58,15 @@ class Workbench(StaticStreamWorkbench):
         self._benches, self._named, self._scope, self._place = benches, tools, scope, place
         self._added = {tool.name: tool for tool in added}
         self._owners: dict[str, Any] = {}
-        self.pausing = {name for name, tool in tools.items() if is_gated(tool)}
-        self.pausing |= {tool.name for tool in added if tool.needs_approval or not tool.call}
+        self._gated = {name for name, tool in tools.items() if is_gated(tool)}
+        self._gated |= {tool.name for tool in added if tool.needs_approval or not tool.call}
+        self.pausing = self._gated | scope.run.tool_calls.approvers.rules.keys()
+        """The tools whose calls may wait."""
         self.resumed, self.batch = Batch(), Batch()
         self.replaying = False
+
+    def waits_at(self, call: ToolCall) -> bool:
+        return call.tool in self._gated or self._scope.run.tool_calls.must_ask(call)
 
     async def list_tools(self) -> list[Any]:
         schemas = {
@@ -128,12 +133,15 @@ class Workbench(StaticStreamWorkbench):
             IN_FUNCTION.set(True)
             return await self._consent(call)
         places = self._scope.places
-        async with places[helper].lock if _may_pause(helper) else nullcontext():
+        async with places[helper].lock if _may_pause(helper, self._scope) else nullcontext():
             if any(places[node].pause for node in walk(helper)):
                 raise Paused
             try:
                 async with attempt(self._scope, helper):
-                    if call.id in self.resumed.entered and call.tool in self.pausing:
+                    was_approved = f"{call.tool} {call.id}" in self._scope.run.tool_calls.spent
+                    if call.id in self.resumed.entered and (
+                        call.tool in self._gated or was_approved
+                    ):
                         APPROVED.set(True)  # that was spent when the helper began
                         return await self._run(call.tool, call.arguments, call.id)
                     return await self._consent(call)
@@ -146,10 +154,13 @@ class Workbench(StaticStreamWorkbench):
         if isinstance(verdict, str):
             self.batch.denied += [call.id] if verdict.startswith(DENIED) else []
             return [_result(call.tool, verdict)]
-        if call.tool in self.pausing and verdict is call:  # an approver's is another object
+        if call.tool in self._gated and verdict is call:  # an approver's is another object
             return [_result(call.tool, NOT_ASKED, is_error=True)]
         APPROVED.set(verdict is not call)
-        return await self._run(call.tool, verdict.arguments, call.id)
+        # A helper's own steps are recorded.
+        steers = call.tool in self._scope.handoffs or helper_of(self._named.get(call.tool))
+        runs = self._run if steers else self._scope.run.recorded("tool", self._run)
+        return await runs(call.tool, verdict.arguments, call.id)
 
     async def _run(self, name: str, arguments: Mapping[str, Any], call_id: str) -> list[Any]:
         """Any messages of the tool, then its result."""
@@ -182,8 +193,8 @@ def _is_whole_message(item: object) -> bool:
     return is_a(item, BaseChatMessage, BaseAgentEvent) and not is_a(item, Chunk)
 
 
-def _may_pause(helper: Node) -> bool:
-    return any(
+def _may_pause(helper: Node, scope: Scope) -> bool:
+    return bool(scope.run.tool_calls.approvers.rules) or any(
         is_a(node, UserProxyAgent) or any(map(is_gated, own_tools(node).values()))
         for node in walk(helper)
     )

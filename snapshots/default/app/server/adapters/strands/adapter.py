@@ -12,7 +12,6 @@ from pydantic_core import to_jsonable_python
 from strands import Agent
 from strands.types.exceptions import MaxTokensReachedException, SessionException
 
-from ...core.context import current_turn
 from ...core.errors import ApiError, UnreadableStateError
 from ...core.events import Prompt
 from ..builders import Builder
@@ -86,6 +85,7 @@ class StrandsAdapter:
             raise UnreadableStateError("its state is not this agent's conversation") from error
         variables = copy_context()  # a module-level agent has this turn's state only in these
         run.keep_state(lambda saved: variables.copy().run(session.keep_state, saved))
+        run.expose(session=session)
         additions.add(scope)
         try:
             interrupts, output = await self._stream(root, given, scope)
@@ -109,8 +109,9 @@ class StrandsAdapter:
 
     async def _stream(self, root: Runner, given: Any, scope: Scope) -> tuple[Any, Any]:
         """Its interrupts and its output."""
-        made = self._setup.context(current_turn()) if self._setup.context else {}
+        made = scope.run.owners_context(self._setup.context) if self._setup.context else {}
         state = dict(made) if isinstance(made, Mapping) else {"context": made}
+        scope.run.expose(given=dict(state))
         stream: Any = root.stream_async(given, invocation_state=state)
         if not isinstance(root, Agent):
             return await teams.run(root, stream, scope.events)

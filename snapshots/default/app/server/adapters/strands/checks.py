@@ -1,10 +1,12 @@
 """Refuses what a snapshot could not hold: at start-up, or else when a turn meets it."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from strands import Agent
+from strands.multiagent import Swarm
 from strands.vended_memory_stores.file_memory_store import FileMemoryStore
 from strands.vended_memory_stores.test_memory_store import TestMemoryStore
 from strands.vended_plugins.context_offloader import ContextOffloader
@@ -26,12 +28,20 @@ from .members import (
     session_manager_of,
 )
 
+logger = logging.getLogger(__name__)
+SWARM_REMEMBERS = (
+    "the agents of a Swarm are sent the session's earlier prompts and answers, which bare Strands "
+    "forgets. For a task that needs none, start a new session"
+)
+
 
 class Sample:
     """What a trial call of `build_agent` made. `held` has the parts of the call before it."""
 
     def __init__(self, build: Callable[[], Any], setup: Setup, held: dict[str, Any]) -> None:
         self.members = sharing.build(build, has_user=False)
+        if not held and any(isinstance(each.runner, Swarm) for each in self.members):
+            logger.warning(SWARM_REMEMBERS)
         self.tool_names: set[str] = set()
         self.schemas: dict[str, dict[str, Any]] = {}
         for member in reversed(self.members):

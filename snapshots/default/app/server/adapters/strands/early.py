@@ -1,6 +1,5 @@
-"""Marks the server's context. Requests inherit it, and a thread of the owner's does not."""
+"""Start-up runs in a task of its own, whose context no request inherits."""
 
-from contextvars import ContextVar
+from ..threads import note_application
 
-IN_SERVER = ContextVar("in_server", default=False)
-IN_SERVER.set(True)
+note_application()

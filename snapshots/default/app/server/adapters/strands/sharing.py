@@ -28,7 +28,7 @@ from strands.vended_plugins.context_offloader import InMemoryStorage
 
 from ...core.errors import ApiError
 from ...core.owner import is_owners
-from .early import IN_SERVER
+from .. import threads
 from .members import Member, Runner, helper_tools, managers_of, members, remembering_plugins
 
 Attributes = dict[str, Any]
@@ -181,11 +181,11 @@ def is_touched(part: object) -> bool:
 
 
 def _here() -> tuple[Place | None, int]:
-    """A thread with none of the server's context has only a key: its starter's, or its own."""
+    """A thread that may work for a turn, without its context, has only a key: its starter's, or
+    its own."""
     if place := _PLACE.get():
         return place, place.key
-    if IN_SERVER.get() or threading.current_thread() is threading.main_thread():
-        _PLACE.set(OUTSIDE)
+    if threads.party() is threads.APPLICATION:
         return OUTSIDE, OUTSIDE.key
     _THREAD.set(_THREAD.get() or _new_key())
     starter: Any = tracing.get_value(_TRACED)

@@ -24,6 +24,7 @@ EXPLAINS_ITSELF = ("strands.tools.decorator", "strands.memory.", "strands.vended
 TOOLS_PACKAGE = "strands_tools."
 IN_HELPER = "(A helper's result is not shown, since the agent's filters do not see it.)"
 WAIT_SECONDS = 0.05
+NEEDS_ROLE = "server_role"
 
 
 class Calls:
@@ -64,6 +65,9 @@ class Calls:
         call = self.seen[event.tool_use["toolUseId"]] = call_of(event.tool_use)
         self.gates[call.id] = {gate.name for gate in event.agent._intervention_registry.handlers}
         self._events.show(call)
+        if not event.cancel_tool and self._run.tool_calls.must_ask(call):
+            self.gates[call.id].add(NEEDS_ROLE)
+            event.interrupt(NEEDS_ROLE)
 
     async def execute(self, context: ExecuteToolContext, proceed: Any) -> AsyncGenerator[Any, None]:
         """The innermost middleware, so a retry by another comes through here again."""
@@ -81,7 +85,7 @@ class Calls:
         yielded = Yields(lambda data: self._report(data, call.id))
         # A delegate's words would stream past its parent's filters, which get only its answer.
         is_quiet = self._is_guarded and getattr(context.tool, "delegate", False)
-        async for event in proceed(context):
+        async for event in self._run.recorded("tool", proceed)(context):
             yielded.take(event)
             if not (is_quiet and event.get("type") == "tool_stream"):
                 yield event
@@ -94,7 +98,7 @@ class Calls:
             event.result = result(call_id, verdict, status)
         elif error and is_refusal(error):
             raise error
-        elif error and event.selected_tool and not _explains_itself(error):
+        elif error and event.selected_tool and not explains_itself(error):
             is_owners = all(tool.name != event.tool_use["name"] for tool in self._run.tools)
             event.result["content"] = [{"text": tool_failure(error, corrects=is_owners)}]
 
@@ -165,7 +169,7 @@ def _set_arguments(event: BeforeToolCallEvent, call: ToolCall) -> None:
             use["input"] = deepcopy(call.arguments)
 
 
-def _explains_itself(error: Exception) -> bool:
+def explains_itself(error: Exception) -> bool:
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
     module = "".join(modules[-1:])
     if module.startswith(TOOLS_PACKAGE):  # which also quotes the errors of connections

@@ -21,6 +21,7 @@ from strands.multiagent.graph import Graph
 from strands.vended_plugins.steering import LLMSteeringHandler
 
 from ...providers.calls import ticket
+from ..threads import follow_work
 from ..tool_errors import tool_failure
 from . import defaults, sharing
 from .scope import SCOPE, Scope
@@ -185,6 +186,7 @@ def _as_loop(recurse: Callable[..., Stream]) -> Callable[..., Stream]:
 
 @cache
 def wrap_strands() -> None:
+    follow_work()
     kind: Any
     for kind in Agent, Graph, Swarm:
         wrap_stream(kind)

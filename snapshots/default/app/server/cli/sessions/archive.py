@@ -100,7 +100,8 @@ def _parse(line: str) -> tuple[Key, Change]:
         parts = {name: _bytes(text) for name, text in fields["parts"].items()}
         if fields["crc32"] != _checksum(head, parts):
             raise _refused("It was changed after it was exported: its checksum is wrong.")
-        if not all(map(is_valid_id, key)):
+        is_nobodys = key.is_value and not key.user  # such as totals across users
+        if not all(map(is_valid_id, key[1:] if is_nobodys else key)):
             raise _refused("A user and a session id are each 1 to 256 printable characters.")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _refused("It is not a whole line from `agent sessions export`.") from None

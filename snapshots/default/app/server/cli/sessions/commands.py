@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, TextIO, cast
+from typing import Annotated, TextIO
 
 import typer
 
@@ -17,27 +17,25 @@ from ... import project
 from ...core.context import LOCAL_USER
 from ...core.errors import ApiError, NoSessionError, StartupError, StoreUnavailableError
 from ...core.settings import Settings, load_settings
-from ...sessions import transcript
+from ...sessions import transcript, users
 from ...sessions.formats import Head, decode
 from ...sessions.repository import Sessions
 from ...sessions.transcript import iso_time
 from ...stores.cache import Cache
-from ...stores.contract import MEMORY, SESSIONS, SIGNALS, Key, is_valid_id, memory_key
-from ...stores.durable import DurableStore
+from ...stores.contract import SESSIONS, Key, Store, is_valid_id
 from .archive import export_session, import_session, subject
 
 commands = typer.Typer(no_args_is_help=True, help="Manage stored sessions.")
 Owner = Annotated[str, typer.Option(help="Whose session it is.")]
 OnlyUser = Annotated[str | None, typer.Option(help="Default: every user")]
 STANDARD = Path("-")
-ERASE_ROUNDS = 10
 
 
 @commands.command("list")
 def list_sessions(user: OnlyUser = None) -> None:
     """Print each session's user, id, turn, time, title and any agent, separated by tabs."""
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         async for key in _keys(store, user):
             if key.space == SESSIONS and (data := await store.head(key)) is not None:
                 head = Head(title="(unreadable)")
@@ -47,62 +45,47 @@ def list_sessions(user: OnlyUser = None) -> None:
                 fields = (*key.stored, head.turn, iso_time(head.updated_at), title)
                 print(*fields, *filter(None, [head.agent]), sep="\t")
 
-    _run(work)
+    on_store(work)
 
 
 @commands.command()
 def show(session_id: str, user: Owner = LOCAL_USER) -> None:
     """Print a session's transcript as JSON."""
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or not (session := await _sessions(store).find(key)):
-            raise _missing(key)
+        if not all(map(is_valid_id, key)) or not (session := await sessions_in(store).find(key)):
+            raise missing(key)
         agent = {"agent": session.head.agent} if session.head.agent else {}
         shown = {"user": user} | agent | await transcript.of_session(session)
         print(json.dumps(shown, indent=2, ensure_ascii=False))
 
-    _run(work)
+    on_store(work)
 
 
 @commands.command()
 def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
     """Erase all of a session, and stop its running turn."""
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or not await _sessions(store).delete(key):
-            raise _missing(key)
+        if not all(map(is_valid_id, key)) or not await sessions_in(store).delete(key):
+            raise missing(key)
 
-    _run(work)
+    on_store(work)
 
 
 @commands.command("erase-user")
 def erase_user(user: str) -> None:
     """Erase all of a user's sessions and their memory, and stop their running turns."""
 
-    async def work(store: DurableStore) -> None:
-        keys: set[Key] = set()
-        # A turn that comes meanwhile can copy what is not erased yet, so go on until none is saved.
-        for _ in range(ERASE_ROUNDS):
-            found = [key async for key in store.keys(unwritten=True) if key.user == user]
-            keys.update(found)
-            # Signals first, since a queued turn may learn of the delete from them.
-            found.sort(key=lambda key: (key.space != SIGNALS, key.space == MEMORY))
-            if not any([await _erase(store, key) for key in found]):
-                break
-        else:
-            raise ApiError(
-                "busy", f"{user} keeps writing. Revoke their access, and run this again."
-            )
-        await store.erase_remains(user)
-        if not keys:
+    async def work(store: Store) -> None:
+        if not (is_valid_id(user) and (erased := await users.erase_user(sessions_in(store), user))):
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
-        sessions = sum(key.space == SESSIONS for key in keys)
-        memory = " and the user's memory" if memory_key(user) in keys else ""
+        sessions, memory = erased.sessions, " and the user's memory" if erased.memory else ""
         typer.echo(f"Erased {sessions} session{'s' * (sessions != 1)}{memory}.", err=True)
 
-    _run(work)
+    on_store(work)
 
 
 @commands.command()
@@ -113,7 +96,7 @@ def export(
     """Write whole sessions, and any memory of their users, as JSON Lines."""
     counts = Counter({"exported": 0})
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         with _writing(file) as output:
             async for key in _keys(store, user):
                 # NoSessionError: it has just been deleted.
@@ -121,7 +104,7 @@ def export(
                     print(await export_session(store, key), file=output)
                     counts["exported"] += 1
 
-    _run(work)
+    on_store(work)
     _report(counts)
 
 
@@ -132,7 +115,7 @@ def import_sessions(
     """Add exported sessions. None is overwritten, so it is safe to run again."""
     counts = Counter({"imported": 0})
 
-    async def work(store: DurableStore) -> None:
+    async def work(store: Store) -> None:
         with _reading(file) as lines:
             for number, line in enumerate(lines, 1):
                 if line := line.strip().lstrip("\ufeff"):
@@ -140,14 +123,14 @@ def import_sessions(
                         added = await import_session(store, line)
                         counts["imported" if added else "already there"] += 1
 
-    _run(work)
+    on_store(work)
     _report(counts)
 
 
-def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
+def on_store(work: Callable[[Store], Awaitable[None]]) -> None:
     async def main() -> None:
         settings = load_settings(Settings)
-        store = cast(DurableStore, project.store(settings, Cache(0, 0)))
+        store = project.store(settings, Cache(0, 0))
         await store.open()
         try:
             await work(store)
@@ -164,26 +147,18 @@ def _run(work: Callable[[DurableStore], Awaitable[None]]) -> None:
         raise SystemExit(str(error)) from None
 
 
-def _sessions(store: DurableStore) -> Sessions:
+def sessions_in(store: Store) -> Sessions:
     settings = load_settings(Settings)
     return Sessions(settings, store, Cache(0, 0), project.dependents(settings, store))
 
 
-async def _keys(store: DurableStore, user: str | None) -> AsyncIterator[Key]:
+async def _keys(store: Store, user: str | None) -> AsyncIterator[Key]:
     async for key in store.keys():
         if user in (None, key.user):
             yield key
 
 
-async def _erase(store: DurableStore, key: Key) -> bool:
-    """Whether anything had been written."""
-    await store.cancel(key)  # so that nothing is, between the next two lines
-    was_written = await store.head(key) is not None
-    await store.delete(key)
-    return was_written
-
-
-def _missing(key: Key) -> ApiError:
+def missing(key: Key) -> ApiError:
     message = f"{key.user} has no session {key.session_id!r}. See: agent sessions list"
     return ApiError("not_found", message)
 

@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import ClassVar
 
 from ...core.events import Finish, Usage
@@ -40,6 +40,7 @@ class Converse(Wire):
     binds_thoughts: ClassVar = True
     media_types: ClassVar[Collection[str]] = MEDIA
     dialects: ClassVar[Mapping[str, Callable[[Json], Json]]] = DIALECTS
+    text_path: ClassVar[Sequence[str | int]] = ("contentBlockDelta", "delta", "text")
 
     def framing(self, streamed: bool) -> Framing:
         return bedrock_framing.EventStream() if streamed else Whole()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar
 
 from ...core.events import Finish, Usage
@@ -30,6 +30,7 @@ class GenerateContent(Wire):
     call_id: ClassVar = re.compile(r".*")
     binds_thoughts: ClassVar = False
     media_types: ClassVar[Collection[str]] = MEDIA.keys() - {"image/gif"}
+    text_path: ClassVar[Sequence[str | int]] = ("candidates", 0, "content", "parts", 0, "text")
     framing = staticmethod(usual_framing)
 
     def part(self, given: str | Media) -> Block:

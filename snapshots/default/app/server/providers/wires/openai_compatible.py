@@ -36,6 +36,8 @@ class ChatStream(ServerSent):
 def keep_reasoning(said: Json, answer: Answer, streamed: bool) -> None:
     """Note what the server wants back with this reply. Frameworks drop it, or mangle it."""
     kept, parts = answer.reasoning, said.get("content")
+    if isinstance(parts, str) and len(said) == 1:  # most pieces
+        return
     thoughts = (part.get("thinking") for part in (parts if isinstance(parts, list) else ()))
     texts = {"reasoning_content": said.get("reasoning_content")}
     texts["thinking"] = "".join(map(text_of, thoughts))  # Mistral

@@ -2,13 +2,14 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
 from ...core.settings import Settings
 from ..cache import Cache
 from ..contract import MEMORY, SESSIONS, Change, Delta, Key, Lease, Listed, Position, Store, shelf
+from ..tags import Filed, Mark, Query
 from ..workers import require_one_worker
 from .lists import Lists, Stored
 
@@ -52,7 +53,6 @@ class MemoryStore(Store):
             return None
         lease = self._leases[key] = Lease(key, "", await self.head(key))
         self._homes[key.space].count_lookup(hit=lease.head is not None)
-        self._list(key)
         return lease
 
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
@@ -69,11 +69,14 @@ class MemoryStore(Store):
         stored = home.get(lease.key) or Stored()
         if home is self._memories:
             self._check_room(stored, change)
-        stored.head, stored.updated_at, stored.label = change.head, change.updated_at, change.label
+        stored.head, stored.updated_at, stored.tags = change.head, change.updated_at, change.tags
         for name in (*change.drop, *change.put):
-            stored.parts_size -= len(stored.parts.pop(name, b""))
+            stored.drop(name)
         stored.parts.update(change.put)
         stored.parts_size += sum(map(len, change.put.values()))
+        stored.spare.update(dict.fromkeys(change.spare))
+        while stored.spare and len(stored.head) + stored.parts_size > home.max_bytes:
+            stored.drop(next(iter(stored.spare)))
         home.put(lease.key, stored, len(stored.head) + stored.parts_size)
         self._list(lease.key)
         if release:
@@ -83,7 +86,6 @@ class MemoryStore(Store):
         if self._leases.get(lease.key) is lease:
             del self._leases[lease.key]
             self._cancelled.discard(lease.key)
-            self._list(lease.key)
 
     async def cancel(self, key: Key) -> bool:
         if key in self._leases:
@@ -112,17 +114,14 @@ class MemoryStore(Store):
         return {name: parts[name] for name in names if name in parts}
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
-        return self._lists.page(shelf(user, space), limit, before, label)
+        (at, session_id), whose = before or (2**62, ""), shelf(user, space)
+        rows = self._lists.page(Query((), limit, Mark(at, whose, session_id), whose))
+        return [Listed(mark.updated_at, mark.session_id, head) for mark, head, _ in rows]
 
-    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
-        for row, label in labels.items():
-            key = Key(user, row.session_id)
-            stored = self._lists.doubtful(user, row[:2])
-            if stored and key not in self._leases:
-                stored.label = label
-                self._lists.add(key, stored, label)
+    async def tagged(self, query: Query) -> list[Filed]:
+        return self._lists.page(query)
 
     async def expire(self, before: int, limit: int) -> int:
         idle = [
@@ -133,13 +132,18 @@ class MemoryStore(Store):
         ]
         return sum(self._homes[key.space].pop(key) for key in idle[:limit])
 
+    async def keys(self, unwritten: bool = False) -> AsyncIterator[Key]:
+        written = {key for home in self._homes.values() for key, _ in home.items()}
+        for key in sorted(written.union(self._leases if unwritten else ())):
+            yield key
+
     def _listed(self, home: Cache[Stored]) -> Cache[Stored]:
         home.on_pop = self._lists.remove
         return home
 
     def _list(self, key: Key) -> None:
         if stored := self._homes[key.space].get(key):
-            self._lists.add(key, stored, "" if key in self._leases else stored.label)
+            self._lists.add(key, stored)
 
     def _check_room(self, stored: Stored, change: Change) -> None:
         freed = sum(len(stored.parts.get(name, b"")) for name in {*change.drop, *change.put})

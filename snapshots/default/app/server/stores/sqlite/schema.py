@@ -36,14 +36,18 @@ MIGRATIONS = [
         )""",
     ],
 ]
-# A server that knows nothing of labels changes only the lease and the time, which voids one.
-LABEL = "CASE WHEN lease IS NULL AND labelled_at = updated_at THEN label ELSE '' END"
-# So such a server can go on, and these are no new version.
-LABELS = [
-    "ALTER TABLE agent_sessions ADD label TEXT",
-    "ALTER TABLE agent_sessions ADD labelled_at INTEGER",
-    f"""CREATE INDEX agent_sessions_by_label
-        ON agent_sessions (user_id, {LABEL}, updated_at, session_id)""",
+# These are no new version, so an older server can go on. What it writes is put in doubt, since it
+# does not raise `revision`. A row whose `tags` are NULL is no session.
+TAGS = [
+    "ALTER TABLE agent_sessions ADD revision INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE agent_sessions ADD tags TEXT DEFAULT ''",
+    """CREATE INDEX agent_sessions_by_tags
+        ON agent_sessions (tags, updated_at, user_id, session_id) WHERE tags IS NOT NULL""",
+    """CREATE INDEX agent_sessions_by_users_tags
+        ON agent_sessions (user_id, tags, updated_at, session_id) WHERE tags IS NOT NULL""",
+    """CREATE TRIGGER agent_doubt_tags AFTER UPDATE OF head ON agent_sessions
+        WHEN new.revision = old.revision AND new.tags IS NOT ''
+        BEGIN UPDATE agent_sessions SET tags = '' WHERE id = new.id; END""",
 ]
 
 
@@ -65,8 +69,8 @@ def prepare(path: Path, room: Room) -> None:
             for statement in statements:
                 db.execute(statement)
             db.execute("INSERT INTO agent_schema VALUES (?)", (number,))
-        if not db.execute("PRAGMA index_info(agent_sessions_by_label)").fetchall():
-            for statement in LABELS:
+        if not db.execute("PRAGMA index_info(agent_sessions_by_tags)").fetchall():
+            for statement in TAGS:
                 db.execute(statement)
         # What processes that were killed in a session's first turn left behind.
         sql = "DELETE FROM agent_sessions WHERE updated_at IS NULL AND lease_ends < ?"

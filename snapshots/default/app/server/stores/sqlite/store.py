@@ -3,16 +3,14 @@
 import asyncio
 import glob
 import json
-import os
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from ...core.errors import (
     ApiError,
@@ -25,17 +23,16 @@ from ...core.settings import MIB, EnvSettings, Settings, Word, load_settings
 from ..cache import Cache
 from ..contract import POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..shared import SharedStore, Term
-from . import schema, traces
+from ..tags import Filed, Query
+from . import disks, lists, schema, traces
 from .room import FILL, UNFILL, Room
 from .traces import unpadded
 from .worker import WAIT_SECONDS, Worker
+from .writer import Writer
 
-T = TypeVar("T")
 DEFAULT_URL = "sqlite:///data/sessions.db"
 GUESTS_URL = "sqlite:///.agent-server/sessions.db"
 """In a repository whose `data/` and `.gitignore` are its own."""
-# Set by Cloud Run, Foundry, Lambda and Heroku.
-PASSING_DISKS = ("K_SERVICE", "FOUNDRY_AGENT_SESSION_ID", "AWS_LAMBDA_FUNCTION_NAME", "DYNO")
 BATCH = 500
 RETRY_SECONDS = 5
 SMALL_TURN = 32 * 1024
@@ -57,6 +54,8 @@ LOG_IN_USE = (
 
 class SqliteSettings(EnvSettings):
     sqlite_synchronous: Annotated[Literal["normal", "full"], Word] = "full"
+    sqlite_needs_volume: bool = False
+    """The Dockerfile sets it, since nothing else tells every platform's container from a machine."""
 
 
 class SqliteStore(SharedStore):
@@ -64,18 +63,20 @@ class SqliteStore(SharedStore):
         self._default = GUESTS_URL if guest else DEFAULT_URL
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
         self._lease_seconds = settings.lease_seconds
-        self._flushes = load_settings(SqliteSettings).sqlite_synchronous == "full"
+        self._settings, self._own = settings, load_settings(SqliteSettings)
         self._scrubbing: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        path = _path(self._url.strip() or _if_disk_lasts(self._default))
+        self.path = path = _path(self._url.strip() or self._default)
+        if not self._url.strip():
+            needs_volume = self._own.sqlite_needs_volume
+            disks.require_lasting(self._default, path.parent, self._settings, needs_volume)
         try:
             _make_folder(path)
             self._room = Room(path)
             await asyncio.to_thread(schema.prepare, path, self._room)
-            self._writer, self._reader = Worker(path), Worker(path)
-            if self._flushes:  # on macOS, a flush would stop at the disk's cache
-                await self._writer.rows("PRAGMA fullfsync = ON")  # once: it expires all statements
+            self._writer = Writer(path, self._room, self._own.sqlite_synchronous == "full")
+            self._reader = Worker(path)
         except (OSError, sqlite3.Error) as error:
             raise StartupError(f"Cannot open {path} (AGENT_STORE_URL): {error}") from None
 
@@ -97,12 +98,12 @@ class SqliteStore(SharedStore):
         if await self._reader.run(look):
             # One huge turn that did not fit must not take the server out of service.
             size = min(self._room.refused, MIB) or 1
-            await self._write(try_out, size)
+            await self._writer.write(try_out, size)
             self._room.refused = 0
 
     async def acquire(self, key: Key) -> Lease | None:
-        sql = """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends)
-            VALUES (?, ?, ?, ?) ON CONFLICT (user_id, session_id) DO UPDATE
+        sql = """INSERT INTO agent_sessions (user_id, session_id, lease, lease_ends, tags)
+            VALUES (?, ?, ?, ?, NULL) ON CONFLICT (user_id, session_id) DO UPDATE
             SET lease = excluded.lease, lease_ends = excluded.lease_ends, cancelled = 0
             WHERE lease_ends < ? RETURNING head"""
         token = secrets.token_hex(16)
@@ -111,7 +112,7 @@ class SqliteStore(SharedStore):
             now = time.time()  # only now, since the call may have waited in line
             return db.execute(sql, (*key.stored, token, now + self._lease_seconds, now)).fetchall()
 
-        rows = await self._write(write)
+        rows = await self._writer.write(write)
         return Lease(key, token, _head_in(rows)) if rows else None
 
     async def renew_all(self, leases: Sequence[Lease]) -> dict[Lease, ApiError]:
@@ -128,7 +129,7 @@ class SqliteStore(SharedStore):
         held = await self._reader.run(look, urgent=True)
         soon = time.time() + self._lease_seconds * 0.8  # so most calls write nothing
         if any(ends < soon for ends, _ in held.values()):
-            await self._write(extend, urgent=True)
+            await self._writer.write(extend, urgent=True)
         return {
             lease: TurnCancelledError() if lease.token in held else LeaseLostError()
             for lease in leases
@@ -143,17 +144,20 @@ class SqliteStore(SharedStore):
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         def write(db: Connection) -> None:
             row = _held(db, lease)
-            sql = "DELETE FROM agent_parts WHERE session = ? AND name = ?"
-            db.executemany(sql, [(row, name) for name in change.drop])
+            if change.drop:
+                sql = """DELETE FROM agent_parts
+                    WHERE session = ? AND name IN (SELECT value FROM json_each(?))"""
+                db.execute(sql, (row, json.dumps(list(change.drop))))
             sql = "REPLACE INTO agent_parts (session, name, data) VALUES (?, ?, padded(?))"
             db.executemany(sql, [(row, name, data) for name, data in change.put.items()])
             ending = f", {UNLEASED}" if release else ""
-            sql = f"""UPDATE agent_sessions SET head = padded(?1), updated_at = ?2, label = ?3,
-                labelled_at = iif(?3 = '', NULL, ?2){ending} WHERE id = ?4"""
-            db.execute(sql, (change.head, change.updated_at, change.label, row))
+            sql = f"""UPDATE agent_sessions SET head = padded(?1, ?3), updated_at = ?2, tags = ?3,
+                revision = revision + 1{ending} WHERE id = ?4"""
+            tags = change.tags if lease.key.space == SESSIONS else None
+            db.execute(sql, (change.head, change.updated_at, tags, row))
 
         size = len(change.head) + sum(map(len, change.put.values()))
-        await self._write(write, size, flush=change.flush)
+        await self._writer.write(write, size, flush=change.flush)
 
     async def release(self, lease: Lease) -> None:
         def write(db: Connection) -> None:
@@ -161,11 +165,11 @@ class SqliteStore(SharedStore):
             db.execute(f"DELETE FROM agent_sessions WHERE {ours} AND head IS NULL", values)
             db.execute(f"UPDATE agent_sessions SET {UNLEASED} WHERE {ours}", values)
 
-        await self._write(write)
+        await self._writer.write(write)
 
     async def cancel(self, key: Key) -> bool:
         sql = f"UPDATE agent_sessions SET cancelled = 1 WHERE {KEY} AND lease_ends >= ?"
-        return await self._write(
+        return await self._writer.write(
             lambda db: db.execute(sql, (*key.stored, time.time())).rowcount > 0
         )
 
@@ -176,13 +180,13 @@ class SqliteStore(SharedStore):
             db.execute(f"DELETE FROM agent_sessions WHERE {KEY}", key.stored)
             if new is not None:
                 head = "?" if key.space == POINTERS else "padded(?)"  # many, and with no text
-                sql = f"""INSERT INTO agent_sessions (user_id, session_id, head, updated_at)
-                    VALUES (?, ?, {head}, ?)"""
+                sql = f"""INSERT INTO agent_sessions (user_id, session_id, head, updated_at, tags)
+                    VALUES (?, ?, {head}, ?, NULL)"""
                 db.execute(sql, (*key.stored, new, updated_at))
             return True
 
         size = len(new or b"")
-        return await self._write(write, size, erases=size < len(old or b""), flush=True)
+        return await self._writer.write(write, size, erases=size < len(old or b""), flush=True)
 
     async def delete(self, key: Key) -> bool:
         def write(db: Connection) -> bool:
@@ -194,7 +198,7 @@ class SqliteStore(SharedStore):
                 db.execute(sql, (*key.stored, lease, ends))
             return bool(leased) or updated_at is not None
 
-        return await self._write(write, erases=True, flush=True)
+        return await self._writer.write(write, erases=True, flush=True)
 
     async def scrub(self) -> None:
         """If the log is in use, it is emptied later."""
@@ -225,26 +229,24 @@ class SqliteStore(SharedStore):
         return {name: unpadded(data) for name, data in rows}
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
         sql = """SELECT updated_at, session_id, head FROM agent_sessions
-            WHERE user_id = ?1 AND (updated_at, session_id) < (?2, ?3)"""
-        if label:
-            sql = f"{sql} AND {schema.LABEL} = ?4 UNION ALL {sql} AND {schema.LABEL} = ''"
-        values = (shelf(user, space), *(before or (2**62, "")), label, limit)
-        rows = await self._reader.rows(f"{sql} ORDER BY 1 DESC, 2 DESC LIMIT ?5", *values)
+            WHERE user_id = ? AND (updated_at, session_id) < (?, ?)
+            ORDER BY 1 DESC, 2 DESC LIMIT ?"""
+        rows = await self._reader.rows(sql, shelf(user, space), *(before or (2**62, "")), limit)
         return [Listed(at, session_id, unpadded(head)) for at, session_id, head in rows]
 
-    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
-        sql = f"""UPDATE agent_sessions SET label = ?, labelled_at = updated_at
-            WHERE {KEY} AND updated_at = ? AND labelled_at IS NOT updated_at"""
-        values = [(label, user, row.session_id, row.updated_at) for row, label in labels.items()]
-        await self._write(lambda db: db.executemany(sql, values).close())
+    async def tagged(self, query: Query) -> list[Filed]:
+        return await self._reader.run(lambda db: lists.tagged(db, query))
+
+    async def retag(self, tags: Mapping[Filed, str]) -> None:
+        await self._writer.write(lambda db: lists.retag(db, tags))
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id IN (
             SELECT id FROM agent_sessions WHERE updated_at < ? AND lease_ends < ? LIMIT ?)"""
-        return await self._write(
+        return await self._writer.write(
             lambda db: db.execute(sql, (before, time.time(), limit)).rowcount, erases=True
         )
 
@@ -266,31 +268,6 @@ class SqliteStore(SharedStore):
             with suppress(StoreUnavailableError):
                 if await self._empty_log():
                     self._scrubbing = None
-
-    async def _write(
-        self,
-        work: Callable[[Connection], T],
-        size: int = 0,
-        *,
-        erases: bool = False,
-        flush: bool = False,
-        urgent: bool = False,
-    ) -> T:
-        """Run `work` as one transaction, which adds about `size` bytes."""
-
-        def write(db: Connection) -> T:
-            if self._flushes:  # a lease need not outlast a power cut
-                db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
-            transact = partial(_transact, db, work)
-            return self._room.erase(db, transact) if erases else self._room.add(db, size, transact)
-
-        return await self._writer.run(write, urgent=urgent)
-
-
-def _transact(db: Connection, work: Callable[[Connection], T]) -> T:
-    with db:
-        db.execute("BEGIN IMMEDIATE")
-        return work(db)
 
 
 def _head(db: Connection, key: Key) -> bytes | None:
@@ -319,16 +296,6 @@ def _make_folder(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if is_own and not (rules := path.with_name(".gitignore")).exists():
         rules.write_text(f"/.gitignore\n/{glob.escape(path.name)}*\n", "utf-8")
-
-
-def _if_disk_lasts(url: str) -> str:
-    for sign in filter(os.environ.get, PASSING_DISKS):
-        raise StartupError(
-            f"This platform ({sign} is set) discards a container's disk, and every session on it. "
-            "Run `copier update --data store=postgres`, or set AGENT_STORE_URL to a file on a disk "
-            f"that lasts. To accept the loss, set it to {url}"
-        )
-    return url
 
 
 def _path(url: str) -> Path:

@@ -18,15 +18,16 @@ BRIEF_WAIT_MS = 100
 
 
 def prevent(db: Connection) -> None:
-    """Gives SQL the function `padded`, for a column that at most TAIL bytes follow."""
+    """Gives SQL the function `padded`, for a column that its tags and up to TAIL bytes follow."""
     db.execute("PRAGMA secure_delete = ON")  # which only some builds have by default
     (page,) = db.execute("PRAGMA page_size").fetchone()
     least = (page - 12) * 32 // 255 - 23  # of a row that overflows, in its own page
 
-    def padded(data: bytes) -> bytes:
-        return b"".join([b" " * (least + TAIL + -(TAIL + len(data)) % (page - 4)), END, data])
+    def padded(data: bytes, tags: str | None = None) -> bytes:
+        rest = TAIL + len(data) + len((tags or "").encode())
+        return b"".join([b" " * (least + TAIL + -rest % (page - 4)), END, data])
 
-    db.create_function("padded", 1, padded)
+    db.create_function("padded", -1, padded)
 
 
 def unpadded(data: bytes) -> bytes:

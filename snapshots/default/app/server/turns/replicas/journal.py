@@ -12,7 +12,7 @@ from ...sessions.formats import encode
 from ...sessions.leases import RENEW_SECONDS
 from ...sessions.values import Value
 from ..journal import Journal
-from ..values import TurnRequest
+from ..values import Prepared
 from . import signals
 
 BATCH_SECONDS = 0.1
@@ -27,8 +27,8 @@ class SharedJournal(Journal):
     _written = 0
     _joined = False
 
-    async def open(self, request: TurnRequest) -> None:
-        await super().open(request)
+    async def open(self, prepared: Prepared) -> None:
+        await super().open(prepared)
         if self._attempt:
             self._task = asyncio.create_task(self._serve())
 

@@ -36,6 +36,9 @@ class SharedWatcher(Watcher):
 
     async def _settle(self, key: Key, attempt: Attempt) -> Session | None:
         """A silent process may only be frozen, so it keeps its lease while its turn has time."""
+        session = await self._sessions.find(key) if attempt.is_resumable else None
+        if session and await session.parts(attempt.part_names[:1]):
+            return session
         ended = await self._sessions.store.abandoned_at(key)
         is_over = ended is not None and time.time() - ended > self._turns.longest_seconds
         session = await (super()._settle(key, attempt) if is_over else self._sessions.find(key))

@@ -110,6 +110,7 @@ async def turn_request(
         Answers(decisions) if decisions else Prompt.of(said, files),
         context=body.context or {},
         expect_turn=body.expect_turn,
+        parent=body.from_turn,
         idempotency=None if key is None else _idempotency(body, session_id, key),
         save=save,
         agent=body.agent,

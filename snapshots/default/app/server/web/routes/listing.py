@@ -3,74 +3,81 @@
 import base64
 from contextlib import suppress
 
-from ...core.errors import ApiError, NoSessionError, StoreUnavailableError
-from ...sessions.formats import Head, decode, encode
+from ...core.errors import ApiError, NoSessionError
+from ...sessions import lists
+from ...sessions.formats import Head
+from ...sessions.lists import Tagged
 from ...sessions.transcript import iso_time
-from ...stores.contract import SESSIONS, Key, Listed, Position, is_valid_id
+from ...stores.contract import Position, is_valid_id
+from ...stores.tags import IN_DOUBT, Filed, Mark
 from ..server import Server
 from .schemas import SessionPage, Status, Summary
 
-MOST_ROWS = 2000
+# A turn that a head names may have lost its process.
+MAY_BE = {
+    "idle": ("status:idle", "status:failed", "status:running"),
+    "paused": ("status:paused", "status:running"),
+    "running": ("status:running",),
+}
 
 
 async def page(
     server: Server, user: str, limit: int, cursor: str, status: Status | None
 ) -> SessionPage:
-    """One read of the store, but for sessions whose status is in doubt. It settles those."""
-    found: list[tuple[Listed, Summary]] = []
-    count, before = limit + 1, _position(cursor)
-    unwritten = [] if before or server.store.shared else await _unwritten(server, user)
+    found: list[tuple[Mark, Summary]] = []
+    before = _position(cursor)
     while len(found) <= limit:
-        rows = await server.store.page(user, count, before, SESSIONS, status or "")
-        others: dict[Listed, str] = {}
-        for row in (*unwritten, *rows):
-            if summary := await _summary(server, user, row):
-                if status in (None, summary.status):
-                    found.append((row, summary))
-                elif summary.status != "running":
-                    others[row] = summary.status
-        if others:
-            with suppress(StoreUnavailableError):  # a full store can still be read
-                await server.store.relabel(user, others)
-        if len(rows) < count:
+        rows = await _candidates(server, user, limit + 1, before, status)
+        for row in rows:
+            if (summary := await _summary(server, row)) and status in (None, summary.status):
+                found.append((row.position, summary))
+        if len(rows) <= limit:
             break
-        count, before, unwritten = min(4 * count, MOST_ROWS), rows[-1][:2], []
+        before = rows[-1].position.updated_at, rows[-1].key.session_id
     following = _cursor(found[limit - 1][0]) if len(found) > limit else None
     return SessionPage(sessions=[summary for _, summary in found[:limit]], next=following)
 
 
-async def _unwritten(server: Server, user: str) -> list[Listed]:
-    """First turns, which a store that is not shared may not be told of."""
-    return [
-        Listed(turn.attempt.started_at, turn.key.session_id, encode(Head()))
-        for turn in server.turns.running_for(user)
-        if turn.attempt and await server.store.head(turn.key) is None
-    ]
+async def _candidates(
+    server: Server, user: str, limit: int, before: Position, status: Status | None
+) -> list[Tagged]:
+    mark = Mark(before[0], user, before[1]) if before else lists.TOP
+    if status:
+        rows = await server.sessions.tagged([MAY_BE[status]], limit, mark, user)
+    else:
+        rows = [
+            lists.read(Filed(Mark(at, user, session_id), head, IN_DOUBT))
+            for at, session_id, head in await server.store.page(user, limit, before)
+        ]
+    # A store that is not shared may not be told that a turn runs, or that its session exists.
+    for turn in () if server.store.shared else server.turns.running_for(user):
+        if (attempt := turn.attempt) and all(row.key != turn.key for row in rows):
+            stored = await server.sessions.find(turn.key)
+            head = stored.head if stored else Head(updated_at=attempt.started_at)
+            if (position := Mark(head.updated_at, *turn.key.stored)) < mark:
+                rows.append(Tagged(turn.key, head, position))
+    return sorted(rows, key=lambda row: row.position, reverse=True)[:limit]
 
 
-async def _summary(server: Server, user: str, row: Listed) -> Summary | None:
-    unreadable = head = Head(title="(unreadable)")
-    key = Key(user, row.session_id)
-    with suppress(ApiError):  # it is still listed, so that it can be found and deleted
-        head = decode(Head, row.head)
+async def _summary(server: Server, row: Tagged) -> Summary | None:
+    head = row.head
     try:
-        if head.running or server.turns.running(key):
-            head = (await server.watcher.look(key)).head
+        if head.running or server.turns.running(row.key):
+            head = (await server.watcher.look(row.key)).head
     except NoSessionError:
         return None
-    agent = "" if head is unreadable else server.turns.roster.owner(head)
     return Summary(
-        session_id=row.session_id,
-        agent=agent,
+        session_id=row.key.session_id,
+        agent=server.turns.roster.owner(head) if row.is_readable else "",
         title=head.title,
         turn=head.turn,
-        updated_at=iso_time(row.updated_at),
+        updated_at=iso_time(row.position.updated_at),
         status="running" if head.running else head.label,
     )
 
 
-def _cursor(row: Listed) -> str:
-    return base64.b16encode(f"{row.updated_at} {row.session_id}".encode()).decode()
+def _cursor(mark: Mark) -> str:
+    return base64.b16encode(f"{mark.updated_at} {mark.session_id}".encode()).decode()
 
 
 def _position(cursor: str) -> Position:

@@ -61,6 +61,11 @@ class Invocation(BaseModel):
     session_id: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     context: Json | None = None
     expect_turn: Annotated[StrictInt, Field(ge=1)] | None = None
+    from_turn: Annotated[StrictInt, Field(ge=0)] | None = Field(
+        default=None,
+        description="Go on from the end of that turn (0: the start), leaving out the later ones",
+        examples=[None],
+    )
     approvals: list[Decision] | None = None
     stream: StrictBool | None = None
     background: StrictBool | None = None
@@ -72,6 +77,8 @@ class Invocation(BaseModel):
             raise ValueError("send prompt or input, not both")
         if self.approvals and (self.prompt is not None or has_input or self.files):
             raise ValueError("send approvals first, and the prompt in a later request")
+        if self.approvals and self.from_turn is not None:
+            raise ValueError("approvals answer the latest turn, so they take no from_turn")
         if not (self.approvals or has_input or self.files or (self.prompt or "").strip()):
             raise ValueError("prompt is required, and cannot be blank")
         if self.approvals and len({answer.id for answer in self.approvals}) < len(self.approvals):
@@ -83,6 +90,7 @@ class Call(BaseModel):
     id: str
     tool: str
     arguments: Json
+    decided_by: str | None = Field(default=None, description="If it needed a role's approval")
 
 
 class CallWithResult(Call):
@@ -92,6 +100,7 @@ class CallWithResult(Call):
 class Approval(Call):
     kind: Literal["approval", "question"]
     question: Any = None
+    role: str | None = Field(default=None, description="Someone else with it must approve")
 
 
 class Reply(BaseModel):
@@ -119,6 +128,7 @@ class Running(BaseModel):
     prompt: str | None
     started_at: str
     files: list[Attachment] = []
+    from_turn: int | None = Field(default=None, description="If it leaves out later turns")
 
 
 class LastError(BaseModel):
@@ -146,6 +156,19 @@ class Message(BaseModel):
     tool_call_id: str | None = None
 
 
+class Speaker(BaseModel):
+    name: str
+    at: int = Field(description="How many characters of the reply came before")
+
+
+class Outline(BaseModel):
+    turn: int
+    parent: int = Field(description="The turn that it went on from")
+    finish_reason: Finish
+    output: Any = Field(description="Null if the reply's text says the same")
+    speakers: list[Speaker]
+
+
 class Transcript(BaseModel):
     session_id: str
     agent: str
@@ -154,6 +177,8 @@ class Transcript(BaseModel):
     running: Running | None
     last_error: LastError | None
     messages: list[Message]
+    turns: list[Outline] = []
+    from_turns: list[int] = Field(description="The values that `from_turn` can have")
     approvals: list[Approval]
     warnings: list[str] = []
 

@@ -1,7 +1,7 @@
 """List, read, follow, rename, delete and cancel the caller's own sessions."""
 
 import base64
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol, runtime_checkable
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -13,7 +13,9 @@ from ...core.errors import ApiError, NoSessionError
 from ...core.files import MEDIA
 from ...sessions import transcript
 from ...sessions.transcript import iso_time
+from ...sessions.views import Session
 from ...stores.contract import Key
+from ...turns.rewinding import reachable
 from ..auth import current_caller
 from ..replies import EventStream
 from ..requests import checked_session_id, read_json, validate
@@ -47,8 +49,14 @@ class Turns(BaseModel):
     before: int | None = Field(default=None, ge=1, description="The `next` of a later page")
 
 
-class TranscriptPage(Transcript):
+class TranscriptPage(Transcript, extra="allow"):
     next: int | None = None
+
+
+@runtime_checkable
+class Describing(Protocol):
+    async def describe(self, session: Session, turns: list[int]) -> dict[str, Any]:
+        """A feature's own fields for the transcript of these turns."""
 
 
 @router.get("")
@@ -123,15 +131,21 @@ async def read_session(
     if head.running and (record := await watcher.opening(session, head.running)):
         running = {"turn": record.turn, "prompt": record.prompt} | transcript.listed(record.files)
         resuming = record.parent if record.prompt is None else 0
+        if not resuming and record.parent != head.tip:
+            running["from_turn"] = record.parent
         running["started_at"] = iso_time(head.running.started_at)
     elif head.running:  # it ended between the two reads
         return await read_session(request, key, turns)
     elif failure := head.last_error:
         last_error = failure.model_dump(include={"code", "message", "tool_calls"})
         last_error |= {"turn": failure.attempt.turn, "at": iso_time(failure.at)}
-    state = {"title": head.title, "running": running, "last_error": last_error}
-    state["agent"] = roster.owner(head)
-    return await transcript.of_session(session, resuming, turns.limit, turns.before) | state
+    state: dict[str, Any] = {"title": head.title, "running": running, "last_error": last_error}
+    state |= {"agent": roster.owner(head), "from_turns": reachable(head)}
+    page = await transcript.of_session(session, resuming, turns.limit, turns.before) | state
+    for feature in server_of(request).features:
+        if isinstance(feature, Describing):
+            page |= await feature.describe(session, [each["turn"] for each in page["turns"]])
+    return page
 
 
 @router.patch("/{session_id:path}", openapi_extra=json_body(Rename))

@@ -119,6 +119,7 @@ class LangGraphAdapter:
         model_requests.WATCHER.set(model_requests.ModelWatcher())
         saver, start = self._load(scope)
         run.keep_state(partial(settling.with_stored, scope, saver))
+        run.expose(saver=saver, packer=self._packer)
         # The last exchange's object is still in the state, unless this one has paused since.
         going_on = isinstance(run.input, Answers) and run.state.get("structured")
         stale = None if going_on else saver.values.get(STRUCTURED)
@@ -160,7 +161,7 @@ class LangGraphAdapter:
 
     def _scope(self, run: Run) -> Scope:
         turn = current_turn()
-        context = self._context(turn) if self._context else None
+        context = run.owners_context(self._context) if self._context else None
         given = configurable.values(turn, context, self._graph)
         return Scope(run, self._stores, context, given, self._judged, self._agents)
 

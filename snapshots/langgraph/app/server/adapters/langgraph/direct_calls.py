@@ -10,12 +10,14 @@ from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
+from langgraph.types import interrupt
 
+from ...core.errors import ToolError
 from ...core.events import ToolCall
 from ..tool_calls import as_call, result_text
 from . import history, private
 from .scope import ENTERED, SCOPE, Scope
-from .tool_calls import given_instead, raise_if_fatal, show_results, tool_message
+from .tool_calls import ROLE_GATE, given_instead, raise_if_fatal, show_results, tool_message
 
 
 def install(hand_built: Iterable[Any]) -> None:
@@ -36,6 +38,8 @@ class _Attempt:
 
 
 def _run(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) -> Any:
+    if (scope := SCOPE.get()) and not ENTERED.get():
+        run = scope.run.recorded("direct_blocking", run)
     with _around(tool, tool_input, options.get("tool_call_id")) as attempt:
         if not attempt.is_answered:
             attempt.result = run(tool, attempt.given, *rest, **options)
@@ -43,6 +47,8 @@ def _run(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) 
 
 
 async def _arun(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options: Any) -> Any:
+    if (scope := SCOPE.get()) and not ENTERED.get():
+        run = scope.run.recorded("direct", run)
     with _around(tool, tool_input, options.get("tool_call_id")) as attempt:
         if not attempt.is_answered:
             attempt.result = await run(tool, attempt.given, *rest, **options)
@@ -52,13 +58,19 @@ async def _arun(tool: BaseTool, run: Any, tool_input: Any, *rest: Any, **options
 @contextmanager
 def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attempt]:
     attempt = _Attempt(given)
-    if not (scope := SCOPE.get()) or ENTERED.get():
+    if not (scope := SCOPE.get()):
+        yield attempt
+        return
+    if entered := ENTERED.get():
+        if entered.tool != tool.name:
+            _refuse_if_it_needs_a_role(scope, tool, given)
         yield attempt
         return
     config = ensure_config()
     scope.tool_tasks.setdefault(_place(config).rpartition("|")[2], 0)
     if not (call := _asked_for(scope, config, tool.name, given, call_id)):
         with _noting_failure(scope, ""):
+            _refuse_if_it_needs_a_role(scope, tool, given)
             yield attempt
         return
     calls, name = scope.run.tool_calls, f"{call.tool} {call.id}"
@@ -66,6 +78,13 @@ def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attemp
     if name in scope.earlier_results:  # LangGraph has entered the node again, after a pause
         yield _Attempt(given, scope.earlier_results[name], is_answered=True)
         return
+    try:
+        while calls.must_ask(call):
+            interrupt(ROLE_GATE)
+    except GraphInterrupt as pause:
+        for item in pause.args[0]:
+            scope.interrupted.setdefault(item.id, (call, _place(config).rpartition("|")[2]))
+        raise
     if isinstance(verdict := calls.before(call), str):
         message = given_instead(scope, {"name": call.tool, "id": call.id}, verdict)
         scope.direct_results[name] = message if call_id else verdict
@@ -86,6 +105,12 @@ def _around(tool: BaseTool, given: Any, call_id: str | None) -> Iterator[_Attemp
     calls.after(
         call.id, str(result.text) if isinstance(result, ToolMessage) else result_text(result)
     )
+
+
+def _refuse_if_it_needs_a_role(scope: Scope, tool: BaseTool, given: Any) -> None:
+    """No model asked for this call, so there is none that a pause could show."""
+    if objection := scope.run.tool_calls.approvers.objection(as_call("", tool.name, given)):
+        raise ToolError(objection.removeprefix("Error: "))
 
 
 @contextmanager

@@ -62,14 +62,14 @@ def of(graph: Any, is_outermost: bool = False) -> Iterator[Filter]:
         yield from _of_hand_built(graph, where)
 
 
-def _is_code(node: Any) -> bool:
+def is_code(node: Any) -> bool:
     is_plain = type(node) is ToolNode and not any(private.tool_wrappers(node))
     return not (is_plain or isinstance(node, Pregel))
 
 
 def _of_hand_built(graph: Any, where: str) -> Iterator[Filter]:
     for name, spec in graph.builder.nodes.items():
-        if _is_code(spec.runnable):
+        if is_code(spec.runnable):
             yield Filter(f"the node {name} {where}")
     for source, branches in graph.builder.branches.items():
         routes = (private.functions(branch.path)[:1] for branch in branches.values())

@@ -16,7 +16,7 @@ from ..tool_calls import acknowledgement, as_call, denial, result_text
 from .history import histories, messages_of, open_calls, set_arguments
 from .scope import Scope
 from .state import TurnSaver
-from .tool_calls import GATE
+from .tool_calls import GATE, ROLE_GATE
 
 SHARED_TASK = (
     "The turn was not saved: a tool paused while its ToolNode was running other calls, which "
@@ -68,6 +68,8 @@ def describe(interrupts: Iterable[Interrupt], scope: Scope, saver: TurnSaver) ->
                 raise ApiError("turn_failed", SHARED_TASK)
             if value.get("type") == "tool_approval":
                 pauses.review(item.id, "decision", [call], [_allowed(item.response_schema)])
+            elif value == ROLE_GATE:
+                pauses.add(item.id, "role", [call])
             else:
                 pauses.add(item.id, "tool", [call])
                 if value != GATE:
@@ -108,12 +110,13 @@ def resume(scope: Scope, pauses: dict[str, Any], saver: TurnSaver) -> Command[An
             values[name] = {"decisions": decisions} if pause["kind"] == "batch" else decisions[0]
             continue
         for call, answer in answers.items():
-            values[name] = answer.value
+            if pause["kind"] != "role":
+                values[name] = answer.value
             if answer.arguments is not None:
                 _edit(scope, saver, call, answer.arguments)
         if pause["kind"] == BREAKPOINT:
             return _past_breakpoint(*answers.values())
-    return None if BREAKPOINT in pauses else Command(resume=values)
+    return Command(resume=values) if values and BREAKPOINT not in pauses else None
 
 
 def acknowledge(run: Run, pauses: dict[str, Any]) -> None:

@@ -20,6 +20,7 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.types import Send
 
+from .. import threads
 from ..inspection import walk
 from . import filters, history, model_requests, private, sharing
 from .scope import SCOPE, Scope
@@ -35,14 +36,28 @@ _threaded: WeakSet[Any] = WeakSet()
 
 
 def install() -> None:
+    threads.follow_work()
     private.wrap(Pregel, "_defaults", _on_start)
+    Pregel.channels = property(_channels, _set_channels)  # type: ignore[assignment]
     for holder, name in private.TRACE_METADATA:
         private.wrap_function(holder, name, sharing.untraced)
+
+
+def _channels(graph: Any) -> Any:
+    """A turn replaces some, which say how the owner's own threads are stored."""
+    own = vars(graph)["channels"]
+    return scope.channels.get(graph, own) if (scope := SCOPE.get()) else own
+
+
+def _set_channels(graph: Any, channels: Any) -> None:
+    vars(graph)["channels"] = channels
 
 
 def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     """Every graph that runs in a turn passes here, even one that a tool has just built."""
     if not (scope := SCOPE.get()):
+        if isinstance(graph.checkpointer, BaseCheckpointSaver) and threads.turn_served():
+            sharing.keep_threads_apart(graph.checkpointer)
         return defaults(graph, config, **options)
     _note(scope, graph, config)
     model_requests.enter(graph)
@@ -58,7 +73,7 @@ def _on_start(graph: Any, defaults: Any, config: Any, **options: Any) -> Any:
     found = defaults(graph, config, **options)
     for saver in (each for each in found if isinstance(each, BaseCheckpointSaver)):
         if isinstance(saver, TurnSaver):
-            keep_whole_values(graph.channels)
+            keep_whole_values(scope.channels.setdefault(graph, dict(graph.channels)))
         else:
             sharing.keep_threads_apart(saver)
     for node in graph.nodes.values():

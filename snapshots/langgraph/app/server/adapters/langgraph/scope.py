@@ -43,6 +43,8 @@ class Scope:
     """What such calls returned, in this turn and before the pause that it answers."""
     started: dict[str, Any] = field(default_factory=dict)
     """The graphs that have run, by the path of nodes to them."""
+    channels: dict[Any, dict[str, Any]] = field(default_factory=dict)
+    """By each graph that has run on the session: the channels that it has in this turn."""
     entered: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By the path to a graph: its nodes that have ended or paused."""
     unforeseen: set[str] = field(default_factory=set)

@@ -11,8 +11,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.base import BaseStore, GetOp, Op, PutOp, Result, SearchOp
 
-from ...core.context import CURRENT, LOCAL_USER
+from ...core.context import LOCAL_USER
 from ...core.errors import ApiError
+from ..threads import turn_served
 
 NAMES_A_USER = re.compile("user|customer|account|member|client|owner|tenant|email", re.I)
 SHARED_DEFAULT = (
@@ -30,8 +31,8 @@ class StoreError(ApiError):
 
 def _user() -> str | None:
     """The caller, if the server tells callers apart."""
-    turn = CURRENT.get(None)
-    return turn.user if turn and turn.user != LOCAL_USER else None
+    turn = turn_served()
+    return turn[0] if turn and turn[0] != LOCAL_USER else None
 
 
 def _has_word(text: str, word: str) -> bool:
@@ -126,13 +127,13 @@ def keep_threads_apart(saver: BaseCheckpointSaver[Any]) -> None:
 def _in_own_thread(
     method: Callable[..., Any], is_in_memory: bool, config: Any, *rest: Any, **options: Any
 ) -> Any:
-    if (turn := CURRENT.get(None)) and config:
+    if (turn := turn_served()) and config:
         # A checkpointer copies the values of both into a checkpoint's metadata.
         kept, metadata = _storable(config["configurable"]), _storable(config.get("metadata"))
         thread, user = str(kept["thread_id"]), _user()
         if user and not _has_word(thread, user):
             kept["thread_id"] = _own(thread, user)
         elif not user and is_in_memory:  # with no users, only sessions tell people apart
-            kept["thread_id"] = _own(thread, turn.session_id)
+            kept["thread_id"] = _own(thread, turn[1])
         config = config | {"configurable": kept, "metadata": metadata}
     return method(config, *rest, **options) if rest else method(config=config, **options)

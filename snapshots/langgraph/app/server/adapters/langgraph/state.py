@@ -18,7 +18,7 @@ from langgraph.pregel import Pregel
 from .packing import Packer
 
 ROOT = ""
-INTERRUPT = "__interrupt__"
+INTERRUPT, TO_NODE = "__interrupt__", "branch:to:"
 TRIGGERS = ("branch:", "join:", "__pregel_tasks", "__start__")
 """The channels that say which nodes run next."""
 
@@ -30,6 +30,11 @@ class Saved:
     writes: list[Any]
     """(task, channel, value) of the step that paused, so that its finished tasks do not rerun."""
 
+    @property
+    def next_nodes(self) -> set[str]:
+        channels = self.checkpoint["channel_values"]
+        return {name.removeprefix(TO_NODE) for name in channels if name.startswith(TO_NODE)}
+
 
 class TurnSaver(BaseCheckpointSaver[int]):
     """Holds only the newest checkpoint of the graph and of each subgraph."""
@@ -40,6 +45,7 @@ class TurnSaver(BaseCheckpointSaver[int]):
         self.graphs = {name: Saved(**packer.unpack(saved)) for name, saved in graphs.items()}
         """By namespace. One with a colon belongs to a single call of a subgraph."""
         self._writes = {saved.checkpoint["id"]: saved.writes for saved in self.graphs.values()}
+        self._began = {name: (saved.step, saved.next_nodes) for name, saved in self.graphs.items()}
 
     @property
     def values(self) -> dict[str, Any]:
@@ -50,6 +56,11 @@ class TurnSaver(BaseCheckpointSaver[int]):
         """The namespaces of the graphs that wait, or that hold one that does."""
         graphs = self.graphs.items()
         return [name for name, saved in graphs if not name or INTERRUPT in _channels(saved)]
+
+    def has_come_round(self, namespace: str) -> bool:
+        """Whether that graph has gone on, and waits again where it did before this turn."""
+        now, (step, nodes) = self.graphs.get(namespace), self._began.get(namespace, (0, set()))
+        return bool(now and now.step > step and now.next_nodes & nodes)
 
     def unused(self, root: Any) -> set[str]:
         """The subgraphs and keys that are stored under a name that the graph does not have."""

@@ -32,6 +32,9 @@ from .sharing import StoreError
 
 GATE = {"type": "server_gate"}
 """The value of the interrupt with which a tool of the server's waits."""
+ROLE_GATE = {"type": "server_role"}
+"""The same for a call that needs a role. It gets no resume value, which the tool's own
+interrupt would take for its answer."""
 
 
 def install() -> None:
@@ -55,6 +58,7 @@ def _outside(scope: Scope, call: Any, runtime: Any) -> Iterator[_Attempt]:
     place = runtime.config["configurable"].get("checkpoint_ns", "")
     task = place.rpartition("|")[2]
     scope.tool_tasks[task] += 1
+    scope.tool_tasks.setdefault(task.partition(":")[0], 0)  # a helper with a history has no more
     arguments = scope.edits.get((call["id"], call["name"]), call["args"])
     entered = as_call(call["id"], call["name"], deepcopy(arguments))
     attempt = _Attempt(call | {"args": arguments})
@@ -125,6 +129,8 @@ async def _aenter(node: ToolNode, run: Any, call: Any, input_type: Any, runtime:
 def _inside(scope: Scope, entered: ToolCall, request: Any) -> Iterator[_Attempt]:
     calls, call, attempt = scope.run.tool_calls, request.tool_call, _Attempt(request)
     name = f"{entered.tool} {entered.id}"
+    while calls.must_ask(entered):
+        interrupt(ROLE_GATE)
     if isinstance(verdict := calls.before(entered), str):
         attempt.result = given_instead(scope, call, verdict)
         yield attempt
@@ -155,10 +161,12 @@ def _execute(node: ToolNode, run: Any, request: Any, *rest: Any) -> Any:
     if not ((scope := SCOPE.get()) and (entered := ENTERED.get())):
         return run(node, request, *rest)
     with _inside(scope, entered, request) as attempt:
-        if attempt.added:
-            running = asyncio.run_coroutine_threadsafe(_run_added(attempt), scope.loop)
-            attempt.result = running.result()
-        attempt.result = attempt.result or run(node, attempt.request, *rest)
+
+        def run_added(*_: Any) -> Any:
+            return asyncio.run_coroutine_threadsafe(_run_added(attempt), scope.loop).result()
+
+        runs = scope.run.recorded("tool_blocking", run_added if attempt.added else run)
+        attempt.result = attempt.result or runs(node, attempt.request, *rest)
     return attempt.result
 
 
@@ -166,9 +174,8 @@ async def _aexecute(node: ToolNode, run: Any, request: Any, *rest: Any) -> Any:
     if not ((scope := SCOPE.get()) and (entered := ENTERED.get())):
         return await run(node, request, *rest)
     with _inside(scope, entered, request) as attempt:
-        attempt.result = (
-            attempt.result or await _run_added(attempt) or await run(node, attempt.request, *rest)
-        )
+        runs = scope.run.recorded("tool", partial(_run_added, attempt) if attempt.added else run)
+        attempt.result = attempt.result or await runs(node, attempt.request, *rest)
     return attempt.result
 
 
@@ -177,7 +184,7 @@ def _added(scope: Scope, request: Any) -> ExternalTool | None:
     return None if request.tool else next(named, None)
 
 
-async def _run_added(attempt: _Attempt) -> ToolMessage | None:
+async def _run_added(attempt: _Attempt, *_: Any) -> ToolMessage | None:
     return tool_message(attempt.request.tool_call, await attempt.added()) if attempt.added else None
 
 

@@ -12,8 +12,10 @@ from pydantic import SecretStr
 
 from ...core.errors import ApiError
 from ...core.settings import EnvSettings, load_settings
+from ...providers.masking import keys_in_environment
+from ...sessions.views import HeldSession
 from ...turns.turn import Turn
-from ...turns.values import Feature
+from ...turns.values import Feature, Prepared
 from ...web import auth
 from ...web.routes.schemas import BEARER, ERRORS
 from ...web.server import Server
@@ -35,6 +37,7 @@ class TelemetryFeature(Feature):
         self._local_only = auth.built_in(server.settings.model_copy(update={"auth": None}))
         self._server = server
         self._span: Callable[[Turn], AbstractContextManager[object]] = nullcontext
+        self._prepare: Callable[[Prepared], Prepared] = lambda prepared: prepared
 
     def routes(self, app: FastAPI) -> None:
         app.add_api_route(
@@ -51,19 +54,24 @@ class TelemetryFeature(Feature):
         if not (collector := _traces_endpoint()):
             yield
             return
-        from .traces import exporting, turn_span  # the SDK is slow to import
+        from .steps import watching  # the SDK is slow to import
+        from .traces import exporting, turn_span
 
         server, with_content = self._server, self._settings.trace_content
         async with exporting(
             server.project.name, collector, with_content, is_global=server.has_process
         ) as tracer:
-            self._span = partial(turn_span, tracer)
+            self._span = partial(turn_span, tracer, keys_in_environment() if with_content else None)
+            self._prepare = watching
             yield
 
     @contextmanager
     def around_turn(self, turn: Turn) -> Iterator[None]:
         with self._metrics.observe(turn), self._span(turn):
             yield
+
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        return self._prepare(prepared)
 
     async def read_metrics(self, request: Request) -> Response:
         """For Prometheus. Needs AGENT_METRICS_KEY or, while that is unset, a local caller."""

@@ -36,7 +36,8 @@ class Metrics(Collector):
         self._turns.labels(turn.outcome).inc()
         if turn.held_at is not None:
             self._wait.observe(turn.held_at - turn.created_at)
-        if turn.began and not turn.replayed:  # a replay carries the first reply's usage
+        # A replay carries the first reply's usage, and the process that ends a job has all of its.
+        if turn.began and not (turn.replayed or turn.handed_over):
             self._latency.observe(time.monotonic() - turn.created_at)
             self._tokens.labels("input").inc(turn.record.usage.input_tokens)
             self._tokens.labels("output").inc(turn.record.usage.output_tokens)

@@ -1,10 +1,11 @@
-"""A span for each turn. FastAPI's goes above it, and the framework's own below."""
+"""A span for each turn. FastAPI's goes above it, and its steps' below."""
 
 import asyncio
 import os
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from functools import cache
 
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -14,7 +15,9 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 from opentelemetry.util.types import Attributes
 
 from ...core.errors import StartupError
+from ...providers.masking import Mask
 from ...turns.turn import Turn
+from .steps import OthersSpans, StepSpans
 
 SCOPE = __name__.rsplit(".", 3)[0]
 # Each framework has its own names for prompts, so text is dropped unless it is known to be safe.
@@ -27,11 +30,14 @@ SAFE_TEXT = re.compile(
 
 
 @contextmanager
-def turn_span(tracer: trace.Tracer, turn: Turn) -> Iterator[None]:
+def turn_span(tracer: trace.Tracer, keys: set[str] | None, turn: Turn) -> Iterator[None]:
+    """With `keys`, the steps' spans have their text, less those."""
     names = {"gen_ai.conversation.id": turn.key.session_id, "app.request_id": turn.request_id}
     names["gen_ai.operation.name"] = "invoke_agent"
     with tracer.start_as_current_span("turn", attributes=names) as span:
-        yield
+        mask = None if keys is None else Mask(turn.caller.token, *keys)
+        with StepSpans(turn, mask).exporting(tracer) if span.is_recording() else nullcontext():
+            yield
         span.set_attributes({"app.turn": turn.record.turn, "app.outcome": turn.outcome})
         if turn.began and not turn.replayed:  # a replay carries the first reply's usage
             span.set_attribute("gen_ai.usage.input_tokens", turn.record.usage.input_tokens)
@@ -44,8 +50,10 @@ def turn_span(tracer: trace.Tracer, turn: Turn) -> Iterator[None]:
 async def exporting(
     service: str, variable: str, with_content: bool, is_global: bool = True
 ) -> AsyncIterator[trace.Tracer]:
-    """Unless `is_global`, only the turns' spans: a framework's and FastAPI's go to the global one."""
-    if not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):  # it has been set
+    """Unless `is_global`, only the server's spans: a framework's go to the global provider."""
+    if not isinstance(owners := trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        if isinstance(owners, TracerProvider):
+            _watch(owners)
         yield trace.get_tracer(SCOPE)
         return
     if not os.environ[variable].lower().startswith(("http://", "https://")):
@@ -60,6 +68,7 @@ async def exporting(
     exporter = OTLPSpanExporter() if with_content else ContentFreeExporter()
     provider.add_span_processor(BatchSpanProcessor(exporter))
     if is_global:
+        _watch(provider)
         trace.set_tracer_provider(provider)
     try:
         yield provider.get_tracer(SCOPE)
@@ -67,6 +76,11 @@ async def exporting(
         end = provider.force_flush if is_global else provider.shutdown  # a script may start again
         # A collector that is down must not hold up the exit.
         await asyncio.wait([asyncio.create_task(asyncio.to_thread(end))], timeout=3)
+
+
+@cache  # a script starts the server for each turn
+def _watch(provider: TracerProvider) -> None:
+    provider.add_span_processor(OthersSpans())
 
 
 class ContentFreeExporter(OTLPSpanExporter):

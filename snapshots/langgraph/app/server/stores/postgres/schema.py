@@ -34,15 +34,21 @@ MIGRATIONS = [
     END $$;
     """,
 ]
-# A server that knows nothing of labels changes only the lease and the time, which voids one.
-LABEL = "(CASE WHEN lease IS NULL AND labelled_at = updated_at THEN label ELSE '' END)"
-# So such a server can go on, and these are no new version.
-LABELS = f"""
-    ALTER TABLE agent_sessions ADD label text, ADD labelled_at bigint;
-    CREATE INDEX agent_sessions_by_label
-        ON agent_sessions (user_id, {LABEL}, updated_at, session_id)"""
-HAS_LABELS = """SELECT true FROM pg_attribute
-    WHERE attrelid = 'agent_sessions'::regclass AND attname = 'labelled_at'"""
+# These are no new version, so an older server can go on. What it writes is put in doubt, since it
+# does not raise `revision`. A row whose `tags` are NULL is no session.
+TAGS = """
+    ALTER TABLE agent_sessions
+        ADD revision bigint NOT NULL DEFAULT 0, ADD tags text COLLATE "C" DEFAULT '';
+    CREATE INDEX agent_sessions_by_tags
+        ON agent_sessions (tags, updated_at, user_id, session_id) WHERE tags IS NOT NULL;
+    CREATE INDEX agent_sessions_by_users_tags
+        ON agent_sessions (user_id, tags, updated_at, session_id) WHERE tags IS NOT NULL;
+    CREATE OR REPLACE FUNCTION agent_doubt_tags() RETURNS trigger LANGUAGE plpgsql
+        AS $$ BEGIN new.tags := ''; RETURN new; END $$;
+    CREATE TRIGGER agent_doubt_tags BEFORE UPDATE OF head ON agent_sessions FOR EACH ROW
+        WHEN (new.revision = old.revision) EXECUTE FUNCTION agent_doubt_tags()"""
+HAS_TAGS = """SELECT true FROM pg_attribute
+    WHERE attrelid = 'agent_sessions'::regclass AND attname = 'tags'"""
 
 
 async def migrate(db: Connection) -> None:
@@ -60,13 +66,13 @@ async def migrate(db: Connection) -> None:
         for number, statements in enumerate(MIGRATIONS[version:], version + 1):
             await db.execute(statements)
             await db.execute("INSERT INTO agent_schema VALUES ($1)", number)
-        if not await db.fetchval(HAS_LABELS):
+        if not await db.fetchval(HAS_TAGS):
             try:
-                await db.execute(LABELS)
+                await db.execute(TAGS)
             except InsufficientPrivilegeError:
                 raise StartupError(
                     "The role in AGENT_STORE_URL may not add an index. Start once as the tables' "
-                    f"owner, or run as that: {' '.join(LABELS.split())};"
+                    f"owner, or run as that: {' '.join(TAGS.split())};"
                 ) from None
         await shut_out_public_roles(db)  # before anyone can see a new table
         # What processes that were killed in a session's first turn left behind.

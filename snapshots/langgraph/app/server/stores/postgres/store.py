@@ -14,7 +14,8 @@ from ..cache import Cache
 from ..contract import SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..pool import WAIT_SECONDS, Pool
 from ..shared import SharedStore, Term
-from . import address, schema
+from ..tags import Filed, Mark, Query
+from . import address, lists, schema
 
 POOL_SIZE = 10
 BATCH = 500
@@ -30,8 +31,8 @@ FLUSH = """set_config('synchronous_commit',
     replace(current_setting('synchronous_commit'), 'off', 'on'), true)"""
 # This one does not wait for the disk: if a crash loses the lease, the commit is refused.
 ACQUIRE = """
-    INSERT INTO agent_sessions AS s (user_id, session_id, lease, lease_ends)
-    VALUES ($1, $2, $3, now() + $4) ON CONFLICT (user_id, session_id) DO UPDATE
+    INSERT INTO agent_sessions AS s (user_id, session_id, lease, lease_ends, tags)
+    VALUES ($1, $2, $3, now() + $4, NULL) ON CONFLICT (user_id, session_id) DO UPDATE
     SET lease = $3, lease_ends = now() + $4, cancelled = s.cancelled AND s.lease IS NOT DISTINCT FROM $3
     WHERE s.lease_ends < now() OR s.lease = $3
     RETURNING head, set_config('synchronous_commit', 'off', true)"""
@@ -49,8 +50,7 @@ RENEW = """
     ) SELECT lease, cancelled FROM held"""
 COMMIT = f"""
     WITH held AS (
-        UPDATE agent_sessions SET head = $4, updated_at = $5,
-            label = $11, labelled_at = CASE WHEN $11 != '' THEN $5::bigint END,
+        UPDATE agent_sessions SET head = $4, updated_at = $5, tags = $11, revision = revision + 1,
             lease = CASE WHEN $6 THEN NULL ELSE lease END,
             lease_ends = CASE WHEN $6 THEN 'epoch' ELSE lease_ends END
         WHERE {KEY} AND lease = $3 AND NOT cancelled RETURNING id
@@ -63,27 +63,15 @@ COMMIT = f"""
     ) SELECT CASE WHEN $10 THEN {FLUSH} ELSE set_config('synchronous_commit', 'off', true) END
     FROM held"""
 ADD_VALUE = f"""
-    INSERT INTO agent_sessions AS s (user_id, session_id, head, updated_at) VALUES ($1, $2, $3, $4)
-    ON CONFLICT (user_id, session_id) DO UPDATE SET head = $3, updated_at = $4
+    INSERT INTO agent_sessions AS s (user_id, session_id, head, updated_at, tags)
+    VALUES ($1, $2, $3, $4, NULL) ON CONFLICT (user_id, session_id) DO UPDATE
+    SET head = $3, updated_at = $4, tags = NULL, revision = s.revision + 1
     WHERE s.head IS NULL RETURNING {FLUSH}"""
 CHANGE_VALUE = f"""
-    UPDATE agent_sessions SET head = $3, updated_at = $4
+    UPDATE agent_sessions SET head = $3, updated_at = $4, tags = NULL, revision = revision + 1
     WHERE {KEY} AND head = $5 RETURNING {FLUSH}"""
-KEYS = """SELECT updated_at, session_id, head FROM agent_sessions
-    WHERE user_id = $1 AND (updated_at, session_id) < ($2, $3)"""
-NEWEST = "ORDER BY 1 DESC, 2 DESC LIMIT $4"
-PAGE = f"{KEYS} {NEWEST}"
-LABELLED = f"""({KEYS} AND {schema.LABEL} = $5 {NEWEST})
-    UNION ALL ({KEYS} AND {schema.LABEL} = '' {NEWEST}) {NEWEST}"""
-RELABEL = """
-    WITH free AS (
-        SELECT id, given.label FROM agent_sessions AS s
-        JOIN unnest($2::text[], $3::bigint[], $4::text[]) AS given (session_id, updated_at, label)
-        USING (session_id, updated_at)
-        WHERE user_id = $1 AND labelled_at IS DISTINCT FROM s.updated_at
-        FOR NO KEY UPDATE OF s SKIP LOCKED
-    ) UPDATE agent_sessions AS s SET label = free.label, labelled_at = updated_at
-    FROM free WHERE s.id = free.id"""
+PAGE = """SELECT updated_at, session_id, head FROM agent_sessions
+    WHERE user_id = $1 AND (updated_at, session_id) < ($2, $3) ORDER BY 1 DESC, 2 DESC LIMIT $4"""
 # The start of a text is enough, and a tsvector holds no more than a megabyte.
 RANK = """
     SELECT place - 1 FROM unnest($2::text[]) WITH ORDINALITY AS given (words, place),
@@ -151,7 +139,8 @@ class PostgresStore(SharedStore):
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         drop = [name for name in change.drop if name not in change.put]
         values = (*lease.key.stored, lease.token, change.head, change.updated_at, release, drop)
-        rest = (list(change.put), list(change.put.values()), change.flush, change.label)
+        tags = change.tags if lease.key.space == SESSIONS else None
+        rest = (list(change.put), list(change.put.values()), change.flush, tags)
         # Only the caller can tell whether a commit that got no answer has landed.
         if not await self._pool.run(lambda db: db.fetch(COMMIT, *values, *rest), tries=1):
             await self.renew(lease)  # raises the reason
@@ -206,15 +195,18 @@ class PostgresStore(SharedStore):
         return dict(await self._rows(sql, *key.stored, names))
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
         values = (shelf(user, space), *(before or (2**62, "")), limit)
-        rows = await (self._rows(LABELLED, *values, label) if label else self._rows(PAGE, *values))
-        return [Listed(*row) for row in rows]
+        return [Listed(*row) for row in await self._rows(PAGE, *values)]
 
-    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
-        rows = [(row.session_id, row.updated_at, label) for row, label in labels.items()]
-        await self._rows(RELABEL, user, *zip(*rows, strict=True))
+    async def tagged(self, query: Query) -> list[Filed]:
+        rows = await self._rows(*lists.statement(query))
+        return [Filed(Mark(*row[:3]), row["head"], row["tags"]) for row in rows]
+
+    async def retag(self, tags: Mapping[Filed, str]) -> None:
+        rows = [(*row.mark[1:], row.head, its) for row, its in tags.items()]
+        await self._rows(lists.RETAG, *zip(*rows, strict=True))
 
     async def expire(self, before: int, limit: int) -> int:
         sql = """DELETE FROM agent_sessions WHERE id = ANY (ARRAY(

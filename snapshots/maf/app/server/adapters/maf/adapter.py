@@ -22,7 +22,6 @@ from agent_framework import (
     WorkflowAgent,
 )
 
-from ...core.context import current_turn
 from ...core.errors import GuardrailError
 from ...core.events import Prompt
 from ..attributes import own_attributes, separate
@@ -86,7 +85,7 @@ class MafAdapter:
     async def run(self, run: Run) -> Outcome:
         check_user(self._prepared.providers)
         agent, session = self._prepared.agent, self._load(run)
-        SCOPE.set(scope := Scope(run, self._kwargs(), {session.session_id}))
+        SCOPE.set(scope := Scope(run, self._kwargs(run), {session.session_id}))
         try:
             with own_attributes(scope.identities):
                 if isinstance(agent, WorkflowAgent):
@@ -98,10 +97,10 @@ class MafAdapter:
     def _tools(self) -> list[Any]:
         return [tool for agent in self._prepared.served for tool in tools_of(agent)]
 
-    def _kwargs(self) -> dict[str, Any]:
+    def _kwargs(self, run: Run) -> dict[str, Any]:
         if not self._context:
             return {}
-        made = self._context(current_turn())
+        made = run.owners_context(self._context)
         return dict(made) if isinstance(made, Mapping) else {"context": made}
 
     def _load(self, run: Run) -> AgentSession:

@@ -3,13 +3,13 @@
 import copy
 import gc
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache, wraps
 from types import MethodType
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from agent_framework import (
     AgentMiddleware,
@@ -25,7 +25,7 @@ from agent_framework import (
 )
 from pydantic import BaseModel
 
-from ...core.context import current_turn
+from .. import threads
 from .executors import executors
 from .limits import lift_steps
 from .scope import SCOPE
@@ -36,8 +36,11 @@ MACHINERY = ("agent_framework._workflows", "agent_framework_orchestrations")
 HOOKS = (AgentMiddleware, ChatMiddleware, ContextProvider, FunctionMiddleware)
 _unused: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 """For a workflow that a session or the owner's own code has run, a copy from before that."""
-_owners: WeakKeyDictionary[Any, tuple[str, str] | None] = WeakKeyDictionary()
-"""The user and session that may run the workflow itself."""
+_owners: WeakKeyDictionary[Any, Hashable] = WeakKeyDictionary()
+"""The `threads.party` that may run the workflow itself."""
+_stand_ins: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+"""What the application runs, where a turn came first."""
+_copies: WeakSet[Any] = WeakSet()
 _shared_steps: WeakValueDictionary[int, Executor] = WeakValueDictionary()
 """Those that existed at start-up and can hold state, by identity."""
 
@@ -77,11 +80,12 @@ def _holds_state(value: Any) -> bool:
 
 
 def separate_workflows() -> None:
-    """For those that tools run. One that exists at start-up is nobody's: each turn gets a copy."""
+    """For those that tools run. One that exists at start-up is the application's: turns get copies."""
+    threads.follow_work()
     _wrap_runs()
     for found in gc.get_objects():  # a tool's body may be all that knows of it
         if issubclass(type(found), Workflow | WorkflowAgent):
-            _owners[found] = None
+            _owners[found] = threads.APPLICATION
         elif issubclass(type(found), Executor) and type(found) is not FunctionExecutor:
             _shared_steps[id(found)] = found
 
@@ -96,24 +100,27 @@ def _wrap_runs() -> None:
 def _separated(run: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(run)
     def separated(workflow: Any, *args: Any, **kwargs: Any) -> Any:
-        if scope := SCOPE.get():
-            session = current_turn().user, current_turn().session_id
+        scope, party = SCOPE.get(), _party()
+        if scope:
             check_session(scope, kwargs.get("session"))
-            if workflow not in _owners and _has_shared_step(workflow):
-                _owners[workflow] = None
-            if workflow not in _owners:
-                _owners[workflow], _unused[workflow] = session, fresh(workflow)
-            elif _owners[workflow] != session:
-                if workflow not in scope.copies:
-                    scope.copies[workflow] = own_copy(_unused.get(workflow, workflow))
-                workflow = scope.copies[workflow]
-            if isinstance(workflow, Workflow):
-                lift_steps(workflow, scope.run)
-        elif workflow in _owners and workflow not in _unused:
+        if workflow not in _owners:
+            _owners[workflow] = threads.APPLICATION if _has_shared_step(workflow) else party
+        if _owners[workflow] != party:
+            copies = scope.copies if scope else _stand_ins if party is threads.APPLICATION else {}
+            if workflow not in copies:
+                copies[workflow] = own_copy(workflow)
+            workflow = copies[workflow]
+        elif workflow not in _unused and workflow not in _copies:
             _unused[workflow] = fresh(workflow)
+        if scope and isinstance(workflow, Workflow):
+            lift_steps(workflow, scope.run)
         return run(workflow, *args, **kwargs)
 
     return separated
+
+
+def _party() -> Hashable:
+    return threads.party() or threads.APPLICATION
 
 
 def _has_shared_step(made: Workflow | WorkflowAgent) -> bool:
@@ -122,10 +129,11 @@ def _has_shared_step(made: Workflow | WorkflowAgent) -> bool:
 
 
 def own_copy(workflow: T) -> T:
-    """A fresh copy that only the running turn knows."""
+    """A fresh copy that only the running turn, or the application, knows."""
     done: dict[int, Any] = {}
     copied = fresh(workflow, done)
     for part in done.values():
         if isinstance(part, Workflow | WorkflowAgent):
-            _owners[part] = current_turn().user, current_turn().session_id
+            _owners[part] = _party()
+            _copies.add(part)
     return copied

@@ -2,7 +2,8 @@
 
 The server always streams. Middleware written for `await agent.run()` expects a whole response, and
 other middleware expects a stream. So `call_next` waits for the response and gives it whole.
-Middleware that makes no use of it, or fails on it unread, is shown it again as a stream.
+Middleware that makes no use of it, fails on it unread, or asks for the form and changes nothing, is
+shown it again as a stream.
 """
 
 import copy
@@ -125,13 +126,16 @@ class _Passage:
                 raise
             failure = error
         else:
-            if self.ending or whole.has_acted or not whole.has_looked:
+            is_same = response and content_of(response.messages) == self._content
+            may_filter_streams = whole.has_asked and whole.has_only_read and is_same
+            if self.ending or not whole.has_looked or (whole.has_acted and not may_filter_streams):
                 return response
         if response and self._response:
             self._response, self._content = response, content_of(response.messages)
+        unfit = (*DECLINED, *MISUSED) if whole.has_read else DECLINED
         try:
             again = await self._attempt(streamed, stream=True)
-        except DECLINED:
+        except unfit:
             if self._is_calling or failure or streamed.has_acted:
                 raise
             return response

@@ -54,6 +54,7 @@ RELIED_ON: list[Private | Called] = [
         "agent_framework:FunctionInvocationLayer.get_response",
         "self messages middleware client_kwargs",
     ),
+    Patch("agent_framework:Agent.run", "self messages session"),
     Patch("agent_framework:Workflow.run", "self message"),
     Patch("agent_framework:WorkflowAgent.run", "self messages session"),
     Called("agent_framework:BaseChatClient._inner_get_response", "self messages stream options"),

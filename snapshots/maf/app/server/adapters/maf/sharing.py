@@ -1,22 +1,38 @@
 """Fails a turn that would keep its conversation in an object that other users' turns get too."""
 
 import gc
+from functools import cache, wraps
+from typing import Any
 from weakref import WeakKeyDictionary
 
-from agent_framework import AgentSession, ContextProvider
+from agent_framework import Agent, AgentSession, ContextProvider
 
 from ...core.context import LOCAL_USER, current_turn
-from ...core.errors import ApiError
-from .scope import Scope
+from ...core.errors import ApiError, ToolError
+from .. import threads
+from .scope import SCOPE, Scope
 
 _users: WeakKeyDictionary[AgentSession, str | None] = WeakKeyDictionary()
 """Who first ran an agent on a session. One that exists at start-up is nobody's."""
 
 
 def disown_sessions() -> None:
+    _guard_threads()
     for found in gc.get_objects():  # a tool's body may be all that knows of it
         if issubclass(type(found), AgentSession):
             _users[found] = None
+
+
+@cache
+def _guard_threads() -> None:
+    @wraps(run := Agent.run)
+    def guarded(agent: Any, *args: Any, **kwargs: Any) -> Any:
+        turn, session = not SCOPE.get() and threads.turn_served(), kwargs.get("session")
+        if turn and session and _users.setdefault(session, turn[0]) != turn[0]:
+            raise ToolError(threads.IN_THREAD)
+        return run(agent, *args, **kwargs)
+
+    Agent.run = guarded  # type: ignore[method-assign, assignment]
 
 
 def check_session(scope: Scope, session: object) -> None:

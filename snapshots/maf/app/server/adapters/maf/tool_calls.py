@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
-from typing import Any
+from typing import Any, cast
 
 from agent_framework import (
     ChatMiddlewareLayer,
@@ -17,6 +17,7 @@ from agent_framework import (
 )
 from agent_framework.exceptions import ToolException, UserInputRequiredException
 
+from ...core.errors import ToolError
 from ..tool_calls import ALREADY_RAN, as_call
 from ..tool_errors import tool_failure
 from . import private
@@ -24,10 +25,12 @@ from .events import Events
 from .limits import lift_rounds
 from .scope import SCOPE, Next, Scope
 from .sharing import check_session
-from .tools import StandIn, names_of, text_of
+from .tools import StandIn, gate, names_of, text_of
 
 OUTCOME = "agent_server_outcome"
 STOPPED = "Error: this call was stopped before it gave a result. It may have run."
+FAILED = "Error: Function failed."
+"""The framework's own words."""
 MISFIT = "Error: the tool did not run, since it cannot take these arguments."
 
 
@@ -82,6 +85,9 @@ def _show_calls(
     for call in calls:
         events.pause()
         scope.show_call(call)
+    if tools and scope.run.tool_calls.approvers.rules:
+        asked = (as_call(call.call_id, call.name, call.arguments) for call in calls)
+        gate(tools, {call.tool for call in asked if scope.run.tool_calls.must_ask(call)})
     if tools and len(calls) > 1:  # beside a call that pauses, an unknown one would pause too
         tools += map(StandIn, {call.name or "" for call in calls} - names_of(tools))
 
@@ -114,7 +120,8 @@ class Gate(FunctionMiddleware):
             if is_quoted or private.is_about_arguments(error):
                 tool_calls.after(call.id, f"Error: {error}" if is_quoted else MISFIT)
                 raise
-            text = tool_failure(error)
+            text = tool_failure(error)  # which logs it
+            text = text if isinstance(error, ToolError) else FAILED
             tool_calls.after(call.id, text)
             scope.wordings[context.metadata["function_call_occurrence_id"]] = text
             # The framework counts failures in a row, and keeps their text in the history.
@@ -127,6 +134,8 @@ class Once(FunctionMiddleware):
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         scope, notes = SCOPE.get(), context.metadata
+        if scope:
+            call_next = cast(Next, scope.run.recorded("tool", call_next, context))
         if not (scope and notes["call_id"] in scope.run.answers and "approval_response" in notes):
             return await call_next()
         if OUTCOME not in notes:

@@ -1,5 +1,6 @@
 """Tools that the server adds to the agent's own."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -39,6 +40,14 @@ def function_tool(tool: ExternalTool) -> FunctionTool:
         func=invoke if tool.call else None,
         approval_mode="always_require" if tool.needs_approval else None,
     )
+
+
+def gate(tools: list[Any], names: set[str]) -> None:
+    """Make these wait for approval, in one run's own list. Other sessions share the originals."""
+    for place, tool in enumerate(tools):
+        if isinstance(tool, FunctionTool) and tool.name in names:
+            tools[place] = copy.copy(tool)
+            tools[place].approval_mode = "always_require"
 
 
 class StandIn(FunctionTool):

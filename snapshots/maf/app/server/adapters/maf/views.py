@@ -15,9 +15,12 @@ class Use:
 
     has_looked = False
     """It may have told the form. `type(result)` cannot be watched, so any fetch counts."""
+    has_asked = False
+    """For the form, by `context.stream` or an `isinstance` that failed."""
     has_read = False
     """An attribute of the whole response."""
     has_acted = False
+    has_only_read = False
 
 
 _uses: WeakValueDictionary[int, Use] = WeakValueDictionary()
@@ -36,7 +39,7 @@ class View:
 
     @property
     def stream(self) -> bool:
-        self._use.has_looked = True
+        self._use.has_looked = self._use.has_asked = True
         return self._is_stream
 
     @stream.setter
@@ -64,7 +67,9 @@ class View:
         _uses.pop(id(self._given), None)
         is_used = isinstance(self._given, ResponseStream) and private.is_used(self._given)
         is_replaced = self._result is not self._given
-        self._use.has_acted = self._use.has_read or is_used or is_replaced or self.has_hooks()
+        has_changed = is_used or is_replaced or self.has_hooks()
+        self._use.has_acted = self._use.has_read or has_changed
+        self._use.has_only_read = self._use.has_read and not has_changed
         return self._result
 
     def has_hooks(self) -> bool:
@@ -95,8 +100,9 @@ def watch_responses() -> None:
 
 def _watched(response: object, name: str) -> Any:
     value = object.__getattribute__(response, name)
-    if name != "__class__" and (use := _uses.get(id(response))):
-        use.has_read = True
+    if use := _uses.get(id(response)):
+        use.has_asked |= name == "__class__"
+        use.has_read |= name != "__class__"
     return value
 
 

@@ -24,11 +24,12 @@ from pydantic import BaseModel, Field, ValidationError
 from sse_starlette import EventSourceResponse
 
 from ...conversations import tasks
+from ...conversations.deliveries import note_delivery
 from ...core.errors import ApiError
 from ...core.settings import load_settings
 from ...sessions.views import HeldSession
 from ...turns.feed import KEEPALIVE_SECONDS
-from ...turns.values import Feature, Prepared
+from ...turns.values import Feature, Finished, Prepared
 from ...web.auth import current_caller
 from ...web.replies import KEEPALIVE, EventStream, data_frame
 from ...web.requests import NAMED, agent_in_path, read_json
@@ -57,6 +58,9 @@ class A2aFeature(Feature):
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         await tasks.keep_failure(self._server.sessions, prepared.turn, session)
         return prepared
+
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        note_delivery(session, finished)
 
 
 class Call(BaseModel):

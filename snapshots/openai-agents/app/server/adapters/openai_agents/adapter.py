@@ -63,6 +63,7 @@ class OpenAIAgentsAdapter:
         SCOPE.set(scope := Scope(run, self._team.speaks))
         context = await RunContext.make(self._setup)
         state = await load(scope, self._team, context, self._shared)
+        run.expose(state=state)
         if self._function:
             return await run_function(self._function, run, state)
         for call_id, decision in run.answers.decisions.items():

@@ -72,8 +72,9 @@ class _Checked:
                 return given
         elif _LATEST.get() == (getattr(request, "call_id", None), False):
             return None
+        runs = scope.run.recorded("built_in_tool", self._own, latest_id()) if scope else self._own
         try:
-            result = self._own(request, *rest)
+            result = runs(request, *rest)
             return await result if inspect.isawaitable(result) else result
         except Exception as error:  # the SDK gives the model its text
             *_, (frame, _line) = walk_tb(error.__traceback__)

@@ -25,7 +25,11 @@ MIN_LENGTH, MIN_KEY_LENGTH = 4, 8
 KEY = re.compile(r"(token|secret|password|credential|authorization|(api|access) ?key)s?$")
 NEAR_KEY = re.compile(r"\b(key|token|secret|pass|credential|auth|cookie|pin|pwd)(word|phrase)?s?\b")
 DATA = re.compile(r"\b(uu)?ids?$")
-LOOKS_LIKE_KEY = re.compile(r"(?=[a-z]*\d)[a-z\d]{12}|[a-z]{24}|://[^/\s]+@", re.I)
+LOOKS_LIKE_KEY = re.compile(
+    r"(?=[a-z]*\d)[a-z\d]{12}|[a-z]{24}|://[^/\s]+@|^(basic|bearer|token) \S+$", re.I
+)
+LOOKS_LIKE_DATA = re.compile(r"\S\s+\S|^\d{4}-\d\d-\d\d|^[\w.+-]+@[\w-]+\.[\w.-]+$")
+"""Several words, a date or an email address."""
 DOUBTFUL = "?"
 KEY_GONE = "the call that waits needs a key that is not saved. Send the prompt's `context` again"
 
@@ -35,7 +39,7 @@ class Credentials:
 
     def __init__(self, turn: TurnContext, made: Fields) -> None:
         self._turn = turn
-        found = {"token": SecretStr(turn.token or "")} | dict(_texts(made, ""))
+        found = {"token": SecretStr(turn._token or "")} | dict(_texts(made, ""))
         found = {place: text for place, text in found.items() if len(text) >= MIN_LENGTH}
         self._plain = {place: text for place, text in found.items() if isinstance(text, str)}
         self._secrets = {
@@ -55,7 +59,9 @@ class Credentials:
         Also returns each mark's place. A user could write a fixed mark, and so read a secret.
         """
         field, plain = "/".join(["", *path, ""]), set(self._plain.values()).difference(but)
-        places = self._keys | {
+        places = {text: DOUBTFUL + place for text, place in self._unknown.items() if text in plain}
+        places |= self._keys
+        places |= {
             text: place
             for place, text in self._plain.items()
             if text in plain and f"{place}/".startswith(field)
@@ -73,6 +79,8 @@ class Credentials:
         def text_of(mark: str) -> str:
             if (place := marks[mark]).startswith(DOUBTFUL):
                 return self._same(mark, *place.removeprefix(DOUBTFUL).split(" ", 1))
+            if place == "token":
+                self._turn._need_token()
             if is_needed and place not in known:
                 raise UnreadableStateError(KEY_GONE)
             return known.get(place, "")
@@ -83,22 +91,38 @@ class Credentials:
         return _replace(saved, self._secrets.values(), lambda secret: "")
 
     @cached_property
-    def _keys(self) -> dict[str, str]:
-        """The place of each plain text that is a key, or may be, by its names or its look."""
+    def _candidates(self) -> list[tuple[str, str, list[str]]]:
+        """Each plain text that could be a key, with its place and all its names."""
         names: defaultdict[str, list[str]] = defaultdict(list)
         for place, each in [*self._plain.items(), *_texts(picture(self._turn.context, set()), "")]:
             words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", place)
             names[str(each)].append(" ".join(words).lower())
+        return [
+            (text, place, names[text])
+            for place, text in self._plain.items()
+            if len(text) >= MIN_KEY_LENGTH and text not in (self._turn.user, self._turn.session_id)
+        ]
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        """The place of each that is a key, or seems one, by its names or its look."""
         keys = {}
-        for place, text in self._plain.items():
-            if len(text) < MIN_KEY_LENGTH or text in (self._turn.user, self._turn.session_id):
-                continue
-            is_suspect = LOOKS_LIKE_KEY.search(text) or any(map(NEAR_KEY.search, names[text]))
-            if any(map(KEY.search, names[text])):
+        for text, place, names in self._candidates:
+            is_suspect = LOOKS_LIKE_KEY.search(text) or any(map(NEAR_KEY.search, names))
+            if any(map(KEY.search, names)):
                 keys[text] = place
-            elif is_suspect and not any(map(DATA.search, names[text])):
+            elif is_suspect and not any(map(DATA.search, names)):
                 keys[text] = DOUBTFUL + place
         return keys
+
+    @cached_property
+    def _unknown(self) -> dict[str, str]:
+        """The place of each that nothing shows to be data."""
+        return {
+            text: place
+            for text, place, names in self._candidates
+            if not (LOOKS_LIKE_DATA.search(text) or any(map(DATA.search, names)))
+        }
 
     def _same(self, mark: str, digest: str, place: str) -> str:
         if place in self._secrets:  # the owner has since said that it is a key

@@ -12,7 +12,8 @@ from weakref import finalize
 from agents import SessionSettings
 
 from ...core.context import LOCAL_USER, current_turn
-from ...core.errors import ApiError
+from ...core.errors import ApiError, ToolError
+from .. import threads
 from . import private
 from .closures import held_by
 from .scope import SCOPE, Scope
@@ -55,6 +56,7 @@ def shared_sessions(team: Team) -> dict[str, list[Any]]:
     for agent in team.agents.values():
         guardrails: list[Any] = [*agent.input_guardrails, *agent.output_guardrails]
         code += [agent.instructions, *(each.guardrail_function for each in guardrails)]
+    threads.follow_work()
     found: dict[str, list[Any]] = {}
     unplaced = {id(session): session for session in _existing()}
     for session in unplaced.values():
@@ -133,6 +135,8 @@ def _divert(session: Any) -> None:
 
         async def call(*arguments: Any, **options: Any) -> Any:
             stand_in = (scope := SCOPE.get()) and scope.stand_ins.get(id(session))
+            if not scope and threads.turn_served():
+                raise ToolError(threads.IN_THREAD)
             return await (getattr(stand_in, name) if stand_in else own)(*arguments, **options)
 
         vars(call)["is_diverted"] = True

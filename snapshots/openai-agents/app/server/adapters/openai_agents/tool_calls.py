@@ -22,7 +22,7 @@ from agents.tool_context import ToolContext
 from ..contract import ExternalTool, refuse_name_clash
 from ..tool_calls import TOOL_GONE, as_call
 from ..tool_errors import tool_failure
-from . import built_in, private
+from . import built_in, private, roles
 from .items import running_call
 from .scope import SCOPE
 from .team import Team
@@ -57,7 +57,7 @@ def equip(agent: Agent, speaks: bool = False) -> None:
         for tool in tools:
             if isinstance(tool, FunctionTool) and not is_checked(tool):
                 tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), CHECK]
-        return tools
+        return roles.gated(tools)
 
     if speaks or "get_all_tools" not in vars(agent):
         agent.get_all_tools = get_all_tools  # type: ignore[method-assign]

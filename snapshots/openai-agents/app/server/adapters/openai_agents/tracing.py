@@ -8,14 +8,15 @@ from typing import Any
 from agents.tracing import get_trace_provider, set_tracing_disabled
 
 from ...core import process
-from ..contract import RUN
+from .. import threads
 
 
 def keep_turns_out() -> None:
     """With whatever a turn's tools trace. The application's other runs are traced as before."""
     if os.environ.get("OPENAI_AGENTS_DISABLE_TRACING", "").lower() not in ("0", "false"):
+        threads.follow_work()
         _disable_in_turns(get_trace_provider())
-        if process.is_borrowed():  # it has no such runs, and a tool's own thread is in no turn
+        if process.is_borrowed():  # it has no such runs
             set_tracing_disabled(True)
 
 
@@ -26,4 +27,4 @@ def _disable_in_turns(provider: Any) -> None:
 
 
 def _create(create: Callable[..., Any], *given: Any, **options: Any) -> Any:
-    return create(*given, **(options | {"disabled": True} if RUN.get() else options))
+    return create(*given, **(options | {"disabled": True} if threads.turn_served() else options))

@@ -41,6 +41,7 @@ class Callers:
 
     async def tools(self, caller: Caller) -> list[Tool]:
         if self.catalog.entry.needs_token and not caller.token:
+            caller.need_token()
             self.catalog.warn(" takes the caller's token, so callers with none get no tools of it")
             return []
         tools: list[Tool] = []

@@ -71,6 +71,9 @@ class McpFeature(Feature):
                 raise StartupError(f"MCP's tools cannot be added to {agent.name!r}. {objection}")
         self._at_start = {(catalog.name, tool.name) for catalog, tool in offers}
 
+    def added_tools(self) -> list[ExternalTool]:
+        return [tool for _, tool in self._shared_offers()]
+
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         offers = await self._personal_offers(prepared.turn.caller)
         tools = self._fitting(prepared.agent, [*self._shared_offers(), *offers], prepared.tools)

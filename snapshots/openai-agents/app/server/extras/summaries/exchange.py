@@ -8,7 +8,7 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 
-from ...core.steps import Response
+from ...core.steps import Response, Step
 from ...providers import refusals
 from ...providers.bare import bare_request
 from ...providers.calls import ModelCall
@@ -40,7 +40,7 @@ class Summarising:
 
     def __init__(
         self,
-        waiting: list[str],
+        unseen: list[str],
         make: Callable[..., Exchange],
         call: ModelCall,
         wire: Wire,
@@ -51,7 +51,7 @@ class Summarising:
         self._exchange = make(call, wire, url, body, retries)
         self.call, self._wire, self._given = call, wire, body
         self._calls = calls = call.calls
-        self._waiting = waiting
+        self._unseen = unseen
         self._questions = 0
         if (
             self._exchange.request.has_history and not call.step.is_helper
@@ -62,24 +62,29 @@ class Summarising:
         self._budget = max(500, min(*budgets, tokens * BYTES_PER_TOKEN if tokens else budgets[0]))
         self._asked: list[str] = []
         self._reply = bytearray()
+        self._step: Step
 
     @property
     def status(self) -> int:
         return self._exchange.status
 
     def attempt(self) -> bytes | Response:
-        self._asked = self._next_turns() if self._questions else []
+        own = self.call.step
+        self._asked = self._next_turns() if self._questions and not own.replayed else []
         if not self._asked:
             return self._exchange.attempt()
         self._questions -= 1
         turns = "\n\n".join(filter(None, self._asked))
         question = QUESTION.format(earlier=self._calls.window.summary, turns=turns)
         body = bare_request(self._wire, self._given, question)
-        return json.dumps(self._exchange.remedies.in_dialect(body)).encode()
+        step = self._step = self._calls.steps.begin("model", "summary", "", is_helper=True)
+        step.url, step.wire, step.model = own.url, own.wire, own.model
+        given = self._calls.steps.answer(step, self._exchange.remedies.in_dialect(body))
+        return given if isinstance(given, Response) else json.dumps(step.request).encode()
 
     def open(self, status: int, headers: Mapping[str, str]) -> None:
         self._exchange.open(status, headers)
-        self._reply = bytearray()
+        self._reply, self._content_type = bytearray(), headers.get("content-type", "")
 
     def feed(self, chunk: bytes) -> bytes:
         if not self._asked:
@@ -91,12 +96,18 @@ class Summarising:
         if not self._asked:
             return self._exchange.end()
         answer, said = Answer(), self._reply.decode(errors="replace")
+        if self.status == 200:
+            self._step.reply = Response(self._content_type, bytes(self._reply))
+        else:
+            self._step.refusals.append((self.status, said))
         for _, event in (
             self._exchange.framing.split(self._reply, True) if self.status == 200 else ()
         ):
             if event and not event.get("error"):
                 self._wire.observe(event, answer)
         self._calls.usage.add(answer.usage)
+        self._step.usage.add(answer.usage)
+        self._calls.steps.end(self._step)
         kind = "other" if self.status == 200 else refusals.classify(self.status, said)
         blocked = answer.filtered or answer.refused or kind == "blocked"
         if answer.spoke and answer.finish and not blocked:
@@ -104,10 +115,8 @@ class Summarising:
             window.summary = HEADING + "".join(answer.said).strip()[:LONGEST_SUMMARY]
             window.summarised += len(self._asked)
             window.note_cut()
-            self._waiting = self._waiting[len(self._asked) :]
         elif blocked and len(self._asked) == 1:  # it would hold up every later summary
             self._calls.window.summarised += 1
-            self._waiting = self._waiting[1:]
         elif (blocked or kind in ("overflow", "too large")) and self._questions:
             half = len(self._asked) // 2
             self._budget = sum(map(len, self._asked[:half])) if half else len(self._asked[0]) // 2
@@ -120,7 +129,7 @@ class Summarising:
     def _next_turns(self) -> list[str]:
         turns: list[str] = []
         room = self._budget
-        for text in self._waiting:
+        for text in self._unseen[self._calls.window.summarised :]:
             if turns and len(text) > room:
                 break
             turns.append(text[:room])

@@ -28,8 +28,7 @@ class SummariesFeature(Feature):
         turns = _turns([*await session.conversation(record.parent), record])
         if session.warnings:  # the window still counts the turns that have expired
             turns[:0] = [""] * (window.left + len(window.turns) - len(turns))
-        waiting = turns[window.summarised : window.unseen]
-        exchange = partial(Summarising, waiting, prepared.exchange or Exchange)
+        exchange = partial(Summarising, turns[: window.unseen], prepared.exchange or Exchange)
         return replace(prepared, exchange=exchange)
 
 

@@ -6,7 +6,7 @@ from ...conversations.addresses import STEM
 from ...conversations.responses import facts
 from ...sessions.formats import Record
 
-ITEM_ID = re.compile(rf"[a-z]{{2,4}}_({STEM.pattern})(_\d{{1,9}}){{1,2}}", re.ASCII)
+ITEM_ID = re.compile(rf"[a-z]{{2,4}}_({STEM.pattern})(_\d{{1,9}}){{1,2}}(\.[\w-]+)?", re.ASCII)
 
 
 def stem_in(item_id: str | None) -> str | None:

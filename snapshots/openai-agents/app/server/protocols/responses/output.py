@@ -18,6 +18,7 @@ from ...core.events import (
 )
 from ...sessions import transcript
 from ...sessions.formats import Record
+from ...sessions.waiting import roles_in
 from ...web.routes.schemas import Json
 from ..revisions import revised
 from .ids import call_ids
@@ -114,6 +115,8 @@ class Output:
             item = {"type": "mcp_approval_request", "id": approval, "server_label": SERVER_LABEL}
             if self._record.is_question(approval):
                 item["question"] = self._record.questions.get(approval, call.arguments)
+            if role := roles_in(self._record).get(approval):
+                item["approver_role"] = role  # clients take an item with a `role` for a message
             yield from self._whole(item | {"name": call.tool, "arguments": _arguments(call)})
 
     def response(self, status: str, error: Json | None = None) -> Json:

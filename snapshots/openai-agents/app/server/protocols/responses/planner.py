@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from fastapi import Request
 from ...conversations import responses
 from ...conversations.addresses import Address
 from ...conversations.refusals import LEFT_OUT, Refusals
-from ...conversations.replays import Replays, check_ending, fingerprint
+from ...conversations.replays import Replays, check_ending, fingerprint, remember
 from ...conversations.responses import NOTES, PREFIX, Link, NoResponseError
 from ...conversations.retries import Retries, UnsafeRetryError
 from ...conversations.service import IMPORTED
@@ -23,16 +24,16 @@ from ...sessions.views import HeldSession, Session
 from ...stores.contract import Key, is_valid_id
 from ...turns.background import start_in_background
 from ...turns.turn import Turn
-from ...turns.values import Feature, Finished, TurnRequest
+from ...turns.values import Finished, TurnRequest
 from ...turns.watching import Ended, Followed
-from ...web.server import server_of
+from ...web.server import Server, server_of
 from ..attachments import LOST, NOT_SHOWN
 from ..client_tools import client_tool
 from ..openai.models import agent_for
 from ..openai.requests import as_sent
 from . import foundry, ids, inputs, listing, replay
 from .inputs import Input, is_reference
-from .notes import AsCalls
+from .notes import Step
 from .schemas import Conversation, CreateResponse, Replayed
 from .settings import settings_of
 
@@ -57,7 +58,7 @@ class NoParentError(ApiError):
         super().__init__("previous_response_not_found", message, 400)
 
 
-class Planner(Feature):
+class Planner:
     def __init__(
         self, request: Request, caller: Caller, body: CreateResponse, warnings: list[str]
     ) -> None:
@@ -79,6 +80,7 @@ class Planner(Feature):
             raise UnsafeRetryError
         self._platform_id = foundry.response_id(request)
         self._previous: Address | None = None
+        self._steps: Sequence[Sequence[Step]] = ()
         # Where callers are not told apart, the same words may have been someone else's.
         by_words = self._server.settings.auth != "none" and isinstance(body.input, list)
         by_words = by_words and settings_of(request).responses_match_text
@@ -149,8 +151,8 @@ class Planner(Feature):
             given = Input.of(await listing.resolve(self._replays, given.items))
             given = given.with_last_exchange() if begins_again else given
             if begins_again or had_references:
-                features = [AsCalls(given.notes())]
-                self._ask = replace(self._ask, input=given.prompt() or new, features=features)
+                self._ask = replace(self._ask, input=given.prompt() or new)
+                self._steps = given.notes()
         if is_lost and self._body.store:
             self._warnings.append(BEGUN_AGAIN if origin else IMPORTED)
         name, is_sure = (origin.address.key.session_id, origin.is_sure) if origin else (None, False)
@@ -164,7 +166,8 @@ class Planner(Feature):
 
     def _seed(self, given: Input) -> None:
         seed, files = given.seed()
-        self._ask = replace(self._ask, seed=seed, labelled=files, features=[AsCalls(given.notes())])
+        self._ask = replace(self._ask, seed=seed, labelled=files)
+        self._steps = given.notes()
 
     async def _plan(self, session: Session) -> TurnRequest:
         self._server.turns.roster.of(session, self._agent)
@@ -195,7 +198,7 @@ class Planner(Feature):
             moves_tip=link.moves_tip,
             context=ask.context | foundry.context(self._request),
             notes={NOTES: facts | {name: value for name, value in more.items() if value}},
-            features=[self, *ask.features],
+            memo={NOTES: self._memo()},
         )
 
     def _facts(self, link: Link) -> dict[str, Any]:
@@ -213,14 +216,25 @@ class Planner(Feature):
             facts["sent"] = fingerprint(inputs.said_in(self._input.items))
         return facts
 
-    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
-        record, items = finished.record, self._input.items
-        replay.note_gaps(record, finished.prepared.turn.feed.events)
-        if self._body.store:
-            ids.name_approvals(record)
-            keeps_ids = any(each.stem for each in inputs.said_in(items) if each.role != "step")
-            if self._is_replay and not keeps_ids:
-                await self._replays.remember(session, record, inputs.moves(items))
+    def _memo(self) -> dict[str, Any]:
+        memo, items = {"steps": self._steps}, self._input.items
+        keeps_ids = any(each.stem for each in inputs.said_in(items) if each.role != "step")
+        if self._replays.words and self._is_replay and not keeps_ids:
+            return memo | {"scope": self._scope, "rules": self._rules, "moves": inputs.moves(items)}
+        return memo
+
+
+async def note_response(server: Server, session: HeldSession, finished: Finished) -> None:
+    """Before any turn is committed."""
+    record, request = finished.record, finished.prepared.request
+    if not (memo := request.memo.get(NOTES)):
+        return
+    replay.note_gaps(record, finished.prepared.turn.feed.events)
+    if request.save:
+        ids.name_approvals(record)
+        if "moves" in memo:
+            words = Words(server, session.key.user, request.agent, memo["scope"], memo["rules"])
+            await remember(words, session, record, [*memo["moves"]])
 
 
 def _new_input(given: Input, is_replay: bool) -> Prompt | Answers:

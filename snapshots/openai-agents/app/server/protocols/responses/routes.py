@@ -9,10 +9,11 @@ from fastapi.responses import JSONResponse
 from ...conversations import deleting, responses
 from ...conversations.addresses import Address
 from ...conversations.retries import Retries
-from ...conversations.rewinding import Rewinding
 from ...core.errors import ApiError
 from ...core.settings import load_settings
+from ...sessions.views import HeldSession
 from ...turns.reading import Reader
+from ...turns.values import Feature, Finished, Prepared
 from ...web.auth import authenticated, current_caller, person
 from ...web.replies import EventStream, attached, session_header
 from ...web.requests import read_json
@@ -21,8 +22,9 @@ from ...web.server import Server, server_of
 from ..openai import models
 from ..openai.errors import OpenAIRoute
 from . import foundry, inputs, listing, schemas
+from .notes import AsCalls, Step
 from .output import final_response
-from .planner import Planner
+from .planner import Planner, note_response
 from .settings import ResponsesSettings, settings_of
 from .streams import current_response, frames, own_frames, with_done
 
@@ -33,9 +35,9 @@ router = APIRouter(
 )
 
 
-class ResponsesFeature(Rewinding):
+class ResponsesFeature(Feature):
     def __init__(self, server: Server) -> None:
-        super().__init__(server.settings)
+        self._server = server
         self._settings, self._retries = load_settings(ResponsesSettings), Retries(server)
 
     def routes(self, app: FastAPI) -> None:
@@ -43,6 +45,14 @@ class ResponsesFeature(Rewinding):
         models.install(app)
         app.include_router(router, prefix="/v1")
         app.include_router(router)
+
+    async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
+        noted = prepared.request.memo.get(responses.NOTES, {}).get("steps", ())
+        as_calls = AsCalls([[Step(*step) for step in steps] for steps in noted])
+        return await as_calls.prepare(session, prepared)
+
+    async def before_commit(self, session: HeldSession, finished: Finished) -> None:
+        await note_response(self._server, session, finished)
 
 
 @router.post(

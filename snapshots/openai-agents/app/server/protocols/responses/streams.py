@@ -6,11 +6,13 @@ from contextlib import aclosing
 from ...conversations.responses import facts, is_background
 from ...core.errors import ApiError
 from ...core.events import Event
+from ...sessions.outline import TENTATIVE
 from ...turns.turn import Turn
 from ...turns.watching import Ended, Followed
 from ...web.replies import KEEPALIVE, data_frame
 from ...web.routes.schemas import Json
 from ..openai.errors import problem
+from .drafts import Drafts
 from .output import Output, final_response
 from .replay import restored
 
@@ -66,11 +68,12 @@ async def frames(turn: Followed, request_id: str, after: int = -1) -> AsyncGener
         {"type": f"response.{step}", "response": begun} for step in ("created", "in_progress")
     )
     seen: list[Event] = []
+    drafts = Drafts(is_tentative=TENTATIVE in turn.record.notes)
     async for batch in turn.follow():
         start = len(seen)
         for position, event in batch:
-            if position == len(seen):  # past a gap, the events are a saved turn's
-                seen.append(event)
+            if position == len(seen) + len(drafts.held):  # past a gap, they are a saved turn's
+                seen += drafts.settled(event)
         shown = [] if is_held else seen[start:]
         yield numbers.encode(made for event in shown for made in output.add(event)) or KEEPALIVE
     if turn.error:

@@ -40,12 +40,19 @@ async def check_server(client: Redis, script: bytes) -> None:
             f"The Redis at AGENT_STORE_URL erases sessions when it is full ({policy}). In its "
             "configuration, or your host's console, set: maxmemory-policy noeviction"
         )
-    if not load_settings(RedisSettings).redis_allow_loss and (risk := await _risk(client, info)):
+    allows_loss = load_settings(RedisSettings).redis_allow_loss
+    if not allows_loss and (risk := await _risk(client, info)):
         raise StartupError(
             f"The Redis at AGENT_STORE_URL {risk}, so a crash or a power cut may lose turns that "
             "were acknowledged. In its configuration, set: "
             f"{', '.join(map(' '.join, DURABLE.items()))}. If your host keeps the data in another "
             "way, or the loss is acceptable, set AGENT_REDIS_ALLOW_LOSS=true."
+        )
+    if info.get("connected_slaves") and not allows_loss:
+        raise StartupError(
+            "The Redis at AGENT_STORE_URL has replicas, which get each write only after it is "
+            "acknowledged, so a failover may lose turns. If none will take over, or the loss is "
+            "acceptable, set AGENT_REDIS_ALLOW_LOSS=true. Or else use a Redis without replicas."
         )
 
 

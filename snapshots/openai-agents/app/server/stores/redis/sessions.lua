@@ -4,10 +4,14 @@
 local BY_AGE = 'agent:by-age'
 -- A lease that ran out still holds until another takes it. This clears those of dead processes.
 local FORGET_LEASE_MS = 24 * 60 * 60 * 1000
--- The score of each label's entries. With the empty one, a session's status is in doubt.
-local LABELS = { [''] = 0, idle = 1, paused = 1 }
-local OUTDATED = '!' -- sorts below every entry
-local NEWEST = 31
+-- Each session has two entries in TAGGED, for all users and for its own: `whose\0tags\0mark`.
+local TAGGED = 'agent:tagged'
+-- By key: `<the SHA-1 of the head that it was filed with> <updated_at> <tags>`.
+local FILED = 'agent:filed'
+-- The time up to which BY_AGE has been searched for what older servers wrote.
+local CHECKED = 'agent:checked'
+local RECHECKED = 32 -- and so many from before that, since clocks differ
+local BATCH = 250
 
 local key = ARGV[2]
 local session, lease = 'agent:session:' .. key, 'agent:lease:' .. key
@@ -32,84 +36,88 @@ local function refusal(token)
   if held[2] then return 'cancelled' end
 end
 
--- A session's user, and its entry in their lists: text that sorts by time, then by id.
+-- A key's user, and its entry in their list: text that sorts by time, then by id.
 local function entry(of, updated_at)
   local pair = cjson.decode(of)
   return pair[1], string.format('%016.0f ', tonumber(updated_at)) .. pair[2]
 end
 
--- Each entry of a user's whole list is also in that of one label.
-local function all(user) return 'agent:user:' .. user end
-local function labelled(user, label) return 'agent:label:' .. label .. ':' .. user end
-local function has_labels(user) return not user:find('\31', 1, true) end -- only sessions do
+local function is_session(of) return not cjson.decode(of)[1]:find('\31', 1, true) end
 
-local function file(user, text, label)
-  for other, score in pairs(LABELS) do
-    if other == label then
-      redis.call('ZADD', labelled(user, other), score, text)
-    else
-      redis.call('ZREM', labelled(user, other), text)
-    end
-  end
+local function filing(head, updated_at)
+  return redis.sha1hex(head) .. string.format(' %016.0f ', tonumber(updated_at))
 end
 
--- An older server writes only the whole list. Look for its entries before others bury them.
-local function notice_older_servers(user)
-  local known = {}
-  for label in pairs(LABELS) do
-    for _, text in ipairs(redis.call('ZREVRANGE', labelled(user, label), 0, NEWEST)) do
-      known[text] = true
-    end
-  end
-  for _, text in ipairs(redis.call('ZREVRANGE', all(user), 0, NEWEST)) do
-    if not known[text] then
-      -- The first write adds nothing, so that a full Redis allows the second.
-      redis.call('ZREM', labelled(user, ''), OUTDATED)
-      return redis.call('ZADD', labelled(user, ''), 0, OUTDATED)
-    end
-  end
+local function tag_entries(of, filed)
+  local pair, at, tags = cjson.decode(of), filed:sub(42, 57), filed:sub(59)
+  local rest = '\0' .. tags .. '\0' .. at .. '\0' .. pair[1] .. '\0' .. pair[2]
+  return rest, pair[1] .. rest
 end
 
--- If one has written, drop the entries that it replaced, and put its own in doubt.
-local function catch_up(user)
-  notice_older_servers(user)
-  local doubtful, count = labelled(user, ''), 0
-  for label in pairs(LABELS) do count = count + redis.call('ZCARD', labelled(user, label)) end
-  if count == redis.call('ZCARD', all(user)) and not redis.call('ZSCORE', doubtful, OUTDATED) then
-    return
+-- Its first write adds nothing, so that a full Redis allows those that follow.
+local function unfile(of)
+  local filed = redis.call('HGET', FILED, of)
+  redis.call('HDEL', FILED, of)
+  if filed then redis.call('ZREM', TAGGED, tag_entries(of, filed)) end
+end
+
+local function file(of, filed)
+  unfile(of)
+  local everyones, own = tag_entries(of, filed)
+  redis.call('ZADD', TAGGED, 0, everyones, 0, own)
+  redis.call('HSET', FILED, of, filed)
+end
+
+-- An older server knows nothing of tags. Put what it wrote in doubt, and unfile what it erased.
+local function check(of)
+  if not is_session(of) then return end
+  local head, at = redis.call('HGET', 'agent:session:' .. of, 'head'), redis.call('ZSCORE', BY_AGE, of)
+  if not (head and at) then return unfile(of) end
+  local current = filing(head, at)
+  if (redis.call('HGET', FILED, of) or ''):sub(1, #current) ~= current then file(of, current) end
+  return head
+end
+
+-- Checks a batch of what has been written since the last time. True if that was all.
+local function catch_up()
+  local checked = redis.call('GET', CHECKED) or '0'
+  local done = redis.call('ZCOUNT', BY_AGE, '-inf', checked)
+  -- A value may be dated ahead, and must not carry the search past writes that are yet to come.
+  local due = redis.call('ZCOUNT', BY_AGE, '-inf', string.format('%.0f', (now() + 1000) * 1000))
+  local first, last = math.max(0, done - RECHECKED), math.min(due, done + BATCH) - 1
+  local rows = last < 0 and {} or redis.call('ZRANGE', BY_AGE, first, last, 'WITHSCORES')
+  for i = 1, #rows, 2 do check(rows[i]) end
+  local reached = tonumber(rows[#rows] or 0)
+  if reached > tonumber(checked) then
+    redis.call('DEL', CHECKED)
+    redis.call('SET', CHECKED, string.format('%.0f', reached))
   end
-  redis.call('UNLINK', doubtful)
-  local idle, paused = labelled(user, 'idle'), labelled(user, 'paused')
-  for _, name in ipairs({ idle, paused }) do redis.call('ZINTERSTORE', name, 2, name, all(user)) end
-  redis.call('ZUNIONSTORE', doubtful, 3, all(user), idle, paused)
-  redis.call('ZREMRANGEBYSCORE', doubtful, 1, '+inf')
+  return done + BATCH >= due
 end
 
 local function unlist(of)
   local updated_at = redis.call('ZSCORE', BY_AGE, of)
   if not updated_at then return end
   local user, text = entry(of, updated_at)
-  redis.call('ZREM', all(user), text)
-  if has_labels(user) then file(user, text, nil) end
-  if redis.call('EXISTS', all(user)) == 0 then -- with whatever an older server left
-    for label in pairs(LABELS) do redis.call('UNLINK', labelled(user, label)) end
-  end
+  redis.call('ZREM', 'agent:user:' .. user, text)
+  return user
 end
 
-local function list(updated_at, label)
+local function list(updated_at)
   unlist(key)
   local user, text = entry(key, updated_at)
-  if has_labels(user) then
-    notice_older_servers(user)
-    file(user, text, label)
-  end
-  redis.call('ZADD', all(user), 0, text)
+  redis.call('ZADD', 'agent:user:' .. user, 0, text)
   redis.call('ZADD', BY_AGE, updated_at, key)
 end
 
 local function erase(of)
-  unlist(of)
+  local user = unlist(of)
+  for _, label in ipairs(user and { '', 'idle', 'paused' } or {}) do
+    redis.call('UNLINK', 'agent:label:' .. label .. ':' .. user) -- an older server's index
+  end
+  unfile(of)
   redis.call('ZREM', BY_AGE, of)
+  if redis.call('EXISTS', BY_AGE) == 0 then redis.call('DEL', CHECKED) end
   if not leased(of) then redis.call('DEL', 'agent:lease:' .. of) end
   return redis.call('UNLINK', 'agent:session:' .. of)
 end
@@ -122,8 +130,6 @@ function operations.acquire(token, milliseconds)
     redis.call('HSET', lease, 'token', token)
     redis.call('HDEL', lease, 'cancelled')
     extend(milliseconds)
-    local updated_at = redis.call('ZSCORE', BY_AGE, key)
-    if updated_at then list(updated_at, '') end
   end
   return { redis.call('HGET', session, 'head') }
 end
@@ -141,14 +147,15 @@ function operations.term()
 end
 
 -- After these arguments come the names to drop, then each name to put with its data.
-function operations.commit(token, head, updated_at, release, label, drops)
+function operations.commit(token, head, updated_at, release, tags, drops)
   local refused = refusal(token)
   if refused then return refused end
   -- A full Redis refuses a script only at its first write, and only if that adds data.
   redis.call('HSET', session, 'head', head)
   for i = 9, 8 + drops do redis.call('HDEL', session, 'part:' .. ARGV[i]) end
   for i = 9 + drops, #ARGV, 2 do redis.call('HSET', session, 'part:' .. ARGV[i], ARGV[i + 1]) end
-  list(updated_at, release == '1' and label or '')
+  list(updated_at)
+  if is_session(key) then file(key, filing(head, updated_at) .. tags) end
   if release == '1' then redis.call('DEL', lease) end
 end
 
@@ -177,27 +184,59 @@ function operations.delete()
   return erase(key) + operations.cancel()
 end
 
--- Here `key` is a user. The entries are in no order.
-function operations.page(label, start, limit)
-  local names, found = { all(key) }, {}
-  if label ~= '' then
-    catch_up(key)
-    names = { labelled(key, ''), labelled(key, label) }
-  end
-  for _, name in ipairs(names) do
-    for _, text in ipairs(redis.call('ZREVRANGEBYLEX', name, start, '[0', 'LIMIT', 0, limit)) do
-      found[#found + 1] = text
+-- As JSON, for printable text. `cjson` would also escape slashes.
+local function quoted(text) return '"' .. text:gsub('["\\]', '\\%0') .. '"' end
+
+local function fits(tags, wanted)
+  for _, choice in ipairs(wanted) do
+    local found = false
+    for _, tag in ipairs(choice) do
+      found = found or ('\n' .. tags .. '\n'):find('\n' .. tag .. '\n', 1, true)
     end
+    if not found then return false end
   end
-  return found
+  return true
 end
 
-function operations.relabel(updated_at, label)
-  local user, text = entry(key, updated_at)
-  if redis.call('ZSCORE', labelled(user, ''), text) and redis.call('EXISTS', lease) == 0 then
-    redis.call('ZREM', labelled(user, ''), text)
-    file(user, text, label)
+-- Here `key` is a user, or empty for all. Gives the newest entries under each set of tags that
+-- fits or is in doubt, or nothing if it must be asked again.
+function operations.tagged(wanted, before, limit)
+  if not catch_up() then return false end
+  for _, text in ipairs(redis.call('ZREVRANGE', 'agent:user:' .. key, 0, RECHECKED)) do
+    check('[' .. quoted(key) .. ',' .. quoted(text:sub(18)) .. ']')
   end
+  local found, whose, after = {}, key .. '\0', ''
+  wanted = cjson.decode(wanted)
+  while true do
+    local first = redis.call('ZRANGEBYLEX', TAGGED, '[' .. whose .. after, '(' .. key .. '\1', 'LIMIT', 0, 1)[1]
+    if not first then return found end
+    local tags = first:sub(#whose + 1, first:find('\0', #whose + 1, true) - 1)
+    if tags == '' or fits(tags, wanted) then
+      local set = whose .. tags .. '\0'
+      found[#found + 1] = redis.call('ZREVRANGEBYLEX', TAGGED, '(' .. set .. before, '[' .. set, 'LIMIT', 0, limit)
+    end
+    after = tags .. '\1'
+  end
+end
+
+function operations.listed()
+  return check(key) or false
+end
+
+function operations.retag(sha1, tags)
+  local filed = redis.call('HGET', FILED, key)
+  if filed and filed:sub(1, 40) == sha1 then file(key, filed:sub(1, 58) .. tags) end
+end
+
+-- Checks a batch of one index, to find what `catch_up` cannot: erasures, and writes with an
+-- earlier time. Gives the cursor of the next.
+function operations.sweep(index, cursor)
+  catch_up()
+  local scan = index == 'filed' and { 'HSCAN', FILED } or { 'ZSCAN', BY_AGE }
+  local found = redis.call(scan[1], scan[2], cursor, 'COUNT', BATCH)
+  for i = 1, #found[2], 2 do check(found[2][i]) end
+  if redis.call('EXISTS', BY_AGE) == 0 then redis.call('DEL', CHECKED) end
+  return found[1]
 end
 
 function operations.expire(before, limit)

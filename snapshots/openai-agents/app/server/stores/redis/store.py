@@ -6,6 +6,8 @@ import math
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import Context
 from hashlib import sha1
 from itertools import chain
 from pathlib import Path
@@ -15,15 +17,24 @@ from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 
-from ...core.errors import ApiError, LeaseLostError, StartupError, TurnCancelledError
+from ...core.errors import (
+    ApiError,
+    LeaseLostError,
+    StartupError,
+    StoreUnavailableError,
+    TurnCancelledError,
+)
 from ...core.settings import Settings
 from ..cache import Cache
 from ..contract import SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..pool import WAIT_SECONDS, Pool
 from ..shared import SharedStore, Term
+from ..tags import Filed, Mark, Query
 from . import checks
 
 POOL_SIZE = 20
+SWEEP_SECONDS = 10
+BATCH_SECONDS = 0.5
 FAILURES = (RedisError, OSError)
 SCRIPT = Path(__file__).with_name("sessions.lua").read_bytes()
 RUN = ("EVALSHA", sha1(SCRIPT, usedforsecurity=False).hexdigest(), 0)
@@ -57,8 +68,11 @@ class RedisStore(SharedStore):
         pool = client.connection_pool
         self._new_connection: Callable[[], AbstractConnection] = pool.make_connection
         self._pool = Pool("Redis", POOL_SIZE, self._connect, _disconnect, FAILURES)
+        self._sweeping = asyncio.create_task(self._keep_sweeping(), context=Context())
 
     async def close(self) -> None:
+        self._sweeping.cancel()
+        await asyncio.wait([self._sweeping])
         await self._pool.clear()
 
     async def ping(self) -> None:
@@ -80,7 +94,7 @@ class RedisStore(SharedStore):
 
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         values: list[Any] = [*RUN, "commit", _name(lease.key), lease.token, change.head]
-        values += [change.updated_at, int(release), change.label, len(change.drop), *change.drop]
+        values += [change.updated_at, int(release), change.tags, len(change.drop), *change.drop]
         values += chain.from_iterable(change.put.items())
         # Only the caller can tell whether a commit that got no answer has landed.
         [refusal] = await self._pool.run(lambda redis: _send(redis, values), tries=1)
@@ -109,14 +123,16 @@ class RedisStore(SharedStore):
         return {name: data for name, data in zip(names, parts, strict=True) if data is not None}
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
         async def fetch(redis: AbstractConnection) -> list[Listed]:
             rows: list[Listed] = []
             start = f"({before[0]:016} {before[1]}" if before else "+"
             while wanted := limit - len(rows):  # again only if a session went in between
-                command = (*RUN, "page", shelf(user, space), label, start, wanted)
-                found = sorted((await _send(redis, command))[0], reverse=True)[:wanted]
+                index = f"agent:user:{shelf(user, space)}"
+                [found] = await _send(
+                    redis, ("ZREVRANGEBYLEX", index, start, "-", "LIMIT", 0, wanted)
+                )
                 entries = [entry.decode().split(" ", 1) for entry in found]
                 keys = [Key(user, session_id, space) for _, session_id in entries]
                 heads = await _send(redis, *(("HGET", _hash(key), "head") for key in keys))
@@ -130,16 +146,36 @@ class RedisStore(SharedStore):
 
         return await self._pool.run(fetch)
 
-    async def relabel(self, user: str, labels: Mapping[Listed, str]) -> None:
-        commands = [
-            (*RUN, "relabel", _name(Key(user, row.session_id)), row.updated_at, label)
-            for row, label in labels.items()
-        ]
-        await self._pool.run(lambda redis: _send(redis, *commands))
+    async def tagged(self, query: Query) -> list[Filed]:
+        before = "{:016}\0{}\0{}".format(*query.before)
+        command = (query.user or "", json.dumps(query.wanted), before, query.limit)
+        while True:
+            if (sets := await self._ask(*RUN, "tagged", *command)) is None:
+                continue
+            entries = (entry.decode().split("\0") for entry in chain.from_iterable(sets))
+            marks = [(Mark(int(at), user, name), tags) for _, tags, at, user, name in entries]
+            marks = sorted(marks, reverse=True)[: query.limit]
+            heads = await self._ask_all([(*RUN, "listed", _marked(mark)) for mark, _ in marks])
+            if None not in heads:  # else one has gone, and by now so has its entry
+                return [
+                    Filed(at, head, tags) for (at, tags), head in zip(marks, heads, strict=True)
+                ]
+
+    async def retag(self, tags: Mapping[Filed, str]) -> None:
+        await self._ask_all(
+            [(*RUN, "retag", _marked(row.mark), _sha1(row.head), its) for row, its in tags.items()]
+        )
 
     async def erase_remains(self, user: str) -> None:
-        """An older server's deletes leave entries under labels, which such a page clears."""
-        await self.page(user, 1, None, SESSIONS, "idle")
+        await self._ask("UNLINK", *(f"agent:label:{it}:{user}" for it in ("", "idle", "paused")))
+        await self.sweep()
+
+    async def sweep(self, pause: float = 0) -> None:
+        """Bring the index of tags in line with all that older servers have written and erased."""
+        for index in ("filed", "by-age"):
+            cursor = b"0"
+            while (cursor := await self._ask(*RUN, "sweep", "", index, cursor)) != b"0":
+                await asyncio.sleep(pause)
 
     async def expire(self, before: int, limit: int) -> int:
         return int(await self._ask(*RUN, "expire", "", before, limit))
@@ -163,6 +199,15 @@ class RedisStore(SharedStore):
     async def _ask(self, *command: str | bytes | int) -> Any:
         return (await self._pool.run(lambda redis: _send(redis, command)))[0]
 
+    async def _ask_all(self, commands: Sequence[Sequence[Any]]) -> list[Any]:
+        return await self._pool.run(lambda redis: _send(redis, *commands)) if commands else []
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            with suppress(StoreUnavailableError):
+                await self.sweep(BATCH_SECONDS)
+
     async def _connect(self) -> AbstractConnection:
         """If Redis forgets the script, a call fails, and its second try comes here."""
         redis = self._new_connection()
@@ -185,6 +230,14 @@ async def _disconnect(redis: AbstractConnection) -> None:
 
 def _name(key: Key) -> str:
     return json.dumps(key.stored, ensure_ascii=False, separators=(",", ":"))
+
+
+def _marked(mark: Mark) -> str:
+    return _name(Key(mark.user, mark.session_id))
+
+
+def _sha1(data: bytes) -> str:
+    return sha1(data, usedforsecurity=False).hexdigest()
 
 
 def _hash(key: Key) -> str:

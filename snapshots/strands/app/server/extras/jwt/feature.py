@@ -32,6 +32,7 @@ class JwtSettings(EnvSettings):
     jwt_client_id: str | None = Field(default=None, min_length=1)
     jwt_audience: str | None = Field(default=None, min_length=1)
     jwt_user_claim: str = Field(default="sub", min_length=1)
+    jwt_roles_claim: str | None = Field(default=None, min_length=1)
     jwt_cache_seconds: Seconds = 300
 
     @field_validator("jwt_audience")
@@ -71,9 +72,22 @@ def authenticator(settings: JwtSettings) -> Authenticator:
         _check_recipient(claims, settings)
         if not isinstance(user := claims.get(settings.jwt_user_claim), str):
             raise _refusal(f"it has no text in {settings.jwt_user_claim} (AGENT_JWT_USER_CLAIM)")
-        return Caller(user, token)
+        return Caller(user, token, _roles(claims, settings.jwt_roles_claim))
 
     return authenticate
+
+
+def _roles(claims: dict[str, Any], name: str | None) -> frozenset[str]:
+    """Auth0 names the claim by a URL, and Keycloak nests it, as `realm_access.roles`."""
+    if name is None:
+        return frozenset()
+    found: Any = claims
+    for part in [name] if name in claims else name.split("."):
+        found = found.get(part) if isinstance(found, dict) else None
+    if isinstance(found, str):  # only a scope is a list in one text: "former manager" is a name
+        found = found.split() if name in ("scope", "scp") else [found]
+    listed = found if isinstance(found, list) else []
+    return frozenset(role for role in listed if isinstance(role, str))
 
 
 def _check_recipient(claims: dict[str, Any], settings: JwtSettings) -> None:

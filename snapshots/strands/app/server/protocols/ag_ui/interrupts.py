@@ -8,6 +8,8 @@ from ...adapters.tool_calls import result_text
 from ...core.errors import ApiError
 from ...core.events import Decision
 from ...sessions.formats import Record
+from ...sessions.waiting import roles_in
+from ...turns.spoken import waits_for
 
 # Clients offer to edit a call when its schema has `editedArgs`.
 DECISION = {
@@ -31,7 +33,7 @@ class Payload(BaseModel, extra="allow"):
 
 
 def interrupts(record: Record) -> list[Interrupt]:
-    found = []
+    found, roles = [], roles_in(record)
     for approval, call in record.approvals.items():
         interrupt = Interrupt(id=approval, reason="tool_call", tool_call_id=call.id)
         if record.is_question(approval):
@@ -40,6 +42,9 @@ def interrupts(record: Record) -> list[Interrupt]:
             interrupt.metadata = {"question": question}
         else:
             interrupt.message, interrupt.response_schema = f"Allow {call.tool}?", DECISION
+        if role := roles.get(approval):
+            interrupt.message = waits_for(call, role)
+            interrupt.metadata = (interrupt.metadata or {}) | {"role": role}
         found.append(interrupt)
     return found
 

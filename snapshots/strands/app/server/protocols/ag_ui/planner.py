@@ -17,6 +17,7 @@ from ...core.events import Answers, Decision, Prompt
 from ...core.files import File
 from ...sessions.formats import Record, digest
 from ...sessions.views import Session
+from ...sessions.waiting import roles_in
 from ...turns.reading import Reader
 from ...turns.values import TurnRequest
 from ...web.server import Server
@@ -124,7 +125,8 @@ class Planner:
         (approvals, unknown), sent = self._approvals(paused), self._results()
         if has_news and was_stopped:
             # The client forgot its interrupts when the run that answered them was stopped.
-            approvals = dict.fromkeys(paused.approvals, Decision(False)) | approvals
+            own = [name for name in paused.approvals if name not in roles_in(paused)]
+            approvals = dict.fromkeys(own, Decision(False)) | approvals
         results = {call.id: sent[call.id] for call in paused.client_calls if call.id in sent}
         abandoned = has_news and len(results) < len(paused.client_calls)
         if approvals or (results and not abandoned):

@@ -9,13 +9,13 @@ from ag_ui.core import RunAgentInput
 from fastapi import APIRouter, FastAPI, Request, Response
 
 from ...conversations.refusals import Refusals
-from ...conversations.rewinding import Rewinding
 from ...core.context import Caller
 from ...core.errors import ApiError, internal_error
 from ...core.settings import load_settings
 from ...sessions.formats import Record
 from ...stores.contract import Key
 from ...turns.turn import Turn
+from ...turns.values import Feature
 from ...web.auth import current_caller
 from ...web.replies import KEEPALIVE, EventStream, attached
 from ...web.requests import NAMED, agent_in_path, checked_session_id, read_json, validate
@@ -38,9 +38,8 @@ STREAM: dict[str, Any] = {
 Frames = AsyncGenerator[bytes, None]
 
 
-class AgUiFeature(Rewinding):
+class AgUiFeature(Feature):
     def __init__(self, server: Server) -> None:
-        super().__init__(server.settings)
         settings = load_settings(AgUiSettings)
         self._briefings = {name: Briefing(settings, each) for name, each in server.agents.items()}
 

@@ -102,7 +102,7 @@ def commit(
     place = place_of(key)
     current, listed = _find(memory, place, known)
     if (current.head if current else None) not in expected:
-        raise LeaseLostError  # catches another process's write, unless it comes during this one
+        raise LeaseLostError  # another process has written; the caller's claim keeps it out from here on
     current = current or Manifest(key, 0, {}, b"")
     was_tidy, current.tidy = current.tidy, False
     order = current.order[0] + 1, time.time_ns()

@@ -4,7 +4,9 @@ import asyncio
 import heapq
 import logging
 import os
+import random
 import re
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -26,6 +28,7 @@ from ...core.settings import Settings
 from ..cache import Cache
 from ..contract import MEMORY, POINTERS, SESSIONS, Change, Key, Lease, Listed, Position, shelf
 from ..durable import DurableStore
+from ..tags import IN_DOUBT, Filed, Mark, Query
 from ..workers import require_one_worker
 from . import claims, manifests
 from .manifests import Manifest, place_of
@@ -58,6 +61,7 @@ class AgentCoreStore(DurableStore):
     def __init__(self, settings: Settings, cache: Cache[Any]) -> None:
         self._url = settings.store_url.get_secret_value() if settings.store_url else ""
         self._lease_seconds = settings.lease_seconds
+        self._id = secrets.token_hex(8)
         self._holds: dict[Key, Hold] = {}
         self._known: Cache[Manifest] = Cache(
             settings.cache_max_sessions, settings.cache_max_bytes // 8
@@ -65,7 +69,7 @@ class AgentCoreStore(DurableStore):
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def open(self) -> None:
-        require_one_worker("AgentCore Memory needs a single worker, since two could lose a turn.")
+        require_one_worker("AgentCore Memory needs a single worker, since two cannot take turns.")
         if not (url := URL.fullmatch(self._url.strip())):
             raise StartupError(
                 "Set AGENT_STORE_URL to agentcore://<memory id>, such as "
@@ -88,7 +92,10 @@ class AgentCoreStore(DurableStore):
 
     async def acquire(self, key: Key) -> Lease | None:
         async with self._lock(key):
-            if key in self._holds or (claim := await self._claim(key)) is None:
+            if key in self._holds:
+                return None
+            # A turn is too long for a claim, so a session has one only as it commits.
+            if (claim := "" if key.space == SESSIONS else await self._claim(key)) is None:
                 return None
             manifest = await self._load(place_of(key))
             lease = Lease(key, claim, manifest.head if manifest else None)
@@ -120,10 +127,14 @@ class AgentCoreStore(DurableStore):
     async def commit(self, lease: Lease, change: Change, *, release: bool) -> None:
         async def write() -> None:
             hold = self._held(lease)
+            claim = "" if lease.token else await self._await_claim(lease.key)
             hold.heads.add(change.head)
             hold.failed = True
-            commit = partial(manifests.commit, self.memory, lease.key, change)
-            hold.manifest = await asyncio.to_thread(commit, hold.manifest, hold.heads, hold.mark)
+            commit = partial(manifests.commit, self.memory, lease.key, change, hold.manifest)
+            try:
+                hold.manifest = await asyncio.to_thread(commit, hold.heads, hold.mark)
+            finally:
+                await self._withdraw(lease.key, claim)
             self._remember(place_of(lease.key), hold.manifest)
             hold.heads, hold.failed, hold.mark = {change.head}, False, ""
             if release:
@@ -190,14 +201,23 @@ class AgentCoreStore(DurableStore):
         )
 
     async def page(
-        self, user: str, limit: int, before: Position, space: str = SESSIONS, label: str = ""
+        self, user: str, limit: int, before: Position, space: str = SESSIONS
     ) -> list[Listed]:
-        """The service has no index, so every label is in doubt."""
         rows = [
             Listed(found.updated_at, found.key.session_id, found.head)
             async for found in self._scan([manifests.actor_of(shelf(user, space))])
         ]
         return heapq.nlargest(limit, (row for row in rows if not before or row[:2] < before))
+
+    async def tagged(self, query: Query) -> list[Filed]:
+        """The service has no index, so all are read, and every session's tags are in doubt."""
+        actors = await self._actors() if query.user is None else [manifests.actor_of(query.user)]
+        rows = [
+            Filed(Mark(found.updated_at, *found.key.stored), found.head, IN_DOUBT)
+            async for found in self._scan(actors)
+            if found.key.space == SESSIONS
+        ]
+        return sorted((row for row in rows if row.mark < query.before), reverse=True)
 
     async def expire(self, before: int, limit: int) -> int:
         async def erase_if_idle(key: Key) -> bool:
@@ -238,10 +258,17 @@ class AgentCoreStore(DurableStore):
         return hold
 
     async def _claim(self, key: Key) -> str | None:
-        """None while another process has the key. Only one serves a session."""
-        if key.space == SESSIONS:
-            return ""
-        return await asyncio.to_thread(claims.take, self.memory, key, self._lease_seconds)
+        """None while another process has the key."""
+        return await asyncio.to_thread(claims.take, self.memory, key, self._lease_seconds, self._id)
+
+    async def _await_claim(self, key: Key) -> str:
+        """That of a process which died runs out with its lease."""
+        deadline = time.monotonic() + self._lease_seconds + CHECK_SECONDS
+        while (claim := await self._claim(key)) is None:
+            if time.monotonic() > deadline:
+                raise StoreUnavailableError
+            await asyncio.sleep(random.uniform(0.1, 1))
+        return claim
 
     async def _withdraw(self, key: Key, claim: str) -> None:
         if claim:

@@ -1,24 +1,29 @@
 // The open chat. The server holds the conversation, and the address holds its id.
 
-import { account, report } from "./account.js";
-import { failure, readSession, request, sessionPath } from "./api.js";
-import { $, notify } from "./dom.js";
-import { change, draftOf, giveBack, move, showDraft } from "./drafts.js";
+import { showActions } from "./actions.js";
+import { chosenAgent, showAgents } from "./agents.js";
+import { change, draftOf, giveBack, isGone, move, showDraft, unedited } from "./drafts.js";
 import { uploads } from "./files.js";
-import { beginTurn, showEnding, showFrame, showHistory, showPrompt, showToolFiles } from "./log.js";
-import { ask } from "./pauses.js";
+import { beginTurn, showHistory, showUndone } from "./log.js";
+import { ask, clearCards } from "./pauses.js";
 import { revise } from "./remembered.js";
 import { address, listSessions, markOpen, markStarted } from "./sessions.js";
-import { follow, sleep } from "./stream.js";
+import { account, patiently, report } from "./shared/account.js";
+import { failure, request, sessionPath, sleep } from "./shared/api.js";
+import { $, notify } from "./shared/dom.js";
+import { offerFocus } from "./shared/guard.js";
+import { follow } from "./stream.js";
+import { PAGE, readSession } from "./transcript.js";
 
 const LOST =
   "The server does not have this session: it was lost or erased, or is another user's. " +
   "The agent remembers none of it, and your next message starts afresh.";
 const CHANGED = "This session changed elsewhere, so nothing was sent. It is now up to date.";
 const RECONNECTING = "The connection broke. Reconnecting…";
+const POLL_MS = 2000;
 
 /** Leaving it stops its reading, so that late replies draw nothing. Its turn goes on. */
-let chat;
+export let chat;
 /** By session, the request that last started a turn. Until it is answered, none can be seen. */
 const starting = new Map();
 
@@ -27,18 +32,42 @@ function randomId() {
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
+const maySend = () => chat.state === "ready" || (chat.state === "paused" && Boolean(chat.draft.editing));
+
+function redraw() {
+  const isRunning = chat.state === "running";
+  $("log").dataset.state = chat.state;
+  $("log").ariaBusy = isRunning;
+  $("send").disabled = !maySend();
+  if ($("send").hidden !== isRunning) [$("send").hidden, $("stop").hidden] = [isRunning, !isRunning];
+  showActions(chat);
+  if (account.known) showAgents(chat);
+}
+
 function setState(state) {
   chat.state = state;
-  $("log").ariaBusy = state === "running";
-  $("send").disabled = state !== "ready";
-  $("send").hidden = state === "running";
-  $("stop").hidden = state !== "running";
+  redraw();
 }
 
 function settle({ turn, approvals }) {
-  Object.assign(chat, { turn, approvals });
+  const { own } = Object.assign(chat, { turn, approvals });
+  if (own.editing && own.editing.at !== turn) {
+    // Its warning is out of date. The text stays, as a new message.
+    change(own, { text: [own.text, own.editing.text].filter(Boolean).join("\n"), editing: null });
+  }
   setState(approvals.length ? "paused" : "ready");
-  ask(approvals, (answers) => send({ approvals: answers }));
+  ask(approvals, own, (answers) => send({ approvals: answers }));
+  if (approvals.some(({ role }) => role)) awaitDecision(approvals);
+}
+
+async function awaitDecision(approvals) {
+  const { id, signal, turn } = chat;
+  const isWaiting = () => !signal.aborted && chat.state === "paused" && chat.approvals === approvals;
+  while ((await sleep(POLL_MS), isWaiting())) {
+    const saved = await patiently(() => readSession(id, { signal }), signal).catch(report);
+    if (saved === undefined || !isWaiting()) return;
+    if (saved?.turn !== turn || JSON.stringify(saved.approvals) !== JSON.stringify(approvals)) return catchUp();
+  }
 }
 
 /** A chat has an address, and a draft apart from the new chat's, once the server may have it. */
@@ -55,9 +84,11 @@ export async function open() {
   const id = named || randomId();
   const controller = new AbortController();
   const [own, blank] = [draftOf(account.user, id), draftOf(account.user, "")];
-  chat = { id, turn: 0, approvals: [], own, blank, signal: controller.signal, controller };
+  chat = { id, turn: 0, approvals: [], from_turns: [], own, blank, signal: controller.signal, controller };
+  Object.assign(chat, { redraw, sendAgain });
   notify("");
-  showHistory(id, []);
+  clearCards();
+  showHistory(chat, null);
   showDraft((chat.draft = named ? own : blank));
   markOpen(id);
   setState(named ? "loading" : "ready");
@@ -71,82 +102,100 @@ export function catchUp() {
   load();
 }
 
+/** A message goes back into the box unless the server has it, or may yet save it. */
+function accountForSent(own, { turns = [], approvals = [], running, next }) {
+  const { sent } = own;
+  if (!sent) return;
+  const isSent = (number, text) => number === sent.turn && (text ?? "").trim() === sent.text.trim();
+  const messages = turns.flatMap((turn) => turn.messages);
+  if (sent.turn < next || messages.some(({ turn, role, content }) => role === "user" && isSent(turn, content))) {
+    if (!approvals.length && !running) change(own, { sent: null }); // a pause may yet be dropped
+  } else if (!(running && isSent(running.turn, running.prompt))) {
+    giveBack(own);
+  }
+}
+
 /** Shows what the server has, and joins its running turn. `problem` is what led to asking. */
 async function load(problem) {
   const { id, signal, own, turn: known } = chat;
+  const read = () => readSession(id, { signal, limit: PAGE });
   let saved;
   try {
     await starting.get(id);
-    saved = await readSession(id, signal);
+    saved = await (problem?.unsent ? read() : patiently(read, signal));
     signal.throwIfAborted();
   } catch (error) {
     if (signal.aborted) return;
-    if (problem?.unanswered) giveBack(own);
-    settle(chat); // expect_turn still guards the session
-    return report(problem ?? error);
+    if (problem?.unanswered && own.sent?.turn === known + 1) giveBack(own);
+    if (problem?.unsent) settle(chat); // the screen is still true, and expect_turn guards the session
+    else setState("failed");
+    return report(problem?.unsent ? problem : error);
   }
-  const { turn = 0, messages = [], approvals = [], running, last_error } = saved ?? {};
-  const isSent = (number, text) => number === own.sent?.turn && text?.trim() === own.sent.text.trim();
-  if (messages.some((message) => isSent(message.turn, message.content))) change(own, { sent: null });
-  else if (!(running && isSent(running.turn, running.prompt))) giveBack(own);
+  const { turn = 0, approvals = [], from_turns = [], agent, running, last_error } = saved ?? {};
+  accountForSent(own, saved ?? {});
   if (problem?.unanswered && (running || turn > known)) problem = null; // it had arrived
   if (!saved && (known || !problem || problem.code === "not_found")) {
     problem = { code: "lost", message: LOST };
   } else if (problem?.code === "turn_mismatch") {
     problem.message = CHANGED;
+  } else if (problem?.code === "approval_pending" && approvals.some(({ role }) => role)) {
+    problem = null; // the server keeps these answers until the others are in
   }
   if (!saved) setBegun(false);
   revise(id, saved);
-  showHistory(id, messages);
-  settle({ turn, approvals: running ? [] : approvals });
+  Object.assign(chat, { turn, from_turns, agent });
+  showHistory(chat, saved);
+  if (last_error) showUndone(last_error);
   if (problem ?? last_error) report(problem ?? last_error);
-  if (running) await watch(running.turn, begin(running.turn, running.prompt, running.files));
+  if (running) await watch(begin(running.turn, running));
+  else settle({ turn, approvals });
 }
 
-/** Returns a function that takes the turn off the screen. */
-function begin(turn, prompt, files) {
+function begin(turn, input) {
+  clearCards();
+  const begun = beginTurn(turn, input);
   chat.running = turn;
   setState("running");
-  const undo = beginTurn();
-  showPrompt(chat.id, prompt, files);
-  return undo;
+  return begun;
 }
 
-async function watch(turn, undo, response) {
+async function watch({ view, undo }, response) {
   const { id, signal, own } = chat;
+  const onFrame = (frame) => view.showFrame(frame);
   const onConnection = (works) => {
     if (!works) notify(RECONNECTING);
     else if ($("notice").textContent === RECONNECTING) notify("");
   };
   let reply;
   try {
-    reply = await follow(chat, turn, response, { onFrame: showFrame, onConnection });
+    reply = await follow(chat, view.number, response, { onFrame, onConnection });
   } catch (error) {
     if (!error.undone) await sleep(1000); // the turn may go on, and be joined and refused again
     if (signal.aborted) return;
-    if (error.undone) giveBack(own);
     undo();
     listSessions();
+    setState("loading");
     return load(error);
   }
   listSessions();
   if (!reply) return load();
-  change(own, { sent: null });
+  if (!reply.approvals.length) change(own, { sent: null });
   if (reply.warnings) notify(reply.warnings.join(" "));
-  showEnding(reply);
+  view.showEnding(reply);
   settle(reply);
-  if (reply.files) {
-    const saved = await readSession(id, signal).catch(report); // which says whose each one is
-    for (const message of saved?.messages ?? []) {
-      if (message.turn === turn) showToolFiles(id, message);
-    }
-  }
+  // Only the transcript says whose each file is, and how far back the chat can go now.
+  const saved = await patiently(() => readSession(id, { signal }), signal).catch(report);
+  if (!saved || signal.aborted) return;
+  if (saved.turns[0]?.turn !== view.number) return saved.turn > chat.turn && catchUp();
+  view.complete(saved.turns[0]);
+  chat.from_turns = saved.from_turns;
+  redraw();
 }
 
 /** Not aborted on leaving the chat, which would lose a message that is still on its way. */
 async function start(id, turn, { files = [], ...input }) {
   const body = { ...input, session_id: id, expect_turn: turn, background: true, stream: true };
-  if (files.length) body.files = await uploads(files);
+  if (files.length) body.files = await uploads(id, files);
   // A browser sends a request again by itself when a connection closes before the answer.
   return request("POST", "invocations", { body, headers: { "Idempotency-Key": randomId() } });
 }
@@ -155,40 +204,50 @@ async function send(input) {
   const { id, signal, own, blank } = chat;
   const [turn, user] = [chat.turn + 1, account.user];
   notify("");
-  $("prompt").focus();
-  const undo = begin(turn, input.prompt, input.files);
-  const started = start(id, turn, input);
+  const begun = begin(turn, input);
+  offerFocus($("prompt"));
+  const started = start(id, turn, { ...input, agent: chat.agent });
   starting.set(id, started.then(() => {}, () => {}));
   let response;
   try {
     response = await started;
   } catch (error) {
+    error.unsent = true;
     error.unanswered = !error.code || (error.code === "http" && error.status > 500);
-    if (!error.unanswered || signal.aborted) giveBack(own);
+    if (own.sent?.turn === turn && (!error.unanswered || signal.aborted)) giveBack(own);
     if (signal.aborted) {
       if (turn === 1) move(own, blank); // no list has this chat
       if (user === account.user) notify(`A message in the chat that you left was not sent. ${error.message}`);
       return;
     }
-    undo();
+    begun.undo();
     return load(error);
   }
   markStarted(id);
   if (signal.aborted) response.body.cancel();
-  else await watch(turn, undo, response);
+  else await watch(begun, response);
 }
 
+const asPrompt = (text) => (text.trim() ? text : null);
+
 export function submit() {
-  const { text, files } = chat.draft;
-  if (chat.state !== "ready" || !(text.trim() || files.length)) return;
-  const gone = files.find((file) => !(file instanceof File));
-  if (gone) {
-    const message = `A reload does not keep files. Attach "${gone.name}" again, or remove it.`;
+  const { text, files, editing } = chat.draft;
+  if (!(text.trim() || files.length)) return;
+  if (!maySend()) return chat.state === "paused" && notify("The agent is waiting for an answer. Your message stays here.");
+  if (files.some(isGone)) {
+    const message = `A reload does not keep files. Attach "${files.find(isGone).name}" again, or remove it.`;
     return report(failure({ code: "unreadable", message }));
   }
+  if (chat.draft === chat.blank) chat.agent = chosenAgent(chat);
   setBegun(true);
-  change(chat.own, { text: "", files: [], sent: { text, files, turn: chat.turn + 1 } });
-  send({ prompt: text.trim() ? text : null, files });
+  change(chat.own, { ...unedited(chat.own), sent: { text, files, editing, turn: chat.turn + 1 } });
+  send({ prompt: asPrompt(text), files, from_turn: editing?.from_turn });
+}
+
+function sendAgain({ prompt: { text, files }, parent }) {
+  if (chat.state !== "ready" && chat.state !== "paused") return;
+  change(chat.own, { sent: null });
+  send({ prompt: asPrompt(text), files, from_turn: parent });
 }
 
 export async function stop() {

@@ -1,17 +1,32 @@
 // The message box. Each chat of each user has its own draft, which lasts as long as the tab.
 
-import { $, element } from "./dom.js";
+import { $, element } from "./shared/dom.js";
 
+/**
+ * `sent` is the message of an exchange that may yet fail. `editing` says which earlier message the
+ * text is to replace, and `cards` holds what has been entered for a pause.
+ */
+export const EMPTY = { text: "", files: [], sent: null, editing: null, cards: null, agent: null };
 const drafts = new Map();
-let shown;
+let shown, listed;
 
-/** `sent` is the message of a turn that may yet fail. The session "" is a chat not yet begun. */
+const nameOf = (user, session) => JSON.stringify(["agent-draft", location.pathname, user, session]);
+
+/** The session "" is a chat not yet begun. */
 export function draftOf(user, session) {
-  const name = JSON.stringify(["agent-draft", location.pathname, user, session]);
-  if (!drafts.has(name)) {
-    drafts.set(name, { text: "", files: [], sent: null, ...JSON.parse(sessionStorage.getItem(name)), name });
-  }
+  const name = nameOf(user, session);
+  if (!drafts.has(name)) drafts.set(name, { ...EMPTY, ...JSON.parse(sessionStorage.getItem(name)), name });
   return drafts.get(name);
+}
+
+/** All that was typed while nobody was signed in. */
+export function dropAnonymous() {
+  const prefix = nameOf(null, "").slice(0, -'"]'.length);
+  for (const name of [...drafts.keys(), ...Object.keys(sessionStorage)]) {
+    if (!name.startsWith(prefix)) continue;
+    drafts.delete(name);
+    sessionStorage.removeItem(name);
+  }
 }
 
 export function change(draft, fields) {
@@ -19,7 +34,7 @@ export function change(draft, fields) {
   sessionStorage.removeItem(draft.name);
   const named = (_, value) => (value instanceof File ? { name: value.name } : value);
   try {
-    if (draft.text || draft.files.length || draft.sent) {
+    if (draft.text || draft.files.length || draft.sent || draft.editing || draft.cards || draft.agent) {
       sessionStorage.setItem(draft.name, JSON.stringify(draft, named));
     }
   } catch {
@@ -34,9 +49,16 @@ function prepend(draft, { text, files }) {
 }
 
 export function giveBack(draft) {
-  if (draft.sent) prepend(draft, draft.sent);
+  const { sent, text, files } = draft;
+  if (sent?.editing) change(draft, { text: sent.text, files: sent.files, editing: { ...sent.editing, text, files } });
+  else if (sent) prepend(draft, sent);
   change(draft, { sent: null });
 }
+
+/** The draft without its edit: what was in the box before that. */
+export const unedited = ({ editing }) => ({ text: editing?.text ?? "", files: editing?.files ?? [], editing: null });
+/** Of a file that is not yet on the server, only the name outlasts a reload. */
+export const isGone = (file) => !(file instanceof File || file.id);
 
 export function move(from, to) {
   if (from === to) return;
@@ -47,10 +69,12 @@ export function move(from, to) {
 export function showDraft(draft) {
   shown = draft;
   if ($("prompt").value !== draft.text) $("prompt").value = draft.text;
-  $("attached").replaceChildren(...draft.files.map(chip));
+  if (listed !== draft.files) $("attached").replaceChildren(...(listed = draft.files).map(chip));
+  $("editing").hidden = !draft.editing;
+  const warning = draft.editing ? `You are editing an earlier message. ${draft.editing.warning}` : "";
+  if ($("left-out").textContent !== warning) $("left-out").textContent = warning;
 }
 
-/** Only a file's name outlasts a reload. */
 function chip(file) {
   const onclick = () => {
     change(shown, { files: shown.files.filter((other) => other !== file) });
@@ -59,13 +83,13 @@ function chip(file) {
   return element(
     "li",
     {},
-    element("span", {}, file instanceof File ? file.name : `Attach again: ${file.name}`),
+    element("span", {}, isGone(file) ? `Attach again: ${file.name}` : file.name),
     element("button", { ariaLabel: `Remove ${file.name}`, onclick }, "×"),
   );
 }
 
 function attach(files) {
-  const isReplaced = (old) => !(old instanceof File) && files.some(({ name }) => name === old.name);
+  const isReplaced = (old) => isGone(old) && files.some(({ name }) => name === old.name);
   change(shown, { files: [...shown.files.filter((old) => !isReplaced(old)), ...files] });
   $("prompt").focus();
 }

@@ -1,137 +1,98 @@
-// Draws the conversation. Strings become text nodes; the page's policy forbids parsing HTML.
+// The turns on screen. It keeps the end in view, and loads older turns when the top comes near.
 
-import { $, element, pretty } from "./dom.js";
-import { fileList } from "./files.js";
-import { markdownView } from "./markdown.js";
+import { patiently, report } from "./shared/account.js";
+import { $, button, element } from "./shared/dom.js";
+import { PAGE, readSession } from "./transcript.js";
+import { note, TurnView } from "./turn.js";
 
 const log = $("log");
-const calls = new Map(); // the latest tool call with each id
-let said = []; // the running turn's passages, each with the text that was sent for it
-const UNFINISHED = {
-  length: "The reply was cut off at the model's output limit.",
-  content_filter: "The model provider's filter stopped the reply.",
-  refusal: "The model refused to answer.",
-};
+const older = button("Show earlier messages", showOlder, { id: "older" });
+/** Its `id`, the `signal` that ends its reading, the `next` page, and its `calls` by id. */
+let shown;
+/** The views, oldest first. */
+export let turns = [];
+/** Tells of `older` turns. */
+export const pages = new EventTarget();
 
-/** Keeps the end in view, unless the reader has scrolled up. */
 let following = true;
 log.onscroll = () => (following = log.scrollHeight - log.scrollTop - log.clientHeight < 60);
 const follow = () => following && (log.scrollTop = log.scrollHeight);
 new MutationObserver(follow).observe(log, { childList: true, subtree: true });
 new ResizeObserver(follow).observe(log);
+const top = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && showOlder(), {
+  root: log,
+  rootMargin: "400px",
+});
 
-const json = (value) => element("pre", {}, pretty(value));
+function draw(saved, calls) {
+  return saved.map((turn) => {
+    const view = new TurnView(shown.id, turn.turn, calls);
+    view.showSaved(turn);
+    return view;
+  });
+}
 
-/** Returns a function that takes back whatever is drawn from now on. */
-export function beginTurn() {
-  said = [];
+function offerOlder(next) {
+  shown.next = next;
+  top.disconnect();
+  if (!next) return older.remove();
+  log.prepend(older);
+  top.observe(older);
+}
+
+export function showHistory({ id, signal }, saved) {
+  shown = { id, signal, calls: new Map() };
+  turns = draw(saved?.turns ?? [], shown.calls);
+  following = true;
+  log.replaceChildren(...turns.map(({ node }) => node));
+  offerOlder(saved?.next);
+}
+
+async function showOlder() {
+  const asked = shown;
+  const { id, signal, next: before } = asked;
+  if (!before) return;
+  asked.next = null; // one page at a time
+  const saved = await patiently(() => readSession(id, { signal, before, limit: PAGE }), signal).catch(report);
+  if (asked !== shown) return;
+  if (!saved) return (asked.next = before);
+  const fromEnd = log.scrollHeight - log.scrollTop;
+  const added = draw(saved.turns, new Map());
+  for (const view of turns) for (const result of view.orphans.splice(0)) added.at(-1)?.showResultMessage(result);
+  turns = [...added, ...turns];
+  older.after(...added.map(({ node }) => node));
+  offerOlder(saved.next);
+  pages.dispatchEvent(new Event("older"));
+  log.scrollTop = log.scrollHeight - fromEnd;
+}
+
+/** Gives the turn's view, and a function that puts the screen back as it was. */
+export function beginTurn(number, { prompt, files, from_turn = Infinity }) {
+  const view = new TurnView(shown.id, number, shown.calls);
+  const leftOut = turns.filter((other) => other.number > from_turn);
+  for (const { node } of leftOut) node.remove();
+  log.querySelector(".undone")?.remove();
+  turns = [...turns.filter((other) => !leftOut.includes(other)), view];
+  view.showPrompt(prompt, files);
   log.dataset.doing = "Working…";
-  const count = log.children.length;
-  return () => [...log.children].slice(count).forEach((node) => node.remove());
-}
-
-export function showPrompt(session, text, files) {
+  log.append(view.node);
   following = true;
-  if (text?.trim()) log.append(element("p", { className: "user", dir: "auto" }, text));
-  if (files?.length) log.append(fileList(session, files));
+  const undo = () => {
+    view.node.replaceWith(...leftOut.map(({ node }) => node));
+    turns = [...turns.filter((other) => other !== view), ...leftOut];
+  };
+  return { view, undo };
 }
 
-export function showToolFiles(session, { role, tool_call_id, files }) {
-  if (!files || role === "user") return;
-  const list = fileList(session, files);
-  list.classList.add("offered");
-  if (calls.has(tool_call_id)) calls.get(tool_call_id).after(list);
-  else log.append(list);
-}
-
-function showText(text) {
-  if (!said.length || log.lastElementChild !== said.at(-1).node) {
-    said.push({ ...markdownView(), text: "" });
-    log.append(said.at(-1).node);
+/** The calls of a failed turn that the conversation does not keep. */
+export function showUndone({ tool_calls = [] }) {
+  const isKept = ({ id, tool }) => turns.at(-1)?.ran.includes(tool) && turns.at(-1).node.contains(shown.calls.get(id));
+  const view = new TurnView(shown.id, 0, new Map());
+  for (const call of tool_calls.filter((call) => !isKept(call))) {
+    view.showFrame({ ...call, type: "tool_call" });
+    view.showFrame({ ...call, type: "tool_result", result: call.result ?? "It had not ended." });
   }
-  const last = said.at(-1);
-  last.drawSoon((last.text += text));
-}
-
-function showReasoning(text) {
-  if (!log.lastElementChild?.matches(".reasoning")) {
-    const parts = [element("summary", {}, "Reasoning"), element("p", { dir: "auto" })];
-    log.append(element("details", { className: "reasoning" }, ...parts));
-  }
-  log.lastElementChild.lastChild.append(text);
-}
-
-/** The line beside a tool's name: its progress, and then its result. */
-function showStatus(id, text) {
-  const line = calls.get(id)?.querySelector("summary span");
-  if (line) line.textContent = text;
-  log.dataset.doing = line ? "Working…" : text;
-}
-
-/** A filter changes one passage at a time, so look for the one that leaves the rest as is. */
-function replaceText(whole) {
-  if (!said.length) return showText(whole);
-  const joined = (from, to) => said.slice(from, to).map(({ text }) => text).join("");
-  const rest = (index) => whole.slice(joined(0, index).length);
-  const fits = (_, index) => whole.startsWith(joined(0, index)) && rest(index).endsWith(joined(index + 1));
-  let index = said.findLastIndex(fits);
-  if (index < 0) {
-    for (const passage of said) passage.text = "";
-    index = said.length - 1;
-  }
-  said[index].text = rest(index).slice(0, rest(index).length - joined(index + 1).length);
-  drawAll();
-}
-
-const drawAll = () => said.forEach(({ draw, text }) => draw(text));
-
-export function showFrame(frame) {
-  if (typeof frame === "string") {
-    showText(frame);
-  } else if (frame.type === "replace") {
-    replaceText(frame.text);
-  } else if (frame.type === "reasoning") {
-    showReasoning(frame.text);
-  } else if (frame.type === "progress") {
-    showStatus(frame.id, frame.message);
-  } else if (frame.type === "speaker") {
-    log.append(element("div", { className: "speaker", dir: "auto" }, frame.name));
-  } else if (frame.type === "tool_call") {
-    const summary = element("summary", {}, element("code", {}, frame.tool), element("span", {}));
-    calls.set(frame.id, element("details", { className: "tool" }, summary, json(frame.arguments)));
-    log.append(calls.get(frame.id));
-  } else if (frame.type === "tool_result") {
-    showStatus(frame.id, frame.result.slice(0, 200));
-    calls.get(frame.id)?.append(element("pre", { className: "result" }, frame.result));
-  }
-}
-
-/** What only the saved reply tells. */
-export function showEnding({ result, output, finish_reason, tool_calls }) {
-  drawAll();
-  for (const { id, arguments: values } of tool_calls) {
-    calls.get(id)?.children[1].replaceWith(json(values)); // an approver may have changed them
-  }
-  if (output !== null && !(typeof output === "string" && result.includes(output))) {
-    const shown = element("pre", {}, typeof output === "string" ? output : pretty(output));
-    log.append(element("figure", { className: "output" }, element("figcaption", {}, "Output"), shown));
-  }
-  if (UNFINISHED[finish_reason]) {
-    log.append(element("div", { className: "note", role: "note" }, UNFINISHED[finish_reason]));
-  }
-}
-
-export function showHistory(session, messages) {
-  log.replaceChildren();
-  calls.clear();
-  said = [];
-  following = true;
-  for (const message of messages) {
-    const { role, content, files, tool_calls = [], tool_call_id } = message;
-    if (role === "user") showPrompt(session, content, files);
-    else if (role === "tool") showFrame({ type: "tool_result", id: tool_call_id, result: content });
-    else if (content) showFrame(content);
-    for (const call of tool_calls) showFrame({ type: "tool_call", ...call });
-    showToolFiles(session, message);
-  }
+  if (!view.calls.size) return;
+  const said = note("The turn was undone, but these had already run. The agent does not remember them.");
+  log.append(element("section", { className: "turn undone" }, said, ...view.node.children));
 }

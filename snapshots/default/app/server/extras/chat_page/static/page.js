@@ -1,13 +1,16 @@
 // Where the page starts: connects its controls, signs in and opens the chat in the address.
 
-import { account, report, signIn, signOut } from "./account.js";
-import { key } from "./api.js";
-import { catchUp, open, stop, submit } from "./chat.js";
-import { $, showMenu } from "./dom.js";
-import { draftOf, move } from "./drafts.js";
+import { cancelEdit } from "./actions.js";
+import { catchUp, chat, open, stop, submit } from "./chat.js";
+import { draftOf, dropAnonymous, move } from "./drafts.js";
+import { pages } from "./log.js";
 import { clearSessions, list, listSessions } from "./sessions.js";
+import { account, connect, enter } from "./shared/account.js";
+import { key } from "./shared/api.js";
+import { $, showMenu } from "./shared/dom.js";
 
 function show() {
+  $("viewer").close();
   open();
   showMenu(false);
   $("prompt").focus();
@@ -19,24 +22,23 @@ function startNew() {
   show();
 }
 
-/** False if the server does not take the key, which then changes nothing. */
-async function enter(token) {
-  try {
-    if (await signIn(token)) history.replaceState(null, "", "#");
-  } catch (error) {
-    report(error, token);
-    return false;
-  }
+function onEnter({ isOther, isSwitch }) {
+  if (isSwitch) history.replaceState(null, "", "#");
   const session = new URLSearchParams(location.hash.slice(1)).get("session") ?? "";
-  move(draftOf(null, session), draftOf(account.user, session)); // typed before signing in
+  // What was typed before signing in may be the last user's.
+  if (!isOther) move(draftOf(null, session), draftOf(account.user, session));
+  if (isOther || account.user) dropAnonymous();
   clearSessions();
   show();
-  return true;
+}
+
+function onLeave() {
+  clearSessions();
+  startNew();
 }
 
 $("composer").onsubmit = async (event) => {
   event.preventDefault();
-  if (!account.known) await entering;
   if (account.known || (await enter(key.get()))) submit();
 };
 $("prompt").onkeydown = (event) => {
@@ -47,21 +49,13 @@ $("prompt").onkeydown = (event) => {
     $("composer").requestSubmit();
   }
 };
-$("sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  if ($("key").value.trim()) enter($("key").value.trim());
-};
-$("sign-out").onclick = () => {
-  signOut();
-  clearSessions();
-  startNew();
-  enter("");
-};
 $("stop").onclick = stop;
 $("new").onclick = startNew;
+$("cancel-edit").onclick = () => cancelEdit(chat);
 $("menu").onclick = () => showMenu($("menu").ariaExpanded !== "true");
 list.addEventListener("deleted", startNew);
 list.addEventListener("running", catchUp);
+pages.addEventListener("older", () => chat.redraw());
 window.onhashchange = show;
 open();
-const entering = enter(key.get());
+connect({ onEnter, onLeave });

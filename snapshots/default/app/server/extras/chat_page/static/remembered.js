@@ -1,6 +1,6 @@
 // This browser's own chats, for a server that lists none.
 
-import { readSession } from "./api.js";
+import { readSession } from "./transcript.js";
 
 const NAME = `agent-chats ${location.pathname}`;
 const all = () => JSON.parse(localStorage.getItem(NAME)) ?? [];
@@ -22,9 +22,9 @@ export function revise(id, saved) {
   keep(all().map((chat) => (chat.session_id === id ? { ...chat, title: saved.title, status } : chat)));
 }
 
-/** Asks only after those that were running, since each answer is a whole transcript. */
+/** Asks only after those that were running, since each takes a request. */
 export async function remembered(signal) {
   const running = all().filter((chat) => chat.status === "running");
-  await Promise.all(running.map(async ({ session_id: id }) => revise(id, await readSession(id, signal))));
+  await Promise.all(running.map(async ({ session_id: id }) => revise(id, await readSession(id, { signal }))));
   return all();
 }

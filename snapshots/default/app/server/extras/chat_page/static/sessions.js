@@ -1,10 +1,11 @@
 // The list of chats: which are running or waiting, renaming and deleting.
 
-import { account, report } from "./account.js";
-import { read, readSession, request, sessionPath } from "./api.js";
-import { $, element, showMenu } from "./dom.js";
-import { change, draftOf } from "./drafts.js";
+import { change, draftOf, EMPTY } from "./drafts.js";
 import { remember, remembered, revise } from "./remembered.js";
+import { account, report } from "./shared/account.js";
+import { isPassing, read, request, sessionPath } from "./shared/api.js";
+import { $, element, showMenu } from "./shared/dom.js";
+import { readSession } from "./transcript.js";
 
 const POLL_MS = 3000;
 const STATUS = { running: "Running", paused: "Waiting" };
@@ -51,21 +52,24 @@ async function fetchAll(signal) {
   return found;
 }
 
-/** Repeats while a chat is running and the page is in view. */
+/** Repeats while the page is in view, if a chat is running or the server could not be reached. */
 export async function listSessions() {
   listing.abort();
   clearTimeout(timer);
   if (!account.known) return;
   const { signal } = (listing = new AbortController());
+  let isDown = false;
   try {
     const found = await fetchAll(signal);
     signal.throwIfAborted();
     draw(found);
   } catch (error) {
     if (signal.aborted) return;
+    isDown = isPassing(error);
     if (!rows.size && error.code && !$("notice").textContent) report(error);
   }
-  if ($("sessions").querySelector(".running") && !document.hidden) timer = setTimeout(listSessions, POLL_MS);
+  const isStale = isDown || $("sessions").querySelector(".running");
+  if (isStale && !document.hidden) timer = setTimeout(listSessions, POLL_MS);
 }
 
 function draw({ sessions, next }) {
@@ -103,7 +107,7 @@ async function erase(id, title) {
     if (error.code !== "not_found") throw error;
   });
   if (id === current) list.dispatchEvent(new Event("deleted"));
-  change(draftOf(account.user, id), { text: "", files: [], sent: null });
+  change(draftOf(account.user, id), EMPTY);
   revise(id, null);
 }
 

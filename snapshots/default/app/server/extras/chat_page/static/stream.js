@@ -1,11 +1,8 @@
 // Reads a turn's frames, and takes them up again wherever the connection breaks.
 
-import { failure, parse, request, sessionPath } from "./api.js";
+import { failure, isPassing, longer, parse, request, sessionPath, sleep } from "./shared/api.js";
 
 const SILENT_MS = 45_000; // the server sends something every 15 seconds
-const LONGEST_WAIT_MS = 5000;
-
-export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function* frames(response, signal) {
   const reader = response.body.pipeThrough(new TextDecoderStream(), { signal }).getReader();
@@ -34,7 +31,7 @@ async function* frames(response, signal) {
  */
 export async function follow({ id, signal }, turn, response, { onFrame, onConnection }) {
   let last = "";
-  for (let wait = 250; ; wait = Math.min(wait * 2, LONGEST_WAIT_MS)) {
+  for (let wait = 250; ; wait = longer(wait)) {
     try {
       const headers = last ? { "Last-Event-ID": last } : {};
       response ??= await request("GET", `${sessionPath(id)}/stream`, { signal, headers });
@@ -53,7 +50,7 @@ export async function follow({ id, signal }, turn, response, { onFrame, onConnec
         onFrame(frame);
       }
     } catch (error) {
-      if (typeof error.code === "string" && !(error.status > 500)) throw error;
+      if (!isPassing(error)) throw error;
     }
     signal.throwIfAborted();
     response = null;

@@ -1,0 +1,1 @@
+"""Records each turn's steps, and shows them to operators."""

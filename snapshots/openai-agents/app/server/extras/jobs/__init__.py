@@ -1,0 +1,1 @@
+"""Background turns that outlive their process, schedules and webhooks."""

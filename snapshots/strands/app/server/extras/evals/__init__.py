@@ -1,0 +1,1 @@
+"""The extra `evals`: conversations as tests."""

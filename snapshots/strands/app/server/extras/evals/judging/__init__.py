@@ -1,0 +1,1 @@
+"""`agent eval`: the cases on the real model, judged with pydantic-evals."""
