@@ -34,20 +34,18 @@ _exclude:
 
     {% if "evals" not in extras %}/{{ tests | default("tests") }}/server/test_cases.py{% endif %}
 
-    {# Of each of these sets, only what was chosen. #}
-    {{ server }}/adapters/*/
-    !{{ server }}/adapters/{{ framework }}/
-    {# The tests run on the memory store. With a `!`, an update would take it for deleted. #}
-    {% for name in ["sqlite", "postgres", "redis", "agentcore"] if name != store %}
-    {{ server }}/stores/{{ name }}/
+    {# Of each of these sets, only what was chosen. A pattern that ends in / would leave the
+       folder, empty. The memory store is in none, since the tests run on it. #}
+    {% for folder, chosen, names in [
+      ("adapters", [framework], "adk autogen langgraph maf openai_agents strands"),
+      ("stores", [store], "agentcore postgres redis sqlite"),
+      ("protocols", protocols, "a2a ag-ui chat-completions responses"),
+      ("extras", extras, "chat-page console documents evals jobs jwt mcp memory summaries telemetry"),
+    ] %}
+    {% for name in names.split() if name not in chosen %}
+    {{ server }}/{{ folder }}/{{ name | replace("-", "_") }}
     {% endfor %}
-    {% for folder, names in [("protocols", protocols), ("extras", extras)] %}
-    {{ server }}/{{ folder }}/*/
-    {% for name in names %}
-    !{{ server }}/{{ folder }}/{{ name | replace("-", "_") }}/
     {% endfor %}
-    {% endfor %}
-    !{{ server }}/protocols/openai/
     {{ server }}/extras/memory/bridges/[!_]*.py
     {% if "memory" in extras %}!{{ server }}/extras/memory/bridges/{{ framework }}.py{% endif %}
     {% set replays_steps = "jobs" in extras or "evals" in extras %}

@@ -56,6 +56,8 @@ def test_every_combination_renders_and_compiles(framework):
     combinations = zip(stores, subsets(values["protocols"]), strict=False)
     rest = zip(itertools.cycle(providers), itertools.cycle(subsets(values["extras"])))
     for (store, protocols), (provider, extras) in zip(combinations, rest, strict=False):
+        if store in ("memory", "agentcore"):  # which processes do not share
+            extras = [name for name in extras if name != "jobs"]
         answers = {"framework": framework, "store": store, "protocols": protocols}
         answers |= {"provider": provider, "extras": extras}
         project = scratch_folder()
@@ -95,7 +97,7 @@ def test_the_default_project_imports_each_of_its_servers_modules():
     imported = {name for path in files if path.endswith(".py") for name in imports_of(path, files)}
     held = {p[:-3].replace("/", ".") for p in files if re.fullmatch(r"app/server/.*[^_]\.py", p)}
 
-    by_name = {"app.server.web.connections"}
+    by_name = {"app.server.web.connections", "app.server.adapters.strands.early"}
     assert held - imported == by_name
 
 
@@ -170,3 +172,14 @@ def test_workflows_pass_actionlint():
 
     assert len(workflows) == 3
     run(programs.actionlint(), *workflows)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [{}, {"protocols": ["a2a"], "extras": ["memory"], "agent": "desk:agent", "package": "serving"}],
+    ids=["default", "added"],
+)
+def test_no_folder_is_empty(answers):
+    run_copier(template_copy(), project := scratch_folder(), answers)
+
+    assert [path for path in project.glob("**/") if not any(path.iterdir())] == []
