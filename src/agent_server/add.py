@@ -25,11 +25,11 @@ def add(folder: Path, given: Answers) -> None:
     answers_file = SECOND_ANSWERS_FILE if (folder / ANSWERS_FILE).exists() else ANSWERS_FILE
     with tempfile.TemporaryDirectory() as scratch:
         rendered, package = Path(scratch), answers["package"]
-        new.render(rendered, answers, defaults=True, answers_file=answers_file)
+        answers = new.render(rendered, answers, defaults=True, answers_file=answers_file)
         _refuse_taken(folder, rendered, package)
         dependencies.refuse_clash(folder, rendered / package / "requirements.txt")
         # Last of all that can be refused, and first of what is written.
-        steps = list(_wire_up(folder, rendered / package, package))
+        steps = list(_wire_up(folder, rendered / package, answers))
         for name in (answers_file, "mcp.json"):
             if (rendered / name).exists():
                 shutil.copy(rendered / name, folder)
@@ -75,14 +75,14 @@ def _refuse_taken(folder: Path, rendered: Path, package: str) -> None:
         )
 
 
-def _wire_up(folder: Path, rendered: Path, package: str) -> Iterator[str]:
+def _wire_up(folder: Path, rendered: Path, answers: Answers) -> Iterator[str]:
     """Edit pyproject.toml as far as it allows. Gives the steps that are left, then how to run."""
-    settings, module = repository.manifest(folder), template.module_of(package)
+    package, module, root = answers["package"], answers["module"], answers["import_root"]
+    settings = repository.manifest(folder)
     project, tools = settings.get("project", {}), settings.get("tool", {})
     backend = settings.get("build-system", {}).get("build-backend", "")
     is_installed = tools.get("uv", {}).get("package", "build-system" in settings)
-    root = package[: -len(module)].rstrip("/")
-    path = f"PYTHONPATH={root} " if root and not is_installed else ""
+    path = f"PYTHONPATH={root} " if root != "." and not is_installed else ""
     requirements, runner = dependencies.wanted(rendered), "uv run "
     command = f"python -m {module}"
     # Python runs these before any command or module of the package, but not before its folder.

@@ -41,14 +41,15 @@ def create(destination: Path, answers: Answers, *, defaults: bool) -> None:
 
 def render(
     destination: Path, answers: Answers, *, defaults: bool, answers_file: str | None = None
-) -> None:
+) -> Answers:
+    """Returns all the answers, with those that copier.yml works out and does not record."""
     ref = None
     if template.FOLDER == template.BUNDLED:
         answers = answers | {"_origin": template.bundled_origin()}
     elif (template.FOLDER / ".git").exists():
         ref = committed_head(template.FOLDER)
     with template.copier_errors():
-        copier.run_copy(
+        done = copier.run_copy(
             str(template.FOLDER),
             destination,
             answers,
@@ -57,6 +58,7 @@ def render(
             defaults=defaults,
             quiet=True,
         )
+    return dict(done.answers.combined)
 
 
 def committed_head(checkout: Path) -> str:

@@ -78,11 +78,6 @@ def has_server(project: Path) -> bool:
     return exists and {"framework", "protocols"} <= read_answers(project).keys()
 
 
-def module_of(package: str) -> str:
-    """As `module` in copier.yml."""
-    return f"/{package}".rpartition("/src/")[2].strip("/").replace("/", ".")
-
-
 def checkout() -> Path:
     """The template's repository, for its maintainers' commands."""
     for folder in (Path.cwd(), *Path.cwd().parents, FOLDER):
