@@ -130,7 +130,7 @@ def added(templates, first):
     requirements, code = AGENTS["maf"]
     project = repository(*requirements, agent=code)
     (project / "src/helpdesk/__init__.py").write_text(first)
-    (project / ".env").write_text("OPENAI_ORG_ID=ours\nAGENT_HISTORY_TURNS=9\n")
+    (project / ".env").write_text("OPENAI_ORG_ID=ours\nPORTKEY_URL=x\nAGENT_HISTORY_TURNS=9\n")
     done = templates[0].agent_server("add", project, "--agent", "helpdesk:agent")
     python = environment_with(*manifest(project)["project"]["dependencies"], "pytest")
     return project, python, done.stdout
@@ -156,7 +156,7 @@ def test_it_is_mounted_in_the_teams_application_or_names_a_client_made_too_soon(
 
     serve = (python, "-m", "helpdesk.serving", "serve", "--demo")
     with serving(*serve, port=free_port(), **variables) as http:
-        assert "did not see OPENAI_ORG_ID. Load" in http.log.read_text()
+        assert "did not see OPENAI_ORG_ID, PORTKEY_URL. Load" in http.log.read_text()
 
     edit(project / "src/helpdesk/support.py", f", {CLIENT}", "")
     with (
