@@ -7,7 +7,8 @@ import pytest
 from app.server.extras.evals.case import Case, ModelStep, ToolStep
 from app.server.extras.evals.files import CaseError, as_yaml, load_cases
 from app.server.extras.evals.likeness import Likeness
-from app.server.extras.evals.steps import outcome_of, sealed, tool_step, without
+from app.server.extras.evals.privacy import without
+from app.server.extras.evals.steps import outcome_of, sealed, tool_step
 
 TEXT = "turns:\n- prompt: Où est le café crème, s'il vous plaît ?\n  steps:\n  - says: no\n"
 

@@ -96,3 +96,73 @@ def test_the_starter_case_passes(framework, provider):
         pytest.skip("no project has this pair")
     done = render(framework, provider=provider, extras=("evals",)).run("replay")
     assert done.stdout.endswith("\n1 same\n"), done.stdout + done.stderr
+
+
+GATED = """
+turns:
+- prompt: Clear them
+  steps: [calls: [tool: clear_notes]]
+  waits_for: [clear_notes]
+- approvals: [{tool: clear_notes, approved: true}]
+  steps: [{tool: clear_notes, result: Cleared.}, says: Gone]
+"""
+SAVE = """
+from app.demo.conversation import Call, Message
+from app.demo.offline import go_offline
+async def model(question):
+    calls = [] if question.messages[-1].role == "tool" else [Call(question.texts("user")[-1], {})]
+    return Message("assistant", "" if calls else "Done", calls)
+go_offline(model)
+from fastapi.testclient import TestClient
+from app.main import app
+
+with TestClient(app, base_url="http://127.0.0.1", client=("127.0.0.1", 1)) as http:
+    for name in "clear_notes", "whoami":
+        reply = http.post("/invocations", json={"prompt": name, "session_id": name[0]}).json()
+        for each in reply.get("approvals") or ():
+            said = [{"id": each["id"], "approved": True}]
+            http.post("/invocations", json={"approvals": said, "session_id": name[0]})
+        case = http.get(f"/admin/sessions/{name[0]}/case").raise_for_status()
+        open(f"tests/cases/{name}.yaml", "wb").write(case.content)
+"""
+
+
+@pytest.mark.all_pairs
+def test_a_gate_that_adk_keeps_inside_the_tool_is_not_taken_from_the_case():
+    project = render("adk", "sqlite", "gemini", extras=("console", "evals")).copy()
+    environment = project_environment(**store_variables("sqlite"))
+    subprocess.run([project.python, "-c", SAVE], cwd=project.path, env=environment, check=True)
+    (project.path / "tests/cases/by-hand.yaml").write_text(GATED)
+    moved = project.edited(
+        "app/agent.py",
+        "FunctionTool(clear_notes, require_confirmation=True), whoami",
+        "clear_notes, FunctionTool(whoami, require_confirmation=True)",
+    )
+    told = moved.run("replay").stdout
+    assert "what it waits for, in by-hand (turn 1), clear_notes (turn 1)\n- clear_notes" in told
+    assert "what it waits for, in whoami (turn 1)\n+ whoami" in told
+    assert (told := project.run("replay").stdout).endswith("\n4 same\n"), told
+
+
+ENCODED = """
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Command
+from base64 import b64decode, b64encode
+import json
+from app.server.extras.evals.case import Case
+from app.server.extras.evals.privacy import without, without_secrets
+
+serde, update = JsonPlusSerializer(), {"by": {"ana": 1}, "token": "tk-0123456789"}
+kind, data = serde.dumps_typed(Command(update=update, goto="end"))
+restores = json.dumps({"result": {"$encoding": kind, "data": b64encode(data).decode()}})
+turns = [{"prompt": "Hi", "steps": [{"tool": "t", "restores": restores}]}]
+[step] = without_secrets(Case(turns=without({"ana": "[user]"}, turns))).turns[0].steps
+print(serde.loads_typed((kind, b64decode(json.loads(step.restores)["result"]["data"]))))
+"""
+
+
+@pytest.mark.all_pairs
+def test_langgraphs_encoding_hides_no_name_or_token():
+    project = render("langgraph", extras=("console", "evals", "mcp", "memory"))
+    told = subprocess.check_output([project.python, "-c", ENCODED], cwd=project.path, text=True)
+    assert told == "Command(update={'by': {'[user]': 1}, 'token': '[masked]'}, goto='end')\n"
