@@ -224,6 +224,59 @@ def test_a_stuck_receiver_delays_no_turn_and_a_retry_has_the_same_id(server, rec
     assert "of-the-receiver" not in server.log
 
 
+@pytest.fixture(scope="module")
+def impatient(serve_module, shared_receiver):
+    """On another store. It gives a webhook two seconds, in place of three days."""
+    edited = project().edited("app/server/extras/jobs/webhooks.py", "3 * 24 * 3600", "2")
+    return serve_module(edited, **VARIABLES, **shared_receiver.variables)
+
+
+def test_an_event_that_is_never_taken_is_given_up(impatient, receiver):
+    receiver.status = 500
+    (ana := User(impatient)).say("hello")
+    [first, *_] = receiver.wait(ana.session, status=500)
+    wait_for(lambda: f"webhook={first['id']} is given up: HTTP 500" in impatient.log)
+    wait_for(lambda: first["id"] not in stored(impatient, ana))
+    assert {event["id"] for event in receiver.of(ana.session)} == {first["id"]}
+    assert len(ana.read()["messages"]) == 2
+
+
+def test_schedules_move_with_an_export_and_tick_there(server, impatient, ana):
+    kept, often = ana.add(prompt="Wie geht's?", timezone="Asia/Tokyo"), ana.add(OFTEN)
+    ana.delete(ana.add(session_id=None))
+    archive = stored(server, ana)
+    ana.delete(often)
+    done = impatient.project.run("sessions", "import", input=archive, **impatient.variables)
+    assert done.returncode == 0, done.stderr
+    ana.server = impatient
+    first, second = ana.listed()
+    assert (first, second["id"]) == (kept, often["id"])
+    before = len(ana.read()["messages"])
+    wait_for(lambda: len(ana.read()["messages"]) > before)
+    assert ana.delete(often).status_code == 204
+
+
+@pytest.mark.all_pairs
+def test_a_replica_that_has_no_webhook_yet_drops_no_event(serve, receiver):
+    """As in the deploy that sets AGENT_WEBHOOK_URL."""
+    server = serve(project(), **VARIABLES, **receiver.variables)
+    receiver.status = 503
+    (ana := User(server)).add()
+    ana.say("hello")
+    [first, *_] = receiver.wait(ana.session, status=503)
+    server.kill()
+    query = f"SELECT executor_id FROM workflow_status WHERE workflow_uuid = '{first['id']}'"
+    dead = dbos(server, query)
+    older = serve(project(), **server.variables | {"AGENT_WEBHOOK_URL": ""})
+    wait_for(lambda: dbos(server, query) not in (dead, [(None,)]))
+    schedule = User(older).add(OFTEN)
+    wait_for(lambda: ended_ticks(older, schedule))
+    older.kill()
+    receiver.status = 204
+    server.start()
+    assert [event["id"] for event in receiver.wait(ana.session)] == [first["id"]]
+
+
 def test_a_script_starts_no_dbos_and_a_server_sends_its_event(server, receiver, ana, model):
     script = (
         "import asyncio, sys; from app.main import app; from app.server import run_turn\n"
