@@ -3,7 +3,7 @@
 import base64
 import json
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -26,21 +26,27 @@ WIRES = {
 STEPS = {"chat": "model", "generate_content": "model", "execute_tool": "tool"}
 
 
-@pytest.fixture(scope="module", params=WIRES, ids="-".join)
-def desk(request):
-    framework, provider = request.param
-    wire, model, collector = WIRES[request.param], Model(), Collector()
+@contextmanager
+def traced(framework, provider, endpoint):
+    wire, model = WIRES[framework, provider], Model()
     project = render(framework, "sqlite", provider, extras=("console", "telemetry"))
     with ExitStack() as stack:
         server = Server(
             project.with_agent("consulting"),
             **stack.enter_context(scripted_model(model, provider)) | store_variables("sqlite"),
             AGENT_OPENAI_API="responses" if wire == "openai_responses" else "chat-completions",
-            OTEL_EXPORTER_OTLP_ENDPOINT=stack.enter_context(http_server(collector)),
+            OTEL_EXPORTER_OTLP_ENDPOINT=endpoint,
             OTEL_BSP_SCHEDULE_DELAY=50,
         )
         stack.callback(server.kill)
-        yield SimpleNamespace(server=server, model=model, wire=wire, collector=collector)
+        yield SimpleNamespace(server=server, model=model, wire=wire)
+
+
+@pytest.fixture(scope="module", params=WIRES, ids="-".join)
+def desk(request):
+    with http_server(collector := Collector()) as endpoint, traced(*request.param, endpoint) as it:
+        it.collector = collector
+        yield it
 
 
 def consulted(desk, session):
