@@ -26,7 +26,6 @@ from ....core.events import ToolCall
 from ..errors import CutOffError
 from ..log import StepLog, current_log
 from ..tools import Take
-from ..unsaved import UnsavedLog
 from ..values import as_shown, pack, unpack, with_shown
 from ..waiting import as_async, blocking
 from ..writes import Json, Watch
@@ -94,7 +93,7 @@ def _tool(run_async: Any) -> Any:
             call_id = confirmation_interrupt_id(tool_context.node_path)
         call = as_call(call_id, tool.name, args)
         # ADK's gate is inside the tool. A case must meet today's, and not the one it recorded.
-        is_played = isinstance(log, UnsavedLog) and not log.is_repeatable(call)
+        is_played = not (log.is_saved or log.is_repeatable(call))
         is_gated = is_played and await _is_gated(tool, args, tool_context)
         if is_gated and run_async is inspect.unwrap(FunctionTool.run_async):
             return await run_async(_always_gated(tool), args=args, tool_context=tool_context)
