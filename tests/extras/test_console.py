@@ -132,6 +132,12 @@ async def test_steps_can_come_without_their_text(desk, model):
         assert error_code(response) == (404, "not_found")
 
 
+async def test_a_key_in_the_context_is_masked_where_a_tool_repeats_it(desk, model):
+    key = "token-in-the-context-1"
+    await desk.ask(model.script(Call("look", {"text": key})), context={"crm_token": key})
+    assert key not in text_in(await desk.stored())
+
+
 async def test_no_key_is_recorded(start, model):
     desk = await start(CRM_API_KEY="key-in-the-environment")
     hosted = {"headers": {"X-Key": "Bearer key-of-a-hosted-tool"}, "authorization": "short"}
