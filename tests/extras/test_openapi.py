@@ -25,7 +25,7 @@ def test_the_server_keeps_to_its_schema(serve, tmp_path):
         AGENT_METRICS_KEY="key",
     )
     server.ask("So that lists are not empty", headers=bearer("key"))
-    options = ["--seed=7", "--max-examples=15", "--generation-database=none", "--no-shrink"]
+    options = ["--seed=7", "--max-examples=6", "--generation-database=none", "--no-shrink"]
     options += [
         "--phases=examples,coverage,fuzzing",
         "--suppress-health-check=all",

@@ -15,7 +15,7 @@ _PROVIDERS = {
 CONVERSATIONS = _PROVIDERS | {("openai-agents", "anthropic")}
 ALIVE = _PROVIDERS | {("openai-agents", "responses"), ("maf", "responses")}
 ALIVE |= {(name, "openai") for name in FRAMEWORKS}
-REAL_MODEL = {"strands", "adk", "langgraph"}
+REAL_MODEL = {"strands", "langgraph"}
 FIRST_UPDATED = {
     ("autogen", "agentcore"),
     ("strands", "sqlite"),

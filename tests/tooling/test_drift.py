@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
 from tests.tooling.repositories import Template, git, refusal
 
 
+@pytest.mark.all_pairs
 def test_both_ends_are_tested_and_the_broken_end_and_promise_are_named():
     template = Template("tests")
     # The adapter runs on no release in this range: only one beyond it lets anything pass.

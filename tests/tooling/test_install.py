@@ -21,7 +21,7 @@ from tests.tooling.repositories import (
 )
 
 
-@pytest.mark.parametrize("source", ["wheel", "git URL"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git URL", marks=pytest.mark.all_pairs)])
 def test_an_installed_command_makes_a_project_that_runs_and_updates(tmp_path, source):
     template, project = Template(), tmp_path / "project"
     requirement = f"git+{template.path.as_uri()}"

@@ -17,7 +17,7 @@ from .subject import PACKAGE, ApiError, Caller, MemoryStore, Prompt, example, go
 MODEL = Model()
 OUTER_ENVIRONMENT = dict(os.environ)
 REMOVED = (
-    *("AGENT_", "AGENTSERVER_", "PORT", "WEB_CONCURRENCY", "OTEL_", "LANGSMITH_", "LANGCHAIN_"),
+    *("AGENT_", "AGENTSERVER_", "WEB_CONCURRENCY", "OTEL_", "LANGSMITH_", "LANGCHAIN_"),
     *("OPENAI_", "AZURE_", "ANTHROPIC_", "AWS_", "GOOGLE_", "GEMINI_"),
 )
 VARIABLES = {
@@ -88,6 +88,7 @@ def isolate():
     """Keep your keys, settings, store and MCP servers out, and every provider out of reach."""
     for name in [name for name in os.environ if name.upper().startswith(REMOVED)]:
         del os.environ[name]
+    os.environ.pop("PORT", None)
     os.environ.update(VARIABLES)
     go_offline(MODEL)
     folder = TemporaryDirectory()

@@ -33,8 +33,9 @@ NOT_YET_RUN: list[ModuleType] = []
 def take_process() -> Settings:
     """In each process, before the owner's files are imported."""
     settings = load_settings(Settings)
-    ours = (environment.PREFIX, environment.SECOND_PREFIX, "PORT")
-    unseen = {name.upper() for name in environment.unloaded() if not name.upper().startswith(ours)}
+    ours = (environment.PREFIX, environment.SECOND_PREFIX)
+    only_in_file = {name.upper() for name in environment.unloaded()} - {"PORT"}
+    unseen = {name for name in only_in_file if not name.startswith(ours)}
     process.take(settings.log_level)
     if unseen and "." in PACKAGE and SDKS & sys.modules.keys():
         logger.warning(

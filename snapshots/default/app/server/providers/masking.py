@@ -1,8 +1,10 @@
 """Keeps keys and files' bytes out of a copy of a step that is stored or exported."""
 
+import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..window.messages import Media
@@ -15,10 +17,34 @@ FIELDS = "authorization|authorization_token|authentication|api_key|apiKey|header
 KEY_FIELD = re.compile(FIELDS)
 HAS_KEY_FIELD = re.compile(f'"(?:{FIELDS})":'.encode())
 SCHEMAS = ("properties", "$defs", "definitions")
+SECRET = re.compile(
+    r"(token|secret|passw(or)?d|credential|cookie|authorization|\bauth|jwt|bearer"
+    r"|(api|access|private|secret)[\W_]?key)s?$",
+    re.I,
+)
+WORD = re.compile(r"(?i:(bearer|basic) )?(\S{4,})")
 
 
 def keys_in_environment() -> set[str]:
     return {value for name, value in os.environ.items() if VARIABLE.search(name)}
+
+
+def secrets_in(value: Any, is_secret: bool = False) -> Iterator[str]:
+    """The texts under a field that is named like one, at any depth, and in JSON within a text."""
+    if isinstance(value, dict):
+        for name, each in [*value.items()]:
+            if not str(name).startswith("$"):  # the type of a stored value
+                yield from secrets_in(each, is_secret or bool(SECRET.search(str(name))))
+    elif isinstance(value, list):
+        for each in value:
+            yield from secrets_in(each, is_secret)
+    elif isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            yield from secrets_in(json.loads(value), is_secret)
+    elif isinstance(value, str) and (found := WORD.fullmatch(value)):
+        is_header = found[1] and len(found[2]) >= SHORTEST and not found[2].isalpha()
+        if is_secret or is_header:
+            yield found[2]
 
 
 class Mask:

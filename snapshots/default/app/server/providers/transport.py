@@ -150,6 +150,9 @@ def _hook_async(httpx: Any) -> None:
             await exchange.call.wait()
             yield last
 
+    async def whole(body: bytes) -> AsyncIterator[bytes]:
+        yield body
+
     async def close(chunks: Arrivals, sent: Any) -> None:
         await chunks.stop()
         await sent.aclose()
@@ -181,10 +184,14 @@ def _hook_async(httpx: Any) -> None:
         if not first:
             await exchange.call.wait()
         headers = passed_on(sent.headers)
+        if stream and isinstance(outcome, bytes):
+            outcome = whole(outcome)  # or it counts as read, and an SDK's span ends with no tokens
         response = httpx.Response(
             exchange.status, headers=headers, content=outcome, request=request
         )
-        response.stream.aclose, response.elapsed = partial(close, chunks, sent), NO_TIME
+        response.elapsed = NO_TIME
+        if first:
+            response.stream.aclose = partial(close, chunks, sent)
         if not stream:
             await response.aread()
         return response

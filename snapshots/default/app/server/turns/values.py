@@ -158,3 +158,7 @@ class Feature(StepHooks, Dependent):
     ) -> bool | None:
         """A tag, note or part that it sets goes with the write that notes the failure. `turn` is
         None if its process died. True keeps a session whose first turn this was."""
+
+    async def describe(self, session: Session, turns: list[int]) -> dict[str, Any]:
+        """Its own fields for the transcript of these turns."""
+        return {}

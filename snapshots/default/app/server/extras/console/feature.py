@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from ...core.errors import ApiError
-from ...providers.masking import Mask, keys_in_environment
+from ...providers.masking import Mask, keys_in_environment, secrets_in
 from ...sessions.formats import Failure
 from ...sessions.views import HeldSession, Session, now
 from ...stores.cache import Cache
@@ -86,7 +86,8 @@ class ConsoleFeature(Feature):
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         turn, saves = prepared.turn, prepared.request.save
         keeps_text = saves and self._lifetime.length
-        mask = Mask(turn.caller.token, *self._keys) if keeps_text else None
+        keys = turn.caller.token, *self._keys, *secrets_in(prepared.request.context)
+        mask = Mask(*keys) if keeps_text else None
         capture = Capture(mask, prepared.attachments.media)
         parent, cached = turn.record.parent, self._pools.get(turn.key) or Pool()
         pool: Pool | asyncio.Task[Pool] = Pool()

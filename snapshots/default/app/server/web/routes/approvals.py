@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request
+from fastapi import APIRouter, FastAPI, Query, Request
 from pydantic import BaseModel, Field
 
 from ...adapters.approvers import Approvers
@@ -23,16 +23,16 @@ from ...turns.policies.authority import KeptError
 from ...turns.policies.pauses import Pause, addressed, session_of
 from ...turns.turn import Turn
 from ...turns.values import Feature, TurnRequest
-from ..auth import EVERY_ROLE, check_role, current_caller
+from ..auth import EVERY_ROLE, check_role
 from ..requests import read_json, validate
 from ..server import Server, server_of
 from . import schemas
 from .schemas import BEARER, ERRORS, Json, json_body
+from .sessions import Authenticated
 
 FILING_SECONDS = 2
 MOST_TEXT = 4000
 router = APIRouter(prefix="/approvals", tags=["approvals"], responses=ERRORS, dependencies=BEARER)
-Authenticated = Annotated[Caller, Depends(current_caller)]
 
 
 class Asked(BaseModel):

@@ -1,7 +1,7 @@
 """List, read, follow, rename, delete and cancel the caller's own sessions."""
 
 import base64
-from typing import Annotated, Any, Protocol, runtime_checkable
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -13,7 +13,6 @@ from ...core.errors import ApiError, NoSessionError
 from ...core.files import MEDIA
 from ...sessions import transcript
 from ...sessions.transcript import iso_time
-from ...sessions.views import Session
 from ...stores.contract import Key
 from ...turns.rewinding import reachable
 from ..auth import current_caller
@@ -51,12 +50,6 @@ class Turns(BaseModel):
 
 class TranscriptPage(Transcript, extra="allow"):
     next: int | None = None
-
-
-@runtime_checkable
-class Describing(Protocol):
-    async def describe(self, session: Session, turns: list[int]) -> dict[str, Any]:
-        """A feature's own fields for the transcript of these turns."""
 
 
 @router.get("")
@@ -142,9 +135,9 @@ async def read_session(
     state: dict[str, Any] = {"title": head.title, "running": running, "last_error": last_error}
     state |= {"agent": roster.owner(head), "from_turns": reachable(head)}
     page = await transcript.of_session(session, resuming, turns.limit, turns.before) | state
+    shown = [each["turn"] for each in page["turns"]]
     for feature in server_of(request).features:
-        if isinstance(feature, Describing):
-            page |= await feature.describe(session, [each["turn"] for each in page["turns"]])
+        page |= await feature.describe(session, shown)
     return page
 
 

@@ -12,6 +12,7 @@ from pydantic import SecretStr
 
 from ...core.errors import ApiError
 from ...core.settings import EnvSettings, load_settings
+from ...core.steps import Step
 from ...providers.masking import keys_in_environment
 from ...sessions.views import HeldSession
 from ...turns.turn import Turn
@@ -72,6 +73,9 @@ class TelemetryFeature(Feature):
 
     async def prepare(self, session: HeldSession, prepared: Prepared) -> Prepared:
         return self._prepare(prepared)
+
+    def after_step(self, step: Step) -> None:
+        self._metrics.count(step)
 
     async def read_metrics(self, request: Request) -> Response:
         """For Prometheus. Needs AGENT_METRICS_KEY or, while that is unset, a local caller."""

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from ...core.steps import Step
 from ...stores.cache import Cache
 from ...turns.turn import Turn
 
@@ -36,11 +37,14 @@ class Metrics(Collector):
         self._turns.labels(turn.outcome).inc()
         if turn.held_at is not None:
             self._wait.observe(turn.held_at - turn.created_at)
-        # A replay carries the first reply's usage, and the process that ends a job has all of its.
         if turn.began and not (turn.replayed or turn.handed_over):
             self._latency.observe(time.monotonic() - turn.created_at)
-            self._tokens.labels("input").inc(turn.record.usage.input_tokens)
-            self._tokens.labels("output").inc(turn.record.usage.output_tokens)
+
+    def count(self, step: Step) -> None:
+        """By step, since a job's usage includes what its earlier runs paid for."""
+        if step.kind == "model" and not step.replayed:
+            self._tokens.labels("input").inc(step.usage.input_tokens)
+            self._tokens.labels("output").inc(step.usage.output_tokens)
 
     def collect(self) -> Iterator[Metric]:
         cache = self._cache

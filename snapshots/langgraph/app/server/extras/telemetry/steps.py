@@ -17,6 +17,7 @@ from opentelemetry import context, trace
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from pydantic_core import to_json
 
+from ...core.events import Usage
 from ...core.steps import Response, Step
 from ...providers import readable
 from ...providers.masking import Mask, without_files
@@ -51,13 +52,15 @@ class _Traced(NamedTuple):
 
 @dataclass
 class _Pending:
-    step: Step | None
-    """Until it ends, since each request repeats the one before."""
+    id: str
+    """Each run of a job repeats it."""
     above: context.Context
     parent: str
     kind: str
     start: int
     end: int = 0
+    """Stays 0 if it was replayed."""
+    usage: Usage = field(default_factory=Usage)
     attributes: dict[str, Any] = field(default_factory=dict)
 
 
@@ -74,7 +77,11 @@ class StepSpans(Feature):
         self.others: list[ReadableSpan] = []
         self.files: Mapping[str, Media] = {}
         self.turn, self._mask = turn, mask
-        self._pending: dict[str, _Pending] = {}
+        self.usage = Usage()
+        """Without what a job's earlier runs paid for. Complete once the spans are exported."""
+        self._pending: list[_Pending] = []
+        self._open: dict[Step, _Pending] = {}
+        """A step is let go of as it ends, since each request repeats the one before."""
 
     @contextmanager
     def exporting(self, tracer: trace.Tracer) -> Iterator[None]:
@@ -88,24 +95,21 @@ class StepSpans(Feature):
 
     def before_step(self, step: Step) -> None:
         start = int(step.started_at * 1e9)
-        self._pending[step.id] = _Pending(
-            step, context.get_current(), step.parent, step.kind, start
-        )
+        self._open[step] = _Pending(step.id, context.get_current(), step.parent, step.kind, start)
+        self._pending.append(self._open[step])
 
     def after_step(self, step: Step) -> None:
-        if (pending := self._pending.get(step.id)) and not step.replayed:
-            pending.step, pending.end = None, time.time_ns()
-            pending.attributes = self._attributes(step)
-        else:
-            self._pending.pop(step.id, None)
+        if (pending := self._open.pop(step, None)) and not step.replayed:
+            pending.attributes, pending.usage = self._attributes(step), step.usage
+            pending.end = time.time_ns()
 
     def _export(self, tracer: trace.Tracer) -> None:
-        for pending in list(self._pending.values()):
-            if pending.step:
-                self.after_step(pending.step)
+        for step in list(self._open):
+            self.after_step(step)
         traced = [each for span in self.others if (each := _as_step(span))]
         made: dict[str, context.Context] = {}
-        for step_id, pending in list(self._pending.items()):
+        for pending in [each for each in self._pending if each.end]:
+            self.usage.add(pending.usage)
             if theirs := _closest(traced, pending):
                 traced.remove(theirs)
                 continue
@@ -121,7 +125,7 @@ class StepSpans(Feature):
             if "error.type" in given:
                 span.set_status(trace.StatusCode.ERROR)
             span.end(pending.end)
-            made[step_id] = trace.set_span_in_context(span)
+            made[pending.id] = trace.set_span_in_context(span)
 
     def _attributes(self, step: Step) -> dict[str, Any]:
         found = _of_model(step) if step.kind == "model" else _of_tool(step)

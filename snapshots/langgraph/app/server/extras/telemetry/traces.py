@@ -36,12 +36,13 @@ def turn_span(tracer: trace.Tracer, keys: set[str] | None, turn: Turn) -> Iterat
     names["gen_ai.operation.name"] = "invoke_agent"
     with tracer.start_as_current_span("turn", attributes=names) as span:
         mask = None if keys is None else Mask(turn.caller.token, *keys)
-        with StepSpans(turn, mask).exporting(tracer) if span.is_recording() else nullcontext():
+        steps = StepSpans(turn, mask)
+        with steps.exporting(tracer) if span.is_recording() else nullcontext():
             yield
         span.set_attributes({"app.turn": turn.record.turn, "app.outcome": turn.outcome})
-        if turn.began and not turn.replayed:  # a replay carries the first reply's usage
-            span.set_attribute("gen_ai.usage.input_tokens", turn.record.usage.input_tokens)
-            span.set_attribute("gen_ai.usage.output_tokens", turn.record.usage.output_tokens)
+        if turn.began and not turn.replayed:
+            span.set_attribute("gen_ai.usage.input_tokens", steps.usage.input_tokens)
+            span.set_attribute("gen_ai.usage.output_tokens", steps.usage.output_tokens)
         if turn.error:
             span.set_status(trace.StatusCode.ERROR)
 

@@ -123,8 +123,8 @@ class Dispatcher(Feature):
         """On DBOS's loop. The duty runs on the server's, and sees nothing of DBOS's context."""
 
         async def perform() -> bool:
-            if not (duty := self.duties.get(name)):  # AGENT_WEBHOOK_URL has been unset
-                return True
+            if not (duty := self.duties.get(name)):  # a deploy may yet set AGENT_WEBHOOK_URL here
+                return False
             try:
                 return self._server.is_serving and await duty.perform(*arguments)
             except Exception as error:  # DBOS would log and store its text

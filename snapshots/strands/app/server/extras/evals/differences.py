@@ -28,7 +28,7 @@ class Difference(NamedTuple):
 def differences(case: Case, played: list[PlayedTurn]) -> list[Difference]:
     """Each where it first shows."""
     found: dict[tuple[str, ...], Difference] = {}
-    likeness, shown = Likeness(case.mask), set[str]()
+    likeness, shown = Likeness.of(case), set[str]()
     for number, (turn, now) in enumerate(zip(case.turns, played, strict=False), 1):
         for each in _of_turn(turn, now, likeness):
             if each.subject == "messages":  # a request repeats the changes of the one before
@@ -57,13 +57,12 @@ def _of_turn(turn: CaseTurn, played: PlayedTurn, likeness: Likeness) -> Iterator
         elif isinstance(old, ModelStep) and not played.error:
             said = [*old.says.splitlines(), *(call.tool for call in old.calls)]
             yield Difference("a reply that is not asked for", [f"-{line}" for line in said])
-    if played.error:
-        if played.error.message != NO_REPLY:
-            yield Difference("the turn fails", [f"+{played.error.code}: {played.error.message}"])
+    if played.error and played.error.message != NO_REPLY:
+        yield Difference("the turn fails", [f"+{played.error.code}: {played.error.message}"])
         return
     if is_recorded or turn.waits_for:
         yield from _changed("what it waits for", sorted(turn.waits_for), played.waits_for)
-    if turn.output is not None:
+    if turn.output is not None and not played.error:
         yield from _changed("output", likeness.lines(turn.output), likeness.lines(played.output))
 
 

@@ -10,12 +10,14 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 from pydantic import ValidationError
 
 from ...core.files import decode
+from ...providers.masking import keys_in_environment
 from .case import Case, ModelStep, model_steps
+from .comments import with_comments
+from .privacy import without_secrets
 
 SUFFIXES = (".yaml", ".yml")
 INHERITED = {"instructions": "", "tools": {}, "format": {}}
 TAG = "tag:yaml.org,2002:"
-HEADING = re.compile(r"(?:#.*\n|\n)*")
 
 
 class CaseError(ValueError):
@@ -95,9 +97,10 @@ def as_yaml(case: Case) -> str:
 
 
 def rewrite(path: Path, case: Case) -> None:
-    """The comments at its top stay."""
-    heading = HEADING.match(decode(path.read_bytes()).replace("\r\n", "\n"))
-    path.write_text((heading[0] if heading else "") + as_yaml(case), "utf-8", newline="\n")
+    """Its comments stay, and it gains no key from the settings or from a tool that has run."""
+    old = decode(path.read_bytes())
+    new = as_yaml(without_secrets(case, keys_in_environment(), harmless=old))
+    path.write_text(with_comments(old, new), "utf-8", newline="\n")
 
 
 def _requests(case: Case) -> Iterator[ModelStep]:

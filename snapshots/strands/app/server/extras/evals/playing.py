@@ -28,11 +28,12 @@ from ...turns.recordings.log import bridge_to
 from ...turns.recordings.unsaved import outside_tools
 from ...turns.values import Feature, Prepared, TurnRequest
 from ...web.server import Server
-from .case import Call, Case, CaseTurn, ModelStep, OutsideTool
+from .case import Call, Case, CaseTurn, Json, ModelStep, OutsideTool
 from .likeness import Likeness
-from .prompter import Prompter, Recorded, Tools, with_outside_tools
+from .privacy import SESSION, USER, without
+from .prompter import Prompter, Recorded, Tools, with_names, with_outside_tools
 from .replies import Replies
-from .steps import SESSION, USER, waits_for, without
+from .steps import waits_for
 
 LEFT_OUT = ("console", "jobs", "jwt", "telemetry")
 """The extras that change nothing that the model sees, and would only act on the outside."""
@@ -58,6 +59,8 @@ class PlayedTurn:
     """Structured, or else the text. None if it paused or failed."""
     waits_for: list[str] = field(default_factory=list)
     outside_tools: list[OutsideTool] = field(default_factory=list)
+    forbidden: dict[str, Json] = field(default_factory=dict)
+    """The schemas of the tools in `never_calls` that the agent is known to have."""
     usage: Usage = field(default_factory=Usage)
     model_calls: list[Step] = field(default_factory=list)
     """Each with its `model`, `url` and `usage`."""
@@ -157,6 +160,7 @@ class _Play:
         user, self.session = f"user-{secrets.token_hex(6)}", f"case-{secrets.token_hex(6)}"
         self._caller = Caller(user, roles=frozenset(case.roles))
         self._names = {user: USER, self.session: SESSION}
+        self._likeness = Likeness.of(case)
         self._outside: list[OutsideTool] = []
         self._last, self._turn = Record(), case.turns[0]
         self._prompter: Prompter | None = None
@@ -164,9 +168,8 @@ class _Play:
     def join(self, prepared: Prepared) -> Prepared:
         has_mcp = any(_extra(feature) == "mcp" for feature in self._server.features)
         prepared = prepared if has_mcp else with_outside_tools(prepared, self._outside)
-        likeness = Likeness(self._case.mask)
         self._prompter = Prompter(
-            prepared, self._turn, self._replies, self._run_tools, likeness, self._names
+            prepared, self._turn, self._replies, self._run_tools, self._likeness, self._names
         )
         return replace(prepared, features=[self._prompter, *prepared.features])
 
@@ -194,6 +197,9 @@ class _Play:
             (played.steps, played.pairs), played.unheld = prompter.played(), prompter.unheld
             offered = outside_tools(prompter.run) if hasattr(prompter, "run") else []
             played.outside_tools = [OutsideTool(**tool) for tool in offered]
+            for call in self._turn.expect.never_calls if self._turn.expect else ():
+                if (schema := prompter.schema_of(call.tool)) is not None:
+                    played.forbidden[call.tool] = schema
             played.model_calls = calls = prompter.model_calls()
             # An overflow or a filter is the provider's answer to what it was sent.
             is_outage = played.error and played.error.code in ("turn_failed", "provider_busy")
@@ -211,7 +217,7 @@ class _Play:
         in_client = [tool for tool in self._outside if tool.in_client]
         return TurnRequest(
             self._answers(turn) if turn.is_answer else Prompt.of(said, files),
-            context=turn.context,
+            context=with_names(self._names, turn.context),
             instructions=turn.instructions,
             client_tools=[ExternalTool(it.name, it.description, it.parameters) for it in in_client],
             seed=() if self._last.turn else self._case.history,

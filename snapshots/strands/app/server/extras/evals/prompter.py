@@ -16,8 +16,9 @@ from ...turns.recordings.unsaved import UnsavedLog
 from ...turns.values import Prepared
 from .case import Call, CaseTurn, Json, ModelStep, OutsideTool, ToolStep, all_steps
 from .likeness import Likeness
+from .privacy import without
 from .replies import Replies
-from .steps import model_step, nested, outcome_of, sealed, tool_step, without
+from .steps import model_step, nested, outcome_of, sealed, tool_step
 
 Tools = Collection[str] | Literal["all"]
 UNHELD = "Error: this call was not run, and no result for it is recorded."
@@ -81,7 +82,7 @@ class Prompter(UnsavedLog):
         with self._lock:
             if step and isinstance(found := self._claims.get(step.id), ToolStep):
                 self._answered.add(step.id)
-                return outcome_of(found)
+                return with_names(self._names, outcome_of(found))
             self.unheld.append(self._nameless(Call(tool=call.tool, arguments=call.arguments)))
             return {"text": UNHELD}
 
@@ -95,6 +96,10 @@ class Prompter(UnsavedLog):
         done = {id(step) for step in (*self._claims.values(), *inside)}
         pairs += [(step, None) for step in all_steps(self._recorded) if id(step) not in done]
         return nested((step.id, step.parent, made[step.id]) for step in steps), pairs
+
+    def schema_of(self, tool: str) -> Json | None:
+        """Also of a helper's tool, which no model may have been offered in this turn."""
+        return self._agent.adapter.parameters(tool)
 
     def model_calls(self) -> list[Step]:
         with self._lock:
@@ -146,6 +151,11 @@ class Prompter(UnsavedLog):
 
     def _nameless(self, part: Any) -> Any:
         return type(part).model_validate(without(self._names, part.model_dump(mode="json")))
+
+
+def with_names(names: dict[str, str], data: Json) -> Json:
+    """The agent may look for what is stored under the name of the user who is played."""
+    return dict(without({stand_in: name for name, stand_in in names.items()}, data, is_data=True))
 
 
 def with_outside_tools(prepared: Prepared, tools: list[OutsideTool]) -> Prepared:

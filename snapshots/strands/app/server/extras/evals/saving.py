@@ -8,6 +8,7 @@ from typing import Any
 
 from ...core.context import LOCAL_USER
 from ...core.errors import ApiError
+from ...providers.masking import MASK, keys_in_environment
 from ...sessions import transcript
 from ...sessions.formats import Record
 from ...sessions.views import Session
@@ -15,10 +16,8 @@ from ...turns.agent import ONLY_AGENT
 from ...window.messages import Media
 from .case import Case, Json, ToolStep, all_steps
 from .files import as_yaml
-from .steps import SESSION, USER, model_step, nested, sealed, tool_step, waits_for, without
-
-SHORTEST_ID = 8
-"""A shorter one of a session may be an ordinary word, and tells nothing."""
+from .privacy import SESSION, SHORTEST_ID, USER, people_in, without, without_secrets
+from .steps import model_step, nested, sealed, tool_step, waits_for
 
 
 async def write_case(session: Session, read: Callable[[int], Awaitable[Json | None]]) -> str:
@@ -51,7 +50,9 @@ def _write(
         if (tools := turn.pop("outside_tools", offered)) != offered:
             turn["outside_tools"] = offered = tools
     roles = {role for turn in turns for role in turn.pop("roles", ())}
-    names = {user: USER for user in users if user and user != LOCAL_USER}
+    names = {it: MASK for turn in turns for it in people_in(turn.get("context"))}
+    names |= dict.fromkeys(users, USER)
+    names = {name: it for name, it in names.items() if name and name not in (LOCAL_USER, "user")}
     if len(session.key.session_id) >= SHORTEST_ID:
         names[session.key.session_id] = SESSION
     said = {"history": [vars(message) for message in records[0].seed], "turns": turns}
@@ -60,7 +61,7 @@ def _write(
     for step in all_steps(step for turn in case.turns for step in turn.steps):
         if isinstance(step, ToolStep):
             sealed(step)
-    return as_yaml(case)
+    return as_yaml(without_secrets(case, keys_in_environment()))
 
 
 def _turn(record: Record, stored: Json, files: dict[str, Media]) -> Json:

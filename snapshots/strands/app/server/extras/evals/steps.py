@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -11,14 +10,12 @@ from ...providers import readable
 from ...sessions.formats import Record
 from .case import Call, Json, ModelStep, ToolStep
 
-USER, SESSION = "[user]", "[session]"
 RESULT = '"$result"'
 FORMATS = (
     *("response_format", "text.format", "output_format", "output_config.format", "outputConfig"),
     *("generationConfig.responseSchema", "generationConfig.responseJsonSchema"),
 )
 CHOICES = ("tool_choice", "toolConfig.toolChoice", "toolConfig.functionCallingConfig")
-NAMES = ("tool", "agent", "base64", "media_type", "role", "waits_for")
 
 
 def model_step(
@@ -62,13 +59,13 @@ def sealed(step: ToolStep) -> None:
         with suppress(ValueError):  # the quotes were within a longer text
             step.restores = _dump(json.loads(text.replace(whole, RESULT)) | kept)
             return
-    step.restores = _dump(own | kept | {"of": _digest(step.result)})
+    step.restores = _dump(own | kept | {"of": digest(step.result)})
 
 
 def outcome_of(step: ToolStep) -> Json:
     """For `StepLog.outcome_for`."""
     kept: Json = json.loads(step.restores.replace(RESULT, _dump(step.result)) or "{}")
-    is_edited = kept.pop("of", None) not in (None, _digest(step.result))
+    is_edited = kept.pop("of", None) not in (None, digest(step.result))
     if is_edited or not kept.keys() & {"result", "raised", "asks"}:
         writes = {name: kept[name] for name in ("writes", "effects") if name in kept}
         return writes | {"text": step.result, "is_error": False}
@@ -88,26 +85,6 @@ def nested(steps: Iterable[tuple[str, str | None, ModelStep | ToolStep]]) -> lis
         if isinstance(step, ToolStep):
             inside[step_id] = step.steps
     return top
-
-
-def without(names: Mapping[str, str], value: Any) -> Any:
-    """JSON with a stand-in for each of these names, wherever it is a word of its own."""
-    spelt = {form: names[name] for name in names for form in (name, json.dumps(name)[1:-1])}
-    either = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
-    pattern = re.compile(rf"(?:(?<!\w)|(?<=\\[nt]))(?:{either})(?!\w)")
-
-    def walk(value: Any, key: str = "") -> Any:
-        if isinstance(value, dict):
-            return {name: walk(each, name) for name, each in value.items()}
-        if isinstance(value, list):
-            return [walk(each, key) for each in value]
-        if key == "restores" and isinstance(value, str) and pattern.search(value):
-            return _dump(walk(json.loads(value)))
-        if isinstance(value, str) and key not in NAMES:
-            return pattern.sub(lambda found: spelt[found[0]], value)
-        return value
-
-    return walk(value) if names else value
 
 
 def _sent(messages: Iterable[Json]) -> Iterator[Json]:
@@ -138,5 +115,5 @@ def _dump(value: Any, sort_keys: bool = False) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=sort_keys)
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

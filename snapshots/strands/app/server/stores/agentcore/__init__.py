@@ -1,0 +1,1 @@
+"""The AgentCore Memory store."""

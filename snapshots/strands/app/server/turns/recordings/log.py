@@ -48,6 +48,8 @@ class StepLog(Feature, Recorder):
 
     run: Run
     context: TurnContext
+    is_saved = True
+    """If not, a tool that blocks the event loop has no save to wait for."""
 
     def __init__(self, prepared: Prepared, saved: Sequence[bytes], save: Save | None) -> None:
         self._turn, self._agent = prepared.turn, prepared.agent

@@ -59,7 +59,7 @@ class Take:
 
     async def __aenter__(self) -> Self:
         log, call = self.log, self._call
-        if blocks := not log.entries.home.goes_on:
+        if (blocks := not log.entries.home.goes_on) and log.is_saved:
             repeats = [log.is_repeatable(each._call) for each in self.outers]
             if repeats[0] or not all(repeats[1:]):  # or one around it is never entered again
                 return self

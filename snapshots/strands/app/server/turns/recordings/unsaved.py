@@ -12,6 +12,8 @@ from .writes import Watch
 
 
 class UnsavedLog(StepLog):
+    is_saved = False
+
     def __init__(self, prepared: Prepared) -> None:
         super().__init__(prepared, (), None)
         self.writes.may_lack = True

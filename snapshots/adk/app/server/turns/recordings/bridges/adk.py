@@ -1,7 +1,9 @@
 """ADK: a tool or a workflow's function writes through its context's `actions`."""
 
+import copy
+import inspect
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any
@@ -12,6 +14,7 @@ from google.adk.code_executors.code_execution_utils import CodeExecutionResult
 from google.adk.events import Event, EventActions
 from google.adk.sessions import State
 from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import FunctionNode
 from google.adk.workflow._errors import NodeInterruptedError
 from google.adk.workflow.utils._workflow_hitl_utils import confirmation_interrupt_id
@@ -34,6 +37,8 @@ ENTERED_AGAIN = {
     *(f"google.adk.tools.{name}_tool" for name in ("set_model_response", "_request_input")),
 }
 """The modules of the tools that only steer the run. A helper's own steps are recorded."""
+GATES_HINT = "Please approve or reject the tool call"
+"""How `require_confirmation` asks, unlike a tool's own code."""
 _RUNNING: ContextVar[object] = ContextVar("adk_recorded", default=None)
 """The context of the call that is being recorded, which a tool may hand on to another."""
 _wrappers: set[Any] = set()
@@ -86,7 +91,13 @@ def _tool(run_async: Any) -> Any:
         call_id, actions = tool_context.function_call_id, tool_context.actions
         if getattr(tool_context.node, "tool", None) is tool:  # its call has a new id each time
             call_id = confirmation_interrupt_id(tool_context.node_path)
-        async with _take(log, as_call(call_id, tool.name, args), tool_context) as take:
+        call = as_call(call_id, tool.name, args)
+        # ADK's gate is inside the tool. A case must meet today's, and not the one it recorded.
+        is_played = not (log.is_saved or log.is_repeatable(call))
+        is_gated = is_played and await _is_gated(tool, args, tool_context)
+        if is_gated and run_async is inspect.unwrap(FunctionTool.run_async):
+            return await run_async(_always_gated(tool), args=args, tool_context=tool_context)
+        async with _take(log, call, tool_context) as take:
             if take.runs:
                 token = _RUNNING.set(tool_context)
                 try:
@@ -105,7 +116,10 @@ def _tool(run_async: Any) -> Any:
                 ]
                 return result
         if take.asks:
-            hint, payload, result, actions.skip_summarization = unpack(take.asks)
+            hint, payload, result, skips = unpack(take.asks)
+            if is_played and not is_gated and str(hint).startswith(GATES_HINT):
+                return {"error": "This call was not run, since it no longer waits for approval."}
+            actions.skip_summarization = skips
             tool_context.request_confirmation(hint=hint, payload=payload)
             return result
         if take.text is not None:
@@ -114,6 +128,24 @@ def _tool(run_async: Any) -> Any:
         return as_shown(take.result[0], stored.plain)
 
     return recorded
+
+
+async def _is_gated(tool: BaseTool, args: Any, context: Context) -> bool:
+    with suppress(Exception):  # the owner's rule may be given arguments that ADK would refuse
+        return not context.tool_confirmation and await tool.check_require_confirmation(
+            args, context
+        )
+    return False
+
+
+def _always_gated(tool: BaseTool) -> BaseTool:
+    """Its function cannot run, even if the owner's rule would answer otherwise a second time."""
+
+    async def always(*_: Any, **__: Any) -> bool:
+        return True
+
+    vars(gated := copy.copy(tool))["check_require_confirmation"] = always
+    return gated
 
 
 def _executor(execute_code: Any) -> Any:

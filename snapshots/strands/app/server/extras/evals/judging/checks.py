@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
 from pydantic_ai.models import Model
@@ -14,7 +15,7 @@ from pydantic_evals.evaluators import (
     LLMJudge,
 )
 
-from ..case import Case, CaseTurn, model_steps
+from ..case import Case, CaseTurn, ToolStep, all_steps, model_steps
 from ..likeness import Likeness
 from .expectations import Expectations, ExpectedCall
 from .outcomes import Answer, Basis, Call, Outcome, shown
@@ -47,13 +48,30 @@ class OfTurn(Evaluator[Any, Outcome, Any]):
 class Calls(OfTurn):
     expected: ExpectedCall
     wanted: bool
+    held: Sequence[str]
+    """The tools that the case has a step of."""
 
     async def check(self, answer: Answer, ctx: Context) -> EvaluationReason:
+        calls = answer.calls + [call for call in answer.unasked if call not in answer.calls]
         found = any(
             call.tool == self.expected.tool and holds(call.arguments or {}, self.expected.arguments)
-            for call in answer.calls
+            for call in calls
         )
-        return EvaluationReason(found == self.wanted, f"it called {_listed(answer.calls)}")
+        if not (self.wanted or found) and (mistake := self._mistake(ctx.output.tools)):
+            return EvaluationReason(False, f"this could never fail, since {mistake}")
+        return EvaluationReason(found == self.wanted, f"it called {_listed(calls)}")
+
+    def _mistake(self, tools: dict[str, Any]) -> str | None:
+        tool, known = self.expected.tool, [*tools, *self.held]
+        if tool not in known:
+            near = "".join(f" Did you mean {it}?" for it in get_close_matches(tool, known, 1))
+            remedy = f"If it has one at other times, add `- tool: {tool}` to a turn's steps."
+            return f"the agent has no tool {tool}.{near} {remedy}"
+        schema = tools.get(tool) or {}
+        if (fields := schema.get("properties")) and not schema.get("additionalProperties"):
+            for name in sorted(self.expected.arguments.keys() - fields.keys()):
+                return f"{tool} has no argument {name}. It has {', '.join(fields)}."
+        return None
 
 
 @dataclass(repr=False)
@@ -134,19 +152,23 @@ def asserts_something(ctx: Context) -> EvaluationReason:
 def for_case(case: Case, judge: Model) -> tuple[Basis, list[Any]]:
     prompts = [_prompt(turn) for turn in case.turns]
     turns, likeness = [*enumerate(case.turns)], Likeness(case.mask)
-    if found := [it for n, turn in turns for it in _expected(n, turn, prompts, judge)]:
+    steps = all_steps(step for turn in case.turns for step in turn.steps)
+    held = [step.tool for step in steps if isinstance(step, ToolStep)]
+    if found := [it for n, turn in turns for it in _expected(n, turn, prompts, judge, held)]:
         return "expectations", found
     if found := [it for n, turn in turns for it in _as_recorded(n, turn, prompts, judge, likeness)]:
         return "recording", found
     return "nothing", [asserts_something]
 
 
-def _expected(n: int, turn: CaseTurn, prompts: Sequence[str], judge: Model) -> Iterator[OfTurn]:
+def _expected(
+    n: int, turn: CaseTurn, prompts: Sequence[str], judge: Model, held: Sequence[str]
+) -> Iterator[OfTurn]:
     expect = turn.expect or Expectations()
     for wanted, verb, calls in ((True, "", expect.calls), (False, "never ", expect.never_calls)):
         for call in calls:
             arguments = f" with {shown(call.arguments)}" if call.arguments else ""
-            yield Calls(n, f"{verb}calls {call.tool}{arguments}", call, wanted)
+            yield Calls(n, f"{verb}calls {call.tool}{arguments}", call, wanted, held)
     for text in expect.contains:
         yield Says(n, f"contains {text!r}", text, True)
     for text in expect.never_contains:

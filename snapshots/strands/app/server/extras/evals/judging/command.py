@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Container
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -82,8 +83,15 @@ async def _play(order: Order, player: Player) -> Outcomes:
 
 def _outcome(turns: list[PlayedTurn]) -> Outcome:
     costs = [cost_usd(step) for turn in turns for step in turn.model_calls]
+    offered = {
+        name: tool.get("parameters")
+        for turn in turns
+        for request in turn.requests
+        for name, tool in (request.tools or {}).items()
+    }
     outcome = Outcome(
-        answers=[*map(_answer, turns)],
+        answers=[_answer(turn, offered) for turn in turns],
+        tools={name: it for turn in turns for name, it in turn.forbidden.items()} | offered,
         input_tokens=sum(turn.usage.input_tokens for turn in turns),
         output_tokens=sum(turn.usage.output_tokens for turn in turns),
         cost_usd=None if None in costs else sum(filter(None, costs)),
@@ -95,12 +103,15 @@ def _outcome(turns: list[PlayedTurn]) -> Outcome:
     return outcome
 
 
-def _answer(turn: PlayedTurn) -> Answer:
+def _answer(turn: PlayedTurn, offered: Container[str]) -> Answer:
     ran = [step for _, step in turn.pairs if isinstance(step, ToolStep)]
     return Answer(
         text=turn.text,
         output=None if turn.output == turn.text else turn.output,
         calls=[Call(tool=call.tool, arguments=call.arguments) for call in turn.calls],
+        unasked=[
+            Call(tool=it.tool, arguments=it.arguments) for it in ran if it.tool not in offered
+        ],
         results=[f"{Call(tool=it.tool, arguments=it.arguments)}: {it.result}" for it in ran],
         unheld=[Call(tool=call.tool, arguments=call.arguments) for call in turn.unheld],
         error=f"{turn.error.code}: {turn.error.message}" if turn.error else None,

@@ -22,6 +22,8 @@ class Answer(BaseModel):
     text: str = ""
     output: Any = None
     calls: list[Call] = []
+    unasked: list[Call] = []
+    """Those of a workflow, whose tools no model is offered."""
     results: list[str] = []
     """Each call that got one, for the judge to read."""
     unheld: list[Call] = []
@@ -31,6 +33,8 @@ class Answer(BaseModel):
 
 class Outcome(BaseModel):
     answers: list[Answer] = []
+    tools: dict[str, Any] = {}
+    """The schemas of those that the agent is known to have."""
     provider_failure: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
