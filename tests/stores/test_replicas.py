@@ -174,13 +174,15 @@ def test_a_damaged_snapshot_fails_its_session_alone(site, model, session):
 
 
 def test_stored_bytes_grow_linearly(site, session):
+    for _ in range(10 * (site.kind == "agentcore")):  # its ten checkpoints are whole snapshots
+        site.a.ask(secrets.token_hex(2000), session)
     sizes = [stored_bytes(site.kind, site.variables)]
     for _ in range(2):
         for _ in range(10):
             site.a.ask(secrets.token_hex(2000), session)
         sizes.append(stored_bytes(site.kind, site.variables))
     first, second = sizes[1] - sizes[0], sizes[2] - sizes[1]
-    assert 40_000 < second < 1.1 * first  # every snapshot kept would make it three times
+    assert 40_000 < second < 1.1 * first  # every snapshot kept would make it 1.6 times or more
 
 
 def test_kill_9_loses_no_acknowledged_turn_and_doubles_none(site, model, serve, tmp_path):
