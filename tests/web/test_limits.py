@@ -70,7 +70,7 @@ def test_the_cache_is_bounded_by_bytes_too(serve, project):
     for session in sessions:
         server.ask("x" * 20_000, session)
     assert [server.session(session).status_code for session in sessions] == [404, 200, 200]
-    assert error_code(server.post("x" * 30_000, sessions[1])) == (409, "session_full")
+    assert error_code(server.post("y" * 33_000, sessions[1])) == (409, "session_full")
     assert [server.session(session).json()["turn"] for session in sessions[1:]] == [1, 1]
 
 
