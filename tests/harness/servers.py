@@ -15,7 +15,7 @@ from urllib.parse import quote
 import httpx2
 
 from tests.harness import warm_start
-from tests.harness.projects import Project, project_environment, scratch_folder
+from tests.harness.projects import CACHE, Project, locked, project_environment, scratch_folder
 
 LIBRARIES = {
     "server": ["fastapi", "uvicorn", "typer", "httpx2", "pydantic_settings"],
@@ -31,6 +31,7 @@ LIBRARIES = {
     "bedrock": ["boto3"],
     "gemini": ["google.genai"],
 }
+PORTS = range(20_000, 32_000)  # below those that the system hands out
 NOT_READ_ON_IMPORT = re.compile(
     r"(?i)AGENT_|no_proxy|AWS_|GOOGLE_|LANGSMITH_GATEWAY|.*_(API_KEY|BASE_URL|API_BASE|ENDPOINT)$"
 )
@@ -41,8 +42,15 @@ def new_id():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """The system's own choice could go to another test process before this one's server binds it."""
+    last = CACHE / "last-port"
+    with locked("ports"):
+        start = PORTS.index(int(last.read_text())) + 1 if last.exists() else 0
+        for port in (*PORTS[start:], *PORTS[:start]):
+            with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+                last.write_text(str(port))
+                return port
+    raise RuntimeError("no port is free")
 
 
 def wait_for(condition, seconds=30):
