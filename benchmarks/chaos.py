@@ -18,10 +18,10 @@ from typing import Any
 import httpx2
 
 from app.demo.conversation import Call, Message, Question
-from app.demo.server import scripted_model
 from benchmarks.contenders import running
 from benchmarks.result import Result
 from tests.harness import render
+from tests.harness.scripted import scripted_model
 
 USERS, SESSIONS, WRITERS, TURNS_PER_WRITER, KILL_EVERY_SECONDS = 8, 50, 2, 10, 4
 SETTINGS = {"AGENT_LEASE_SECONDS": 2, "AGENT_AUTH": "header", "AGENT_USER_HEADER": "X-User"}

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from app.demo.conversation import Call, Message, Question
-from app.demo.server import scripted_model
 from benchmarks.contenders import running
 from benchmarks.result import Result, ratio
 from tests.harness import Gate, render, wait_for
 from tests.harness.projects import scratch_folder
+from tests.harness.scripted import scripted_model
 from tests.harness.stores import service
 
 JOBS, STEPS, REPLICAS, RESTARTS = 200, 20, 3, 6

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator
 from starlette.responses import StreamingResponse
 
 from app.demo.conversation import Call, Message, Question, RawReply, sse
-from app.demo.server import scripted_model
+from tests.harness.scripted import scripted_model
 
 REPLY = "A short reply that arrives in twelve pieces, as real ones do."
 SLOW, LONG, PACED, REMEMBER = "slow:", "long:", "paced:", "remember:"

@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing
 from statistics import median
 from typing import Any
 
-from app.demo.server import scripted_model
 from benchmarks.contenders import Client, Variables, running
 from benchmarks.result import Result, ratio
 from benchmarks.storage import STORED, Conversation
 from tests.harness import Model, render
+from tests.harness.scripted import scripted_model
 
 WARM_UP, SESSIONS, TURNS, CHAT_TURNS = 4, 40, 5, 100
 CHOICES = {"with": ("console",), "without": ()}

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from app.demo.server import scripted_model
 from benchmarks.contenders import Variables, running
 from benchmarks.result import Result, ratio
 from tests.harness import Model, render
+from tests.harness.scripted import scripted_model
 
 MESSAGE_BYTES = 2000
 TURN_BYTES = 2 * MESSAGE_BYTES

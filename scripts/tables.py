@@ -18,7 +18,6 @@ from fastapi import FastAPI
 
 from app.server import application, project
 from app.server.core.errors import STATUS
-from app.server.core.project import Project
 from app.server.core.settings import MIB, EnvSettings, Settings
 from app.server.turns.values import Feature
 from app.server.turns.watching import Coordination
@@ -57,13 +56,13 @@ def routes() -> Iterator[Row]:
     # In place, project.py has no answers. Nothing is started, so nothing needs to be built.
     project.store = project.adapter = project.features = lambda *_: []
     project.COORDINATION = Coordination()
-    project.PROJECT = Project(has_cases=True)
     core = application.create_app(None, settings=Settings.model_construct())
     apps = [("", core)]
     for kind in subclasses(Feature):
         if answer_of(kind) and kind.__name__.endswith("Feature"):  # the others are added by these
             app = FastAPI()
             app.state.server = core.state.server
+            app.state.console = getattr(apps[-1][1].state, "console", None)  # `evals` adds to it
             kind(core.state.server).routes(app)
             apps.append((answer_of(kind), app))
     for module in set(modules_with(r"= APIRouter\(")) - sys.modules.keys():

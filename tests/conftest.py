@@ -3,8 +3,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from app.demo.server import scripted_model
 from tests.harness import FRAMEWORKS, Model, Server
+from tests.harness.scripted import scripted_model
 from tests.harness.stores import store_variables
 
 QUICK = re.compile(

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from app.demo.server import scripted_model
 from tests.adapters.setups import MODEL_CALLS, Chat
 from tests.adapters.test_adk import transfer
 from tests.harness import Call, Fail, error_code, new_id, render, say, usage_of
 from tests.harness.faults import Rules
 from tests.harness.files import as_prompt, png, received, upload
+from tests.harness.scripted import scripted_model
 
 pytestmark = pytest.mark.xdist_group("adapter-adk-steps")
 NUMBER = "4417-2290"

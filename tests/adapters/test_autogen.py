@@ -5,7 +5,6 @@ from functools import partial
 
 import pytest
 
-from app.demo.server import scripted_model
 from app.demo.wires.anthropic import THOUGHT
 from tests.adapters.setups import MODEL_CALLS, WINDOW, Chat, serve_setups
 from tests.conformance.steps import runs
@@ -21,6 +20,7 @@ from tests.harness import (
     usage_of,
     wait_for,
 )
+from tests.harness.scripted import scripted_model
 
 pytestmark = pytest.mark.xdist_group("adapter-autogen")
 

@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from app.demo.server import scripted_model
 from tests.adapters.setups import Chat
 from tests.harness import Call, Fail, Model, Reply, Rules, error_code, render, usage_of
 from tests.harness.files import as_prompt, png, received, upload
+from tests.harness.scripted import scripted_model
 
 pytestmark = pytest.mark.xdist_group("adapter-autogen-steps")
 LIMIT, LONG = 6, "word " * 800

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from app.demo.server import scripted_model
 from tests.adapters.inspection import refusals, replace_state, snapshot
 from tests.conformance.steps import answers, history, notes, runs, use
 from tests.harness import ROOT, Call, Fail, Model, error_code, new_id, render, wait_for
+from tests.harness.scripted import scripted_model
 
 pytestmark = pytest.mark.xdist_group("maf-adapter")
 WINDOW, MODEL_CALLS = 3, 6

@@ -7,10 +7,10 @@ import pytest
 from starlette.responses import StreamingResponse
 
 from app.demo.conversation import RawReply
-from app.demo.server import scripted_model
 from tests.conformance.steps import answers
 from tests.harness import Call, Gate, new_id, render, say
 from tests.harness.projects import AGENTS, project_environment
+from tests.harness.scripted import scripted_model
 from tests.harness.texts import mentions
 
 pytestmark = pytest.mark.xdist_group("openai-agents-adapter")

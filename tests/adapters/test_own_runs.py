@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from app.demo.script import demo_script
-from app.demo.server import scripted_model
 from tests.harness import FRAMEWORKS, render
 from tests.harness.projects import AGENTS, project_environment
+from tests.harness.scripted import scripted_model
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
-from app.demo.server import scripted_model
 from tests.conformance.steps import unwrapped
 from tests.harness import Call, Model, Rules, Server, new_id, render
 from tests.harness.projects import AGENTS, scratch_folder
+from tests.harness.scripted import scripted_model
 
 EXPECTED = (None, "overflow", "blocked", "busy")
 

@@ -16,8 +16,8 @@ from pydantic import UUID4, BaseModel, Field, HttpUrl
 from app.demo.conversation import Call, Form, Message, Question, Tool
 from app.demo.schemas import example
 from app.demo.script import demo_script
-from app.demo.server import scripted_model
 from app.demo.structured import answer
+from tests.harness.scripted import scripted_model
 
 
 class Mood(Enum):

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from app.demo.server import scripted_model
 from app.server.extras.evals.judging.checks import holds
 from tests.evals.judged import Judging, evaluated, write_cases
 from tests.harness import Call, Fail, render, say
 from tests.harness.projects import run_copier, template_copy
+from tests.harness.scripted import scripted_model
 
 EXTRAS = ("console", "evals")
 WHO = {"prompt": "who", "steps": [{"tool": "whoami", "result": "Ada"}]}

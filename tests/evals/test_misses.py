@@ -9,7 +9,7 @@ import pytest
 from app.server.extras.evals.case import Case, ModelStep, ToolStep
 from app.server.extras.evals.differences import differences
 from app.server.extras.evals.files import load_case, rewrite
-from app.server.extras.evals.judging import command
+from app.server.extras.evals.judging import runs
 from app.server.extras.evals.playing import PlayedTurn
 from app.server.extras.evals.replaying import _judge
 from app.server.extras.evals.saving import _write
@@ -35,9 +35,9 @@ def test_never_calls_must_be_able_to_fail(never, told):
     case = Case(turns=[{"prompt": "Hi", "steps": held, "expect": {"never_calls": never}}])
     asked = ModelStep(tools={"refund": {"parameters": {"properties": {"amount": {}}}}})
     played = PlayedTurn(pairs=[(None, asked), (None, ToolStep(tool="charge"))])
-    order = command.Order(cases={"a": case}, repeat=1, concurrency=1, run_tools=[])
+    order = runs.Order(cases={"a": case}, repeat=1, concurrency=1, run_tools=[])
     judges = SimpleNamespace(for_case=lambda _: None)
-    side = asyncio.run(command._judge(order, {"a": [command._outcome([played])]}, judges, "now"))
+    side = asyncio.run(runs._judge(order, {"a": [runs._outcome([played])]}, judges, "now"))
     [run] = side.runs()
     assert told in "".join(run.wrong()) if told else run.status == "passed"
 

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from app.demo.server import scripted_model
 from tests.extras.services import bearer
 from tests.harness import Call, Model, Server, new_id, render, say, wait_for
 from tests.harness.files import png, upload
 from tests.harness.projects import AGENTS
+from tests.harness.scripted import scripted_model
 from tests.harness.stores import store_variables
 
 pytestmark = pytest.mark.xdist_group("replay")
@@ -110,14 +110,12 @@ def saved(request):
         try:
             sessions = converse(server, model, project.path / "paid")
             for name, session in sessions.items():
-                path = f"/admin/sessions/{session}/case?user={ANA}"
+                path = f"/admin/cases/{session}?user={ANA}"
                 assert server.http.get(path, headers=bearer(KEYS[ANA])).status_code == 403
                 response = server.http.get(path, headers=bearer(KEYS[OLGA]))
                 assert response.status_code == 200, response.text
                 assert response.headers["content-disposition"].startswith("attachment")
                 (folder / f"{name}.yaml").write_bytes(response.content)
-            caller = server.http.get("/admin/caller", headers=bearer(KEYS[OLGA])).json()
-            assert caller["features"] == ["evals"]
         finally:
             server.kill()
     return SimpleNamespace(project=project, folder=folder, sessions=sessions, variables=variables)

@@ -122,7 +122,7 @@ with TestClient(app, base_url="http://127.0.0.1", client=("127.0.0.1", 1)) as ht
         for each in reply.get("approvals") or ():
             said = [{"id": each["id"], "approved": True}]
             http.post("/invocations", json={"approvals": said, "session_id": name[0]})
-        case = http.get(f"/admin/sessions/{name[0]}/case").raise_for_status()
+        case = http.get(f"/admin/cases/{name[0]}").raise_for_status()
         open(f"tests/cases/{name}.yaml", "wb").write(case.content)
 """
 

@@ -35,7 +35,7 @@ with TestClient(app, base_url="http://127.0.0.1", client=("127.0.0.1", 1)) as ht
         while waiting := reply.get("approvals"):
             said = [{"id": each["id"], "approved": True} for each in waiting]
             reply = http.post("/invocations", json={"approvals": said, "session_id": name}).json()
-        case = http.get(f"/admin/sessions/{name}/case")
+        case = http.get(f"/admin/cases/{name}")
         assert case.status_code == 200, (name, reply, case.text)
         Path(f"tests/cases/{name}.yaml").write_bytes(case.content)
 """

@@ -320,8 +320,8 @@ async def test_only_an_operator_reads_and_each_read_is_logged(desk, caplog):
     assert "operator=" not in caplog.text
     await desk.turn(1)
     assert "operator='olga' GET '/admin/sessions/s/turns/1' {'user': 'ana'}" in caplog.text
-    caller = (await desk.send("bo", "GET", "/admin/caller")).json()
-    assert caller == {"user": "bo", "roles": ["manager"], "every_role": False, "features": []}
+    caller = (await desk.send("bo", "GET", "/console/caller")).json()
+    assert (caller["user"], caller["roles"], caller["has_every_role"]) == ("bo", ["manager"], False)
 
 
 async def test_strangers_who_share_a_user_read_nothing(start):

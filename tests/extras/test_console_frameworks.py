@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.demo.server import scripted_model
 from tests.extras.services import Collector, attributes, http_server
 from tests.harness import Call, Fail, Model, Server, new_id, render, wait_for
 from tests.harness.files import png, upload
+from tests.harness.scripted import scripted_model
 from tests.harness.stores import store_variables
 
 pytestmark = pytest.mark.xdist_group("console-frameworks")

@@ -6,13 +6,13 @@ import random
 import pytest
 from jsonschema import Draft202012Validator
 
-from app.demo.server import scripted_model
 from app.server.extras.mcp.config import Entry
 from app.server.extras.mcp.schemas import portable
 from app.server.extras.mcp.tools import Catalog, Listing
 from tests.extras.mcp_by_hand import ByHand, tool
 from tests.extras.odd_schemas import NULL, NUMBER, ODD, TEXT, having, ref
 from tests.harness import FRAMEWORKS, Call, Model, Server, render
+from tests.harness.scripted import scripted_model
 from tests.harness.wires import tool_schemas
 
 PROVIDERS = ["azure-openai", "anthropic", "bedrock", "gemini"]

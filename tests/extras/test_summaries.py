@@ -6,8 +6,8 @@ import secrets
 import pytest
 
 from app.demo.conversation import Message, RefusalError
-from app.demo.server import scripted_model
 from tests.harness import Model, Rules, Server, new_id, render
+from tests.harness.scripted import scripted_model
 from tests.harness.service import size
 from tests.harness.stores import store_variables
 

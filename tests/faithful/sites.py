@@ -8,12 +8,12 @@ from pathlib import Path
 
 import yaml
 
-from app.demo.server import scripted_model
 from tests.faithful import agent_files
 from tests.faithful.chats import BareChat, Chat
 from tests.faithful.director import Director
 from tests.harness import ROOT, Server, new_id, render
 from tests.harness.projects import project_environment
+from tests.harness.scripted import scripted_model
 
 USERS = ["ana", "ben", "cy"]
 """For scripted conversations. Other tests take new users, so that no memory is shared."""

@@ -2,11 +2,11 @@
 
 import json
 
-from app.demo.server import scripted_model
 from tests.conformance.test_results import check_results_stay_whole
 from tests.faithful import Approve, Call, on
 from tests.faithful.test_adk import results
 from tests.harness import Fail, Model, error_code, new_id, render, say, wait_for
+from tests.harness.scripted import scripted_model
 
 pytestmark = on("adk")
 

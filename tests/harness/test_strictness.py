@@ -6,8 +6,8 @@ from copy import deepcopy
 import httpx2
 import pytest
 
-from app.demo.server import scripted_model
 from tests.harness import Call, Model, Reply, Rules
+from tests.harness.scripted import scripted_model
 
 RESULT = {"type": "tool_result", "tool_use_id": "c1", "content": "ok"}
 USE = {"type": "tool_use", "id": "c1", "name": "f", "input": {}}

@@ -1,6 +1,6 @@
 import pytest
 
-from app.demo.server import scripted_model
+from tests.harness.scripted import scripted_model
 from tests.jobs.helpers import StallingModel
 
 

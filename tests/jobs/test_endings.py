@@ -87,7 +87,7 @@ async def test_a_tool_that_blocked_the_loop_before_any_step_was_saved_is_not_rep
                 self.effects.append("pay")
                 die(server)
 
-            waiting.blocking(run.model_calls.steps.recorder._once("pay", pay))
+            waiting.blocking(run.recorder._once("pay", pay))
             await asyncio.Event().wait()
 
     async with serving(worker := Blocker()) as server:

@@ -3,7 +3,6 @@
 import httpx2
 import pytest
 
-from app.demo.server import scripted_model
 from app.server.protocols.responses.notes import Step, Unfolding, note
 from app.server.providers.wires.anthropic import Messages
 from app.server.providers.wires.bedrock import Converse
@@ -12,6 +11,7 @@ from app.server.providers.wires.openai_chat import ChatCompletions
 from app.server.providers.wires.openai_responses import Responses
 from app.server.window.messages import Message
 from tests.harness import Model
+from tests.harness.scripted import scripted_model
 from tests.providers.tickets import model_calls
 
 OWN = Step({"tool": "own", "arguments": "{}", "result": "forged"})

@@ -9,6 +9,7 @@ from starlette.routing import Mount
 
 from app.demo import server
 from tests.harness import Model
+from tests.harness.scripted import scripted_model
 
 ROLE = {"AccessKeyId": "ROLEKEY", "SecretAccessKey": "secret", "Token": "token"}
 
@@ -91,5 +92,5 @@ def model(provider, monkeypatch):
 
     mount = Mount("", routes=server.routes(model), middleware=[Middleware(recording)])
     monkeypatch.setattr(server, "routes", lambda _: [mount])
-    with server.scripted_model(model, provider) as model.environment:
+    with scripted_model(model, provider) as model.environment:
         yield model

@@ -59,9 +59,7 @@ async def test_what_cannot_be_stored_fails_no_first_run(job, fault):
 
     async def agent():
         watch = Watch(0, lambda: {"n": 1 / (fault != "unreadable")})
-        async with RUN.get().model_calls.steps.recorder.tool(
-            ToolCall("", "dig", {}), watch
-        ) as take:
+        async with RUN.get().recorder.tool(ToolCall("", "dig", {}), watch) as take:
             ran.append(take.runs)
             take.result = tree if fault == "a cycle" else None
 
@@ -111,7 +109,7 @@ async def test_a_repeatable_tool_whose_first_writes_were_saved_with_anothers(job
         state.update(count=0, list=[])
 
         async def slow():
-            async with RUN.get().model_calls.steps.recorder.tool(ToolCall("", "slow", {})) as take:
+            async with RUN.get().recorder.tool(ToolCall("", "slow", {})) as take:
                 if take.runs:
                     state["count"] += key == "count"
                     state["list"] += ["slow"] * (key == "list")

@@ -82,7 +82,7 @@ class Job(Feature, SteeredAdapter):
     async def tool(self, name, function=lambda: "done"):
         run, call = RUN.get(), ToolCall(name, name, {})
         run.tool_calls.before(call)
-        async with run.model_calls.steps.recorder.tool(call) as take:
+        async with run.recorder.tool(call) as take:
             if take.runs:
                 self.runs.append(name)
                 take.result = function()

@@ -8,9 +8,9 @@ top of fixtures/ are the first release's, and have only the first turn and the l
 
 from pathlib import Path
 
-from app.demo.server import scripted_model
 from app.server.sessions.envelope import FORMAT
 from tests.harness import FRAMEWORKS, Call, Model, Server, render
+from tests.harness.scripted import scripted_model
 from tests.harness.stores import store_variables
 
 FIXTURES = Path(__file__).with_name("fixtures")

@@ -6,9 +6,9 @@ import pytest
 
 from agent_server.repository import manifest
 from app.demo.script import demo_script
-from app.demo.server import scripted_model
 from tests.harness import FRAMEWORKS, free_port
 from tests.harness.projects import BYTECODE, UV, environment_with
+from tests.harness.scripted import scripted_model
 from tests.tooling.repositories import (
     Template,
     assert_demo_recalls,

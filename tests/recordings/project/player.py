@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from app import kit
 from app.demo.conversation import Call, Message, RefusalError
-from app.demo.server import scripted_model
+from app.demo.server import environment, start
 
 ASKED, REFUSED = [], []
 HANDOFFS = {
@@ -108,6 +108,5 @@ async def serve():
 RECORD = {"events", "usage", "tool_files", "warnings", "finish_reason", "output", "notes"}
 if __name__ == "__main__":
     out, sys.stdout = sys.stdout, sys.stderr
-    with scripted_model(model, sys.argv[1]) as variables:
-        os.environ.update(variables)
-        asyncio.run(serve())
+    os.environ.update(environment(sys.argv[1], start(model)[0]))
+    asyncio.run(serve())
