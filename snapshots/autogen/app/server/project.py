@@ -23,7 +23,6 @@ PROJECT = Project(
     provider="openai",
     durable=False,
     guest=False,
-    has_cases=True,
 )  # fmt: skip
 COORDINATION = Coordination()
 
@@ -45,10 +44,8 @@ def store(settings: Settings, cache: Cache[Any]) -> Store:
 
 
 def features(server: Server) -> list[Feature]:
-    from .extras.evals.feature import EvalsFeature
     from .extras.memory.feature import MemoryFeature
 
     return [
-        EvalsFeature(server),
         MemoryFeature(server),
     ]

@@ -2,8 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from urllib.request import getproxies
 
 import uvicorn
@@ -63,13 +62,3 @@ def environment(provider: str, url: str) -> dict[str, str]:
     """The variables that point the provider's clients at the script."""
     direct = f"{getproxies().get('no', '')},127.0.0.1".lstrip(",")
     return PROVIDERS[provider](url) | {"NO_PROXY": direct, "no_proxy": direct}
-
-
-@contextmanager
-def scripted_model(script: Script, provider: str) -> Iterator[dict[str, str]]:
-    """Yields that `environment`, for another process, and changes nothing in this one."""
-    url, stop = start(script)
-    try:
-        yield environment(provider, url)
-    finally:
-        stop()

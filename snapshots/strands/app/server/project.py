@@ -24,7 +24,6 @@ PROJECT = Project(
     provider="bedrock",
     durable=True,
     guest=False,
-    has_cases=True,
 )  # fmt: skip
 COORDINATION = Coordination()
 

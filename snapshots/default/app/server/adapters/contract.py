@@ -1,5 +1,6 @@
 """The contract between the turn loop and a framework."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -8,7 +9,9 @@ from typing import Any, Protocol, TypeVar
 from ..core.context import TurnContext, current_turn
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage, ToolCall
-from ..providers.calls import ModelCall, ModelCalls
+from ..providers.calls import ModelCall, ModelCalls, Tape
+from ..providers.contract import Wire
+from ..providers.exchange import Exchange
 from ..window.window import last_turns
 from .approvers import NO_APPROVERS, Approvers
 from .reply import Reply
@@ -63,6 +66,27 @@ class Outcome:
     held, only the calls with no result go out, and the rest opens the next turn's reply."""
 
 
+class Recorder(ABC):
+    """A turn's feature that records its steps, and replays those of an earlier run."""
+
+    @abstractmethod
+    def begin(self, run: "Run", context: TurnContext) -> TurnContext:
+        """The agent is about to run. Returns what it gets as `current_turn()`."""
+
+    @abstractmethod
+    def tape(self, exchange: Exchange, wire: Wire, url: str, body: dict[str, Any]) -> Tape:
+        """Takes the exchange's place, for one request to the model."""
+
+    @abstractmethod
+    def around(self, kind: str, runs: Any, *facts: Any) -> Any: ...
+
+    @abstractmethod
+    def owners_context(self, make: Callable[[TurnContext], Any], turn: TurnContext) -> Any: ...
+
+    @abstractmethod
+    def expose(self, parts: dict[str, Any]) -> None: ...
+
+
 @dataclass(frozen=True)
 class Run:
     state: Any
@@ -84,6 +108,7 @@ class Run:
     settled: Sequence[tuple[ToolCall, str]] = ()
     """With a prompt: `state` is of a pause that ended unfinished, and its calls had these results.
     Put them into the history, with these arguments, and forget the pause. Nothing of it runs."""
+    recorder: Recorder | None = None
     state_updates: list[Callable[[Any], Any]] = field(default_factory=list)
 
     def keep_state(self, update: Callable[[Any], Any]) -> None:
@@ -110,18 +135,17 @@ class Run:
     def recorded(self, kind: str, runs: Any, *facts: Any) -> Any:
         """`runs`, which runs a tool's own code. If the turn's steps are recorded, it goes through
         the function `kind` in this framework's file in turns/recordings/bridges."""
-        recorder = self.model_calls.steps.recorder
-        return recorder.around(kind, runs, *facts) if recorder else runs
+        return self.recorder.around(kind, runs, *facts) if self.recorder else runs
 
     def owners_context(self, make: Callable[[TurnContext], Any]) -> Any:
         """What `context=` makes for this turn. Tools may write to it."""
-        recorder, turn = self.model_calls.steps.recorder, current_turn()
-        return recorder.contexts.made_by(make, turn) if recorder else make(turn)
+        turn = current_turn()
+        return self.recorder.owners_context(make, turn) if self.recorder else make(turn)
 
     def expose(self, **parts: Any) -> None:
         """To that file: objects of this turn that tools write to."""
-        if recorder := self.model_calls.steps.recorder:
-            recorder.parts.update(parts)
+        if self.recorder:
+            self.recorder.expose(parts)
 
     def instructed(self, own: str | None) -> str:
         """The agent's instructions, then the turn's."""

@@ -2,13 +2,12 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from ..core.environment import load_env_file
-from ..core.owner import PACKAGE
+from ..core.owner import PACKAGE, SERVER
 from ..core.settings import Settings, load_settings
 from ..project import PROJECT
 from .workers import run, take_process
@@ -16,11 +15,9 @@ from .workers import run, take_process
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 if PROJECT.durable:
     _sessions = import_module(".sessions.commands", __name__).commands
-    if find_spec(".sessions.steps", __name__):  # it comes with the extra `console`
-        _sessions.command()(import_module(".sessions.steps", __name__).inspect)
     cli.add_typer(_sessions, name="sessions", callback=load_env_file)  # for the store's client
-if PROJECT.has_cases:
-    import_module(".cases", __name__).add_to(cli)
+for _file in sorted(SERVER.glob("extras/*/commands.py")):
+    import_module(f"..extras.{_file.parent.name}.commands", __name__).add_to(cli)
 
 
 @cli.command()

@@ -56,7 +56,7 @@ def run(**options: Any) -> None:
         config = uvicorn.Config(APP, **options)
         return Reload(config, partial(_serve_anew, config), [config.bind_socket()]).run()
     if (options["workers"] or int(os.environ.get("WEB_CONCURRENCY", 1))) == 1:
-        _run_packages()
+        run_packages()
         return uvicorn.run(APP, **options)
     config = uvicorn.Config(f"{__name__}:load_app", factory=True, **options)
     supervisor = Multiprocess(config, sockets=[config.bind_socket()])
@@ -69,7 +69,7 @@ def load_app() -> Any:
     """A worker that ends with any other status is started again, without end."""
     try:
         take_process()
-        _run_packages()
+        run_packages()
         return import_module(".main", PACKAGE).app
     except SystemExit as error:
         print(error, file=sys.stderr)
@@ -80,11 +80,11 @@ def load_app() -> Any:
 
 def _serve_anew(config: uvicorn.Config, sockets: list[socket] | None) -> None:
     take_process()
-    _run_packages()
+    run_packages()
     uvicorn.Server(config).run(sockets)
 
 
-def _run_packages() -> None:
+def run_packages() -> None:
     while NOT_YET_RUN:
         spec: Any = (package := NOT_YET_RUN.pop(0)).__spec__
         spec.loader.exec_module(package)

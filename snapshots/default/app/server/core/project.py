@@ -14,8 +14,6 @@ class Project:
     durable: bool = False
     guest: bool = False
     """Whether it was added to a repository that has its own agent, files and `.env`."""
-    has_cases: bool = False
-    """Whether it has the extra `evals`."""
 
     @property
     def model_name(self) -> str:

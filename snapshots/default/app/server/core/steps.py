@@ -67,10 +67,6 @@ class StepHooks:
     def after_step(self, step: Step) -> None: ...
 
 
-class Recorder:
-    """Marks the feature that replays and records a turn's steps: `StepLog`, in turns/recordings."""
-
-
 class Steps:
     """One turn's. Any thread may use it."""
 
@@ -78,7 +74,6 @@ class Steps:
         self._hooks = list(hooks)
         self._counts: Counter[str] = Counter()
         self._lock = Lock()
-        self.recorder: Any = next((h for h in hooks if isinstance(h, Recorder)), None)
         self.keeps_replies = any(type(h).after_step is not StepHooks.after_step for h in hooks)
 
     def watch(self, hooks: StepHooks) -> None:

@@ -7,7 +7,7 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Collection, Sequence
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from ..core.errors import ApiError
 from ..core.events import Finish, Usage
@@ -20,6 +20,14 @@ from .contract import Answer
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
+
+
+class Tape(Protocol):
+    """The exchange of a recorded turn, which holds a reply until it is saved, or is due."""
+
+    async def wait(self) -> None: ...
+
+    def block(self) -> None: ...
 
 
 class ModelCalls:
@@ -38,11 +46,14 @@ class ModelCalls:
         stop: Callable[[ApiError], None],
         think: Callable[[str], None],
         exchange: Callable[..., Any] | None = None,
+        record: Callable[..., Any] | None = None,
         background: bool = False,
     ) -> None:
         self.settings, self.window, self.media = settings, window, media
         self.steps, self.usage = steps, usage
         self.stop, self.think, self.exchange = stop, think, exchange
+        self.record = record
+        """In a recorded turn: puts a `Tape` in an exchange's place."""
         self.limit, self._limit_name = settings.model_call_limit(background)
         """A framework's own default limit must not come before it."""
         self.loop = asyncio.get_running_loop()
@@ -100,8 +111,7 @@ class ModelCall:
         """The latest that the provider has given in full."""
         self.known_ids: Sequence[str] = ()
         """For a replayed answer: those that its calls were given the first time."""
-        self.tape: Any = None
-        """In a recorded turn: the exchange that holds a reply until it is saved, or is due."""
+        self.tape: Tape | None = None
         self._is_over = False
 
     def __enter__(self) -> Self:

@@ -45,8 +45,8 @@ def exchange_for(
         if wire.path.search(url) and (body := as_object(read_body())) and wire.takes(body):
             call.check_files(wire.media_types)
             exchange = (call.calls.exchange or Exchange)(call, wire, url, body, retries)
-            if recorder := call.calls.steps.recorder:
-                exchange = call.tape = recorder.tape(exchange, wire, url, body)
+            if call.calls.record:
+                exchange = call.tape = call.calls.record(exchange, wire, url, body)
             return exchange
     return None
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..adapters.contract import Outcome, Run
+from ..adapters.contract import Outcome, Recorder, Run
 from ..adapters.reply import Reply, encodable
 from ..adapters.tool_calls import ToolCalls, result_text
-from ..core.context import TurnContext
 from ..core.errors import TurnCancelledError
 from ..core.events import Answers
 from ..core.steps import Steps
@@ -45,6 +44,7 @@ def new_run(prepared: Prepared) -> Run:
         agent.hold(reply, filters)
 
     hold(agent.adapter.filters)
+    recorder = next((each for each in prepared.features if isinstance(each, Recorder)), None)
     model_calls = ModelCalls(
         settings,
         turn.key,
@@ -55,6 +55,7 @@ def new_run(prepared: Prepared) -> Run:
         stop=turn.stop_soon,
         think=think,
         exchange=prepared.exchange,
+        record=recorder.tape if recorder else None,
         background=turn.background,
     )
     return Run(
@@ -70,29 +71,21 @@ def new_run(prepared: Prepared) -> Run:
         progress=progress,
         hold=hold,
         settled=origin.settled,
+        recorder=recorder,
     )
 
 
 async def execute(prepared: Prepared, run: Run) -> Finished:
     turn, snapshot, window = prepared.turn, prepared.origin.snapshot, prepared.window
     agent = prepared.agent
-    context = TurnContext(
-        user=turn.key.user,
-        session_id=turn.key.session_id,
-        context=dict(prepared.request.context),
-        state=snapshot.state,
-        shared=snapshot.shared,
-        _token=turn.caller.token,
-        _need_token=turn.caller.need_token,
-        files=prepared.files,
+    context = replace(
+        prepared.context(),
         progress=lambda message: run.progress(message, ""),
-        agent=agent.name,
         _attach=lambda file: prepared.attachments.attach(file, window),
-        _memory=prepared.memory,
         _approver=lambda: run.tool_calls.approver(turn.key.user),
     )
-    if recorder := run.model_calls.steps.recorder:
-        context = recorder.begin(prepared, run, context)
+    if run.recorder:
+        context = run.recorder.begin(run, context)
     try:
         outcome = await agent.run(run, context)
     except BaseException:  # the framework or a blocking tool may still be running

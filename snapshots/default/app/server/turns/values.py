@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..adapters.contract import ExternalTool, Setup
-from ..core.context import Caller
+from ..core.context import Caller, TurnContext
 from ..core.errors import ApiError
 from ..core.events import Answers, Prompt, TextMessage
 from ..core.files import Converter, File
@@ -89,6 +89,22 @@ class Prepared:
     exchange: Callable[..., Any] | None = None
     """Makes each model call's `Exchange`. The request's own feature may set a kind of its own.
     The server's come later, and wrap what they find."""
+
+    def context(self) -> TurnContext:
+        """What `current_turn()` has before the agent runs."""
+        turn, snapshot = self.turn, self.origin.snapshot
+        return TurnContext(
+            user=turn.key.user,
+            session_id=turn.key.session_id,
+            context=dict(self.request.context),
+            state=snapshot.state,
+            shared=snapshot.shared,
+            _token=turn.caller.token,
+            _need_token=turn.caller.need_token,
+            files=self.files,
+            agent=self.agent.name,
+            _memory=self.memory,
+        )
 
 
 @dataclass(frozen=True)

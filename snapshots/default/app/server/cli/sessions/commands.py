@@ -21,6 +21,7 @@ from ...sessions import transcript, users
 from ...sessions.formats import Head, decode
 from ...sessions.repository import Sessions
 from ...sessions.transcript import iso_time
+from ...sessions.views import Session
 from ...stores.cache import Cache
 from ...stores.contract import SESSIONS, Key, Store, is_valid_id
 from .archive import export_session, import_session, subject
@@ -53,9 +54,7 @@ def show(session_id: str, user: Owner = LOCAL_USER) -> None:
     """Print a session's transcript as JSON."""
 
     async def work(store: Store) -> None:
-        key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or not (session := await sessions_in(store).find(key)):
-            raise missing(key)
+        session = await stored(store, Key(user, session_id))
         agent = {"agent": session.head.agent} if session.head.agent else {}
         shown = {"user": user} | agent | await transcript.of_session(session)
         print(json.dumps(shown, indent=2, ensure_ascii=False))
@@ -69,8 +68,8 @@ def delete(session_id: str, user: Owner = LOCAL_USER) -> None:
 
     async def work(store: Store) -> None:
         key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or not await sessions_in(store).delete(key):
-            raise missing(key)
+        if not all(map(is_valid_id, key)) or not await _sessions_in(store).delete(key):
+            raise _missing(key)
 
     on_store(work)
 
@@ -80,7 +79,8 @@ def erase_user(user: str) -> None:
     """Erase all of a user's sessions and their memory, and stop their running turns."""
 
     async def work(store: Store) -> None:
-        if not (is_valid_id(user) and (erased := await users.erase_user(sessions_in(store), user))):
+        erased = is_valid_id(user) and await users.erase_user(_sessions_in(store), user)
+        if not erased:
             raise ApiError("not_found", f"Nothing is stored for {user!r}. See: agent sessions list")
         sessions, memory = erased.sessions, " and the user's memory" if erased.memory else ""
         typer.echo(f"Erased {sessions} session{'s' * (sessions != 1)}{memory}.", err=True)
@@ -147,7 +147,13 @@ def on_store(work: Callable[[Store], Awaitable[None]]) -> None:
         raise SystemExit(str(error)) from None
 
 
-def sessions_in(store: Store) -> Sessions:
+async def stored(store: Store, key: Key) -> Session:
+    if not all(map(is_valid_id, key)) or not (session := await _sessions_in(store).find(key)):
+        raise _missing(key)
+    return session
+
+
+def _sessions_in(store: Store) -> Sessions:
     settings = load_settings(Settings)
     return Sessions(settings, store, Cache(0, 0), project.dependents(settings, store))
 
@@ -158,7 +164,7 @@ async def _keys(store: Store, user: str | None) -> AsyncIterator[Key]:
             yield key
 
 
-def missing(key: Key) -> ApiError:
+def _missing(key: Key) -> ApiError:
     message = f"{key.user} has no session {key.session_id!r}. See: agent sessions list"
     return ApiError("not_found", message)
 

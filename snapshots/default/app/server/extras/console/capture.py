@@ -52,6 +52,10 @@ class Capture(Feature):
         self._size = 0
         self._lock = Lock()
 
+    @property
+    def keeps_text(self) -> bool:
+        return self._mask is not None
+
     def before_step(self, step: Step) -> None:
         with self._lock:
             self._steps[step.id] = step
@@ -71,8 +75,8 @@ class Capture(Feature):
                 stored.request = self._request(step, self._mask) if asked is None else asked
                 self._add_outcome(step, stored)
 
-    def keep_for_a_case(self, given: dict[str, Any]) -> None:
-        """With each tool's outcome too."""
+    def keep_given(self, given: dict[str, Any]) -> None:
+        """What the turn was asked with. From now on, each tool's outcome is kept too."""
         with self._lock, harmless():
             if self._mask:
                 self._given = self._number(_dump(self._mask.options(given)))

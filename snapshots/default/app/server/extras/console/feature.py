@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
@@ -16,8 +16,9 @@ from ...sessions.views import HeldSession, Session, now
 from ...stores.cache import Cache
 from ...turns.turn import Turn
 from ...turns.values import Feature, Finished, Prepared
+from ...web.pages.serving import serve_page
 from ...web.server import Server
-from . import feedback, page, parts, routes
+from . import feedback, parts, routes
 from .capture import Capture, harmless
 from .expiry import Sweeper, configured_lifetime, next_failure
 from .formats import FAILED, SAVED, Trace, pack
@@ -48,16 +49,12 @@ class ConsoleFeature(Feature):
         settings = server.settings
         self._pools: Cache[Pool] = Cache(settings.cache_max_sessions, settings.cache_max_bytes // 8)
         self._keys: set[str] = set()
-        self._cases: Any = None
 
     def routes(self, app: FastAPI) -> None:
-        app.state.console = routes.Console(self._lifetime, self._ledger)
-        if self._server.project.has_cases:
-            self._cases = import_module(".cases", __package__)
-            app.include_router(self._cases.router)  # before a session's id can take in its path
+        app.state.console = routes.Console(self._lifetime, self._ledger, [])
         app.include_router(routes.router)
         app.include_router(feedback.router)
-        page.serve(app)
+        serve_page(app, "/console", "/console", Path(__file__).parent / "static")
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
@@ -97,8 +94,7 @@ class ConsoleFeature(Feature):
         if earlier := self._recordings.get(turn):  # a run that failed has been paid for too
             self._count(turn, earlier, has_ended=False)
         self._recordings[turn] = _Recording(capture, saves, now(), pool)
-        more = [self._cases.CaseLog(prepared, capture)] if self._cases and keeps_text else []
-        return replace(prepared, features=[capture, *more, *prepared.features])
+        return replace(prepared, features=[capture, *prepared.features])
 
     async def before_commit(self, session: HeldSession, finished: Finished) -> None:
         turn = finished.prepared.turn

@@ -54,7 +54,7 @@ async def of_turn(
     return shown | await asyncio.to_thread(_steps, trace.steps, chunks, only)
 
 
-async def for_a_case(session: Session, lifetime: Lifetime, turn: int) -> Json | None:
+async def in_full(session: Session, lifetime: Lifetime, turn: int) -> Json | None:
     """A saved turn's steps with their outcomes, and what it was `given`. None without their text."""
     trace = (await parts.traces(session, SAVED, [turn])).get(turn)
     if not trace or (chunks := await _chunks(session, lifetime, trace)) is None:

@@ -30,9 +30,19 @@ OPERATOR = "operator"
 PRIVATE = {"Cache-Control": "no-store"}
 
 
+class Offer(NamedTuple):
+    """A file that the page offers for each conversation, at `route`/{session_id}?user=."""
+
+    title: str
+    warning: str
+    route: str
+    suffix: str
+
+
 class Console(NamedTuple):
     lifetime: Lifetime
     ledger: Ledger
+    offers: list[Offer]
 
 
 class Whose(BaseModel):
@@ -60,16 +70,6 @@ async def _operator(request: Request) -> Caller:
 
 
 FOR_OPERATORS = [Depends(_operator)]
-
-
-@router.get("/caller")
-async def describe_caller(request: Request) -> Response:
-    """Any caller's own name and roles. `every_role` is true for the one local user."""
-    caller = await auth.current_caller(request)
-    every = caller.roles is auth.EVERY_ROLE
-    roles = [OPERATOR] if every else sorted(caller.roles)
-    shown = {"user": caller.user, "roles": roles, "every_role": every}
-    return _json(shown | {"features": ["evals"] if server_of(request).project.has_cases else []})
 
 
 @router.get("/sessions", dependencies=FOR_OPERATORS)
@@ -128,6 +128,7 @@ async def read_any_session(
     shown = {"user": key.user} | await sessions.read_session(request, key, asked)
     session = await server_of(request).watcher.look(key)
     shown["feedback"] = [each.model_dump() for each in await feedback.of_session(session)]
+    shown["downloads"] = [each._asdict() for each in request.app.state.console.offers]
     return _json(shown | {"failed_attempts": await reading.failed_attempts(session)})
 
 

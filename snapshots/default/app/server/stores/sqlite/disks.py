@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import StartupError
+from ...core.loopback import is_loopback
 from ...core.settings import Settings
 
 MOUNTS = Path("/proc/self/mountinfo")
 # Set by Cloud Run, Foundry, Lambda and Heroku.
 PASSING_DISKS = ("K_SERVICE", "FOUNDRY_AGENT_SESSION_ID", "AWS_LAMBDA_FUNCTION_NAME", "DYNO")
 CLUSTERS = ("KUBERNETES_SERVICE_HOST", "ECS_CONTAINER_METADATA_URI_V4")
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # As containerd and Kubernetes name what goes with a pod. Docker's unnamed volume is not among
 # them: it outlasts its container unless someone asks for its removal.
 SCRATCH = re.compile(r"/volumes/[0-9a-f]{64}$|/kubernetes\.io~empty-dir/")
@@ -35,7 +35,7 @@ def require_lasting(url: str, folder: Path, settings: Settings, needs_volume: bo
             f"Set AGENT_STORE_URL to a file on a disk that lasts, or {OTHER_STORE}. {accept}"
         )
     # Someone who only develops in a container is left alone.
-    is_deployed = settings.host not in LOOPBACK and any(map(os.environ.get, CLUSTERS))
+    is_deployed = not is_loopback(settings.host) and any(map(os.environ.get, CLUSTERS))
     in_container = _mount_of(Path("/")).kind.endswith(("overlay", "overlayfs"))
     if (needs_volume or (is_deployed and in_container)) and (place := _passing(folder)):
         raise StartupError(

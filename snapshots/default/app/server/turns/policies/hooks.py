@@ -59,16 +59,7 @@ class Hooks(Feature):
         # Again for each run of the turn, since what it changes is not kept.
         if turn not in self._let_in or self._let_in[turn].state is not snapshot.state:
             info = TurnInfo(
-                user=turn.key.user,
-                session_id=turn.key.session_id,
-                context=dict(prepared.request.context),
-                state=snapshot.state,
-                shared=snapshot.shared,
-                _token=turn.caller.token,
-                _need_token=turn.caller.need_token,
-                files=prepared.files,
-                agent=prepared.agent.name,
-                _memory=prepared.memory,
+                **vars(prepared.context()),
                 prompt=turn.record.prompt,
                 roles=turn.caller.roles,
                 request_id=turn.request_id,

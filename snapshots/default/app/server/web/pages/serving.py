@@ -55,6 +55,7 @@ async def _describe_caller(request: Request) -> Response:
     nobody = caller.user == LOCAL_USER and settings.auth in (None, "none")
     fields = {
         "user": None if nobody else caller.user,
+        "roles": sorted(caller.roles),
         "has_every_role": caller.roles is EVERY_ROLE,
         "max_body_bytes": settings.max_body_bytes,
     }

@@ -25,7 +25,6 @@ from ...turns.policies.budget import Budget
 from ...turns.policies.hooks import Hooks
 from ...turns.reading import Reader
 from ...turns.recordings.log import bridge_to
-from ...turns.recordings.unsaved import outside_tools
 from ...turns.values import Feature, Prepared, TurnRequest
 from ...web.server import Server
 from .case import Call, Case, CaseTurn, Json, ModelStep, OutsideTool
@@ -34,6 +33,7 @@ from .privacy import SESSION, USER, without
 from .prompter import Prompter, Recorded, Tools, with_names, with_outside_tools
 from .replies import Replies
 from .steps import waits_for
+from .unsaved import outside_tools
 
 LEFT_OUT = ("console", "jobs", "jwt", "telemetry")
 """The extras that change nothing that the model sees, and would only act on the outside."""
@@ -112,7 +112,7 @@ class Player:
 
             os.environ.update(NO_TRACES)
             go_offline(refuse)
-        import_module(".server.cli.workers", PACKAGE)._run_packages()
+        import_module(".server.cli.workers", PACKAGE).run_packages()
         vars(import_module(".server.application", PACKAGE))["store_maker"] = lambda _: _in_memory
         app = import_module(".main", PACKAGE).app
         self.server = server = app.state.server

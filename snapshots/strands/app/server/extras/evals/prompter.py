@@ -12,13 +12,13 @@ from ...core.events import ToolCall
 from ...core.steps import Response, Step
 from ...providers import readable
 from ...providers.masking import without_files
-from ...turns.recordings.unsaved import UnsavedLog
 from ...turns.values import Prepared
 from .case import Call, CaseTurn, Json, ModelStep, OutsideTool, ToolStep, all_steps
 from .likeness import Likeness
 from .privacy import without
 from .replies import Replies
 from .steps import model_step, nested, outcome_of, sealed, tool_step
+from .unsaved import UnsavedLog
 
 Tools = Collection[str] | Literal["all"]
 UNHELD = "Error: this call was not run, and no result for it is recorded."

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -14,20 +13,22 @@ from ...sessions.formats import Record
 from ...sessions.views import Session
 from ...turns.agent import ONLY_AGENT
 from ...window.messages import Media
+from ..console import reading
+from ..console.expiry import Lifetime
 from .case import Case, Json, ToolStep, all_steps
 from .files import as_yaml
 from .privacy import SESSION, SHORTEST_ID, USER, people_in, without, without_secrets
 from .steps import model_step, nested, sealed, tool_step, waits_for
 
 
-async def write_case(session: Session, read: Callable[[int], Awaitable[Json | None]]) -> str:
-    """`read` gives a turn's steps, as the console has them."""
+async def write_case(session: Session, lifetime: Lifetime) -> str:
     records = await session.conversation(session.head.tip)
     if not records:
         raise ApiError("not_found", "This session has no saved turn to make a case of.")
     stored = []
     for record in records:
-        if not (steps := await read(record.turn)) or records[0].parent:
+        steps = await reading.in_full(session, lifetime, record.turn)
+        if not steps or records[0].parent:
             raise ApiError(
                 "not_found",
                 f"The steps of turn {records[0].parent or record.turn} are not kept (see "

@@ -7,12 +7,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from ...adapters.contract import RUN, Run
+from ...adapters.contract import RUN, Recorder, Run
 from ...core.context import TurnContext
 from ...core.errors import ApiError
 from ...core.events import ToolCall
 from ...core.files import File
-from ...core.steps import Recorder, Step
+from ...core.steps import Step
 from ...providers.contract import Wire
 from ...providers.exchange import Exchange
 from ...sessions.views import HeldSession
@@ -72,8 +72,7 @@ class StepLog(Feature, Recorder):
         of an earlier `Step`, whose writes are then made too, or with `{"text": ...}`."""
         return None
 
-    def begin(self, prepared: Prepared, run: Run, context: TurnContext) -> TurnContext:
-        """The agent is about to run. Returns what it gets as `current_turn()`."""
+    def begin(self, run: Run, context: TurnContext) -> TurnContext:
         self.run, self.context = run, context
         self.contexts.add("request", context.context)
         for aside in self.entries.asides:
@@ -95,6 +94,12 @@ class StepLog(Feature, Recorder):
 
     def around(self, kind: str, runs: Any, *facts: Any) -> Any:
         return partial(getattr(self._bridge, kind), self, runs, *facts)
+
+    def owners_context(self, make: Callable[[TurnContext], Any], turn: TurnContext) -> Any:
+        return self.contexts.made_by(make, turn)
+
+    def expose(self, parts: dict[str, Any]) -> None:
+        self.parts.update(parts)
 
     def tool(self, call: ToolCall, *watches: Watch, pauses: Any = (), kind: str = "tool") -> Take:
         """`pauses` are the exceptions with which a tool waits for the user."""
@@ -144,4 +149,4 @@ class StepLog(Feature, Recorder):
 
 def current_log() -> StepLog | None:
     """For a bridge's patches, which all turns pass through."""
-    return run.model_calls.steps.recorder if (run := RUN.get()) else None
+    return run.recorder if (run := RUN.get()) and isinstance(run.recorder, StepLog) else None

@@ -1,8 +1,8 @@
 // One conversation as its user saw it, with their ratings and the attempts that failed.
 
 import { link, routeOf } from "./address.js";
-import { caseButton } from "./case.js";
 import { counted, when } from "./figures.js";
+import { offerButton } from "./offers.js";
 import { badge, facts, folded, heading, note, row, said, verbatim } from "./parts.js";
 import { report } from "./shared/account.js";
 import { request } from "./shared/api.js";
@@ -59,7 +59,7 @@ function stillOpen({ running, approvals }) {
   return [...(running?.prompt ? [said(running.prompt, "user")] : []), ...runs, ...approvals.map(waits)];
 }
 
-export async function conversation({ user, session }, { caller, load, signal }) {
+export async function conversation({ user, session }, { load, signal }) {
   const whose = { user, session };
   const readPage = (before) => load(routeOf(whose, "", { limit: PAGE, before }));
   // The numbers between a turn and its parent are those of turns that it replaced.
@@ -83,7 +83,7 @@ export async function conversation({ user, session }, { caller, load, signal }) 
   return [
     heading(last.title || session),
     facts(...about, link("Erase this user", { view: "erase", user: last.user })),
-    row(...(caller.features?.includes("evals") ? [caseButton(whose, signal)] : []), earlier),
+    row(...last.downloads.map((offer) => offerButton(offer, whose, signal)), earlier),
     turns,
     ...stillOpen(last),
   ];

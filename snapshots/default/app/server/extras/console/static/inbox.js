@@ -4,7 +4,7 @@ import { query } from "./address.js";
 import { card } from "./card.js";
 import { counted } from "./figures.js";
 import { heading, row } from "./parts.js";
-import { report, startsAfreshFor } from "./shared/account.js";
+import { CALLER, report, startsAfreshFor } from "./shared/account.js";
 import { sleep } from "./shared/api.js";
 import { button, element, notify } from "./shared/dom.js";
 
@@ -36,7 +36,7 @@ export async function inbox(_, context) {
     // One that is listed after it was decided waits again: its turn failed before it could run.
     const decided = new Set([...cards.values()].filter((each) => each.isDecided()));
     const { calls, isWhole } = await readCalls();
-    if (startsAfreshFor(await load("admin/caller"))) return;
+    if (startsAfreshFor(await load(CALLER))) return;
     notify("");
     for (const [id, each] of cards) if (isWhole || calls.has(id)) each.setListed(calls.has(id));
     unseen = [...calls.values()].filter(({ id }) => !cards.has(id) || decided.has(cards.get(id)));

@@ -7,7 +7,7 @@ import { dropEdits, keepEditsOf } from "./edits.js";
 import { erase } from "./erase.js";
 import { inbox } from "./inbox.js";
 import { state } from "./parts.js";
-import { account, connect, patiently, report, startsAfreshFor } from "./shared/account.js";
+import { account, CALLER, connect, patiently, report, startsAfreshFor } from "./shared/account.js";
 import { read } from "./shared/api.js";
 import { $, button, element, notify, showMenu } from "./shared/dom.js";
 import { offerFocus } from "./shared/guard.js";
@@ -42,7 +42,8 @@ function listSections(caller, view) {
 
 async function nodesFor(signal) {
   const load = (path) => patiently(() => read(path, { signal }), signal);
-  const [asked, caller] = [here(), await load("admin/caller")];
+  const [asked, caller] = [here(), await load(CALLER)];
+  if (caller.has_every_role) caller.roles = ["operator"];
   if (startsAfreshFor(caller)) return [];
   const usual = caller.roles.some((role) => role !== "operator") ? "inbox" : "conversations";
   const view = VIEWS.has(asked.view) ? asked.view : usual;

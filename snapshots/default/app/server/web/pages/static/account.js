@@ -6,7 +6,7 @@ import { offerFocus } from "./guard.js";
 
 /** `user` is null until the server has named one, and where it has no authentication. */
 export const account = { known: false, user: null };
-const CALLER = new URL("../caller", import.meta.url);
+export const CALLER = new URL("../caller", import.meta.url);
 const BY_GATEWAY = /gateway/;
 const RETRYING = "The server could not be reached. Trying again…";
 let hooks;

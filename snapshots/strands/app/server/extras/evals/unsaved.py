@@ -5,10 +5,10 @@ from typing import Any, Self
 from ...adapters.contract import Run
 from ...core.events import ToolCall
 from ...core.steps import Step
-from ..values import Prepared
-from .log import StepLog
-from .tools import INSIDE, Take
-from .writes import Watch
+from ...turns.recordings.log import StepLog
+from ...turns.recordings.tools import INSIDE, Take
+from ...turns.recordings.writes import Watch
+from ...turns.values import Prepared
 
 
 class UnsavedLog(StepLog):

@@ -6,11 +6,15 @@ from typing import Annotated
 
 import typer
 
+from ...cli.sessions.commands import Owner, commands, on_store, stored
 from ...core.context import LOCAL_USER
-from ...stores.contract import Key, Store, is_valid_id
-from .commands import Owner, missing, on_store, sessions_in
+from ...stores.contract import Key, Store
 
 CONTROLS = re.compile("[\x7f-\x9f]")  # which JSON allows, and a terminal may act on
+
+
+def add_to(cli: typer.Typer) -> None:
+    commands.command()(inspect)
 
 
 def inspect(
@@ -20,13 +24,11 @@ def inspect(
     attempt: Annotated[int | None, typer.Option(help="Default: the last at that turn")] = None,
 ) -> None:
     """Print a turn's steps as JSON: what the model was sent, and what each tool gave."""
-    from ...extras.console import reading
-    from ...extras.console.expiry import configured_lifetime
+    from . import reading
+    from .expiry import configured_lifetime
 
     async def work(store: Store) -> None:
-        key = Key(user, session_id)
-        if not all(map(is_valid_id, key)) or not (session := await sessions_in(store).find(key)):
-            raise missing(key)
+        session = await stored(store, Key(user, session_id))
         shown = await reading.of_turn(session, configured_lifetime(), turn, attempt)
         text = json.dumps(shown, indent=2, ensure_ascii=False)
         print(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))

@@ -1,27 +1,26 @@
-"""`agent cases add`, `agent replay` and `agent eval`, which come with the extra `evals`."""
+"""`agent cases add` and `agent replay`. Each imports its work late, so the others start quickly."""
 
 import asyncio
 import io
 import logging
 import re
 import sys
-from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ..core.context import LOCAL_USER
-from ..core.environment import load_env_file
-from ..core.errors import StartupError
-from ..core.owner import PACKAGE, SERVER
-from ..project import PROJECT
-from ..stores.contract import Key, Store, is_valid_id
-from .workers import take_process
+from ...cli.workers import take_process
+from ...core.context import LOCAL_USER
+from ...core.environment import load_env_file
+from ...core.errors import StartupError
+from ...core.owner import SERVER
+from ...project import PROJECT
+from ...stores.contract import Key
 
 FOLDER = SERVER.parent / "tests" / "cases" if PROJECT.guest else Path("tests", "cases")
-CONSOLE = f"{PACKAGE}.server.extras.console"
 NO_CONSOLE = (
     "Cases are made of the steps that the extra `console` records, and this project lacks it. "
     f"Add it with `copier update`, or write a case by hand in {FOLDER}."
@@ -32,9 +31,11 @@ commands = typer.Typer(no_args_is_help=True, help="Turn conversations into tests
 
 
 def add_to(cli: typer.Typer) -> None:
+    from .judging.commands import evaluate
+
     cli.add_typer(commands, name="cases", callback=load_env_file)
     cli.command()(replay)
-    cli.command("eval")(import_module(".evals", __package__).evaluate)
+    cli.command("eval")(evaluate)
 
 
 @commands.command()
@@ -44,30 +45,14 @@ def add(
     user: Annotated[str, typer.Option(help="Whose session it is.")] = LOCAL_USER,
 ) -> None:
     """Save a recorded conversation as a case."""
-    from ..extras.evals.saving import write_case
-
     if not re.fullmatch(r"\w[\w.-]{0,99}", name):
         raise typer.BadParameter("use letters, digits, dots and dashes", param_hint="--name")
-    has_console = (SERVER / "extras/console/feature.py").exists()
-    if not has_console or not PROJECT.durable:
-        raise SystemExit(NO_STORE if has_console else NO_CONSOLE)
+    if not find_spec(".adding", __package__):
+        raise SystemExit(NO_STORE if find_spec(".saving", __package__) else NO_CONSOLE)
     if (path := FOLDER / f"{name}.yaml").exists():
         raise SystemExit(f"{path} exists. Choose another name, or delete it first.")
-    stored: Any = import_module(".sessions.commands", __package__)
-    lifetime = import_module(".expiry", CONSOLE).configured_lifetime()
-
-    async def work(store: Store) -> None:
-        key = Key(user, session_id)
-        session = all(map(is_valid_id, key)) and await stored.sessions_in(store).find(key)
-        if not session:
-            raise stored.missing(key)
-        read = partial(import_module(".reading", CONSOLE).for_a_case, session, lifetime)
-        text = await write_case(session, read)
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8", newline="\n")
-        typer.echo(f"Wrote {path}. {WARNING}")
-
-    stored.on_store(work)
+    import_module(".adding", __package__).add_case(Key(user, session_id), path)
+    typer.echo(f"Wrote {path}. {WARNING}")
 
 
 def replay(
@@ -77,8 +62,8 @@ def replay(
     report: Annotated[Path | None, typer.Option(help="Also write the verdicts as JSON.")] = None,
 ) -> None:
     """Play the cases with no model, and show what it would now be sent. Exits with 1 if any differ."""
-    from ..extras.evals import replaying
-    from ..extras.evals.files import CaseError
+    from . import replaying
+    from .files import CaseError
 
     take_process()
     logging.disable(logging.INFO)

@@ -1,4 +1,4 @@
-"""`agent eval`, which comes with the extra `evals`."""
+"""`agent eval`."""
 
 import asyncio
 import logging
@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..core.errors import StartupError
-from .cases import FOLDER
-from .workers import take_process
+from ....cli.workers import take_process
+from ....core.errors import StartupError
+from ..commands import FOLDER
 
 CANNOT_RUN = 2
 
@@ -34,27 +34,27 @@ def evaluate(
 
     Exits with 1 for a wrong answer, 2 if it cannot run, and 3 if only a provider failed.
     """
-    from ..extras.evals.files import CaseError, load_cases
-    from ..extras.evals.judging import command, reports
+    from ..files import CaseError, load_cases
+    from . import reports, runs
 
     try:
         take_process()
         logging.disable(logging.INFO)
         if handover:
-            return asyncio.run(command.play_for_another(handover))
+            return asyncio.run(runs.play_for_another(handover))
         if not (cases := load_cases(FOLDER, names or ())):
             raise CaseError(f"{FOLDER} has no case. Add one with: agent cases add ID --name NAME")
         for path in filter(None, (json, junit)):  # before any token is paid for
             path.parent.mkdir(parents=True, exist_ok=True)
             if not os.access(path if path.exists() else path.parent, os.W_OK):
                 raise StartupError(f"{path} cannot be written.")
-        order = command.Order(
+        order = runs.Order(
             cases={case.name: case for case in cases},
             repeat=repeat,
             concurrency=concurrency,
             run_tools=run_tool or [],
         )
-        report = asyncio.run(command.evaluate(order, against, judge))
+        report = asyncio.run(runs.evaluate(order, against, judge))
         if json:
             json.write_text(report.model_dump_json(indent=2), "utf-8")
         if junit:
