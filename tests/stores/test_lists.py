@@ -137,7 +137,8 @@ async def test_a_page_costs_the_same_at_ten_times_the_sessions(start, kind, vari
         asks += [partial(lists.tagged, store, tags, 5, None, it) for it in (None, "local", "few")]
     await fill(store, rare, range(1, 4), tags=["job", "rating:up"])
     await fill(store, common, [4], tags=["job"], user="few")
-    for times in (range(5, 100), range(100, 1000)):
+    # With fewer, PostgreSQL's indexes would fit in one page, and then gain a level.
+    for times in (range(5, 250), range(250, 2500)):
         await fill(store, common, times[::2], tags=["job"])
         await fill(store, common, times[1::2], tags=["rating:up"])
         costs.append([await work_of(store, kind, variables, ask) for ask in asks])
