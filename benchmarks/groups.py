@@ -78,7 +78,7 @@ def run(group: str, subject: str) -> bool:
     result.save(group, subject, found)
     for each in found:
         verdict = "" if each.met else "  MISSED"
-        typer.echo(f"{each.measure}, {subject}: {each.value:.2f} ({each.detail}){verdict}")
+        typer.echo(f"{each.measure}, {each.subject}: {each.value:.2f} ({each.detail}){verdict}")
     outcome = "took" if found else "FAILED after"
     typer.echo(f"-- {group}, {subject} {outcome} {time.monotonic() - start:.0f} s")
     return bool(found)
