@@ -76,6 +76,15 @@ async def test_small_turns_on_a_large_state_make_no_endless_chain(monkeypatch):
     assert (head.chain(4), head.chain(5)) == ([1, 2, 3, 4], [5])
 
 
+async def test_the_memory_store_which_reads_a_chain_each_turn_keeps_it_short(monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_LINKS", 32)
+    site = Site(durable=False)
+    await site.say(size=50_000)
+    await site.talk(4, size=10)
+    head, _ = audited(site.server)
+    assert (head.chain(4), head.chain(5)) == ([1, 2, 3, 4], [5])
+
+
 async def test_a_replica_reads_only_what_the_others_have_added():
     site = Site(durable=True)
     prompts = await site.talk(4)
