@@ -97,6 +97,8 @@ async def _measure(kind: str) -> list[Result]:
             start = time.perf_counter()
             await lists.settle(stores[-1])
             indexing = time.perf_counter() - start
+            if kind == "postgres":  # as it soon would by itself, since every row has changed
+                await stores[-1]._rows("VACUUM ANALYZE agent_sessions")
         inbox = await _milliseconds(stores, (None, list(INBOX)), 10 * ROUNDS)
         pairs = [await _milliseconds(stores, each, ROUNDS) for each in filters]
         # Of so many, some are unlucky. One that does grow will do so again.

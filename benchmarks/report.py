@@ -10,6 +10,8 @@ from benchmarks.result import Result
 from tests.harness import FRAMEWORKS
 
 MARK = "<!-- written by scripts/bench -->"
+LONGEST_BAR = 3
+LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "pad": 0}
 SERVERS = [*OURS.values(), *PEERS]
 
 
@@ -76,12 +78,13 @@ def draw_servers(results: Sequence[Result], path: Path) -> None:
         shown.sort(key=lambda each: SERVERS.index(each.subject))
         names = [each.subject.strip("`") for each in shown]
         colours = ["silver" if each.subject in PEERS else "tab:blue" for each in shown]
-        bars = axes.barh(names, [each.value for each in shown], color=colours)
-        axes.bar_label(bars, fmt="%.2f", fontsize=8, padding=2)
+        bars = axes.barh(names, [min(each.value, LONGEST_BAR) for each in shown], color=colours)
+        labels = [f"{each.value:.2f}{' (cut)' * (each.value > LONGEST_BAR)}" for each in shown]
+        axes.bar_label(bars, labels, fontsize=8, padding=3, bbox=LABEL_BOX)
         axes.axvline(shown[0].target, color="black", linewidth=0.8, linestyle=":")
         axes.set_title(measure, fontsize=9)
         axes.set_xlabel(f"{'more' if shown[0].at_least else 'less'} is better", fontsize=8)
-        axes.margins(x=0.2)
+        axes.margins(x=0.35)
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].invert_yaxis()
     _save(figure, path)

@@ -89,7 +89,7 @@ def stored_bytes(framework: str, _: Variables) -> Iterator[Result]:
         for name, route in (("a Responses chain", "/responses"), ("an AG-UI thread", "/ag-ui")):
             stored = Conversation(server, model, route).stored(STORED_TURNS) / 1000
             text = STORED_TURNS * TURN_BYTES / 1000
-            yield ratio(f"Bytes stored for {name} / its text", framework, stored, text, 3, "kB")
+            yield ratio(f"Bytes stored for {name} / its text", framework, stored, text, 2.3, "kB")
         conversation = Conversation(server, model, "/invocations")
         written = conversation.written_per_turn(FILLING_TURNS, COUNTED_TURNS) / 1000
         measure = "Bytes written by a turn / (3 x its text + 4 kB)"

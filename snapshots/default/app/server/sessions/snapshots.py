@@ -113,12 +113,11 @@ class Snapshots:
 
     def _may_grow(self, base: Whole, delta: bytes, body: bytes) -> bool:
         session, head = self._session, self._session.head
-        growth, copied = MAX_GROWTH, MAX_COPIED
+        growth, links = MAX_GROWTH, min(MAX_LINKS, MAX_COPIED // len(body))
         if not session.store.durable:  # there every turn reads the chain, and writes cost nothing
-            growth, copied = growth // 2, copied // 8
+            growth, links = growth // 2, links // 8
         size = sum(link.size for link in head.links(base.turn).values()) + len(delta)
         room = (session.max_bytes - head.fixed_size) // 2
-        links = min(MAX_LINKS, copied // len(body))
         return size <= min(growth * len(body), room) and len(head.chain(base.turn)) < links
 
     async def _read(self, turn: int) -> tuple[Whole | None, Whole]:
