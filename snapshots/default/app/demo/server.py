@@ -49,6 +49,8 @@ def start(script: Script) -> tuple[str, Callable[[], None]]:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
+    while thread.is_alive() and not server.started:  # or its first lines join the server's log
+        thread.join(0.005)
 
     def stop() -> None:
         server.should_exit = server.force_exit = True
