@@ -69,7 +69,9 @@ def test_every_combination_renders_and_compiles(framework):
                 compile(content, f"{path} of {answers}", "exec")
         metadata = tomllib.loads(files["pyproject.toml"].decode())["project"]
         assert all(map(Requirement, metadata["dependencies"]))
-        assert_holds_only_what_it_imports(files, 2 + len(protocols) + len(extras))
+        # Without the console, `evals` has only commands.
+        features = [name for name in extras if name != "evals" or "console" in extras]
+        assert_holds_only_what_it_imports(files, 2 + len(protocols) + len(features))
 
 
 def assert_holds_only_what_it_imports(files, count):
