@@ -167,3 +167,7 @@ def all_steps(steps: Iterable[ModelStep | ToolStep]) -> Iterator[ModelStep | Too
 
 def model_steps(steps: Iterable[ModelStep | ToolStep]) -> list[ModelStep]:
     return [step for step in all_steps(steps) if isinstance(step, ModelStep)]
+
+
+def tool_steps(steps: Iterable[ModelStep | ToolStep]) -> list[ToolStep]:
+    return [step for step in all_steps(steps) if isinstance(step, ToolStep)]

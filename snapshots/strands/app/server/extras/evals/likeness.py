@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, Self
 
-from .case import Case, Json, ModelStep, ToolStep, all_steps
+from .case import Case, Json, ModelStep, ToolStep, tool_steps
 
 IDS = re.compile(
     r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -26,8 +26,7 @@ class Likeness:
     @classmethod
     def of(cls, case: Case) -> Self:
         levels = [turn.steps for turn in case.turns]
-        inner = (step for turn in case.turns for step in all_steps(turn.steps))
-        levels += [step.steps for step in inner if isinstance(step, ToolStep)]
+        levels += [step.steps for turn in case.turns for step in tool_steps(turn.steps)]
         return cls(case.mask, [words for steps in levels if (words := _parallel(steps))])
 
     def lines(self, value: Any) -> list[str]:

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from ...providers.masking import MASK, SHORTEST, secrets_in
-from .case import Case, CaseTurn, Json, ToolStep, all_steps
+from .case import Case, CaseTurn, Json, tool_steps
 from .steps import digest
 
 USER, SESSION = "[user]", "[session]"
@@ -77,7 +77,7 @@ def without_secrets(case: Case, keys: Iterable[str] = (), harmless: str = "") ->
     short = {it: MASK for it in masks if it not in long and it not in keys}
     for old, new in zip(case.turns, masked.turns, strict=True):
         new.context = without(short, new.context, is_data=True)
-        for was, now in zip(_tool_steps(old), _tool_steps(new), strict=True):
+        for was, now in zip(tool_steps(old.steps), tool_steps(new.steps), strict=True):
             restores = without(short, {"restores": now.restores})["restores"]
             now.restores = restores.replace(digest(was.result), digest(now.result))
     return masked
@@ -85,13 +85,9 @@ def without_secrets(case: Case, keys: Iterable[str] = (), harmless: str = "") ->
 
 def _data(turn: CaseTurn) -> Iterator[Any]:
     yield from (turn.context, turn.input, *(call.arguments for call in turn.calls))
-    for step in _tool_steps(turn):
+    for step in tool_steps(turn.steps):
         yield from (step.arguments, step.result)
         yield json.loads(step.restores or "{}", object_hook=_opened)
-
-
-def _tool_steps(turn: CaseTurn) -> list[ToolStep]:
-    return [step for step in all_steps(turn.steps) if isinstance(step, ToolStep)]
 
 
 def _opened(value: Json) -> Any:

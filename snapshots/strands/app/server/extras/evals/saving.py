@@ -15,7 +15,7 @@ from ...turns.agent import ONLY_AGENT
 from ...window.messages import Media
 from ..console import reading
 from ..console.expiry import Lifetime
-from .case import Case, Json, ToolStep, all_steps
+from .case import Case, Json, tool_steps
 from .files import as_yaml
 from .privacy import SESSION, SHORTEST_ID, USER, people_in, without, without_secrets
 from .steps import model_step, nested, sealed, tool_step, waits_for
@@ -59,9 +59,8 @@ def _write(
     said = {"history": [vars(message) for message in records[0].seed], "turns": turns}
     agent = None if session.head.agent in ("", ONLY_AGENT) else session.head.agent
     case = Case.model_validate(without(names, said) | {"agent": agent, "roles": sorted(roles)})
-    for step in all_steps(step for turn in case.turns for step in turn.steps):
-        if isinstance(step, ToolStep):
-            sealed(step)
+    for step in tool_steps(step for turn in case.turns for step in turn.steps):
+        sealed(step)
     return as_yaml(without_secrets(case, keys_in_environment()))
 
 

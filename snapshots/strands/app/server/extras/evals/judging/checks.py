@@ -15,7 +15,7 @@ from pydantic_evals.evaluators import (
     LLMJudge,
 )
 
-from ..case import Case, CaseTurn, ToolStep, all_steps, model_steps
+from ..case import Case, CaseTurn, model_steps, tool_steps
 from ..likeness import Likeness
 from .expectations import Expectations, ExpectedCall
 from .outcomes import Answer, Basis, Call, Outcome, shown
@@ -152,8 +152,7 @@ def asserts_something(ctx: Context) -> EvaluationReason:
 def for_case(case: Case, judge: Model) -> tuple[Basis, list[Any]]:
     prompts = [_prompt(turn) for turn in case.turns]
     turns, likeness = [*enumerate(case.turns)], Likeness(case.mask)
-    steps = all_steps(step for turn in case.turns for step in turn.steps)
-    held = [step.tool for step in steps if isinstance(step, ToolStep)]
+    held = [step.tool for turn in case.turns for step in tool_steps(turn.steps)]
     if found := [it for n, turn in turns for it in _expected(n, turn, prompts, judge, held)]:
         return "expectations", found
     if found := [it for n, turn in turns for it in _as_recorded(n, turn, prompts, judge, likeness)]:
